@@ -1,0 +1,145 @@
+//! The sled trees that find records in the log. All of it can be rebuilt from the log.
+
+use std::fs::File;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use bytes::Buf;
+use prost::Message as _;
+
+use crate::error::At;
+use crate::log::{Entry, Place};
+use crate::model::{Totals, event::Kind};
+use crate::{Extent, Result};
+
+pub(crate) const FOLDER: &str = "index";
+const COVERS: &str = "covers";
+/// Keys and values are a few bytes each, so this holds the index of about 100,000 exchanges.
+const CACHE_BYTES: u64 = 8 << 20;
+/// A seek reads at most this many records more than it needs.
+const CHECKPOINT_EVERY: u64 = 64;
+
+pub(crate) struct Index {
+    db: sled::Db,
+    /// Sequence number of every 64th event.
+    checkpoints: sled::Tree,
+    /// Exchange id, to its latest record.
+    exchanges: sled::Tree,
+    /// Exchange id and sequence number.
+    messages: sled::Tree,
+    /// Visit id, to its latest record.
+    visits: sled::Tree,
+    /// Sequence number.
+    losses: sled::Tree,
+    /// BLAKE3 hash, to the extent that holds those bytes.
+    hashes: sled::Tree,
+}
+
+impl Index {
+    pub fn open(path: &Path) -> Result<Self> {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)?;
+        // The log is what survives a crash, so sled needs no background flusher.
+        let db = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
+        Ok(Self {
+            checkpoints: db.open_tree("checkpoints")?,
+            exchanges: db.open_tree("exchanges")?,
+            messages: db.open_tree("messages")?,
+            visits: db.open_tree("visits")?,
+            losses: db.open_tree("losses")?,
+            hashes: db.open_tree("hashes")?,
+            db,
+        })
+    }
+
+    /// Indexes a record that is already in `log`, and counts it.
+    pub fn add(&self, log: &File, place: Place, entry: &Entry, totals: &mut Totals) -> Result<()> {
+        let sequence = entry.event().sequence;
+        let value = encode(place);
+        if sequence % CHECKPOINT_EVERY == 1 {
+            self.checkpoints.insert(sequence.to_be_bytes(), &value)?;
+        }
+        match &entry.event().kind {
+            Some(Kind::Pending(exchange) | Kind::Completed(exchange) | Kind::Amended(exchange)) => {
+                if let Some(earlier) = self.exchanges.insert(exchange.id.to_be_bytes(), &value)? {
+                    decode(&earlier).read(log)?.exchange().inspect(|earlier| totals.count(earlier, -1));
+                }
+                totals.count(exchange, 1);
+            }
+            Some(Kind::Message(message)) => {
+                self.messages.insert(pair(message.exchange_id, sequence), &value)?;
+                totals.messages += 1;
+            }
+            Some(Kind::Visit(visit)) => drop(self.visits.insert(&visit.id, &value)?),
+            Some(Kind::Loss(_)) => {
+                self.losses.insert(sequence.to_be_bytes(), &value)?;
+                totals.losses += 1;
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// The offset of an event at or shortly before `sequence`.
+    pub fn checkpoint(&self, sequence: u64) -> Result<u64> {
+        let found = self.checkpoints.range(..=sequence.to_be_bytes()).next_back().transpose()?;
+        Ok(found.map_or(0, |(_, value)| decode(&value).offset))
+    }
+
+    pub fn exchange(&self, id: u64) -> Result<Option<Place>> {
+        Ok(self.exchanges.get(id.to_be_bytes())?.as_deref().map(decode))
+    }
+
+    pub fn exchanges(&self, from_id: u64) -> Places {
+        places(self.exchanges.range(from_id.to_be_bytes()..))
+    }
+
+    pub fn messages(&self, exchange_id: u64, from_sequence: u64) -> Places {
+        places(self.messages.range(pair(exchange_id, from_sequence)..=pair(exchange_id, u64::MAX)))
+    }
+
+    pub fn visits(&self) -> Places {
+        places(self.visits.iter())
+    }
+
+    pub fn losses(&self) -> Places {
+        places(self.losses.iter())
+    }
+
+    pub fn body(&self, hash: &blake3::Hash) -> Result<Option<Extent>> {
+        Ok(self.hashes.get(hash.as_bytes())?.map(|value| Extent::decode(&*value)).transpose()?)
+    }
+
+    pub fn add_body(&self, hash: &blake3::Hash, extent: Extent) -> Result<()> {
+        self.hashes.insert(hash.as_bytes(), extent.encode_to_vec())?;
+        Ok(())
+    }
+
+    /// Puts the index on disk, with a note of how much of the log it covers.
+    pub fn flush(&self, log_bytes: u64) -> Result<()> {
+        self.db.insert(COVERS, &log_bytes.to_be_bytes())?;
+        self.db.flush()?;
+        Ok(())
+    }
+
+    pub fn covers(&self, log_bytes: u64) -> bool {
+        self.db.get(COVERS).is_ok_and(|noted| noted.is_some_and(|noted| noted == log_bytes.to_be_bytes()))
+    }
+}
+
+pub(crate) type Places = std::iter::Map<sled::Iter, fn(sled::Result<(sled::IVec, sled::IVec)>) -> Result<Place>>;
+
+fn places(items: sled::Iter) -> Places {
+    items.map(|item| Ok(decode(&item?.1)))
+}
+
+fn pair(high: u64, low: u64) -> [u8; 16] {
+    (u128::from(high) << 64 | u128::from(low)).to_be_bytes()
+}
+
+fn encode(place: Place) -> [u8; 16] {
+    pair(place.offset, place.len.into())
+}
+
+fn decode(mut value: &[u8]) -> Place {
+    Place { offset: value.get_u64(), len: value.get_u64() as u32 }
+}

@@ -1,0 +1,21 @@
+//! The session store: one folder a session, with a numbered log of events and their bodies.
+//!
+//! The log and the bodies are append-only files, and they are the truth. sled indexes them. Bytes
+//! are written before anything names them, so after a crash the index is rebuilt from the log.
+
+mod bodies;
+mod catalog;
+mod error;
+mod index;
+mod log;
+pub mod model;
+mod recovery;
+mod store;
+mod writer;
+
+pub use bodies::{BodyReader, Extent};
+pub use catalog::{Catalog, FORMAT, Manifest};
+pub use error::{Error, Result};
+pub use log::{Cursor, Entry, Extents};
+pub use store::{Progress, Store};
+pub use writer::Writer;

@@ -1,0 +1,121 @@
+//! Opening a session whose index cannot be trusted: its writer died, or a file was cut off.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::bodies::{self, segment_path};
+use crate::error::At;
+use crate::model::{Body, Loss, Side, body, event::Kind};
+use crate::{Cursor, Error, Extent, Extents, Manifest, Progress, Result, Store, Writer, log};
+
+const INTERRUPTED: &str = "the recording was interrupted";
+const CUT_OFF: &str = "the store's file was cut off";
+
+pub(crate) fn segments(session: &Path) -> Result<Vec<PathBuf>> {
+    let folder = session.join(bodies::FOLDER);
+    fs::read_dir(&folder).and_then(|files| files.map(|file| Ok(file?.path())).collect()).at(&folder)
+}
+
+/// Whether the files are as the writer left them when it finished.
+pub(crate) fn is_intact(session: &Path, manifest: &Manifest) -> Result<bool> {
+    let segment_bytes = segments(session)?.iter().map(|path| file_len(path)).sum();
+    Ok(manifest.segment_bytes == Some(segment_bytes)
+        && file_len(&session.join(log::FILE)) == manifest.progress.log_bytes)
+}
+
+/// Fills an empty index from the log, up to the first record that is torn.
+pub(crate) fn reindex(store: &Store) -> Result<()> {
+    let files = &store.0;
+    let end = files.log.metadata().at(&files.folder)?.len();
+    let mut progress = Progress::default();
+    let mut cursor = Cursor::default();
+    loop {
+        match cursor.next(&files.log, end) {
+            Ok(Some((place, entry))) => {
+                files.index.add(&files.log, place, &entry, &mut progress.totals)?;
+                progress.last_sequence = entry.event().sequence;
+            }
+            Ok(None) | Err(Error::Damaged(_)) => break,
+            Err(error) => return Err(error),
+        }
+    }
+    progress.log_bytes = cursor.offset();
+    store.lock_manifest().progress = progress;
+    Ok(())
+}
+
+/// Ends what was in flight, and makes every record true to the bytes that are there.
+pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
+    let folder = store.0.folder.clone();
+    let last_write = store.0.log.metadata().and_then(|log| log.modified()).at(&folder)?;
+    set_aside_torn_tail(&store)?;
+    let mut writer = Writer::new(store.clone())?;
+    let mut lengths = HashMap::new();
+    let mut clamp = |extent: &mut Extent| {
+        let stored = *lengths.entry(extent.segment).or_insert_with(|| file_len(&segment_path(&folder, extent.segment)));
+        let whole = extent.len;
+        extent.len = whole.min(stored.saturating_sub(extent.offset));
+        extent.len < whole
+    };
+    let mut any_cut = store.progress().log_bytes < before.progress.log_bytes;
+    for entry in store.exchanges(0) {
+        let entry = entry?;
+        let mut extents = entry.extents();
+        let cut: Vec<Side> =
+            Side::BOTH.into_iter().filter(|&side| extents.side(side).as_mut().is_some_and(&mut clamp)).collect();
+        let in_flight = entry.exchange().is_some_and(|exchange| exchange.in_flight);
+        if cut.is_empty() && !in_flight {
+            continue;
+        }
+        let mut exchange = entry.into_exchange()?;
+        let id = exchange.id;
+        for side in Side::BOTH {
+            let Some(body) = exchange.body_mut(side) else { continue };
+            let extent = extents.side(side);
+            if body.state() == body::State::Growing {
+                let len = if side == Side::Response { file_len(&segment_path(&folder, id)) } else { 0 };
+                *extent = Some(Extent { segment: id, offset: 0, len });
+                *body = Body::cut(len, INTERRUPTED);
+            } else if cut.contains(&side) {
+                *body = Body::cut(extent.map_or(0, |extent| extent.len), CUT_OFF);
+                any_cut = true;
+            }
+            *extent = extent.filter(|extent| extent.len > 0);
+        }
+        if in_flight {
+            exchange.in_flight = false;
+            exchange.error = INTERRUPTED.into();
+        }
+        writer.append(if in_flight { Kind::Completed(exchange) } else { Kind::Amended(exchange) }, extents);
+        writer.commit()?;
+    }
+    for (lost, reason) in [(before.end_time.is_none(), INTERRUPTED), (any_cut, CUT_OFF)] {
+        if lost {
+            writer
+                .append(Kind::Loss(Loss { time: Some(last_write.into()), reason: reason.into() }), Extents::default());
+        }
+    }
+    writer.finish_at(last_write, INTERRUPTED)
+}
+
+/// What follows a damaged record cannot be read, but it is not ours to destroy either.
+fn set_aside_torn_tail(store: &Store) -> Result<()> {
+    let (log, good) = (store.0.folder.join(log::FILE), store.progress().log_bytes);
+    if file_len(&log) > good {
+        let aside = log.with_extension(format!("{good}.torn"));
+        let copy = || {
+            let mut tail = fs::File::open(&log)?;
+            std::io::Seek::seek(&mut tail, std::io::SeekFrom::Start(good))?;
+            std::io::copy(&mut tail, &mut crate::catalog::private_file().write(true).create(true).open(&aside)?)?;
+            store.0.log.set_len(good)
+        };
+        copy().at(&aside)?;
+    }
+    Ok(())
+}
+
+/// 0 for a file that is missing.
+fn file_len(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |file| file.len())
+}

@@ -1,0 +1,231 @@
+//! Writing one session.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::time::SystemTime;
+
+use crate::bodies::{SHARED_SEGMENT, segment_path};
+use crate::catalog::private_file;
+use crate::error::At;
+use crate::log::{self, Place};
+use crate::model::{Event, event::Kind};
+use crate::{Entry, Error, Extent, Extents, Progress, Result, Store};
+
+/// Bodies are refused below this much free space, so that the log can go on saying so.
+const DISK_RESERVE: u64 = 64 << 20;
+/// Free space is looked up again after this many bytes; a fraction of the reserve.
+const SPACE_CHECK_EVERY: u64 = 4 << 20;
+/// A streamed body up to this size moves to the shared segment, so that files stay few.
+const OWN_SEGMENT_FROM: u64 = 256 << 10;
+
+/// The one writer of a session. Events become visible to readers at `commit`.
+pub struct Writer {
+    store: Store,
+    /// Includes what is not yet committed.
+    last_sequence: u64,
+    unwritten: Vec<u8>,
+    unindexed: Vec<(Place, Entry)>,
+    shared_len: u64,
+    growing: HashMap<u64, Growing>,
+    /// Segments to delete once the records that stop naming them are committed.
+    obsolete: Vec<u64>,
+    unchecked_bytes: u64,
+}
+
+#[derive(Default)]
+struct Growing {
+    len: u64,
+    hasher: blake3::Hasher,
+}
+
+impl Writer {
+    pub(crate) fn new(store: Store) -> Result<Self> {
+        Ok(Self {
+            last_sequence: store.progress().last_sequence,
+            unwritten: Vec::new(),
+            unindexed: Vec::new(),
+            shared_len: store.0.shared_segment.metadata().at(&store.0.folder)?.len(),
+            growing: HashMap::new(),
+            obsolete: Vec::new(),
+            unchecked_bytes: SPACE_CHECK_EVERY,
+            store,
+        })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Adds an event to the log, and returns its sequence number.
+    pub fn append(&mut self, kind: Kind, extents: Extents) -> u64 {
+        self.last_sequence += 1;
+        let entry = Entry::new(Event { sequence: self.last_sequence, kind: Some(kind) }, extents);
+        let start = self.unwritten.len();
+        entry.frame(&mut self.unwritten);
+        let place = Place { offset: start as u64, len: (self.unwritten.len() - start) as u32 };
+        self.unindexed.push((place, entry));
+        self.last_sequence
+    }
+
+    /// Writes the appended events. From here on they survive the end of this process.
+    /// If the log cannot be written, they are kept for the next call.
+    pub fn commit(&mut self) -> Result<Progress> {
+        let files = &self.store.0;
+        let mut progress = self.store.progress();
+        if !self.unwritten.is_empty() {
+            let base = progress.log_bytes;
+            files.log.write_all_at(&self.unwritten, base).at(&files.folder.join(log::FILE))?;
+            progress.log_bytes += self.unwritten.len() as u64;
+            progress.last_sequence = self.last_sequence;
+            self.unwritten.clear();
+            let indexed = self.unindexed.drain(..).try_for_each(|(place, entry)| {
+                let place = Place { offset: base + place.offset, ..place };
+                files.index.add(&files.log, place, &entry, &mut progress.totals)
+            });
+            self.store.lock_manifest().progress = progress;
+            indexed?;
+        }
+        for segment in self.obsolete.drain(..) {
+            let path = segment_path(&files.folder, segment);
+            fs::remove_file(&path).at(&path)?;
+        }
+        Ok(progress)
+    }
+
+    /// Stores a whole body. Equal bodies share their bytes.
+    pub fn put(&mut self, bytes: &[u8]) -> Result<Extent> {
+        if bytes.is_empty() {
+            return Ok(Extent::default());
+        }
+        let hash = blake3::hash(bytes);
+        if let Some(extent) = self.store.0.index.body(&hash)? {
+            return Ok(extent);
+        }
+        let offset = self.shared_len;
+        self.write_shared(bytes, offset)?;
+        self.keep_shared(&hash, bytes.len() as u64)
+    }
+
+    /// Stores a whole body that may be too large for memory.
+    pub fn put_from(&mut self, mut source: impl Read) -> Result<Extent> {
+        let mut hasher = blake3::Hasher::new();
+        let mut buffer = vec![0; 256 << 10];
+        let mut copy = || loop {
+            let len = source.read(&mut buffer).at(&self.store.0.folder)?;
+            if len == 0 {
+                return self.store.0.index.body(&hasher.finalize());
+            }
+            self.write_shared(&buffer[..len], self.shared_len + hasher.count())?;
+            hasher.update(&buffer[..len]);
+        };
+        match copy().transpose() {
+            None => self.keep_shared(&hasher.finalize(), hasher.count()),
+            Some(known_or_failed) => {
+                self.store.0.shared_segment.set_len(self.shared_len).at(&self.store.0.folder)?;
+                known_or_failed
+            }
+        }
+    }
+
+    /// Adds to the response body of an exchange in flight. Readers see the bytes at once.
+    pub fn grow(&mut self, exchange_id: u64, bytes: &[u8]) -> Result<()> {
+        self.check_space(bytes.len())?;
+        let path = segment_path(&self.store.0.folder, exchange_id);
+        // Opened each time, since a page can hold more streams open than a process can files.
+        let file = private_file().write(true).create(true).open(&path).at(&path)?;
+        let body = self.growing.entry(exchange_id).or_default();
+        file.write_all_at(bytes, body.len).at(&path)?;
+        body.len += bytes.len() as u64;
+        body.hasher.update(bytes);
+        Ok(())
+    }
+
+    /// Ends a growing body. The caller appends the record that names the extent before it commits.
+    pub fn seal(&mut self, exchange_id: u64) -> Result<Extent> {
+        let Some(body) = self.growing.remove(&exchange_id) else {
+            return Ok(Extent::default());
+        };
+        let own = Extent { segment: exchange_id, offset: 0, len: body.len };
+        let hash = body.hasher.finalize();
+        let elsewhere = match self.store.0.index.body(&hash)? {
+            None if own.len < OWN_SEGMENT_FROM => self.put(&self.store.read_extent(own)?.read_range(0, own.len)?).ok(),
+            known => known,
+        };
+        match elsewhere {
+            Some(_) => self.obsolete.push(exchange_id),
+            None => self.store.0.index.add_body(&hash, own)?,
+        }
+        Ok(elsewhere.unwrap_or(own))
+    }
+
+    /// Drops a growing body, for which a better copy has been found.
+    pub fn discard(&mut self, exchange_id: u64) {
+        if self.growing.remove(&exchange_id).is_some() {
+            self.obsolete.push(exchange_id);
+        }
+    }
+
+    /// Notes which browser is being recorded.
+    pub fn set_browser(&mut self, browser: String) -> Result<()> {
+        let mut manifest = self.store.lock_manifest();
+        manifest.browser = browser;
+        manifest.save(&self.store.0.folder)
+    }
+
+    /// Ends the session and puts it on disk for good. It stays readable through the result.
+    pub fn finish(self, reason: &str) -> Result<Store> {
+        self.finish_at(SystemTime::now(), reason)
+    }
+
+    pub(crate) fn finish_at(mut self, time: SystemTime, reason: &str) -> Result<Store> {
+        let files = self.store.0.clone();
+        let synced = self.commit().and_then(|progress| {
+            let mut segment_bytes = 0;
+            for path in crate::recovery::segments(&files.folder)? {
+                let file = File::open(&path).at(&path)?;
+                file.sync_data().at(&path)?;
+                segment_bytes += file.metadata().at(&path)?.len();
+            }
+            files.log.sync_data().at(&files.folder)?;
+            files.index.flush(progress.log_bytes)?;
+            Ok(segment_bytes)
+        });
+        let mut manifest = self.store.lock_manifest();
+        manifest.end_time.get_or_insert(time);
+        if manifest.end_reason.is_empty() {
+            manifest.end_reason = reason.to_owned();
+        }
+        manifest.segment_bytes = Some(synced?);
+        manifest.save(&files.folder)?;
+        drop(manifest);
+        Ok(self.store)
+    }
+
+    fn write_shared(&mut self, bytes: &[u8], offset: u64) -> Result<()> {
+        self.check_space(bytes.len())?;
+        self.store.0.shared_segment.write_all_at(bytes, offset).at(&self.store.0.folder)
+    }
+
+    fn keep_shared(&mut self, hash: &blake3::Hash, len: u64) -> Result<Extent> {
+        let extent = Extent { segment: SHARED_SEGMENT, offset: self.shared_len, len };
+        self.shared_len += len;
+        self.store.0.index.add_body(hash, extent)?;
+        Ok(extent)
+    }
+
+    fn check_space(&mut self, len: usize) -> Result<()> {
+        self.unchecked_bytes += len as u64;
+        if self.unchecked_bytes < SPACE_CHECK_EVERY {
+            return Ok(());
+        }
+        let folder = &self.store.0.folder;
+        let disk = rustix::fs::fstatvfs(&self.store.0.log).map_err(io::Error::from).at(folder)?;
+        if disk.f_bavail.saturating_mul(disk.f_frsize) < DISK_RESERVE + len as u64 {
+            return Err(Error::DiskFull);
+        }
+        self.unchecked_bytes = 0;
+        Ok(())
+    }
+}
