@@ -1,4 +1,21 @@
 //! Records what a stock Chromium sends and receives.
 
+pub mod browser;
+pub mod capture;
+pub mod cdp;
+pub mod cli;
+pub mod json;
+pub mod session;
+mod sync;
+
 pub use wiremirror_storage as storage;
 pub use wiremirror_storage::model;
+
+/// Makes a property test give the same cases in every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+pub mod har;
+pub mod redact;

@@ -1,0 +1,175 @@
+//! Starting a browser, and leaving nothing of it behind.
+
+mod janitor;
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use chromiumoxide::detection::{DetectionOptions, default_executable};
+use command_fds::{CommandFdExt, FdMapping};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+
+use self::janitor::Janitor;
+use crate::cdp::Transport;
+
+/// Time for a browser to save its profile and exit by itself.
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+/// Chromium puts a socket 45 bytes below its TMPDIR, and a socket's path may have 107.
+const LONGEST_TMPDIR: usize = 62;
+const LOG: &str = "stderr";
+
+const FLAGS: [&str; 9] = [
+    "--remote-debugging-pipe=cbor",
+    "--no-startup-window",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-popup-blocking",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    // The omnibox's pages would take two renderers to start.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("no Chromium or Chrome was found: install one, or name it with --browser or $CHROME")]
+    NotFound,
+    #[error("cannot start the browser {}: {cause}", path.display())]
+    Start { path: PathBuf, cause: io::Error },
+    #[error("cannot use {}: {cause}", path.display())]
+    Folder { path: PathBuf, cause: io::Error },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Else `$CHROME`, else whichever is installed.
+    pub executable: Option<PathBuf>,
+    pub headed: bool,
+    /// Else a fresh one, deleted afterwards.
+    pub profile: Option<PathBuf>,
+    pub netlog: bool,
+    pub flags: Vec<String>,
+}
+
+/// A running browser. Dropping it kills it.
+pub struct Browser {
+    child: Child,
+    profile: PathBuf,
+    janitor: Janitor,
+}
+
+pub struct Launched {
+    pub browser: Browser,
+    pub transport: Transport,
+    pub netlog: Option<pipe::Receiver>,
+}
+
+pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Error> {
+    let executable = find(options.executable.clone())?;
+    let folder = |path: &Path| {
+        let path = path.to_owned();
+        move |cause| Error::Folder { path, cause }
+    };
+    let owner_only = fs::Permissions::from_mode(0o700);
+    let scratch = tempfile::Builder::new().prefix("wiremirror-").permissions(owner_only).tempdir();
+    let scratch = scratch.map_err(folder(&std::env::temp_dir()))?;
+    let profile = options.profile.clone().unwrap_or_else(|| scratch.path().join("profile"));
+    // Given a profile that it cannot create, Chromium would quietly use the user's everyday one.
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&profile).map_err(folder(&profile))?;
+    tempfile::tempfile_in(&profile).map_err(folder(&profile))?;
+
+    let mut command = Command::new(&executable);
+    command.args(FLAGS).arg(path_flag("--user-data-dir=", &profile)).args(&options.flags);
+    command.args((!options.headed).then_some("--headless"));
+    // A throwaway profile has no use for the desktop's keyring, which may ask for a password.
+    command
+        .args(options.profile.is_none().then_some(["--password-store=basic", "--use-mock-keychain"]).iter().flatten());
+    command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+    if scratch.path().as_os_str().len() <= LONGEST_TMPDIR {
+        command.env("TMPDIR", scratch.path());
+    }
+    let netlog = options.netlog.then(|| netlog_fifo(scratch.path(), &mut command));
+    let netlog = netlog.transpose().map_err(folder(scratch.path()))?;
+    let start = || {
+        let (commands_in, commands_out) = io::pipe()?;
+        let (messages_in, messages_out) = io::pipe()?;
+        widen(&messages_in);
+        let ends = [(OwnedFd::from(commands_in), 3), (messages_out.into(), 4)];
+        let ends = ends.map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd });
+        command.as_std_mut().fd_mappings(ends.into()).map_err(io::Error::other)?;
+        // Its own process group keeps Ctrl-C from reaching it before we have drained it.
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(scratch.path().join(LOG))?);
+        let child = command.process_group(0).kill_on_drop(true).spawn()?;
+        let janitor = Janitor::start(child.id().ok_or(io::ErrorKind::NotFound)?, scratch)?;
+        let from_browser = pipe::Receiver::from_owned_fd(messages_in.into())?;
+        let transport = Transport::pipes(from_browser, pipe::Sender::from_owned_fd(commands_out.into())?, spill_folder);
+        Ok(Launched { browser: Browser { child, profile, janitor }, transport, netlog })
+    };
+    start().map_err(|cause| Error::Start { path: executable, cause })
+}
+
+fn find(named: Option<PathBuf>) -> Result<PathBuf, Error> {
+    let named = named.or_else(|| std::env::var_os("CHROME").filter(|path| !path.is_empty()).map(PathBuf::from));
+    named.or_else(|| default_executable(DetectionOptions::default()).ok()).ok_or(Error::NotFound)
+}
+
+fn path_flag(flag: &str, path: &Path) -> OsString {
+    OsString::from_iter([flag.as_ref(), path.as_os_str()])
+}
+
+fn netlog_fifo(scratch: &Path, command: &mut Command) -> io::Result<pipe::Receiver> {
+    let path = scratch.join("netlog");
+    nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU)?;
+    command.arg(path_flag("--log-net-log=", &path)).arg("--net-log-capture-mode=IncludeSensitive");
+    // Holding the writing end too means no end of file before the browser opens it, or between
+    // a crash of its network service and the next.
+    let fifo = pipe::Receiver::from_file(File::options().read(true).write(true).open(&path)?)?;
+    widen(&fifo);
+    Ok(fifo)
+}
+
+/// A wider pipe means fewer wake-ups on both sides. Where the system refuses, the default works.
+fn widen(_pipe: &impl std::os::fd::AsFd) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 1 << 20);
+}
+
+impl Browser {
+    pub fn process_id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
+    pub fn profile(&self) -> &Path {
+        &self.profile
+    }
+
+    /// A private folder that goes when the browser does.
+    pub fn scratch(&self) -> &Path {
+        self.janitor.scratch()
+    }
+
+    /// Waits for a browser that was told to close or has hung up, and kills it if it lingers.
+    pub async fn exit(&mut self) -> Option<ExitStatus> {
+        let status = tokio::time::timeout(EXIT_PATIENCE, self.child.wait()).await;
+        drop(self.child.kill().await);
+        status.ok()?.ok()
+    }
+
+    /// The line of its standard error that best says why it did not start.
+    pub fn complaint(&self) -> Option<String> {
+        let log = fs::read(self.scratch().join(LOG)).ok()?;
+        let log = String::from_utf8_lossy(&log);
+        let lines = || log.lines().rev().filter(|line| !line.trim().is_empty() && !line.contains("dbus"));
+        let telling = ["FATAL", "Missing X server", "ProcessSingleton", "sandbox"];
+        let line = lines().rfind(|line| telling.iter().any(|word| line.contains(word))).or_else(|| lines().next())?;
+        Some(line.split_once("] ").map_or(line, |(_, words)| words).to_owned())
+    }
+}

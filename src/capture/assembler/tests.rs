@@ -1,0 +1,1 @@
+//! Orderings of the assembler's events.

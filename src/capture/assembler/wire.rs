@@ -1,0 +1,164 @@
+//! The hops that NetLog saw, until a request that CDP reported claims them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
+
+use crate::capture::headers::ResponseHead;
+use crate::capture::netlog::{Job, RequestEvent, Step};
+use crate::capture::protocol::Ticks;
+use crate::model::Header;
+
+/// A NetLog source, and a number that grows with each of its hops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WireKey(u64, u64);
+
+impl WireKey {
+    pub fn same_request(self, other: Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// One attempt to send a request. A login challenge or a retry makes several for one URL.
+#[derive(Clone, Debug)]
+pub struct WireHop {
+    pub job: Job,
+    pub seen: Instant,
+    pub started: Ticks,
+    pub address: String,
+    pub protocol: &'static str,
+    pub request: Option<(Ticks, Vec<Header>)>,
+    pub response: Option<(Ticks, ResponseHead)>,
+    pub end: Option<WireEnd>,
+    /// Whether the browser tried the same URL again within the same request.
+    pub retried: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct WireEnd {
+    pub time: Ticks,
+    pub seen: Instant,
+    pub error: Option<String>,
+}
+
+#[derive(Default)]
+pub struct WireLog {
+    hops: BTreeMap<WireKey, WireHop>,
+    unclaimed: HashMap<String, Vec<WireKey>>,
+    /// The hop that each live source is at, and how to start another like it.
+    current: HashMap<u64, (WireKey, Job, Ticks)>,
+    last_number: u64,
+}
+
+impl WireLog {
+    pub fn apply(&mut self, RequestEvent { source, time, step }: RequestEvent, now: Instant) {
+        let ended = |error| WireEnd { time, seen: now, error };
+        match step {
+            Step::Started(job) => {
+                self.end(source, ended(None));
+                self.begin(source, job, time, now);
+            }
+            Step::Connected { address } => {
+                self.unsent(source, time, now).into_iter().for_each(|hop| hop.address = address.clone())
+            }
+            Step::Sent { protocol, headers } => {
+                if let Some(hop) = self.unsent(source, time, now) {
+                    (hop.protocol, hop.request) = (protocol, Some((time, headers)));
+                }
+            }
+            Step::Answered(ResponseHead { status: 100 | 102..200, .. }) => {}
+            Step::Answered(head) => {
+                if let Some(hop) = self.current.get(&source).and_then(|(key, ..)| self.hops.get_mut(key)) {
+                    hop.response = Some((time, head));
+                }
+            }
+            Step::Failed(error) => self.end(source, ended(Some(error))),
+            Step::Ended => self.end(source, ended(None)),
+        }
+    }
+
+    /// Ends every hop that is still open.
+    pub fn cut_off(&mut self, reason: &str, now: Instant) {
+        for source in self.current.keys().copied().collect::<Vec<_>>() {
+            self.end(source, WireEnd { time: 0.0, seen: now, error: Some(reason.to_owned()) });
+        }
+    }
+
+    pub fn get(&self, key: WireKey) -> Option<&WireHop> {
+        self.hops.get(&key)
+    }
+
+    pub fn unclaimed_for(&self, url: &str) -> impl Iterator<Item = (WireKey, &WireHop)> {
+        self.unclaimed.get(url).into_iter().flatten().map(|key| (*key, &self.hops[key]))
+    }
+
+    pub fn unclaimed(&self) -> impl Iterator<Item = (WireKey, &WireHop)> {
+        self.unclaimed.values().flatten().map(|key| (*key, &self.hops[key]))
+    }
+
+    pub fn is_live(&self, key: WireKey) -> bool {
+        self.current.contains_key(&key.0)
+    }
+
+    /// The hop goes on being updated until it is taken.
+    pub fn claim(&mut self, key: WireKey) {
+        let Some(url) = self.hops.get(&key).map(|hop| &hop.job.url) else { return };
+        if let Some(keys) = self.unclaimed.get_mut(url) {
+            keys.retain(|other| *other != key);
+            if keys.is_empty() {
+                self.unclaimed.remove(url);
+            }
+        }
+    }
+
+    pub fn take(&mut self, key: WireKey) -> Option<WireHop> {
+        self.claim(key);
+        self.hops.remove(&key)
+    }
+
+    /// The earlier hops of the same request that are still here.
+    pub fn take_predecessors(&mut self, key: WireKey) -> Vec<WireHop> {
+        let keys: Vec<WireKey> = self.hops.range(WireKey(key.0, 0)..key).map(|(key, _)| *key).collect();
+        keys.into_iter().filter_map(|key| self.take(key)).collect()
+    }
+
+    pub fn put_back(&mut self, key: WireKey, hop: WireHop) {
+        self.unclaimed.entry(hop.job.url.clone()).or_default().push(key);
+        self.hops.insert(key, hop);
+    }
+
+    fn begin(&mut self, source: u64, job: Job, started: Ticks, seen: Instant) -> WireKey {
+        self.last_number += 1;
+        let key = WireKey(source, self.last_number);
+        self.current.insert(source, (key, job.clone(), started));
+        let (address, protocol) = Default::default();
+        self.put_back(
+            key,
+            WireHop { job, seen, started, address, protocol, request: None, response: None, end: None, retried: false },
+        );
+        key
+    }
+
+    /// The source's current hop, or a new one if that has been sent already.
+    fn unsent(&mut self, source: u64, time: Ticks, now: Instant) -> Option<&mut WireHop> {
+        let (key, job, started) = self.current.get(&source)?;
+        let mut key = *key;
+        if self.hops.get(&key).is_none_or(|hop| hop.request.is_some()) {
+            if let Some(hop) = self.hops.get_mut(&key) {
+                (hop.retried, hop.end) = (true, Some(WireEnd { time, seen: now, error: None }));
+            }
+            key = self.begin(source, job.clone(), *started, now);
+        }
+        self.hops.get_mut(&key)
+    }
+
+    fn end(&mut self, source: u64, end: WireEnd) {
+        let Some((key, ..)) = self.current.remove(&source) else { return };
+        let Some(hop) = self.hops.get_mut(&key) else { return };
+        // A hop that was neither sent nor failed to connect was the cache's, or was called off.
+        if hop.request.is_none() && end.error.as_ref().is_none_or(|error| error == super::ABORTED) {
+            self.take(key);
+        } else {
+            hop.end = Some(end);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Finds out that nothing more is on its way, instead of guessing from the clock.
+//!
+//! A command's reply comes after every event that the browser had sent. NetLog needs more:
+//! Chromium writes it only in batches of 15 events. Setting and expiring a cookie on a reserved
+//! domain makes such a batch without any traffic, and the cookie's value marks the place.
+
+use std::time::{Duration, Instant};
+
+use super::netlog::MARKER_DOMAIN;
+use crate::cdp::protocol::network::{CookieParam, TimeSinceEpoch};
+use crate::cdp::protocol::{browser, storage};
+use crate::cdp::{CallId, Cdp, SessionId};
+
+/// Keeps the cost of barriers negligible under any load.
+const SPACING: Duration = Duration::from_millis(50);
+/// How long NetLog may lag behind the reply before we go on without it.
+const NETLOG_PATIENCE: Duration = Duration::from_secs(2);
+/// Each is logged when added and when replaced, so the first is followed by a full batch.
+const COOKIES: usize = 8;
+
+pub struct Barrier {
+    has_netlog: bool,
+    number: u64,
+    started: Instant,
+    state: State,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Idle,
+    Sent { call: CallId, marker_seen: bool },
+    Replied(Instant),
+    Passed,
+}
+
+impl Barrier {
+    pub fn new(has_netlog: bool, now: Instant) -> Self {
+        Self { has_netlog, number: 0, started: now, state: State::Idle }
+    }
+
+    /// When `poll` should next be called, if a barrier is wanted at `wanted`.
+    pub fn deadline(&self, wanted: Option<Instant>) -> Option<Instant> {
+        match self.state {
+            State::Idle => wanted.map(|wanted| wanted.max(self.started + SPACING)),
+            State::Sent { .. } => None,
+            State::Replied(at) => Some(at + NETLOG_PATIENCE),
+            State::Passed => Some(self.started),
+        }
+    }
+
+    /// Starts a barrier that is due. Once it has passed, returns when it started.
+    pub fn poll(&mut self, cdp: &Cdp, wanted: Option<Instant>, now: Instant) -> Option<Instant> {
+        self.deadline(wanted).filter(|&deadline| deadline <= now)?;
+        if self.state != State::Idle {
+            self.state = State::Idle;
+            return Some(self.started);
+        }
+        (self.number, self.started) = (self.number + 1, now);
+        let call = if self.has_netlog {
+            self.set_marker(cdp)
+        } else {
+            cdp.send(&SessionId::browser(), browser::GetVersionParams {})
+        };
+        self.state = State::Sent { call, marker_seen: !self.has_netlog };
+        None
+    }
+
+    pub fn replied(&mut self, to: CallId, now: Instant) {
+        if let State::Sent { call, marker_seen } = self.state
+            && call == to
+        {
+            self.state = if marker_seen { State::Passed } else { State::Replied(now) };
+        }
+    }
+
+    pub fn marker(&mut self, number: u64) {
+        match &mut self.state {
+            _ if number != self.number => {}
+            State::Sent { marker_seen, .. } => *marker_seen = true,
+            State::Replied(_) => self.state = State::Passed,
+            State::Idle | State::Passed => {}
+        }
+    }
+
+    fn set_marker(&self, cdp: &Cdp) -> CallId {
+        let cookie = |at: usize| CookieParam {
+            domain: Some(MARKER_DOMAIN.into()),
+            path: Some("/".into()),
+            expires: (at == COOKIES).then(|| TimeSinceEpoch::new(1.0)),
+            ..CookieParam::new("marker", if at == 0 { self.number.to_string() } else { format!("filler{at}") })
+        };
+        cdp.send(&SessionId::browser(), storage::SetCookiesParams::new((0..=COOKIES).map(cookie).collect()))
+    }
+}

@@ -1,0 +1,274 @@
+//! Translates CDP's events into what the recorder acts on.
+
+use std::collections::HashMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::Deserialize;
+
+use super::assembler::{Asker, Assembler, Input, timestamp};
+use super::protocol::{self, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, SocketEvent};
+use super::visits::Visits;
+use crate::cdp::{Error, Event, SessionId, Target, TargetKind};
+use crate::model::{Message, Requester, Visit, message::Kind};
+
+#[expect(clippy::large_enum_variant, reason = "each is consumed at once, so a box would only add an allocation")]
+pub enum News {
+    Input(Input),
+    Message(Message),
+    Visit(Visit),
+    Navigated { frame_id: String, loader_id: String },
+    FrameRemoved(String),
+    Crashed,
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    visits: Visits,
+    /// The exchange and the target of each WebSocket whose handshake has succeeded.
+    sockets: HashMap<String, (u64, SessionId)>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageEvent {
+    frame: Frame,
+    frame_id: String,
+    reason: String,
+    timestamp: f64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Frame {
+    id: String,
+    loader_id: String,
+    url: String,
+    unreachable_url: Option<String>,
+}
+
+impl Decoder {
+    pub fn decode(
+        &mut self,
+        event: &Event,
+        target: Option<&Target>,
+        assembler: &Assembler,
+        news: &mut Vec<News>,
+    ) -> Result<(), Error> {
+        let params = &event.params;
+        let Some((domain, name)) = event.method.split_once('.') else { return Ok(()) };
+        let input = match (domain, name, target) {
+            ("Network", "requestWillBeSent", Some(target)) => {
+                let mut request: RequestWillBeSent = params.parse()?;
+                localise(&mut request.request_id, target);
+                let mut asker = self.asker(target, &request.frame_id);
+                if target.kind == TargetKind::Page
+                    && request.frame_id == target.id
+                    && request.request_id == request.loader_id
+                {
+                    self.visits.navigating(&target.id, &request.loader_id, request.wall_time);
+                    asker.requester.visit_id.clone_from(&request.loader_id);
+                }
+                Input::Request(request, asker)
+            }
+            ("Network", "requestWillBeSentExtraInfo", Some(target)) => {
+                Input::RequestExtra(params.parse()?, self.asker(target, ""))
+            }
+            ("Network", "responseReceivedExtraInfo", _) => Input::ResponseExtra(params.parse()?),
+            ("Network", "responseReceived", Some(target)) => {
+                let mut response: ResponseReceived = params.parse()?;
+                localise(&mut response.request_id, target);
+                Input::Response(response, self.asker(target, ""))
+            }
+            ("Network", "requestServedFromCache", _) => {
+                Input::ServedFromMemory { request_id: params.parse::<ExtraInfo>()?.request_id }
+            }
+            ("Network", "dataReceived", _) => Input::Data(params.parse()?),
+            ("Network", "loadingFinished" | "loadingFailed", Some(target)) => {
+                let mut end: LoadingEnded = params.parse()?;
+                localise(&mut end.request_id, target);
+                if name == "loadingFailed" && end.error_text.is_empty() && end.blocked_reason.is_empty() {
+                    end.error_text = "net::ERR_FAILED".into();
+                }
+                Input::Ended(end)
+            }
+            ("Network", _, Some(target)) if name.starts_with("webSocket") || name == "eventSourceMessageReceived" => {
+                self.socket_event(name, params.parse()?, target, assembler, news);
+                return Ok(());
+            }
+            // Only the browser's own event names the file, and only a page's names the page.
+            ("Page", "downloadWillBegin", Some(target)) => {
+                let download = Download { wall_time: now(), ..params.parse()? };
+                let asker = self.asker(target, &download.frame_id);
+                Input::DownloadBegan(
+                    Download { url: super::headers::url_as_sent(download.url.clone()), ..download },
+                    asker,
+                )
+            }
+            ("Browser" | "Page", "downloadProgress", _) => match params.parse::<Download>()? {
+                download if download.state == "inProgress" => return Ok(()),
+                download => Input::DownloadEnded(download),
+            },
+            ("Page", "frameNavigated" | "frameDetached" | "domContentEventFired" | "loadEventFired", Some(target)) => {
+                self.page_event(name, params.parse()?, target, assembler, news);
+                return Ok(());
+            }
+            ("Inspector", "targetCrashed", _) => {
+                news.push(News::Crashed);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        news.push(News::Input(input));
+        Ok(())
+    }
+
+    pub fn target_ended(&mut self, target: &Target) {
+        self.visits.forget(&target.id);
+        self.sockets.retain(|_, (_, session)| *session != target.session);
+    }
+
+    fn asker(&self, target: &Target, frame_id: &str) -> Asker {
+        let worker_type = match target.kind {
+            TargetKind::Worker => "worker",
+            TargetKind::SharedWorker => "shared_worker",
+            TargetKind::ServiceWorker => "service_worker",
+            _ => "",
+        };
+        let requester = Requester {
+            page_id: target.page_id().to_owned(),
+            frame_id: frame_id.to_owned(),
+            worker_id: if worker_type.is_empty() { String::new() } else { target.id.clone() },
+            worker_type: worker_type.to_owned(),
+            visit_id: target.enclosing(TargetKind::Page).map_or("", |page| self.visits.current_id(&page.id)).to_owned(),
+        };
+        Asker { session: target.session.clone(), requester }
+    }
+
+    fn page_event(
+        &mut self,
+        name: &str,
+        event: PageEvent,
+        target: &Target,
+        assembler: &Assembler,
+        news: &mut Vec<News>,
+    ) {
+        let time = assembler.wall_time(event.timestamp);
+        let visit = match name {
+            "frameNavigated" => {
+                let Frame { id: frame_id, loader_id, url, unreachable_url } = event.frame;
+                let is_main = target.kind == TargetKind::Page && frame_id == target.id;
+                let (id, page_id) = (loader_id.clone(), target.page_id().to_owned());
+                news.push(News::Navigated { frame_id, loader_id });
+                let visit = Visit { id, page_id, url: unreachable_url.unwrap_or(url), ..Visit::default() };
+                is_main.then(|| self.visits.committed(&target.id, visit, now())).flatten()
+            }
+            "domContentEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.content_loaded_ms),
+            "loadEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.loaded_ms),
+            _ => return news.extend((event.reason != "swap").then_some(News::FrameRemoved(event.frame_id))),
+        };
+        news.extend(visit.map(News::Visit));
+    }
+
+    /// A WebSocket's handshake has events of its own, which are retold here as those of a request.
+    fn socket_event(
+        &mut self,
+        name: &str,
+        event: SocketEvent,
+        target: &Target,
+        assembler: &Assembler,
+        news: &mut Vec<News>,
+    ) {
+        let SocketEvent { request_id, timestamp: ticks, response, .. } = event;
+        let asker = || self.asker(target, if target.has_documents() { &target.id } else { "" });
+        let end = |error_text| {
+            Input::Ended(LoadingEnded {
+                request_id: request_id.clone(),
+                timestamp: ticks,
+                error_text,
+                ..Default::default()
+            })
+        };
+        let extra = ExtraInfo { request_id: request_id.clone(), ..Default::default() };
+        let is_open = self.sockets.contains_key(&request_id);
+        let exchange_id =
+            self.sockets.get(&request_id).map(|(id, _)| *id).or_else(|| assembler.exchange_id(&request_id));
+        let message = |kind: Kind| Message {
+            exchange_id: exchange_id.unwrap_or_default(),
+            time: Some(timestamp(assembler.wall_time(ticks))),
+            kind: kind.into(),
+            sent: name == "webSocketFrameSent",
+            ..Message::default()
+        };
+        let message = match name {
+            "webSocketCreated" => {
+                let request = protocol::Request { url: event.url, method: "GET".into(), ..Default::default() };
+                let (r#type, initiator) = ("WebSocket".into(), event.initiator);
+                let request = RequestWillBeSent {
+                    request_id,
+                    request,
+                    wall_time: now(),
+                    initiator,
+                    r#type,
+                    ..Default::default()
+                };
+                return news.push(News::Input(Input::Request(request, asker())));
+            }
+            "webSocketWillSendHandshakeRequest" => {
+                return news.push(News::Input(Input::RequestExtra(
+                    ExtraInfo { headers: event.request.headers, ..extra },
+                    asker(),
+                )));
+            }
+            "webSocketHandshakeResponseReceived" => {
+                let protocol::SocketResponse { status, status_text, headers, headers_text, .. } = response;
+                let response =
+                    protocol::Response { status, status_text, headers: headers.clone(), ..Default::default() };
+                let response = ResponseReceived {
+                    request_id: request_id.clone(),
+                    timestamp: ticks,
+                    response,
+                    has_extra_info: true,
+                    ..Default::default()
+                };
+                let extra = ExtraInfo { headers, headers_text, status_code: status, ..extra };
+                news.extend(
+                    [Input::ResponseExtra(extra), Input::Response(response, asker()), end(String::new())]
+                        .map(News::Input),
+                );
+                return self.sockets.extend(exchange_id.map(|id| (request_id, (id, target.session.clone()))));
+            }
+            "webSocketFrameError" if !is_open => return news.push(News::Input(end(event.error_message))),
+            "webSocketClosed" if !is_open => {
+                return news.push(News::Input(end("closed before the handshake ended".into())));
+            }
+            "webSocketFrameError" => Message { text: event.error_message, ..message(Kind::Error) },
+            "webSocketClosed" => {
+                self.sockets.remove(&request_id);
+                message(Kind::Close)
+            }
+            "eventSourceMessageReceived" => Message {
+                text: event.data,
+                event_name: event.event_name,
+                event_id: event.event_id,
+                ..message(Kind::Event)
+            },
+            _ if response.opcode == 1.0 => Message { text: response.payload_data, ..message(Kind::Text) },
+            _ => Message {
+                binary: base64_simd::STANDARD.decode_to_vec(response.payload_data).unwrap_or_default(),
+                ..message(Kind::Binary)
+            },
+        };
+        news.extend(exchange_id.map(|_| News::Message(message)));
+    }
+}
+
+/// Each service worker counts its navigation preloads from the same start.
+fn localise(request_id: &mut String, target: &Target) {
+    if request_id.starts_with("preload-") {
+        request_id.push_str(&format!("@{}", target.serial));
+    }
+}
+
+fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}

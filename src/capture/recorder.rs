@@ -1,0 +1,291 @@
+//! Connects the assembler to the browser on one side and the store on the other.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::assembler::{Assembler, Content, Finished, Input, Output, Scope};
+use super::barrier::Barrier;
+use super::decode::{Decoder, News};
+use super::netlog::{self, Line};
+use super::prefetch::Prefetches;
+use super::queries::Queries;
+use crate::cdp::protocol::{network, page};
+use crate::cdp::{self, CallId, Cdp, Event, Payload, Target, TargetKind, Targets};
+use crate::model::{Body, Loss, Message, Side, event::Kind};
+use crate::storage::{self, Extents, Progress, Writer};
+
+/// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
+const DURABLE_BUFFER: u64 = 256 << 20;
+/// What each renderer keeps: the start of a body until its stream is on, and what the network never saw.
+const RENDERER_BUFFER: i64 = 64 << 20;
+/// A request body up to this size comes with the request, so it cannot be lost with its page.
+const INLINE_POST_DATA: i64 = 8 << 20;
+/// A larger payload is stored like a body, which keeps events small.
+const INLINE_MESSAGE: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Taps {
+    pub netlog: bool,
+    /// Whether the files that the browser names are ours to read.
+    pub local_files: bool,
+}
+
+pub struct Recorder {
+    cdp: Cdp,
+    targets: Targets,
+    taps: Taps,
+    writer: Writer,
+    assembler: Assembler,
+    decoder: Decoder,
+    netlog: netlog::Parser,
+    queries: Queries,
+    barrier: Barrier,
+    prefetches: Prefetches,
+    /// Why a growing body stopped being written.
+    cut_streams: HashMap<u64, String>,
+    /// When a stop was asked for, until everything before it has been heard.
+    stopping: Option<Instant>,
+    stopped: bool,
+}
+
+impl Recorder {
+    pub fn new(cdp: Cdp, targets: Targets, writer: Writer, taps: Taps) -> Self {
+        let now = Instant::now();
+        let setup = cdp.clone();
+        targets.on_each("capture", move |target| enable(&setup, target));
+        let setup = cdp.clone();
+        // On a target's first session, this would also turn the renderer's buffer off.
+        targets.on_each_second_session(move |session| {
+            setup.send_raw(
+                session,
+                "Network.configureDurableMessages",
+                json!({ "maxTotalBufferSize": DURABLE_BUFFER }),
+            );
+        });
+        Self {
+            queries: Queries::new(cdp.clone(), targets.clone()),
+            cdp,
+            targets,
+            taps,
+            writer,
+            assembler: Assembler::new(taps.netlog, now),
+            decoder: Decoder::default(),
+            netlog: netlog::Parser::default(),
+            barrier: Barrier::new(taps.netlog, now),
+            prefetches: Prefetches::default(),
+            cut_streams: HashMap::new(),
+            stopping: None,
+            stopped: false,
+        }
+    }
+
+    pub fn event(&mut self, event: &Event, now: Instant) {
+        let target = self.targets.get(&event.session);
+        let mut all_news = Vec::new();
+        if let Err(error) = self.decoder.decode(event, target.as_deref(), &self.assembler, &mut all_news) {
+            self.report_loss(format!("{} was skipped: {error}", event.method));
+        }
+        for news in all_news {
+            match news {
+                News::Input(Input::DownloadEnded(mut download)) => {
+                    download.file_path.take_if(|_| !self.taps.local_files);
+                    self.assembler.input(Input::DownloadEnded(download), now);
+                }
+                News::Input(input) => self.assembler.input(input, now),
+                News::Message(message) => self.store_message(message),
+                News::Visit(visit) => drop(self.writer.append(Kind::Visit(visit), Extents::default())),
+                News::Navigated { frame_id, loader_id } => {
+                    let whole = target.as_ref().filter(|target| target.id == frame_id).map(|target| &target.session);
+                    let scope = Scope::Document { frame_id: &frame_id, new_loader_id: &loader_id, whole };
+                    self.assembler.gone(scope, "the page was left first", now);
+                }
+                News::FrameRemoved(frame_id) => {
+                    self.assembler.gone(Scope::Frame(&frame_id), "the frame was removed first", now)
+                }
+                // A worker that merely stops is also said to have crashed.
+                News::Crashed if target.as_ref().is_some_and(|target| target.has_documents()) => {
+                    self.assembler.gone(Scope::Target(&event.session), "the renderer crashed", now);
+                    self.report_loss("a renderer crashed, and may not have reported its last requests".into());
+                }
+                News::Crashed => self.assembler.gone(Scope::Target(&event.session), "the worker stopped first", now),
+            }
+            self.act(now);
+        }
+    }
+
+    pub fn reply(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, now: Instant) {
+        self.barrier.replied(call, now);
+        if let Some(answer) = self.queries.replied(call, reply, &mut self.writer) {
+            self.assembler.input(answer, now);
+            self.act(now);
+        }
+    }
+
+    pub fn target_ended(&mut self, target: &Target, now: Instant) {
+        self.decoder.target_ended(target);
+        let scope =
+            if target.kind == TargetKind::Tab { Scope::Page(&target.id) } else { Scope::Target(&target.session) };
+        self.assembler.gone(scope, "its page, frame or worker went away first", now);
+        for answer in self.queries.target_ended(target, &mut self.writer) {
+            self.assembler.input(answer, now);
+        }
+        self.act(now);
+    }
+
+    pub fn netlog(&mut self, bytes: &[u8], now: Instant) {
+        let (mut events, mut restarted) = (Vec::new(), false);
+        self.netlog.feed(bytes, |line| match line {
+            Line::Request(event) => events.push(event),
+            Line::Marker(number) => self.barrier.marker(number),
+            Line::Restarted => {
+                self.assembler.wire(events.drain(..), now);
+                self.assembler.wire_lost("the browser's network service crashed", now);
+                restarted = true;
+            }
+        });
+        if restarted {
+            self.report_loss("the browser's network service crashed, and may not have logged its last requests".into());
+        }
+        self.assembler.wire(events, now);
+        self.act(now);
+    }
+
+    /// Acts on the time, and writes to the store what has been recorded since the last call.
+    pub fn commit(&mut self, now: Instant) -> storage::Result<Progress> {
+        if let Some(settled) = self.barrier.poll(&self.cdp, self.wanted_barrier(), now) {
+            if self.stopping.take_if(|asked| *asked <= settled).is_some() {
+                self.stopped = true;
+                self.assembler.stop(now);
+            }
+            self.assembler.settle(settled, now);
+            self.act(now);
+        }
+        self.writer.commit()
+    }
+
+    /// When `commit` should be called even if nothing arrives.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.barrier.deadline(self.wanted_barrier())
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.assembler.is_busy()
+    }
+
+    /// Starts finishing what is in flight.
+    pub fn stop(&mut self, now: Instant) {
+        if !self.stopped {
+            self.stopping.get_or_insert(now);
+        }
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.stopped && self.assembler.is_drained()
+    }
+
+    pub fn writer(&mut self) -> &mut Writer {
+        &mut self.writer
+    }
+
+    /// Completes what is still in flight with `reason` as its error.
+    pub fn finish(mut self, reason: &'static str) -> Writer {
+        let now = Instant::now();
+        self.assembler.finish(reason, now);
+        self.act(now);
+        self.writer
+    }
+
+    pub fn report_loss(&mut self, reason: String) {
+        self.writer.append(Kind::Loss(Loss::now(reason)), Extents::default());
+    }
+
+    fn wanted_barrier(&self) -> Option<Instant> {
+        self.stopping.or_else(|| self.assembler.deadline())
+    }
+
+    fn act(&mut self, now: Instant) {
+        loop {
+            let outputs = self.assembler.take_outputs();
+            if outputs.is_empty() {
+                return;
+            }
+            for output in outputs {
+                match output {
+                    Output::Pending(exchange) => drop(self.writer.append(Kind::Pending(exchange), Extents::default())),
+                    Output::Completed(finished) => self.store_exchange(finished, Kind::Completed),
+                    Output::Amended(finished) => self.store_exchange(finished, Kind::Amended),
+                    Output::Query(query) => {
+                        if let Some(answer) = self.queries.ask(query, &mut self.writer) {
+                            self.assembler.input(answer, now);
+                        }
+                    }
+                    Output::Grow { exchange_id, bytes } => {
+                        if !self.cut_streams.contains_key(&exchange_id)
+                            && let Err(error) = self.writer.grow(exchange_id, &bytes)
+                        {
+                            self.cut_streams.insert(exchange_id, format!("it could not be stored: {error}"));
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn store_exchange(
+        &mut self,
+        Finished { mut exchange, request, response }: Finished,
+        kind: fn(crate::model::Exchange) -> Kind,
+    ) {
+        let id = exchange.id;
+        let mut cut = self.cut_streams.remove(&id);
+        let mut extents = Extents::default();
+        for (side, content) in Side::BOTH.into_iter().zip([request, response]) {
+            *extents.side(side) = match (content, exchange.body_mut(side)) {
+                (Content::At(extent), Some(_)) => Some(extent),
+                (Content::Grown, Some(body)) => {
+                    let extent =
+                        self.writer.seal(id).inspect_err(|error| cut = Some(error.to_string())).unwrap_or_default();
+                    cut.take().into_iter().for_each(|reason| *body = Body::cut(extent.len, reason));
+                    Some(extent)
+                }
+                _ => None,
+            };
+        }
+        self.writer.discard(id);
+        let prefetch = self.prefetches.pair(&exchange, extents);
+        self.writer.append(kind(exchange), extents);
+        if let Some((prefetch, extents)) = prefetch {
+            self.writer.append(Kind::Amended(prefetch), extents);
+        }
+    }
+
+    fn store_message(&mut self, mut message: Message) {
+        let mut extents = Extents::default();
+        if message.text.len() + message.binary.len() > INLINE_MESSAGE {
+            let payload =
+                [std::mem::take(&mut message.text).into_bytes(), std::mem::take(&mut message.binary)].concat();
+            let written = self.writer.put(&payload);
+            message.body = Some(match &written {
+                Ok(extent) => Body::complete(extent.len),
+                Err(error) => Body::unavailable(format!("it could not be stored: {error}")),
+            });
+            extents.response = written.ok();
+        }
+        self.writer.append(Kind::Message(message), extents);
+    }
+}
+
+fn enable(cdp: &Cdp, target: &Target) {
+    let buffers = network::EnableParams {
+        max_total_buffer_size: Some(RENDERER_BUFFER),
+        max_resource_buffer_size: Some(RENDERER_BUFFER),
+        max_post_data_size: Some(INLINE_POST_DATA),
+        ..Default::default()
+    };
+    cdp.send(&target.session, buffers);
+    if target.has_documents() {
+        cdp.send(&target.session, page::EnableParams::default());
+    }
+}

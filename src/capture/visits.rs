@@ -1,0 +1,50 @@
+//! Which document each page shows, and when it loaded.
+
+use std::collections::HashMap;
+
+use super::assembler::timestamp;
+use crate::model::Visit;
+
+/// By the id of the page's target, so that a prerendered page has its own.
+#[derive(Default)]
+pub struct Visits(HashMap<String, Page>);
+
+#[derive(Default)]
+struct Page {
+    /// The loader of the latest navigation, and when it began.
+    navigation: (String, f64),
+    current: Option<(Visit, f64)>,
+}
+
+impl Visits {
+    pub fn current_id(&self, page: &str) -> &str {
+        self.0.get(page).and_then(|page| page.current.as_ref()).map_or("", |(visit, _)| &visit.id)
+    }
+
+    pub fn navigating(&mut self, page: &str, loader_id: &str, wall_time: f64) {
+        let page = self.0.entry(page.to_owned()).or_default();
+        if page.navigation.0 != loader_id {
+            page.navigation = (loader_id.to_owned(), wall_time);
+        }
+    }
+
+    /// Returns the visit, unless it is of a blank page.
+    pub fn committed(&mut self, page: &str, mut visit: Visit, wall_time: f64) -> Option<Visit> {
+        let page = self.0.entry(page.to_owned()).or_default();
+        let started = if page.navigation.0 == visit.id { page.navigation.1 } else { wall_time };
+        visit.start_time = Some(timestamp(started));
+        page.current = (visit.url != "about:blank").then_some((visit, started));
+        page.current.as_ref().map(|(visit, _)| visit.clone())
+    }
+
+    /// Notes the time of the load event that `field` stands for.
+    pub fn loaded(&mut self, page: &str, wall_time: f64, field: fn(&mut Visit) -> &mut Option<f64>) -> Option<Visit> {
+        let (visit, started) = self.0.get_mut(page)?.current.as_mut()?;
+        *field(visit) = Some(((wall_time - *started).max(0.0) * 1e6).round() / 1e3);
+        Some(visit.clone())
+    }
+
+    pub fn forget(&mut self, page: &str) {
+        self.0.remove(page);
+    }
+}

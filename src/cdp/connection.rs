@@ -1,0 +1,169 @@
+//! Commands out; replies and events in, in the browser's order.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use chromiumoxide::types::Method;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+
+use super::transport::Source;
+use super::{Error, Incoming, Payload, SessionId, Transport};
+use crate::sync::Lock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallId(u32);
+
+/// Sends commands. They reach the browser in the order of the calls, awaited or not.
+#[derive(Clone)]
+pub struct Cdp(Arc<Shared>);
+
+struct Shared {
+    last_id: AtomicU32,
+    outgoing: mpsc::UnboundedSender<Value>,
+    /// `None` once the connection has closed.
+    callers: Mutex<Option<HashMap<CallId, Caller>>>,
+}
+
+struct Caller {
+    session: SessionId,
+    reply: oneshot::Sender<Result<Payload, Error>>,
+}
+
+/// Receives everything that no caller awaits. Calls return only while it is being read.
+pub struct Reader {
+    source: Source,
+    cdp: Cdp,
+}
+
+impl Cdp {
+    pub fn new(Transport { source, mut sink }: Transport) -> (Self, Reader) {
+        let (outgoing, mut queue) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let mut commands = Vec::new();
+            while queue.recv_many(&mut commands, usize::MAX).await > 0 && sink.write(&commands).await.is_ok() {
+                commands.clear();
+            }
+        });
+        let cdp = Self(Arc::new(Shared { last_id: 0.into(), outgoing, callers: Mutex::new(Some(HashMap::new())) }));
+        (cdp.clone(), Reader { source, cdp })
+    }
+
+    /// Sends a command whose reply, if anyone wants it, comes from the `Reader` in order with events.
+    pub fn send(&self, session: &SessionId, command: impl Method + Serialize) -> CallId {
+        self.send_raw(session, &command.identifier(), json!(command))
+    }
+
+    /// For the few commands and parameters that chromiumoxide does not know.
+    pub fn send_raw(&self, session: &SessionId, method: &str, params: Value) -> CallId {
+        let id = self.next_id();
+        self.write(id, session, method, params);
+        id
+    }
+
+    /// Sends a command at once, and gives the fields of its reply that `R` has.
+    pub fn call<R: DeserializeOwned, C: Method + Serialize>(
+        &self,
+        session: &SessionId,
+        command: C,
+    ) -> impl Future<Output = Result<R, Error>> + use<R, C> {
+        self.call_raw(session, &command.identifier(), json!(command))
+    }
+
+    /// Like `call`, for a command whose success is all that matters.
+    pub fn run<C: Method + Serialize>(
+        &self,
+        session: &SessionId,
+        command: C,
+    ) -> impl Future<Output = Result<(), Error>> + use<C> {
+        let reply = self.call::<serde::de::IgnoredAny, C>(session, command);
+        async { reply.await.map(drop) }
+    }
+
+    pub fn call_raw<R: DeserializeOwned>(
+        &self,
+        session: &SessionId,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<R, Error>> + use<R> {
+        let id = self.next_id();
+        let (reply, replied) = oneshot::channel();
+        if let Some(callers) = &mut *self.0.callers.locked() {
+            callers.insert(id, Caller { session: session.clone(), reply });
+        }
+        self.write(id, session, method, params);
+        async { replied.await.map_err(|_| Error::Closed)??.parse() }
+    }
+
+    /// Whether anyone awaits a reply.
+    pub fn has_callers(&self) -> bool {
+        self.0.callers.locked().as_ref().is_some_and(|callers| !callers.is_empty())
+    }
+
+    /// The browser drops a detached session's commands without a word.
+    pub(super) fn fail_calls(&self, session: &SessionId) {
+        for (_, caller) in
+            self.0.callers.locked().iter_mut().flat_map(|all| all.extract_if(|_, c| c.session == *session))
+        {
+            drop(caller.reply.send(Err(Error::Detached)));
+        }
+    }
+
+    fn next_id(&self) -> CallId {
+        // The browser takes ids as positive 32-bit signed integers.
+        CallId(self.0.last_id.fetch_add(1, Ordering::Relaxed) % i32::MAX as u32 + 1)
+    }
+
+    fn write(&self, id: CallId, session: &SessionId, method: &str, params: Value) {
+        let mut command = json!({ "id": id, "method": method });
+        command["params"] = params;
+        if *session != SessionId::browser() {
+            command["sessionId"] = session.as_str().into();
+        }
+        // A closed connection is reported by the reader.
+        drop(self.0.outgoing.send(command));
+    }
+}
+
+impl Reader {
+    /// Safe to cancel.
+    pub async fn next(&mut self) -> Result<Incoming, Error> {
+        loop {
+            let message = self.source.next().await.inspect_err(|_| self.close())?;
+            if let Some(message) = self.unless_awaited(message) {
+                return Ok(message);
+            }
+        }
+    }
+
+    /// A message that has arrived already.
+    pub fn ready(&mut self) -> Result<Option<Incoming>, Error> {
+        while let Some(message) = self.source.ready().inspect_err(|_| self.close())? {
+            if let Some(message) = self.unless_awaited(message) {
+                return Ok(Some(message));
+            }
+        }
+        Ok(None)
+    }
+
+    fn unless_awaited(&self, message: Incoming) -> Option<Incoming> {
+        let Incoming::Reply(id, result) = message else { return Some(message) };
+        match self.cdp.0.callers.locked().as_mut().and_then(|callers| callers.remove(&id)) {
+            Some(caller) => caller.reply.send(result).ok().and(None),
+            None => Some(Incoming::Reply(id, result)),
+        }
+    }
+
+    fn close(&self) {
+        self.cdp.0.callers.locked().take();
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,318 @@
+//! Follows every tab, page, out-of-process frame and worker, and sets each up before it runs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::Deserialize;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::protocol::target::{
+    AttachToTargetParams, DetachFromTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
+};
+use super::runtime::RunIfWaitingForDebuggerParams;
+use super::{Cdp, Error, Event, SessionId};
+use crate::sync::Lock;
+
+/// Only a worker that ends at once is not attached at the browser by then.
+const HAND_OVER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetKind {
+    /// Holds a page, and any that are being prerendered for it. Attaching to pages directly would
+    /// turn prerendering off.
+    Tab,
+    Page,
+    Iframe,
+    Worker,
+    SharedWorker,
+    ServiceWorker,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Debug)]
+pub struct Target {
+    pub id: String,
+    pub kind: TargetKind,
+    pub session: SessionId,
+    pub parent: Option<Arc<Target>>,
+    /// Counts up in the order of attaching.
+    pub serial: u64,
+    second_session: OnceLock<SessionId>,
+    info: Mutex<Info>,
+    set_up: CancellationToken,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Info {
+    target_id: String,
+    r#type: TargetKind,
+    url: String,
+    title: String,
+    #[serde(default)]
+    subtype: String,
+}
+
+impl Target {
+    /// A session on which no domain is enabled, for settings that must not affect the first.
+    pub fn second_session(&self) -> Option<&SessionId> {
+        self.second_session.get()
+    }
+
+    /// This target or its nearest ancestor of that kind.
+    pub fn enclosing(&self, kind: TargetKind) -> Option<&Target> {
+        std::iter::successors(Some(self), |target| target.parent.as_deref()).find(|target| target.kind == kind)
+    }
+
+    /// The id of the tab that it is in; empty for a shared or service worker.
+    pub fn page_id(&self) -> &str {
+        self.enclosing(TargetKind::Tab).map_or("", |tab| &tab.id)
+    }
+
+    /// A session on a page that is not opened through its tab turns prerendering off.
+    fn owner_of_second_session(&self) -> SessionId {
+        self.enclosing(TargetKind::Tab).map_or_else(SessionId::browser, |tab| tab.session.clone())
+    }
+
+    pub fn has_documents(&self) -> bool {
+        matches!(self.kind, TargetKind::Page | TargetKind::Iframe)
+    }
+
+    pub fn url(&self) -> String {
+        self.info.locked().url.clone()
+    }
+
+    pub fn title(&self) -> String {
+        self.info.locked().title.clone()
+    }
+}
+
+type Setup = Arc<dyn Fn(&Target) + Send + Sync>;
+type SecondSetup = Box<dyn Fn(&SessionId) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Targets {
+    cdp: Cdp,
+    state: Arc<Mutex<State>>,
+    second_setup: Arc<OnceLock<SecondSetup>>,
+    changed: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct State {
+    by_session: HashMap<SessionId, Arc<Target>>,
+    setups: BTreeMap<&'static str, Setup>,
+    last_serial: u64,
+}
+
+impl Targets {
+    pub fn new(cdp: Cdp) -> Self {
+        Self { cdp, state: Arc::default(), second_setup: Arc::default(), changed: Arc::default() }
+    }
+
+    /// Has `setup` send its commands to each new target while that is still paused. It must not
+    /// need their replies: a paused service worker or a frozen tab gives none.
+    pub fn on_each(&self, name: &'static str, setup: impl Fn(&Target) + Send + Sync + 'static) {
+        self.state.locked().setups.insert(name, Arc::new(setup));
+    }
+
+    /// Like `on_each`, for second sessions. It is repeated after any session of the target
+    /// detaches, since that resets the target's settings in the network service.
+    pub fn on_each_second_session(&self, setup: impl Fn(&SessionId) + Send + Sync + 'static) {
+        self.second_setup.get_or_init(|| Box::new(setup));
+    }
+
+    /// Starts following, and returns once the targets that exist have been sent their set-up.
+    pub async fn follow(&self) -> Result<(), Error> {
+        self.cdp.run(&SessionId::browser(), auto_attach(&["browser", "page"])).await?;
+        for target in self.all() {
+            target.set_up.cancelled().await;
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, session: &SessionId) -> Option<Arc<Target>> {
+        self.state.locked().by_session.get(session).cloned()
+    }
+
+    /// In the order of attaching.
+    pub fn all(&self) -> Vec<Arc<Target>> {
+        let mut all: Vec<_> = self.state.locked().by_session.values().cloned().collect();
+        all.sort_by_key(|target| target.serial);
+        all
+    }
+
+    /// The page that each tab shows, oldest tab first.
+    pub fn pages(&self) -> Vec<Arc<Target>> {
+        let mut pages = self.all();
+        pages.retain(|target| target.kind == TargetKind::Page && target.info.locked().subtype.is_empty());
+        pages.sort_by_key(|page| page.parent.as_ref().map(|tab| tab.serial));
+        pages
+    }
+
+    /// Waits until `find` finds something, asking again whenever a target comes, goes or changes.
+    pub async fn wait_for<T>(&self, mut find: impl FnMut(&Self) -> Option<T>) -> T {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(found) = find(self) {
+                return found;
+            }
+            changed.await;
+        }
+    }
+
+    /// Waits until a target has been sent its set-up.
+    pub async fn set_up(&self, target: &Target) {
+        target.set_up.cancelled().await;
+    }
+
+    /// Takes note of an event, and returns the targets that it ended.
+    pub fn observe(&self, event: &Event) -> Result<Vec<Arc<Target>>, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Params {
+            #[serde(default)]
+            session_id: SessionId,
+            target_info: Option<Info>,
+        }
+        let mut ended = Vec::new();
+        match event.method.as_str() {
+            "Target.attachedToTarget" | "Target.targetInfoChanged" | "Target.detachedFromTarget" => {
+                let Params { session_id, target_info } = event.params.parse()?;
+                match target_info {
+                    Some(info) if session_id == SessionId::browser() => self.update(info),
+                    Some(info) => self.adopt(&event.session, session_id, info),
+                    None => ended = self.remove(&session_id),
+                }
+                self.changed.notify_waiters();
+            }
+            // A restarted shared or service worker keeps its session, and waits to be resumed again.
+            "Inspector.targetReloadedAfterCrash" => {
+                self.cdp.send(&event.session, RunIfWaitingForDebuggerParams {});
+            }
+            _ => {}
+        }
+        Ok(ended)
+    }
+
+    fn update(&self, info: Info) {
+        for target in self.state.locked().by_session.values().filter(|target| target.id == info.target_id) {
+            *target.info.locked() = info.clone();
+        }
+    }
+
+    fn adopt(&self, parent: &SessionId, session: SessionId, info: Info) {
+        let mut state = self.state.locked();
+        let parent = state.by_session.get(parent).cloned();
+        if let Some(page) = parent.as_ref().filter(|_| info.r#type == TargetKind::ServiceWorker) {
+            tokio::spawn(self.clone().hand_over(page.session.clone(), session, info.target_id));
+            return;
+        }
+        let is_second_session =
+            state.by_session.values().any(|known| known.id == info.target_id && known.second_session().is_none());
+        if is_second_session {
+            return;
+        }
+        state.last_serial += 1;
+        let target = Arc::new(Target {
+            id: info.target_id.clone(),
+            kind: info.r#type,
+            session: session.clone(),
+            parent,
+            serial: state.last_serial,
+            second_session: OnceLock::new(),
+            info: Mutex::new(info),
+            set_up: CancellationToken::new(),
+        });
+        state.by_session.insert(session, target.clone());
+        tokio::spawn(self.clone().prepare(target));
+    }
+
+    /// Awaits only what the browser process answers by itself, so a stuck renderer holds up nothing.
+    async fn prepare(self, target: Arc<Target>) {
+        let children = auto_attach(&["tab"]);
+        if target.kind == TargetKind::Tab {
+            drop(self.cdp.run(&target.session, children).await);
+            for page in self.all().iter().filter(|t| t.parent.as_ref().is_some_and(|tab| tab.session == target.session))
+            {
+                page.set_up.cancelled().await;
+            }
+        } else {
+            #[derive(Deserialize)]
+            #[serde(rename_all = "camelCase")]
+            struct Attached {
+                session_id: SessionId,
+            }
+            let attach = AttachToTargetParams { target_id: target.id.clone().into(), flatten: Some(true) };
+            if let Ok(Attached { session_id }) = self.cdp.call(&target.owner_of_second_session(), attach).await {
+                target.second_session.get_or_init(|| session_id);
+            }
+            let setups: Vec<Setup> = self.state.locked().setups.values().cloned().collect();
+            setups.iter().for_each(|setup| setup(&target));
+            self.set_up_second_session(&target);
+            self.cdp.send(&target.session, children);
+        }
+        self.cdp.send(&target.session, RunIfWaitingForDebuggerParams {});
+        target.set_up.cancel();
+        if self.get(&target.session).is_none() {
+            self.release(&target);
+        }
+    }
+
+    /// A service worker attaches at the browser, and again at each page that uses it. Only the
+    /// page's session holds back the request for its script, and that is all it is kept for.
+    async fn hand_over(self, page: SessionId, session: SessionId, worker_id: String) {
+        let at_browser = self.wait_for(|targets| targets.all().into_iter().find(|target| target.id == worker_id));
+        let worker = tokio::time::timeout(HAND_OVER_PATIENCE, at_browser).await.ok();
+        if let Some(worker) = &worker {
+            worker.set_up.cancelled().await;
+        }
+        self.cdp.send(&session, RunIfWaitingForDebuggerParams {});
+        self.cdp.send(&page, detach(&session));
+        worker.inspect(|worker| self.set_up_second_session(worker));
+    }
+
+    fn set_up_second_session(&self, target: &Target) {
+        if let Some((setup, second)) = self.second_setup.get().zip(target.second_session()) {
+            setup(second);
+        }
+    }
+
+    /// A target's descendants go with it, though the browser does not always say so.
+    fn remove(&self, session: &SessionId) -> Vec<Arc<Target>> {
+        self.cdp.fail_calls(session);
+        let within = |target: &Target| {
+            std::iter::successors(Some(target), |t| t.parent.as_deref()).any(|ancestor| ancestor.session == *session)
+        };
+        let ended: Vec<_> =
+            self.state.locked().by_session.extract_if(|_, target| within(target)).map(|(_, t)| t).collect();
+        ended.iter().for_each(|target| self.release(target));
+        ended
+    }
+
+    fn release(&self, target: &Target) {
+        self.cdp.fail_calls(&target.session);
+        if let Some(second) = target.second_session() {
+            self.cdp.send(&target.owner_of_second_session(), detach(second));
+        }
+    }
+}
+
+fn detach(session: &SessionId) -> DetachFromTargetParams {
+    DetachFromTargetParams { session_id: Some(session.as_str().to_owned().into()) }
+}
+
+/// Also leaves out `browser_ui`: the browser's own pages, such as the omnibox.
+fn auto_attach(excluded: &[&str]) -> SetAutoAttachParams {
+    let exclude = |kind: &&str| FilterEntry { exclude: Some(true), r#type: Some((*kind).to_owned()) };
+    let filter = excluded.iter().chain(&["browser_ui"]).map(exclude).chain([FilterEntry::default()]);
+    SetAutoAttachParams {
+        auto_attach: true,
+        wait_for_debugger_on_start: true,
+        flatten: Some(true),
+        filter: Some(TargetFilter::new(filter.collect::<Vec<_>>())),
+    }
+}

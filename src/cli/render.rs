@@ -1,0 +1,192 @@
+//! Exchanges and sessions as text for a terminal.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use crate::model::{Body, Exchange, Message, Side, Source, Totals, body, headers, message};
+
+/// A `data:` URL can be megabytes long.
+const LONGEST_URL: usize = 300;
+
+/// Escapes control characters, so that captured text cannot give the terminal orders.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let is_order = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_order) {
+        return text.into();
+    }
+    text.chars().flat_map(|c| if is_order(c) { c.escape_default().collect() } else { vec![c] }).collect()
+}
+
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        0..1024 => format!("{bytes} B"),
+        _ => {
+            let power = bytes.ilog(1024).min(4);
+            format!("{:.1} {}iB", bytes as f64 / 1024f64.powi(power as i32), ["K", "M", "G", "T"][power as usize - 1])
+        }
+    }
+}
+
+pub fn count(n: u64, one: &str, many: &str) -> String {
+    format!("{n} {}", if n == 1 { one } else { many })
+}
+
+pub fn time(time: impl TryInto<std::time::SystemTime>) -> String {
+    let time = time.try_into().ok().and_then(|time| jiff::Timestamp::try_from(time).ok()).unwrap_or_default();
+    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+}
+
+fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+fn words(constant: &str) -> String {
+    constant.trim_start_matches("SOURCE_").to_lowercase().replace('_', " ")
+}
+
+pub fn line(exchange: &Exchange) -> String {
+    let status = match exchange.status() {
+        0 if exchange.in_flight => "...".into(),
+        0 => "---".into(),
+        status => status.to_string(),
+    };
+    let mut line = format!(
+        "{:>5} {status} {:<7} {:<10} {:>9} {:>6.0} ms  {}",
+        exchange.id,
+        exchange.method(),
+        exchange.resource_type,
+        size(exchange.body_size(Side::Response)),
+        exchange.duration_ms(),
+        shortened(exchange.url(), LONGEST_URL),
+    );
+    let mut note = |note: &str| line.extend(["  [", note, "]"]);
+    if !matches!(exchange.source(), Source::Unspecified | Source::Network) {
+        note(&words(exchange.source().as_str_name()));
+    }
+    if !exchange.error.is_empty() {
+        note(&exchange.error);
+    }
+    for (side, name) in [(Side::Request, "request body"), (Side::Response, "body")] {
+        if let Some(body) = exchange.body(side).filter(|body| body.is_incomplete()) {
+            note(&format!("{name} {}", words(body.state().as_str_name())));
+        }
+    }
+    if exchange.lacks_wire_headers() {
+        note("provisional headers");
+    }
+    plain(&line).into_owned()
+}
+
+pub fn summary(totals: &Totals) -> String {
+    let mut summary =
+        format!("{}, {} of bodies", count(totals.exchanges, "exchange", "exchanges"), size(totals.body_bytes));
+    for (n, one, many) in [(totals.messages, "message", "messages"), (totals.failed, "failed", "failed")] {
+        if n > 0 {
+            summary += &format!(", {}", count(n, one, many));
+        }
+    }
+    let gaps = [
+        (totals.incomplete_bodies, "incomplete body", "incomplete bodies"),
+        (totals.provisional_headers, "with provisional headers", "with provisional headers"),
+        (totals.losses, "loss", "losses"),
+    ];
+    let gaps: Vec<_> = gaps.into_iter().filter(|(n, ..)| *n > 0).map(|(n, one, many)| count(n, one, many)).collect();
+    format!("{summary}; {}", if gaps.is_empty() { "nothing incomplete".into() } else { gaps.join(", ") })
+}
+
+fn body(body: &Body) -> String {
+    match body.state() {
+        body::State::Complete => size(body.size),
+        state => format!("{}, {}: {}", size(body.size), words(state.as_str_name()), body.reason),
+    }
+}
+
+pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
+    let mut field =
+        |name: &str, value: &str| if value.is_empty() { Ok(()) } else { writeln!(out, "{name:<13}{}", plain(value)) };
+    let hop = |id: u64| if id == 0 { String::new() } else { id.to_string() };
+    let (requester, initiator) =
+        (exchange.requester.clone().unwrap_or_default(), exchange.initiator.clone().unwrap_or_default());
+    let connection = exchange.connection.clone().unwrap_or_default();
+    let place = initiator.stack.first().map_or((&initiator.url, initiator.line), |frame| (&frame.url, frame.line));
+    field("Exchange", &format!("{} {} {}", exchange.id, exchange.method(), exchange.url()))?;
+    field("Status", &exchange.response.as_ref().map_or("none".into(), |r| format!("{} {}", r.status, r.status_text)))?;
+    field("Error", &exchange.error)?;
+    field("Type", &exchange.resource_type)?;
+    field(
+        "Answered by",
+        &exchange.response.as_ref().map(|_| words(exchange.source().as_str_name())).unwrap_or_default(),
+    )?;
+    field("Previous hop", &hop(exchange.previous_hop))?;
+    field("Next hop", &hop(exchange.next_hop))?;
+    field("Started", &exchange.start_time.map(time).unwrap_or_default())?;
+    if let Some(t) = exchange.timings {
+        let phases = [("blocked", Some(t.blocked_ms)), ("dns", t.dns_ms), ("connect", t.connect_ms), ("tls", t.tls_ms)];
+        let phases = phases.into_iter().chain([
+            ("send", Some(t.send_ms)),
+            ("wait", Some(t.wait_ms)),
+            ("receive", Some(t.receive_ms)),
+        ]);
+        let phases: Vec<_> = phases.filter_map(|(name, ms)| Some(format!("{name} {:.1}", ms?))).collect();
+        field("Duration", &format!("{:.1} ms ({})", exchange.duration_ms(), phases.join(", ")))?;
+    }
+    if !connection.remote_ip.is_empty() {
+        field(
+            "Connection",
+            &format!("{} to {} port {}", connection.protocol, connection.remote_ip, connection.remote_port),
+        )?;
+    }
+    if let Some(tls) = connection.tls {
+        field(
+            "TLS",
+            &format!("{}, {}, certificate for {} from {}", tls.protocol, tls.cipher, tls.subject, tls.issuer),
+        )?;
+    }
+    field("Page", &requester.page_id)?;
+    field("Frame", &requester.frame_id)?;
+    field("Worker", format!("{} {}", requester.worker_type, requester.worker_id).trim())?;
+    field(
+        "Initiator",
+        &if place.0.is_empty() {
+            initiator.r#type.clone()
+        } else {
+            format!("{} {}:{}", initiator.r#type, place.0, place.1)
+        },
+    )?;
+    for (side, name) in [(Side::Request, "Request"), (Side::Response, "Response")] {
+        let Some(headers) = exchange.headers(side) else { continue };
+        match headers.state() {
+            headers::State::Provisional => writeln!(out, "\n{name} headers (provisional: {})", plain(&headers.reason))?,
+            _ => writeln!(out, "\n{name} headers")?,
+        }
+        for header in &headers.entries {
+            writeln!(out, "  {}: {}", plain(&header.name), plain(&header.value))?;
+        }
+        if let Some(described) = exchange.body(side) {
+            writeln!(out, "{name} body: {}", plain(&body(described)))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn message(message: &Message) -> String {
+    let payload = match (&message.body, message.kind()) {
+        (Some(described), _) => format!("({})", body(described)),
+        (None, message::Kind::Binary) => format!("({})", size(message.binary.len() as u64)),
+        (None, _) => shortened(&message.text, 200).into_owned(),
+    };
+    let kind =
+        if message.event_name.is_empty() { words(message.kind().as_str_name()) } else { message.event_name.clone() };
+    plain(format!("{} {kind} {payload}", if message.sent { "→" } else { "←" }).trim_end()).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn control_characters_are_escaped() {
+        assert_eq!(super::plain("é\x1b[2J\n\u{9b}"), r"é\u{1b}[2J\n\u{9b}");
+    }
+}

@@ -1,0 +1,214 @@
+use base64::prelude::*;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use prost_types::Timestamp;
+use serde_json::{Value, json};
+
+use super::payload::PIECE;
+use super::{Options, write};
+use crate::model::{event::Kind, *};
+use crate::redact::INSPECTION_LIMIT;
+use crate::storage::{Catalog, Extents, Writer};
+
+const START: Option<Timestamp> = Some(Timestamp { seconds: 1_700_000_000, nanos: 250_000_000 });
+
+struct Session {
+    writer: Writer,
+    _folder: tempfile::TempDir,
+}
+
+impl Session {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { writer: Catalog::new(folder.path()).create("test").unwrap(), _folder: folder }
+    }
+
+    fn add(&mut self, kind: Kind) {
+        self.writer.append(kind, Extents::default());
+    }
+
+    /// Adds an exchange that has `bytes` as both of its bodies.
+    fn echo(&mut self, mut exchange: Exchange, bytes: &[u8]) {
+        let body = Some(Body::complete(bytes.len() as u64));
+        exchange.request.as_mut().unwrap().body = body.clone();
+        exchange.response.as_mut().unwrap().body = body;
+        let extent = Some(self.writer.put(bytes).unwrap());
+        self.writer.append(Kind::Completed(exchange), Extents { request: extent, response: extent });
+    }
+
+    fn log(&mut self, redact: bool) -> Value {
+        self.writer.commit().unwrap();
+        let (store, mut out) = (self.writer.store(), Vec::new());
+        let count = write(store, store.exchanges(0), Options { redact }, &mut out).unwrap();
+        let log = serde_json::from_slice::<Value>(&out).unwrap()["log"].take();
+        assert_eq!(log["entries"].as_array().unwrap().len() as u64, count);
+        log
+    }
+}
+
+fn exchange(id: u64, url: &str, sent: &[(&str, &str)], received: &[(&str, &str)]) -> Exchange {
+    let headers = |pairs: &[(&str, &str)]| {
+        let entries = pairs.iter().map(|&(name, value)| Header::new(name, value)).collect();
+        Some(Headers { entries, ..Default::default() })
+    };
+    Exchange {
+        id,
+        start_time: START,
+        request: Some(Request { method: "POST".into(), url: url.into(), headers: headers(sent), body: None }),
+        response: Some(Response { status: 302, headers: headers(received), ..Default::default() }),
+        ..Default::default()
+    }
+}
+
+fn message(kind: message::Kind, text: &str) -> Message {
+    Message { exchange_id: 1, time: START, kind: kind.into(), text: text.into(), ..Default::default() }
+}
+
+#[test]
+fn an_entry_follows_chromes_conventions() {
+    let mut session = Session::new();
+    let sent = [("Cookie", "a=1; bare; b=x=y"), ("Content-Type", "application/x-www-form-urlencoded")];
+    let received = [
+        ("Location", "/next"),
+        ("Set-Cookie", "a=1; Max-Age=60; Path=/; HttpOnly; SameSite=Lax"),
+        ("Set-Cookie", "bare; Expires=never"),
+        ("Set-Cookie", "far=1; Max-Age=99999999999999999999"),
+    ];
+    let full = Exchange {
+        timings: Some(Timings { connect_ms: Some(3.0), tls_ms: Some(2.0), wait_ms: 0.5, ..Default::default() }),
+        connection: Some(Connection { remote_ip: "[::1]".into(), id: 7, ..Default::default() }),
+        initiator: Some(Initiator { r#type: "parser".into(), line: 1, ..Default::default() }),
+        source: Source::DiskCache.into(),
+        next_hop: 2,
+        ..exchange(1, "http://a.test/?q=a%20b&flag", &sent, &received)
+    };
+    session.echo(full, b"x=1&y=2");
+    let entry = &session.log(false)["entries"][0];
+    let (request, response) = (&entry["request"], &entry["response"]);
+    let pair = |name, value| json!({ "name": name, "value": value });
+    assert_eq!(entry["startedDateTime"], "2023-11-14T22:13:20.250Z");
+    assert_eq!([&entry["time"], &entry["timings"]["dns"], &entry["timings"]["ssl"]], [3.5, -1.0, 2.0]);
+    assert_eq!([&entry["serverIPAddress"], &entry["connection"], &entry["_fromCache"]], ["::1", "7", "disk"]);
+    assert_eq!(entry["_initiator"], json!({ "type": "parser", "lineNumber": 0 }));
+    assert_eq!(entry["_wiremirror"], json!({ "id": 1, "nextHop": 2, "source": "disk_cache" }));
+    assert_eq!(request["queryString"], json!([pair("q", "a%20b"), pair("flag", "")]));
+    assert_eq!(request["postData"]["params"], json!([pair("x", "1"), pair("y", "2")]));
+    assert_eq!(request["cookies"], json!([pair("a", "1"), pair("", "bare"), pair("b", "x=y")]));
+    assert_eq!(response["redirectURL"], "/next");
+    let cookies = &response["cookies"];
+    assert_eq!([&cookies[0]["expires"], &cookies[0]["sameSite"]], ["2023-11-14T22:14:20.000Z", "Lax"]);
+    assert_eq!(cookies[1], json!({ "name": "", "value": "bare", "httpOnly": false, "secure": false }));
+    assert!(cookies[2]["expires"].as_str().unwrap().starts_with("9999-"));
+}
+
+#[test]
+fn a_pageref_has_its_page() {
+    let mut session = Session::new();
+    session.add(Kind::Visit(Visit { id: "known".into(), loaded_ms: Some(5.0), ..Default::default() }));
+    for (id, visit) in [(1, "known"), (2, "unknown")] {
+        let requester = Some(Requester { visit_id: visit.into(), ..Default::default() });
+        session.add(Kind::Completed(Exchange { requester, ..exchange(id, "http://a.test/", &[], &[]) }));
+    }
+    let log = session.log(false);
+    assert_eq!(log["pages"][0]["pageTimings"], json!({ "onContentLoad": -1.0, "onLoad": 5.0 }));
+    assert_eq!(log["entries"][0]["pageref"], log["pages"][0]["id"]);
+    assert_eq!(log["entries"][1].get("pageref"), None);
+}
+
+#[test]
+fn what_is_missing_says_so() {
+    let mut session = Session::new();
+    let mut open = Exchange { in_flight: true, ..exchange(1, "http://a.test/", &[], &[]) };
+    open.request.as_mut().unwrap().body = Some(Body::unavailable("a stream"));
+    open.headers_mut(Side::Request).unwrap().set_state(headers::State::Provisional);
+    open.response.as_mut().unwrap().body = Some(Body { state: body::State::Growing.into(), ..Default::default() });
+    session.add(Kind::Pending(open));
+    session.writer.grow(1, b"so far").unwrap();
+    session.add(Kind::Completed(Exchange { response: None, ..exchange(2, "http://a.test/", &[], &[]) }));
+    session.add(Kind::Loss(Loss::now("a gap")));
+    let log = session.log(false);
+    let (open, failed) = (&log["entries"][0], &log["entries"][1]["response"]);
+    assert_eq!(open["request"]["postData"], json!({ "mimeType": "", "_state": "unavailable", "_reason": "a stream" }));
+    assert_eq!(open["request"]["_headersState"], "provisional");
+    assert_eq!([&open["response"]["content"]["_state"], &open["response"]["content"]["text"]], ["partial", "so far"]);
+    assert_eq!((&failed["status"], &failed["_error"]), (&json!(0), &json!("no response arrived")));
+    assert_eq!(log["_wiremirror"]["losses"][0]["reason"], "a gap");
+}
+
+#[test]
+fn messages_are_listed_whatever_their_size() {
+    let mut session = Session::new();
+    (1..=2).for_each(|id| session.add(Kind::Completed(exchange(id, "ws://a.test/", &[], &[]))));
+    session.add(Kind::Message(Message { sent: true, ..message(message::Kind::Text, "hi") }));
+    session.add(Kind::Message(Message { binary: b"hi".to_vec(), ..message(message::Kind::Binary, "") }));
+    let large = "é".repeat(PIECE as usize);
+    let response = Some(session.writer.put(large.as_bytes()).unwrap());
+    let stored = Message { body: Some(Body::complete(2 * PIECE)), ..message(message::Kind::Text, "") };
+    session.writer.append(Kind::Message(stored), Extents { request: None, response });
+    session.add(Kind::Message(message(message::Kind::Close, "")));
+    session.add(Kind::Message(Message { exchange_id: 2, event_id: "9".into(), ..message(message::Kind::Event, "x") }));
+    let entries = &session.log(false)["entries"];
+    let time = 1_700_000_000.25;
+    let frame = |way, opcode, data: &str| json!({ "type": way, "time": time, "opcode": opcode, "data": data });
+    let frames = json!([frame("send", 1, "hi"), frame("receive", 2, "aGk="), frame("receive", 1, &large)]);
+    assert_eq!(entries[0]["_webSocketMessages"], frames);
+    assert_eq!(entries[0]["_wiremirror"]["closed"], "2023-11-14T22:13:20.250Z");
+    let events = json!([{ "time": time, "eventName": "", "eventId": "9", "data": "x" }]);
+    assert_eq!(entries[1]["_eventSourceMessages"], events);
+}
+
+#[test]
+fn a_redacted_har_holds_no_secret_and_says_what_changed() {
+    let mut session = Session::new();
+    let url = "http://a.test/?token=hunter2";
+    session.add(Kind::Visit(Visit { id: "v".into(), url: url.into(), ..Default::default() }));
+    let stack = vec![CallFrame { url: url.into(), ..Default::default() }];
+    let login = Exchange {
+        initiator: Some(Initiator { url: url.into(), stack, ..Default::default() }),
+        ..exchange(1, url, &[("Cookie", "a=hunter2"), ("Referer", url)], &[("Location", "/#access_token=hunter2")])
+    };
+    let secret = r#"{"password":"hunter2"}"#;
+    session.echo(login, secret.as_bytes());
+    session.add(Kind::Message(message(message::Kind::Text, &format!("42[{secret}]"))));
+    let huge = format!("{secret}{}", " ".repeat(INSPECTION_LIMIT as usize));
+    session.echo(exchange(2, url, &[], &[]), huge.as_bytes());
+    session.echo(exchange(3, url, &[], &[]), b"{}");
+    let log = session.log(true);
+    assert!(!log.to_string().contains("hunter2"));
+    let content = |index: usize| &log["entries"][index]["response"]["content"];
+    assert_eq!([&content(0)["_state"], &content(0)["text"]], ["redacted", r#"{"password":"REDACTED"}"#]);
+    assert_eq!(log["entries"][0]["_webSocketMessages"][0]["_state"], "redacted");
+    assert_eq!((&content(1)["_state"], content(1).get("text")), (&json!("redacted"), None));
+    assert_eq!((content(2).get("_state"), &content(2)["text"]), (None, &json!("{}")));
+}
+
+/// Bytes whose awkward part lies at the start, or across the end of the first or second piece.
+fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
+    let characters =
+        prop::sample::select(&['a', '"', '\\', '\n', '\0', '\x1f', ' ', '\x7f', 'é', '\u{feff}', '🦀'][..]);
+    let text = prop::collection::vec(characters, 0..24).prop_map(|text| String::from_iter(text).into_bytes());
+    let tail =
+        prop_oneof![3 => Just(vec![]), 1 => Just(vec![0xf0, 0x9f]), 1 => prop::collection::vec(any::<u8>(), 1..4)];
+    (0..3usize, 0..12usize, text, tail).prop_map(|(pieces, short, text, tail)| {
+        [vec![b'.'; (pieces * PIECE as usize).saturating_sub(short)], text, tail].concat()
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn bytes_survive_the_har(bodies in prop::collection::vec(awkward_bytes(), 12)) {
+        let mut session = Session::new();
+        (1..).zip(&bodies).for_each(|(id, body)| session.echo(exchange(id, "http://a.test/", &[], &[]), body));
+        let log = session.log(false);
+        for (body, entry) in bodies.iter().zip(log["entries"].as_array().unwrap()) {
+            for (part, key) in [(&entry["request"]["postData"], "_encoding"), (&entry["response"]["content"], "encoding")] {
+                let (text, base64) = (part["text"].as_str().unwrap(), part[key] == "base64");
+                prop_assert_eq!(base64, str::from_utf8(body).is_err());
+                let decoded = if base64 { BASE64_STANDARD.decode(text).unwrap() } else { text.into() };
+                prop_assert!(decoded == *body);
+            }
+        }
+    }
+}

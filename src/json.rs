@@ -1,0 +1,23 @@
+//! Any message of the contract as proto3 JSON, with 64-bit integers as numbers.
+
+use std::sync::LazyLock;
+
+use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+pub static POOL: LazyLock<DescriptorPool> =
+    LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).expect("the build wrote valid descriptors"));
+
+pub fn to_string<M: prost::Name>(message: &M) -> String {
+    let descriptor = POOL.get_message_by_name(&M::full_name()).expect("the message is part of the contract");
+    let message = DynamicMessage::decode(descriptor, &*message.encode_to_vec()).expect("it has just been encoded");
+    dynamic_to_string(&message).unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }).to_string())
+}
+
+pub fn dynamic_to_string(message: &DynamicMessage) -> serde_json::Result<String> {
+    let options = SerializeOptions::new().stringify_64_bit_integers(false);
+    let mut serializer = serde_json::Serializer::new(Vec::new());
+    message.serialize_with_options(&mut serializer, &options)?;
+    Ok(String::from_utf8(serializer.into_inner()).expect("JSON is UTF-8"))
+}

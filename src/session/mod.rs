@@ -1,0 +1,117 @@
+//! One browser, launched or attached, and its recording.
+
+mod pages;
+mod pump;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::{oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+pub use self::pages::{Navigation, parse_url};
+use crate::browser;
+use crate::cdp::{self, Cdp, Targets};
+use crate::storage::{self, Catalog, Progress, Store};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Browser(#[from] browser::Error),
+    #[error("the browser did not start: {0}")]
+    NoStart(String),
+    #[error(transparent)]
+    Cdp(#[from] cdp::Error),
+    #[error(transparent)]
+    Storage(#[from] storage::Error),
+    #[error("{url:?} is not a URL that can be opened: {cause}")]
+    BadUrl { url: String, cause: String },
+    #[error("cannot load {url}: {cause}")]
+    Load { url: String, cause: String },
+    #[error("there is no page {0:?}")]
+    NoPage(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum BrowserSource {
+    Launch(browser::Options),
+    Attach { endpoint: String },
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub browser: BrowserSource,
+    pub label: String,
+    pub data_dir: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Status {
+    pub progress: Progress,
+    /// Whether any request is in flight, not counting streams that are simply left open.
+    pub busy: bool,
+    pub end: Option<End>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct End {
+    pub reason: String,
+    pub is_failure: bool,
+}
+
+/// A handle on a session. The session runs on a thread of its own, so that its disk writes and
+/// its faults hold up no other.
+#[derive(Clone)]
+pub struct Session(Arc<Handle>);
+
+struct Handle {
+    store: Store,
+    cdp: Cdp,
+    targets: Targets,
+    status: watch::Receiver<Status>,
+    controls: Controls,
+}
+
+#[derive(Clone, Default)]
+struct Controls {
+    stop: CancellationToken,
+    abort: CancellationToken,
+}
+
+impl Session {
+    /// Returns once capture is armed in every target.
+    pub async fn start(config: Config) -> Result<Self, Error> {
+        let (started, outcome) = oneshot::channel();
+        let catalog = Catalog::new(&config.data_dir);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let thread = std::thread::Builder::new().name("session".into());
+        let thread =
+            runtime.and_then(|runtime| thread.spawn(move || runtime.block_on(pump::run(config, catalog, started))));
+        thread.map_err(|error| Error::NoStart(error.to_string()))?;
+        outcome.await.unwrap_or(Err(cdp::Error::Closed.into()))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub fn status(&self) -> watch::Receiver<Status> {
+        self.0.status.clone()
+    }
+
+    /// Finishes what is in flight, then closes a launched browser or leaves an attached one.
+    pub fn stop(&self) {
+        self.0.controls.stop.cancel();
+    }
+
+    /// Like `stop`, but cuts off what is in flight.
+    pub fn abort(&self) {
+        self.0.controls.abort.cancel();
+    }
+
+    pub async fn ended(&self) -> End {
+        let mut status = self.status();
+        let end = status.wait_for(|status| status.end.is_some()).await.ok().and_then(|status| status.end.clone());
+        end.unwrap_or_else(|| End { reason: "the recorder failed".into(), is_failure: true })
+    }
+}
