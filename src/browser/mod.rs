@@ -107,6 +107,9 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
         command.as_std_mut().fd_mappings(ends.into()).map_err(io::Error::other)?;
         // Its own process group keeps Ctrl-C from reaching it before we have drained it.
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(scratch.path().join(LOG))?);
+        if !options.headed {
+            schedule_as_batch();
+        }
         let child = command.process_group(0).kill_on_drop(true).spawn()?;
         let janitor = Janitor::start(child.id().ok_or(io::ErrorKind::NotFound)?, scratch)?;
         let from_browser = pipe::Receiver::from_owned_fd(messages_in.into())?;
@@ -134,6 +137,17 @@ fn netlog_fifo(scratch: &Path, command: &mut Command) -> io::Result<pipe::Receiv
     let fifo = pipe::Receiver::from_file(File::options().read(true).write(true).open(&path)?)?;
     widen(&fifo);
     Ok(fifo)
+}
+
+/// Has this thread, and the browser that it starts, run at the same priority but without
+/// preempting others on waking. A request passes through some twenty of the browser's threads,
+/// and with few cores that preemption takes as much time as the work. A window would feel the delay.
+fn schedule_as_batch() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: `sched_param` is plain integers, for which zero is valid, and the call only reads it.
+    unsafe {
+        libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+    }
 }
 
 /// A wider pipe means fewer wake-ups on both sides. Where the system refuses, the default works.

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
 
 use chromiumoxide::types::Method;
 use serde::de::DeserializeOwned;
@@ -26,6 +27,7 @@ struct Shared {
     outgoing: mpsc::UnboundedSender<Value>,
     /// `None` once the connection has closed.
     callers: Mutex<Option<HashMap<CallId, Caller>>>,
+    called: Condvar,
 }
 
 struct Caller {
@@ -48,7 +50,12 @@ impl Cdp {
                 commands.clear();
             }
         });
-        let cdp = Self(Arc::new(Shared { last_id: 0.into(), outgoing, callers: Mutex::new(Some(HashMap::new())) }));
+        let cdp = Self(Arc::new(Shared {
+            last_id: 0.into(),
+            outgoing,
+            callers: Mutex::new(Some(HashMap::new())),
+            called: Condvar::new(),
+        }));
         (cdp.clone(), Reader { source, cdp })
     }
 
@@ -95,12 +102,8 @@ impl Cdp {
             callers.insert(id, Caller { session: session.clone(), reply });
         }
         self.write(id, session, method, params);
+        self.0.called.notify_one();
         async { replied.await.map_err(|_| Error::Closed)??.parse() }
-    }
-
-    /// Whether anyone awaits a reply.
-    pub fn has_callers(&self) -> bool {
-        self.0.callers.locked().as_ref().is_some_and(|callers| !callers.is_empty())
     }
 
     /// The browser drops a detached session's commands without a word.
@@ -147,6 +150,20 @@ impl Reader {
             }
         }
         Ok(None)
+    }
+
+    /// Whether the last read left the browser's side empty.
+    pub fn is_caught_up(&self) -> bool {
+        self.source.is_caught_up()
+    }
+
+    /// Blocks the thread while messages gather, unless or until someone awaits a reply.
+    ///
+    /// The browser writes each event by itself, and waking up for each costs both sides more than
+    /// handling it. An async sleep would not help: the runtime wakes for every write.
+    pub fn nap(&self, longest: Duration) {
+        let nobody_waits = |callers: &mut Option<HashMap<_, _>>| callers.as_ref().is_some_and(HashMap::is_empty);
+        drop(self.cdp.0.called.wait_timeout_while(self.cdp.0.callers.locked(), longest, nobody_waits));
     }
 
     fn unless_awaited(&self, message: Incoming) -> Option<Incoming> {

@@ -43,6 +43,10 @@ impl Framer {
         &mut self.buffer
     }
 
+    pub fn is_between_messages(&self) -> bool {
+        self.buffer.is_empty() && self.spill.is_none()
+    }
+
     /// The next whole message. An error means that the framing is lost for good.
     pub fn next(&mut self) -> Result<Option<Incoming>, Error> {
         if let Some(spill) = &mut self.spill {

@@ -92,6 +92,10 @@ impl Source {
         }
     }
 
+    pub fn is_caught_up(&self) -> bool {
+        matches!(self, Self::Pipe(_, framer) if framer.is_between_messages())
+    }
+
     /// Safe to cancel.
     pub async fn next(&mut self) -> Result<Incoming, Error> {
         loop {

@@ -22,6 +22,8 @@ const START_PATIENCE: Duration = Duration::from_secs(30);
 const STOP_SILENCE: Duration = Duration::from_secs(10);
 /// The most messages handled between two writes to the store.
 const BATCH: usize = 1024;
+/// Longer naps saved no more CPU.
+const NAP: Duration = Duration::from_millis(8);
 const STOPPED: &str = "stopped";
 
 struct Pump {
@@ -153,6 +155,9 @@ impl Pump {
             }
             // Lets the queued commands be written.
             tokio::task::yield_now().await;
+            if self.reader.is_caught_up() {
+                self.reader.nap(NAP);
+            }
         }
     }
 
