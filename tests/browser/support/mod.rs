@@ -1,0 +1,31 @@
+//! What every real-browser test builds on: an origin that knows what crossed the wire, a place
+//! to run wiremirror in, and a check of one against the other.
+
+mod browser;
+mod devtools;
+mod echo;
+mod fidelity;
+mod ledger;
+mod origin;
+mod outcome;
+mod payload;
+mod processes;
+mod recorder;
+mod recording;
+mod reply;
+mod responder;
+mod sandbox;
+mod tap;
+mod tls;
+mod wait;
+
+pub use browser::RunningBrowser;
+pub use ledger::Row;
+pub use origin::Origin;
+pub use outcome::Outcome;
+pub use payload::noise;
+pub use recorder::Recorder;
+pub use recording::{Recording, record, record_with};
+pub use reply::{Reply, bytes, generated, page, page_with, redirect, script, status, text, typed};
+pub use sandbox::Sandbox;
+pub use wait::eventually;
