@@ -1,0 +1,20 @@
+//! Runs wiremirror with a real Chromium against a loopback origin. One binary, so that it links once.
+
+mod attach;
+mod bad_input;
+mod bodies;
+mod caches;
+mod details;
+mod failures;
+mod frames;
+mod har;
+mod headers;
+mod leaving;
+mod lifecycle;
+mod messages;
+mod redirects;
+mod sessions;
+mod speculation;
+mod streams;
+mod support;
+mod workers;
