@@ -22,7 +22,7 @@ async fn an_open_tab_is_recorded_and_outlives_the_recording() {
 
     let recording = Recording::latest(sandbox, origin);
     let during = recording.one("/during");
-    assert_eq!(during.requester.as_ref().unwrap().page_id, tab.id);
+    assert_eq!(during.requester.as_ref().unwrap().frame_id, tab.id);
     assert_eq!(recording.body(during, Side::Request), b"sent while attached");
     assert_eq!(recording.body(during, Side::Response), recording.rows("/during")[0].response_bytes());
     assert_eq!((recording.rows("$B/after").len(), recording.all("$B/after").len()), (1, 0));

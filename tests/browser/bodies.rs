@@ -57,34 +57,6 @@ async fn text_is_not_transcoded() {
 }
 
 #[tokio::test]
-async fn uploads() {
-    let recording = record([
-        (
-            "/",
-            page_with(
-                "<form method=post enctype=multipart/form-data action=/submitted><input type=file name=f></form>",
-                "const data = Uint8Array.from({ length: 300_000 }, (_, i) => i * i % 251 + 5);
-                const file = new File([data], 'data.bin');
-                await post('/text', 'é ☕'); await post('/fields', new URLSearchParams({ a: 'b c' }));
-                await post('/bytes', data); await post('/blob', new Blob([data, 'tail']));
-                await post('/large', new Uint8Array(12 << 20).fill(200));
-                const form = new FormData(); form.set('note', 'é'); form.set('file', file); await post('/parts', form);
-                const chosen = new DataTransfer(); chosen.items.add(file);
-                document.forms[0].f.files = chosen.files; document.forms[0].submit()",
-            ),
-        ),
-        ("/submitted", page("await done()")),
-    ])
-    .await;
-
-    recording.assert_exact();
-    for target in ["/parts", "/submitted"] {
-        assert!(recording.one(target).body_size(Side::Request) > 300_000, "{target} lacks its file");
-    }
-    assert_eq!(recording.one("/").body(Side::Request), None);
-}
-
-#[tokio::test]
 async fn bodies_that_the_page_ignores() {
     let recording = record([
         (

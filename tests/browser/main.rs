@@ -17,4 +17,5 @@ mod sessions;
 mod speculation;
 mod streams;
 mod support;
+mod uploads;
 mod workers;

@@ -15,12 +15,10 @@ async fn websocket_messages_in_both_directions() {
                     socket.send(payload); await message(socket);
                 }
                 socket.close(); await event(socket, 'close');
-                await event(new WebSocket('$WS/refused'), 'close');
                 await message(new Worker('/worker.js')); await done()",
             )
             .header("Set-Cookie", "member=1"),
         ),
-        ("/refused", status(403)),
         (
             "/worker.js",
             script(
@@ -44,6 +42,17 @@ async fn websocket_messages_in_both_directions() {
     assert_eq!(chat[8..].iter().map(|(kind, ..)| *kind).collect::<Vec<_>>(), [Kind::Close]);
     assert_eq!(conversation("$WS/left-open")[..2], echoed(Kind::Text, b"from a worker"));
     assert_eq!(recording.one("$WS/chat").resource_type, "websocket");
+}
+
+#[tokio::test]
+async fn a_refused_websocket_keeps_the_reply_to_its_handshake() {
+    let recording = record([
+        ("/", page("await event(new WebSocket('$WS/refused'), 'close'); await done()")),
+        ("/refused", status(403)),
+    ])
+    .await;
+
+    recording.assert_exact();
     assert_ne!(recording.one("$WS/refused").error, "");
 }
 

@@ -69,7 +69,9 @@ async fn a_login_challenge_is_a_hop() {
     .await;
 
     recording.assert_exact();
-    let hops = recording.exactly::<2>("/vault");
+    let mut hops = recording.exactly::<2>("/vault");
+    // Only the NetLog shows the challenge, so it may become known after its retry.
+    hops.sort_by_key(|hop| hop.previous_hop);
     assert_chain(&hops);
     assert_eq!(hops.map(Exchange::status), [401, 200]);
     assert_eq!(hops.map(|hop| hop.header(Side::Request, "Authorization")), [None, Some("Basic YWRhOmxvdmVsYWNl")]);

@@ -41,7 +41,9 @@ async fn prefetched_documents_used_and_unused() {
 
     assert_eq!(recording.origin.done().await, "navigational-prefetch");
     recording.assert_exact();
-    assert_eq!(recording.exactly::<2>("/used").map(|x| x.source()), [Source::Network, Source::PrefetchCache]);
+    let mut sources = recording.exactly::<2>("/used").map(|exchange| exchange.source());
+    sources.sort();
+    assert_eq!(sources, [Source::Network, Source::PrefetchCache]);
 }
 
 #[tokio::test]

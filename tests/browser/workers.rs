@@ -119,7 +119,7 @@ async fn a_service_worker_preloads_a_navigation() {
             "/service.js",
             script(
                 "onactivate = (e) => e.waitUntil(registration.navigationPreload.enable().then(() => clients.claim()));
-                onfetch = (e) => e.request.mode == 'navigate' && e.respondWith(e.preloadResponse)",
+                onfetch = (e) => { if (e.request.mode == 'navigate') e.respondWith(e.preloadResponse) }",
             ),
         ),
         ("/preloaded", page("await done()")),

@@ -86,7 +86,7 @@ impl Responder {
     fn head(&self, reply: &Reply, number: usize) -> http::response::Builder {
         let mut head = Response::builder().status(reply.status).header(ROW_HEADER, number);
         for (name, value) in &reply.headers {
-            head = head.header(name, self.fill_in_sites(value));
+            head = head.header(name, self.fill_in_sites(value).into_bytes());
         }
         if !reply.headers.iter().any(|(name, _)| name == "Cache-Control") {
             head = head.header("Cache-Control", "no-store");

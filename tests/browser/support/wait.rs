@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Far above what any step takes on a busy two-core machine, so that it never decides a result.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(20);
 
 /// `None` if the future hangs.

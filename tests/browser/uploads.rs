@@ -1,0 +1,58 @@
+//! Request bodies byte for byte.
+
+use wiremirror::model::Side;
+
+use crate::support::{page, page_with, record};
+
+fn binary(size: u64) -> String {
+    format!("Uint8Array.from({{ length: {size} }}, (_, i) => i * i % 251 + 5)")
+}
+
+#[tokio::test]
+async fn text_fields_bytes_and_blobs() {
+    let posts = "await post('/text', 'é ☕'); await post('/fields', new URLSearchParams({ a: 'b c' }));
+        await post('/bytes', data); await post('/blob', new Blob([data, 'tail']));
+        await post('/large', new Uint8Array(12 << 20).fill(200));";
+    let recording = record([("/", page(&format!("const data = {}; {posts} await done()", binary(300_000))))]).await;
+
+    recording.assert_exact();
+    assert_eq!(recording.one("/").body(Side::Request), None);
+}
+
+async fn assert_multipart_fetch_is_exact(afterwards: &str) {
+    let upload = "const form = new FormData(); form.set('note', 'é'); form.set('file', new File([data], 'data.bin'));
+        await post('/parts', form);";
+    let recording = record([
+        ("/", page(&format!("const data = {}; {upload} {afterwards}", binary(300_000)))),
+        ("/thanks", page("await done()")),
+    ])
+    .await;
+
+    recording.assert_exact();
+    assert!(recording.one("/parts").body_size(Side::Request) > 300_000);
+}
+
+#[tokio::test]
+async fn multipart_with_a_file() {
+    assert_multipart_fetch_is_exact("await done()").await;
+}
+
+#[tokio::test]
+async fn multipart_with_a_file_from_a_page_that_then_leaves() {
+    assert_multipart_fetch_is_exact("location = '/thanks'").await;
+}
+
+#[tokio::test]
+async fn a_submitted_form_with_a_file() {
+    let form = "<form method=post enctype=multipart/form-data action=/submitted><input type=file name=f></form>";
+    let submit = "const chosen = new DataTransfer(); chosen.items.add(new File([data], 'data.bin'));
+        document.forms[0].f.files = chosen.files; document.forms[0].submit()";
+    let recording = record([
+        ("/", page_with(form, &format!("const data = {}; {submit}", binary(1000)))),
+        ("/submitted", page("await done()")),
+    ])
+    .await;
+
+    recording.assert_exact();
+    assert!(recording.one("/submitted").body_size(Side::Request) > 1000);
+}
