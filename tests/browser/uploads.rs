@@ -19,11 +19,11 @@ async fn text_fields_bytes_and_blobs() {
     assert_eq!(recording.one("/").body(Side::Request), None);
 }
 
-async fn assert_multipart_fetch_is_exact(afterwards: &str) {
+async fn assert_multipart_fetch_is_exact(before: &str, afterwards: &str) {
     let upload = "const form = new FormData(); form.set('note', 'é'); form.set('file', new File([data], 'data.bin'));
         await post('/parts', form);";
     let recording = record([
-        ("/", page(&format!("const data = {}; {upload} {afterwards}", binary(300_000)))),
+        ("/", page(&format!("const data = {}; {before}; {upload} {afterwards}", binary(300_000)))),
         ("/thanks", page("await done()")),
     ])
     .await;
@@ -34,12 +34,13 @@ async fn assert_multipart_fetch_is_exact(afterwards: &str) {
 
 #[tokio::test]
 async fn multipart_with_a_file() {
-    assert_multipart_fetch_is_exact("await done()").await;
+    assert_multipart_fetch_is_exact("", "await done()").await;
 }
 
 #[tokio::test]
 async fn multipart_with_a_file_from_a_page_that_then_leaves() {
-    assert_multipart_fetch_is_exact("location = '/thanks'").await;
+    // The first upload keeps the recorder busy, so that the page is gone by the time it asks for the second.
+    assert_multipart_fetch_is_exact("await post('/large', new Uint8Array(12 << 20))", "location = '/thanks'").await;
 }
 
 #[tokio::test]
