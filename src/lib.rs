@@ -4,7 +4,9 @@ pub mod browser;
 pub mod capture;
 pub mod cdp;
 pub mod cli;
+pub mod har;
 pub mod json;
+pub mod redact;
 pub mod session;
 mod sync;
 
@@ -17,5 +19,3 @@ fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
-pub mod har;
-pub mod redact;
