@@ -7,6 +7,7 @@ pub mod cli;
 pub mod har;
 pub mod json;
 pub mod redact;
+pub mod sample;
 pub mod session;
 mod sync;
 

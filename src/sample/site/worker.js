@@ -1,0 +1,2 @@
+const response = await fetch('/api/stock?from=worker');
+postMessage(await response.json());
