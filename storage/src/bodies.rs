@@ -43,6 +43,14 @@ impl BodyReader {
         Self { file: Some(file), extent, position: 0 }
     }
 
+    pub(crate) fn within_file(mut self) -> Result<Self> {
+        if let Some(file) = &self.file {
+            let stored = file.metadata().at(Path::new(FOLDER))?.len();
+            self.extent.len = self.extent.len.min(stored.saturating_sub(self.extent.offset));
+        }
+        Ok(self)
+    }
+
     /// The body's size when it was opened.
     pub fn size(&self) -> u64 {
         self.extent.len

@@ -17,10 +17,13 @@ pub(crate) fn segments(session: &Path) -> Result<Vec<PathBuf>> {
     fs::read_dir(&folder).and_then(|files| files.map(|file| Ok(file?.path())).collect()).at(&folder)
 }
 
+fn segment_bytes(session: &Path) -> Result<u64> {
+    Ok(segments(session)?.iter().map(|path| file_len(path)).sum())
+}
+
 /// Whether the files are as the writer left them when it finished.
 pub(crate) fn is_intact(session: &Path, manifest: &Manifest) -> Result<bool> {
-    let segment_bytes = segments(session)?.iter().map(|path| file_len(path)).sum();
-    Ok(manifest.segment_bytes == Some(segment_bytes)
+    Ok(manifest.segment_bytes == Some(segment_bytes(session)?)
         && file_len(&session.join(log::FILE)) == manifest.progress.log_bytes)
 }
 
@@ -58,7 +61,8 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
         extent.len = whole.min(stored.saturating_sub(extent.offset));
         extent.len < whole
     };
-    let mut any_cut = store.progress().log_bytes < before.progress.log_bytes;
+    let mut any_cut =
+        store.progress().log_bytes < before.progress.log_bytes || Some(segment_bytes(&folder)?) < before.segment_bytes;
     for entry in store.exchanges(0) {
         let entry = entry?;
         let mut extents = entry.extents();

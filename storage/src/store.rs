@@ -133,10 +133,12 @@ impl Store {
     /// One body of an exchange, or a message's payload. A growing body ends where it stands now.
     pub fn body(&self, entry: &Entry, side: Side) -> Result<BodyReader> {
         if let Some(extent) = *entry.extents().side(side) {
-            return self.read_extent(extent);
+            let reader = self.read_extent(extent)?;
+            // Repair amends exchanges only, so a message may name bytes that were cut off.
+            return if entry.message().is_some() { reader.within_file() } else { Ok(reader) };
         }
         let growing = |x: &&crate::model::Exchange| x.body(side).is_some_and(|b| b.state() == body::State::Growing);
-        let Some(exchange) = entry.exchange().filter(growing) else {
+        let Some(exchange) = entry.exchange().filter(|x| side == Side::Response && growing(x)) else {
             return Ok(BodyReader::default());
         };
         let path = segment_path(&self.0.folder, exchange.id);

@@ -133,8 +133,13 @@ impl Writer {
     pub fn grow(&mut self, exchange_id: u64, bytes: &[u8]) -> Result<()> {
         self.check_space(bytes.len())?;
         let path = segment_path(&self.store.0.folder, exchange_id);
+        let starts = !self.growing.contains_key(&exchange_id);
         // Opened each time, since a page can hold more streams open than a process can files.
-        let file = private_file().write(true).create(true).open(&path).at(&path)?;
+        let file = private_file().write(true).create(true).truncate(starts).open(&path).at(&path)?;
+        if starts {
+            // It may take over the segment of a body that was discarded since the last commit.
+            self.obsolete.retain(|&segment| segment != exchange_id);
+        }
         let body = self.growing.entry(exchange_id).or_default();
         file.write_all_at(bytes, body.len).at(&path)?;
         body.len += bytes.len() as u64;
