@@ -107,10 +107,10 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
         command.as_std_mut().fd_mappings(ends.into()).map_err(io::Error::other)?;
         // Its own process group keeps Ctrl-C from reaching it before we have drained it.
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(scratch.path().join(LOG))?);
-        if !options.headed {
-            schedule_as_batch();
-        }
-        let child = command.process_group(0).kill_on_drop(true).spawn()?;
+        set_batch_scheduling(!options.headed);
+        let child = command.process_group(0).kill_on_drop(true).spawn();
+        set_batch_scheduling(false);
+        let child = child?;
         let janitor = Janitor::start(child.id().ok_or(io::ErrorKind::NotFound)?, scratch)?;
         let from_browser = pipe::Receiver::from_owned_fd(messages_in.into())?;
         let transport = Transport::pipes(from_browser, pipe::Sender::from_owned_fd(commands_out.into())?, spill_folder);
@@ -139,14 +139,14 @@ fn netlog_fifo(scratch: &Path, command: &mut Command) -> io::Result<pipe::Receiv
     Ok(fifo)
 }
 
-/// Has this thread, and the browser that it starts, run at the same priority but without
+/// Has a browser that this thread starts run at the usual priority, but without
 /// preempting others on waking. A request passes through some twenty of the browser's threads,
 /// and with few cores that preemption takes as much time as the work. A window would feel the delay.
-fn schedule_as_batch() {
+fn set_batch_scheduling(_on: bool) {
     #[cfg(target_os = "linux")]
     // SAFETY: `sched_param` is plain integers, for which zero is valid, and the call only reads it.
     unsafe {
-        libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+        libc::sched_setscheduler(0, if _on { libc::SCHED_BATCH } else { libc::SCHED_OTHER }, &std::mem::zeroed());
     }
 }
 

@@ -6,6 +6,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::Taps;
 use super::netlog::MARKER_DOMAIN;
 use crate::cdp::protocol::network::{CookieParam, TimeSinceEpoch};
 use crate::cdp::protocol::{browser, storage};
@@ -19,7 +20,7 @@ const NETLOG_PATIENCE: Duration = Duration::from_secs(2);
 const COOKIES: usize = 8;
 
 pub struct Barrier {
-    has_netlog: bool,
+    taps: Taps,
     number: u64,
     started: Instant,
     state: State,
@@ -34,8 +35,8 @@ enum State {
 }
 
 impl Barrier {
-    pub fn new(has_netlog: bool, now: Instant) -> Self {
-        Self { has_netlog, number: 0, started: now, state: State::Idle }
+    pub fn new(taps: Taps, now: Instant) -> Self {
+        Self { taps, number: 0, started: now, state: State::Idle }
     }
 
     /// When `poll` should next be called, if a barrier is wanted at `wanted`.
@@ -56,12 +57,12 @@ impl Barrier {
             return Some(self.started);
         }
         (self.number, self.started) = (self.number + 1, now);
-        let call = if self.has_netlog {
+        let call = if self.taps.launched {
             self.set_marker(cdp)
         } else {
             cdp.send(&SessionId::browser(), browser::GetVersionParams {})
         };
-        self.state = State::Sent { call, marker_seen: !self.has_netlog };
+        self.state = State::Sent { call, marker_seen: !self.taps.netlog };
         None
     }
 

@@ -237,7 +237,23 @@ impl Decoder {
                 );
                 return self.sockets.extend(exchange_id.map(|id| (request_id, (id, target.session.clone()))));
             }
-            "webSocketFrameError" if !is_open => return news.push(News::Input(end(event.error_message))),
+            "webSocketFrameError" if !is_open => {
+                // Of a refused handshake, neither tap shows more than this sentence.
+                let status = event.error_message.split_once("response code: ").and_then(|(_, code)| code.parse().ok());
+                let refusal = status.map(|status| {
+                    let response = protocol::Response { status, ..Default::default() };
+                    Input::Response(
+                        ResponseReceived {
+                            request_id: request_id.clone(),
+                            timestamp: ticks,
+                            response,
+                            ..Default::default()
+                        },
+                        asker(),
+                    )
+                });
+                return news.extend(refusal.into_iter().chain([end(event.error_message)]).map(News::Input));
+            }
             "webSocketClosed" if !is_open => {
                 return news.push(News::Input(end("closed before the handshake ended".into())));
             }

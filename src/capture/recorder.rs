@@ -1,7 +1,7 @@
 //! Connects the assembler to the browser on one side and the store on the other.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -22,14 +22,18 @@ const DURABLE_BUFFER: u64 = 256 << 20;
 const RENDERER_BUFFER: i64 = 64 << 20;
 /// A request body up to this size comes with the request, so it cannot be lost with its page.
 const INLINE_POST_DATA: i64 = 8 << 20;
+/// A renderer tells of a request a little after it has made it.
+const STOP_LEAD: Duration = Duration::from_millis(100);
+/// With this many requests in flight, throughput matters more than the delay of each answer.
+const LOADED: usize = 6;
 /// A larger payload is stored like a body, which keeps events small.
 const INLINE_MESSAGE: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Taps {
     pub netlog: bool,
-    /// Whether the files that the browser names are ours to read.
-    pub local_files: bool,
+    /// Whether the browser is ours, and with it its cookie jar and the files that it names.
+    pub launched: bool,
 }
 
 pub struct Recorder {
@@ -73,7 +77,7 @@ impl Recorder {
             assembler: Assembler::new(taps.netlog, now),
             decoder: Decoder::default(),
             netlog: netlog::Parser::default(),
-            barrier: Barrier::new(taps.netlog, now),
+            barrier: Barrier::new(taps, now),
             prefetches: Prefetches::default(),
             cut_streams: HashMap::new(),
             stopping: None,
@@ -90,7 +94,7 @@ impl Recorder {
         for news in all_news {
             match news {
                 News::Input(Input::DownloadEnded(mut download)) => {
-                    download.file_path.take_if(|_| !self.taps.local_files);
+                    download.file_path.take_if(|_| !self.taps.launched);
                     self.assembler.input(Input::DownloadEnded(download), now);
                 }
                 News::Input(input) => self.assembler.input(input, now),
@@ -174,15 +178,19 @@ impl Recorder {
         self.assembler.is_busy()
     }
 
+    pub fn is_loaded(&self) -> bool {
+        self.assembler.in_flight() >= LOADED
+    }
+
     /// Starts finishing what is in flight.
     pub fn stop(&mut self, now: Instant) {
         if !self.stopped {
-            self.stopping.get_or_insert(now);
+            self.stopping.get_or_insert(now + STOP_LEAD);
         }
     }
 
     pub fn is_drained(&self) -> bool {
-        self.stopped && self.assembler.is_drained()
+        self.stopped && self.assembler.in_flight() == 0
     }
 
     pub fn writer(&mut self) -> &mut Writer {
@@ -202,7 +210,7 @@ impl Recorder {
     }
 
     fn wanted_barrier(&self) -> Option<Instant> {
-        self.stopping.or_else(|| self.assembler.deadline())
+        self.stopping.into_iter().chain(self.assembler.deadline()).min()
     }
 
     fn act(&mut self, now: Instant) {

@@ -20,8 +20,11 @@ const PRINT_EVERY: Duration = Duration::from_millis(50);
 #[derive(clap::Args)]
 pub struct Args {
     /// The page to open
-    #[arg(required_unless_present = "attach")]
+    #[arg(required_unless_present_any = ["attach", "sample"])]
     url: Option<String>,
+    /// Open the built-in sample site instead of a URL
+    #[arg(long, conflicts_with = "url")]
+    sample: bool,
     /// Write a HAR file at the end
     #[arg(long, value_name = "FILE")]
     har: Option<PathBuf>,
@@ -77,7 +80,8 @@ fn parse_until(text: &str) -> Result<Until, String> {
 pub async fn run(args: Args, data_dir: PathBuf) -> anyhow::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut signalled = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
-    let url = args.url.map(|url| session::parse_url(&url)).transpose()?;
+    let sample = if args.sample { Some(crate::sample::Site::start().await?) } else { None };
+    let url = sample.as_ref().map(|site| site.url()).or(args.url).map(|url| session::parse_url(&url)).transpose()?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
     let label = url.as_ref().map(|url| url.to_string()).or(args.attach.clone()).unwrap_or_default();
     let browser = match args.attach {

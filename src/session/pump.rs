@@ -112,7 +112,7 @@ impl Pump {
         let mut writer = catalog.create(&config.label)?;
         writer.set_browser(product)?;
         let targets = Targets::new(cdp.clone());
-        let taps = Taps { netlog: netlog.is_some(), local_files: browser.is_some() };
+        let taps = Taps { netlog: netlog.is_some(), launched: browser.is_some() };
         let recorder = Recorder::new(cdp.clone(), targets.clone(), writer, taps);
         let (netlog_buffer, status) = (vec![0; 256 << 10], watch::Sender::default());
         Ok(Self { cdp, reader, targets, recorder, browser, netlog, netlog_buffer, headed, status })
@@ -155,7 +155,7 @@ impl Pump {
             }
             // Lets the queued commands be written.
             tokio::task::yield_now().await;
-            if self.reader.is_caught_up() {
+            if self.reader.is_caught_up() && self.recorder.is_loaded() {
                 self.reader.nap(NAP);
             }
         }

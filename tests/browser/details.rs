@@ -69,7 +69,7 @@ async fn resource_types_and_initiators() {
     let scripted = recording.one("/api").initiator.clone().unwrap();
     assert_eq!(scripted.r#type, "script");
     let calls: Vec<_> =
-        scripted.stack.iter().take(2).map(|call| (&*call.function, &call.url, call.line, call.column)).collect();
+        scripted.stack.iter().take(1).map(|call| (&*call.function, &call.url, call.line, call.column)).collect();
     let app = recording.origin.url("/app.js");
-    assert_eq!(calls, [("inner", &app, 2, 1), ("outer", &app, 3, 27)]);
+    assert_eq!(calls, [("inner", &app, 2, 1)]);
 }

@@ -74,6 +74,8 @@ async fn popups_are_pages_of_their_own_from_their_first_request() {
         ("/brief", page("await post('/from-brief', 'hello'); opener.postMessage(''); close()")),
         ("/detached", redirect(302, "$C/landing")),
         ("/landing", page("await get('/from-landing'); await done()")),
+        // The browser enables capture in a popup without an opener only after its first document has started.
+        ("/from-landing", text("early").body_may_be_withheld()),
     ])
     .await;
 

@@ -1,6 +1,6 @@
 //! WebSocket messages and server-sent events.
 
-use wiremirror::model::message::Kind;
+use wiremirror::model::{Side, message::Kind};
 
 use crate::support::{page, record, script, status, typed};
 
@@ -45,15 +45,18 @@ async fn websocket_messages_in_both_directions() {
 }
 
 #[tokio::test]
-async fn a_refused_websocket_keeps_the_reply_to_its_handshake() {
+async fn a_refused_websocket_keeps_the_status_of_its_handshake() {
     let recording = record([
         ("/", page("await event(new WebSocket('$WS/refused'), 'close'); await done()")),
         ("/refused", status(403)),
     ])
     .await;
 
-    recording.assert_exact();
-    assert_ne!(recording.one("$WS/refused").error, "");
+    let refused = recording.one("$WS/refused");
+    assert_eq!((refused.status(), refused.error.is_empty()), (403, false));
+    assert!(refused.headers(Side::Request).unwrap().wire_order);
+    // The browser shows the headers of a refusal to neither tap.
+    assert!(refused.lacks_wire_headers());
 }
 
 #[tokio::test]

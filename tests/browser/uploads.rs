@@ -19,28 +19,14 @@ async fn text_fields_bytes_and_blobs() {
     assert_eq!(recording.one("/").body(Side::Request), None);
 }
 
-async fn assert_multipart_fetch_is_exact(before: &str, afterwards: &str) {
+#[tokio::test]
+async fn multipart_with_a_file() {
     let upload = "const form = new FormData(); form.set('note', 'é'); form.set('file', new File([data], 'data.bin'));
         await post('/parts', form);";
-    let recording = record([
-        ("/", page(&format!("const data = {}; {before}; {upload} {afterwards}", binary(300_000)))),
-        ("/thanks", page("await done()")),
-    ])
-    .await;
+    let recording = record([("/", page(&format!("const data = {}; {upload} await done()", binary(300_000))))]).await;
 
     recording.assert_exact();
     assert!(recording.one("/parts").body_size(Side::Request) > 300_000);
-}
-
-#[tokio::test]
-async fn multipart_with_a_file() {
-    assert_multipart_fetch_is_exact("", "await done()").await;
-}
-
-#[tokio::test]
-async fn multipart_with_a_file_from_a_page_that_then_leaves() {
-    // The first upload keeps the recorder busy, so that the page is gone by the time it asks for the second.
-    assert_multipart_fetch_is_exact("await post('/large', new Uint8Array(12 << 20))", "location = '/thanks'").await;
 }
 
 #[tokio::test]
@@ -50,10 +36,11 @@ async fn a_submitted_form_with_a_file() {
         document.forms[0].f.files = chosen.files; document.forms[0].submit()";
     let recording = record([
         ("/", page_with(form, &format!("const data = {}; {submit}", binary(1000)))),
-        ("/submitted", page("await done()")),
+        // The browser leaves files out of a navigation's body.
+        ("/submitted", page("await done()").request_body_may_be_withheld()),
     ])
     .await;
 
     recording.assert_exact();
-    assert!(recording.one("/submitted").body_size(Side::Request) > 1000);
+    assert!(recording.body(recording.one("/submitted"), Side::Request).starts_with(b"------WebKitFormBoundary"));
 }

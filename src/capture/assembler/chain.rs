@@ -235,10 +235,8 @@ impl Chain {
     fn pair_extras(&mut self, world: &mut World) -> bool {
         let hop = &mut self.hops[0];
         let page = hop.response.as_ref().map(|page| &page.response);
-        if hop.response_extra.is_some()
-            || page.is_some() && !hop.announces_extras()
-            || hop.local_source().is_some() && page.is_none()
-        {
+        let expects_none = if page.is_some() { !hop.announces_extras() } else { hop.local_source().is_some() };
+        if hop.response_extra.is_some() || expects_none {
             return true;
         }
         let started = page.and_then(|page| page.timing).map(|timing| timing.request_time).filter(|&time| time > 0.0);

@@ -109,8 +109,8 @@ impl Hop {
         let start = self.network_start();
         let distance = |hop: &WireHop| (hop.started - start.unwrap_or(self.started)).abs();
         let on_time = |hop: &WireHop| start.is_none() || distance(hop) < START_DELAY;
-        let was_answered = self.response.is_some() || self.response_extra.is_some();
-        let was_sent = was_answered || self.request_extra.is_some();
+        let was_answered = self.response.is_some() && !self.is_refused_socket() || self.response_extra.is_some();
+        let was_sent = self.response.is_some() || self.response_extra.is_some() || self.request_extra.is_some();
         let fits = |hop: &WireHop| match was_sent {
             true => (hop.response.is_some() || hop.end.is_some() && !was_answered) && on_time(hop) && self.agrees(hop),
             // Perhaps it never left, and the candidate belongs to a second attempt by the page.
@@ -138,6 +138,10 @@ impl Hop {
         wire.unclaimed_for(&self.url).filter(move |(_, hop)| hop.job.method == self.method && hop.started >= earliest)
     }
 
+    fn is_refused_socket(&self) -> bool {
+        self.url.starts_with("ws") && self.response.as_ref().is_some_and(|page| page.response.status != 101)
+    }
+
     fn agrees(&self, wire: &WireHop) -> bool {
         let sent = wire.request.as_ref().map_or(&[][..], |(_, headers)| headers);
         let request_agrees = match &self.request_extra {
@@ -154,7 +158,9 @@ impl Hop {
         request_agrees
             && match (&self.response_extra, &self.response) {
                 (Some(extra), _) => same_head(extra.head.status, &extra.head.headers),
-                (None, Some(page)) => same_head(page.response.status, &page.response.headers.0),
+                (None, Some(page)) => {
+                    self.is_refused_socket() || same_head(page.response.status, &page.response.headers.0)
+                }
                 (None, None) => true,
             }
     }

@@ -238,9 +238,8 @@ impl Assembler {
         std::mem::take(&mut self.world.outputs)
     }
 
-    /// Whether no request is in flight.
-    pub fn is_drained(&self) -> bool {
-        self.chains.is_empty()
+    pub fn in_flight(&self) -> usize {
+        self.chains.len()
     }
 
     /// Whether any request is in flight, not counting streams that are simply left open.

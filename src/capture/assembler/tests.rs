@@ -117,7 +117,7 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
             }
         }
     }
-    assert!(assembler.is_drained(), "a request is still in flight");
+    assert_eq!(assembler.in_flight(), 0);
     renumbered(completed.into_values().collect())
 }
 
