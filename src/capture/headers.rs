@@ -2,6 +2,9 @@
 
 use crate::model::{Header, Headers, headers::State};
 
+/// A `data:` URL has no limit of its own, and its content is recorded as a body anyway.
+const LONGEST_LOCAL_URL: usize = 64 << 10;
+
 /// A response's status line and headers.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ResponseHead {
@@ -76,7 +79,10 @@ pub fn url_as_sent(mut url: String) -> String {
         if let Some(at) = url[host..].split('/').next().and_then(|authority| authority.rfind('@')) {
             url.replace_range(host..=host + at, "");
         }
-    }
+    } else if url.len() > LONGEST_LOCAL_URL {
+url.truncate(url.floor_char_boundary(LONGEST_LOCAL_URL));
+url.push('…');
+}
     url
 }
 

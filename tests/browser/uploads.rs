@@ -1,6 +1,6 @@
 //! Request bodies byte for byte.
 
-use wiremirror::model::Side;
+use wiremirror::model::{Side, body};
 
 use crate::support::{page, page_with, record};
 
@@ -30,17 +30,18 @@ async fn multipart_with_a_file() {
 }
 
 #[tokio::test]
-async fn a_submitted_form_with_a_file() {
+async fn a_submitted_form_says_that_it_lacks_its_file() {
     let form = "<form method=post enctype=multipart/form-data action=/submitted><input type=file name=f></form>";
     let submit = "const chosen = new DataTransfer(); chosen.items.add(new File([data], 'data.bin'));
         document.forms[0].f.files = chosen.files; document.forms[0].submit()";
     let recording = record([
         ("/", page_with(form, &format!("const data = {}; {submit}", binary(1000)))),
         // The browser leaves files out of a navigation's body.
-        ("/submitted", page("await done()").request_body_may_be_withheld()),
+        ("/submitted", page("await done()")),
     ])
     .await;
 
-    recording.assert_exact();
-    assert!(recording.body(recording.one("/submitted"), Side::Request).starts_with(b"------WebKitFormBoundary"));
+    let submitted = recording.one("/submitted");
+    assert_eq!(submitted.body(Side::Request).unwrap().state(), body::State::Partial);
+    assert!(String::from_utf8(recording.body(submitted, Side::Request)).unwrap().contains("filename=\"data.bin\""));
 }
