@@ -1,8 +1,9 @@
-//! HAR 1.2 export. `docs/har.md` describes the extension fields.
+//! HAR 1.2 export and import. `docs/har.md` describes the extension fields.
 
 mod cookies;
 mod entry;
 mod fields;
+mod import;
 mod json;
 mod messages;
 mod payload;
@@ -17,6 +18,7 @@ use serde_json::json;
 use crate::model::Visit;
 use crate::redact;
 use crate::storage::{self, Entry, Store};
+pub use import::{ImportError, read};
 use json::Json;
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,0 +1,54 @@
+//! The bytes of a HAR: recognised by their start, and rationed so that memory stays bounded.
+
+use std::cell::Cell;
+use std::io::{self, BufReader, Read};
+
+use super::ImportError;
+
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// How many more bytes may be read before the next entry starts.
+#[derive(Clone, Copy)]
+pub struct Budget<'a> {
+    pub limit: u64,
+    pub unspent: &'a Cell<u64>,
+}
+
+impl Budget<'_> {
+    pub fn renew(self) {
+        self.unspent.set(self.limit);
+    }
+
+    pub fn is_spent(self) -> bool {
+        self.unspent.get() == 0
+    }
+}
+
+struct Rationed<'a, R>(R, Budget<'a>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    /// Ends early rather than fails, so that the parser names the place.
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let unspent = self.1.unspent;
+        let len = self.0.by_ref().take(unspent.get()).read(buffer)?;
+        unspent.set(unspent.get() - len as u64);
+        Ok(len)
+    }
+}
+
+pub fn open(mut input: impl Read, budget: Budget) -> Result<BufReader<impl Read>, ImportError> {
+    let mut start = Vec::new();
+    input.by_ref().take(4).read_to_end(&mut start).map_err(ImportError::Read)?;
+    if start.starts_with(BOM) {
+        start.drain(..BOM.len());
+    }
+    Err(ImportError::NotHar(match start[..] {
+        [] => "the file is empty",
+        [b'P', b'K', ..] => "this is a zip archive; unzip it and import the .har inside",
+        [0x1f, 0x8b, ..] => "this is a gzip file; decompress it first",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0] | [0, 1..=255, 0, 1..=255] => {
+            "the text is UTF-16; convert it to UTF-8 first"
+        }
+        _ => return Ok(BufReader::new(Rationed(io::Cursor::new(start).chain(input), budget))),
+    }))
+}
