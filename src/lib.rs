@@ -4,6 +4,7 @@ pub mod browser;
 pub mod capture;
 pub mod cdp;
 pub mod cli;
+pub mod curl;
 pub mod har;
 pub mod json;
 pub mod redact;
