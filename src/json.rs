@@ -6,8 +6,10 @@ use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
 
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
-pub static POOL: LazyLock<DescriptorPool> =
-    LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).expect("the build wrote valid descriptors"));
+pub static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
+    let sets = [DESCRIPTORS, tonic_health::pb::FILE_DESCRIPTOR_SET].concat();
+    DescriptorPool::decode(&*sets).expect("the descriptors are built in")
+});
 
 pub fn to_string<M: prost::Name>(message: &M) -> String {
     let descriptor = POOL.get_message_by_name(&M::full_name()).expect("the message is part of the contract");

@@ -1,12 +1,16 @@
 //! Records what a stock Chromium sends and receives.
 
+pub mod api;
 pub mod browser;
 pub mod capture;
 pub mod cdp;
 pub mod cli;
 pub mod curl;
+pub mod daemon;
+pub mod filter;
 pub mod har;
 pub mod json;
+pub mod pattern;
 pub mod redact;
 pub mod sample;
 pub mod session;

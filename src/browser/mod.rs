@@ -23,6 +23,7 @@ use crate::cdp::Transport;
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 /// Chromium puts a socket 45 bytes below its TMPDIR, and a socket's path may have 107.
 const LONGEST_TMPDIR: usize = 62;
+const PORT_FILE: &str = "DevToolsActivePort";
 const LOG: &str = "stderr";
 
 const FLAGS: [&str; 9] = [
@@ -56,6 +57,8 @@ pub struct Options {
     /// Else a fresh one, deleted afterwards.
     pub profile: Option<PathBuf>,
     pub netlog: bool,
+    /// Also open a debugging port on loopback, for other clients.
+    pub debugging_port: bool,
     pub flags: Vec<String>,
 }
 
@@ -92,6 +95,9 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
     // A throwaway profile has no use for the desktop's keyring, which may ask for a password.
     command
         .args(options.profile.is_none().then_some(["--password-store=basic", "--use-mock-keychain"]).iter().flatten());
+    // The browser notes its port here, and an earlier run's note would be taken for this one's.
+    drop(fs::remove_file(profile.join(PORT_FILE)));
+    command.args(options.debugging_port.then_some("--remote-debugging-port=0"));
     command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
     if scratch.path().as_os_str().len() <= LONGEST_TMPDIR {
         command.env("TMPDIR", scratch.path());
@@ -161,8 +167,10 @@ impl Browser {
         self.child.id()
     }
 
-    pub fn profile(&self) -> &Path {
-        &self.profile
+    pub fn debugging_endpoint(&self) -> Option<String> {
+        let note = fs::read_to_string(self.profile.join(PORT_FILE)).ok()?;
+        let (port, path) = note.split_once('\n')?;
+        Some(format!("ws://127.0.0.1:{port}{path}"))
     }
 
     /// A private folder that goes when the browser does.

@@ -80,9 +80,9 @@ pub fn url_as_sent(mut url: String) -> String {
             url.replace_range(host..=host + at, "");
         }
     } else if url.len() > LONGEST_LOCAL_URL {
-url.truncate(url.floor_char_boundary(LONGEST_LOCAL_URL));
-url.push('…');
-}
+        url.truncate(url.floor_char_boundary(LONGEST_LOCAL_URL));
+        url.push('…');
+    }
     url
 }
 

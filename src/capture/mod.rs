@@ -3,12 +3,16 @@
 pub mod assembler;
 mod barrier;
 mod decode;
-mod headers;
+pub mod headers;
+mod keeper;
 pub mod netlog;
+mod policy;
 mod prefetch;
 pub mod protocol;
 mod queries;
 mod recorder;
 mod visits;
 
+pub use keeper::Keeper;
+pub use policy::Policy;
 pub use recorder::{Recorder, Taps};

@@ -3,14 +3,16 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{BufReader, Read, Seek};
 
+use base64::prelude::BASE64_STANDARD;
+use base64::read::DecoderReader;
 use serde::Deserialize;
 
-use super::assembler::{Answer, Input, Place, Query, Stored};
+use super::assembler::{Answer, Input, Place, Query};
+use super::keeper::Keeper;
 use crate::cdp::protocol::network::{GetRequestPostDataParams, GetResponseBodyParams, StreamResourceContentParams};
 use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targets};
-use crate::storage::{self, Extent, Writer};
 
 pub struct Queries {
     cdp: Cdp,
@@ -34,19 +36,19 @@ impl Queries {
     }
 
     /// Returns the answer if there is one at once.
-    pub fn ask(&mut self, mut query: Query, writer: &mut Writer) -> Option<Input> {
+    pub fn ask(&mut self, mut query: Query, keeper: &mut Keeper) -> Option<Input> {
+        if let Some(reason) = keeper.withholds(query.exchange_id, query.place.side()) {
+            return Some(answer(query, Answer::Withheld(reason.to_owned())));
+        }
         let (cdp, id) = (&self.cdp, query.request_id.clone());
         let session = match &mut query.place {
             Place::Inline(bytes) => {
-                let bytes = std::mem::take(bytes);
-                return Some(answer(query, stored(writer.put(&bytes), bytes.len() as u64, false)));
+                let stored = keeper.put(query.exchange_id, &std::mem::take(bytes));
+                return Some(answer(query, Answer::Stored(stored)));
             }
             Place::DownloadedFile(path) => {
-                let copy = File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-                return Some(answer(
-                    query,
-                    copy.map_or(Answer::Missing, |(size, file)| stored(writer.put_from(file), size, false)),
-                ));
+                let stored = File::open(path).map(|file| keeper.put_from(query.exchange_id, file));
+                return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
             Place::Network(_) => self.durable_session(&query.session),
             _ => self.targets.get(&query.session).map(|target| target.session.clone()),
@@ -62,21 +64,24 @@ impl Queries {
         None
     }
 
-    pub fn replied(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, writer: &mut Writer) -> Option<Input> {
+    pub fn replied(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, keeper: &mut Keeper) -> Option<Input> {
         let (query, session) = self.sent.remove(&call)?;
         match reply {
             Err(cdp::Error::Detached) if self.durable_session(&query.session) != Some(session) => {
-                self.ask(query, writer)
+                self.ask(query, keeper)
             }
-            reply => Some(answer(query, reply.ok().and_then(|reply| read(&reply, writer)).unwrap_or(Answer::Missing))),
+            reply => {
+                let found = reply.ok().and_then(|reply| read(&reply, query.exchange_id, keeper));
+                Some(answer(query, found.unwrap_or(Answer::Missing)))
+            }
         }
     }
 
     /// Asks elsewhere for what a target that has gone will not answer.
-    pub fn target_ended(&mut self, target: &cdp::Target, writer: &mut Writer) -> Vec<Input> {
+    pub fn target_ended(&mut self, target: &cdp::Target, keeper: &mut Keeper) -> Vec<Input> {
         let was_asked = |session: &SessionId| *session == target.session || Some(session) == target.second_session();
         let lost: Vec<_> = self.sent.extract_if(|_, (_, session)| was_asked(session)).collect();
-        lost.into_iter().filter_map(|(_, (query, _))| self.ask(query, writer)).collect()
+        lost.into_iter().filter_map(|(_, (query, _))| self.ask(query, keeper)).collect()
     }
 
     /// The durable messages of all targets are in one place, which any second session can read.
@@ -92,36 +97,25 @@ fn answer(query: Query, answer: Answer) -> Input {
     Input::Answer { request_id: query.request_id, place: query.place, answer }
 }
 
-fn stored(written: storage::Result<Extent>, size: u64, is_text: bool) -> Answer {
-    let shortfall = written.as_ref().err().map(|error| format!("it could not be stored: {error}"));
-    Answer::Stored(Stored { extent: written.unwrap_or_default(), size, shortfall, is_text })
-}
-
-fn read(payload: &Payload, writer: &mut Writer) -> Option<Answer> {
+fn read(payload: &Payload, exchange_id: u64, keeper: &mut Keeper) -> Option<Answer> {
     let Reply { body, base64_encoded, buffered_data } = payload.parse().ok()?;
-    let is_text = !base64_encoded;
-    let Some(mut file) = payload.spilled.as_deref() else {
-        return Some(match buffered_data {
-            Some(bytes) => Answer::Buffered(bytes.0),
-            None if is_text => stored(writer.put(body.as_bytes()), body.len() as u64, true),
-            None => {
-                let bytes = base64_simd::STANDARD.decode_to_vec(body.as_bytes()).ok()?;
-                stored(writer.put(&bytes), bytes.len() as u64, false)
+    let stored = match (payload.spilled.as_deref(), buffered_data) {
+        (None, Some(bytes)) => return Some(Answer::Buffered(bytes.0)),
+        (None, None) if base64_encoded => {
+            keeper.put(exchange_id, &base64_simd::STANDARD.decode_to_vec(body.as_bytes()).ok()?)
+        }
+        (None, None) => keeper.put(exchange_id, body.as_bytes()),
+        (Some(mut file), buffered_data) => {
+            file.rewind().ok()?;
+            if buffered_data.is_some() {
+                let mut bytes = Vec::new();
+                return file.read_to_end(&mut bytes).ok().map(|_| Answer::Buffered(bytes));
             }
-        });
+            match base64_encoded {
+                true => keeper.put_from(exchange_id, DecoderReader::new(BufReader::new(file), &BASE64_STANDARD)),
+                false => keeper.put_from(exchange_id, file),
+            }
+        }
     };
-    file.rewind().ok()?;
-    if buffered_data.is_some() {
-        let mut bytes = Vec::new();
-        return file.read_to_end(&mut bytes).ok().map(|_| Answer::Buffered(bytes));
-    }
-    let written = match is_text {
-        true => writer.put_from(file),
-        false => writer.put_from(base64::read::DecoderReader::new(
-            std::io::BufReader::new(file),
-            &base64::prelude::BASE64_STANDARD,
-        )),
-    };
-    let size = written.as_ref().map_or(0, |extent| extent.len);
-    Some(stored(written, size, is_text))
+    Some(Answer::Stored(super::assembler::Stored { is_text: !base64_encoded, ..stored }))
 }

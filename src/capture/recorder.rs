@@ -1,20 +1,19 @@
 //! Connects the assembler to the browser on one side and the store on the other.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::assembler::{Assembler, Content, Finished, Input, Output, Scope};
+use super::assembler::{Assembler, Input, Output, Scope};
 use super::barrier::Barrier;
 use super::decode::{Decoder, News};
+use super::keeper::Keeper;
 use super::netlog::{self, Line};
-use super::prefetch::Prefetches;
 use super::queries::Queries;
 use crate::cdp::protocol::{network, page};
 use crate::cdp::{self, CallId, Cdp, Event, Payload, Target, TargetKind, Targets};
-use crate::model::{Body, Loss, Message, Side, event::Kind};
-use crate::storage::{self, Extents, Progress, Writer};
+
+use crate::storage::{self, Progress, Writer};
 
 /// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
 const DURABLE_BUFFER: u64 = 256 << 20;
@@ -26,8 +25,6 @@ const INLINE_POST_DATA: i64 = 8 << 20;
 const STOP_LEAD: Duration = Duration::from_millis(100);
 /// With this many requests in flight, throughput matters more than the delay of each answer.
 const LOADED: usize = 6;
-/// A larger payload is stored like a body, which keeps events small.
-const INLINE_MESSAGE: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Taps {
@@ -40,22 +37,20 @@ pub struct Recorder {
     cdp: Cdp,
     targets: Targets,
     taps: Taps,
-    writer: Writer,
+    keeper: Keeper,
     assembler: Assembler,
     decoder: Decoder,
     netlog: netlog::Parser,
     queries: Queries,
     barrier: Barrier,
-    prefetches: Prefetches,
-    /// Why a growing body stopped being written.
-    cut_streams: HashMap<u64, String>,
+
     /// When a stop was asked for, until everything before it has been heard.
     stopping: Option<Instant>,
     stopped: bool,
 }
 
 impl Recorder {
-    pub fn new(cdp: Cdp, targets: Targets, writer: Writer, taps: Taps) -> Self {
+    pub fn new(cdp: Cdp, targets: Targets, keeper: Keeper, taps: Taps) -> Self {
         let now = Instant::now();
         let setup = cdp.clone();
         targets.on_each("capture", move |target| enable(&setup, target));
@@ -73,13 +68,12 @@ impl Recorder {
             cdp,
             targets,
             taps,
-            writer,
+            keeper,
             assembler: Assembler::new(taps.netlog, now),
             decoder: Decoder::default(),
             netlog: netlog::Parser::default(),
             barrier: Barrier::new(taps, now),
-            prefetches: Prefetches::default(),
-            cut_streams: HashMap::new(),
+
             stopping: None,
             stopped: false,
         }
@@ -89,7 +83,7 @@ impl Recorder {
         let target = self.targets.get(&event.session);
         let mut all_news = Vec::new();
         if let Err(error) = self.decoder.decode(event, target.as_deref(), &self.assembler, &mut all_news) {
-            self.report_loss(format!("{} was skipped: {error}", event.method));
+            self.keeper.loss(format!("{} was skipped: {error}", event.method));
         }
         for news in all_news {
             match news {
@@ -98,8 +92,8 @@ impl Recorder {
                     self.assembler.input(Input::DownloadEnded(download), now);
                 }
                 News::Input(input) => self.assembler.input(input, now),
-                News::Message(message) => self.store_message(message),
-                News::Visit(visit) => drop(self.writer.append(Kind::Visit(visit), Extents::default())),
+                News::Message(message) => self.keeper.message(message),
+                News::Visit(visit) => self.keeper.visit(visit),
                 News::Navigated { frame_id, loader_id } => {
                     let whole = target.as_ref().filter(|target| target.id == frame_id).map(|target| &target.session);
                     let scope = Scope::Document { frame_id: &frame_id, new_loader_id: &loader_id, whole };
@@ -111,7 +105,7 @@ impl Recorder {
                 // A worker that merely stops is also said to have crashed.
                 News::Crashed if target.as_ref().is_some_and(|target| target.has_documents()) => {
                     self.assembler.gone(Scope::Target(&event.session), "the renderer crashed", now);
-                    self.report_loss("a renderer crashed, and may not have reported its last requests".into());
+                    self.keeper.loss("a renderer crashed, and may not have reported its last requests".into());
                 }
                 News::Crashed => self.assembler.gone(Scope::Target(&event.session), "the worker stopped first", now),
             }
@@ -121,7 +115,7 @@ impl Recorder {
 
     pub fn reply(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, now: Instant) {
         self.barrier.replied(call, now);
-        if let Some(answer) = self.queries.replied(call, reply, &mut self.writer) {
+        if let Some(answer) = self.queries.replied(call, reply, &mut self.keeper) {
             self.assembler.input(answer, now);
             self.act(now);
         }
@@ -132,7 +126,7 @@ impl Recorder {
         let scope =
             if target.kind == TargetKind::Tab { Scope::Page(&target.id) } else { Scope::Target(&target.session) };
         self.assembler.gone(scope, "its page, frame or worker went away first", now);
-        for answer in self.queries.target_ended(target, &mut self.writer) {
+        for answer in self.queries.target_ended(target, &mut self.keeper) {
             self.assembler.input(answer, now);
         }
         self.act(now);
@@ -150,7 +144,7 @@ impl Recorder {
             }
         });
         if restarted {
-            self.report_loss("the browser's network service crashed, and may not have logged its last requests".into());
+            self.keeper.loss("the browser's network service crashed, and may not have logged its last requests".into());
         }
         self.assembler.wire(events, now);
         self.act(now);
@@ -166,7 +160,7 @@ impl Recorder {
             self.assembler.settle(settled, now);
             self.act(now);
         }
-        self.writer.commit()
+        self.keeper.writer.commit()
     }
 
     /// When `commit` should be called even if nothing arrives.
@@ -193,8 +187,8 @@ impl Recorder {
         self.stopped && self.assembler.in_flight() == 0
     }
 
-    pub fn writer(&mut self) -> &mut Writer {
-        &mut self.writer
+    pub fn keeper(&mut self) -> &mut Keeper {
+        &mut self.keeper
     }
 
     /// Completes what is still in flight with `reason` as its error.
@@ -202,11 +196,7 @@ impl Recorder {
         let now = Instant::now();
         self.assembler.finish(reason, now);
         self.act(now);
-        self.writer
-    }
-
-    pub fn report_loss(&mut self, reason: String) {
-        self.writer.append(Kind::Loss(Loss::now(reason)), Extents::default());
+        self.keeper.writer
     }
 
     fn wanted_barrier(&self) -> Option<Instant> {
@@ -221,67 +211,18 @@ impl Recorder {
             }
             for output in outputs {
                 match output {
-                    Output::Pending(exchange) => drop(self.writer.append(Kind::Pending(exchange), Extents::default())),
-                    Output::Completed(finished) => self.store_exchange(finished, Kind::Completed),
-                    Output::Amended(finished) => self.store_exchange(finished, Kind::Amended),
+                    Output::Pending(exchange) => self.keeper.pending(exchange),
+                    Output::Completed(finished) => self.keeper.completed(finished, false),
+                    Output::Amended(finished) => self.keeper.completed(finished, true),
                     Output::Query(query) => {
-                        if let Some(answer) = self.queries.ask(query, &mut self.writer) {
+                        if let Some(answer) = self.queries.ask(query, &mut self.keeper) {
                             self.assembler.input(answer, now);
                         }
                     }
-                    Output::Grow { exchange_id, bytes } => {
-                        if !self.cut_streams.contains_key(&exchange_id)
-                            && let Err(error) = self.writer.grow(exchange_id, &bytes)
-                        {
-                            self.cut_streams.insert(exchange_id, format!("it could not be stored: {error}"));
-                        }
-                    }
+                    Output::Grow { exchange_id, bytes } => self.keeper.grow(exchange_id, &bytes),
                 }
             }
         }
-    }
-
-    fn store_exchange(
-        &mut self,
-        Finished { mut exchange, request, response }: Finished,
-        kind: fn(crate::model::Exchange) -> Kind,
-    ) {
-        let id = exchange.id;
-        let mut cut = self.cut_streams.remove(&id);
-        let mut extents = Extents::default();
-        for (side, content) in Side::BOTH.into_iter().zip([request, response]) {
-            *extents.side(side) = match (content, exchange.body_mut(side)) {
-                (Content::At(extent), Some(_)) => Some(extent),
-                (Content::Grown, Some(body)) => {
-                    let extent =
-                        self.writer.seal(id).inspect_err(|error| cut = Some(error.to_string())).unwrap_or_default();
-                    cut.take().into_iter().for_each(|reason| *body = Body::cut(extent.len, reason));
-                    Some(extent)
-                }
-                _ => None,
-            };
-        }
-        self.writer.discard(id);
-        let prefetch = self.prefetches.pair(&exchange, extents);
-        self.writer.append(kind(exchange), extents);
-        if let Some((prefetch, extents)) = prefetch {
-            self.writer.append(Kind::Amended(prefetch), extents);
-        }
-    }
-
-    fn store_message(&mut self, mut message: Message) {
-        let mut extents = Extents::default();
-        if message.text.len() + message.binary.len() > INLINE_MESSAGE {
-            let payload =
-                [std::mem::take(&mut message.text).into_bytes(), std::mem::take(&mut message.binary)].concat();
-            let written = self.writer.put(&payload);
-            message.body = Some(match &written {
-                Ok(extent) => Body::complete(extent.len),
-                Err(error) => Body::unavailable(format!("it could not be stored: {error}")),
-            });
-            extents.response = written.ok();
-        }
-        self.writer.append(Kind::Message(message), extents);
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use super::transport::Source;
-use super::{Error, Incoming, Payload, SessionId, Transport};
+use super::{Error, Event, Incoming, Payload, SessionId, Transport};
 use crate::sync::Lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -28,6 +28,12 @@ struct Shared {
     /// `None` once the connection has closed.
     callers: Mutex<Option<HashMap<CallId, Caller>>>,
     called: Condvar,
+    listeners: Mutex<Vec<Listener>>,
+}
+
+struct Listener {
+    methods: &'static [&'static str],
+    events: mpsc::UnboundedSender<Event>,
 }
 
 struct Caller {
@@ -55,6 +61,7 @@ impl Cdp {
             outgoing,
             callers: Mutex::new(Some(HashMap::new())),
             called: Condvar::new(),
+            listeners: Mutex::default(),
         }));
         (cdp.clone(), Reader { source, cdp })
     }
@@ -104,6 +111,22 @@ impl Cdp {
         self.write(id, session, method, params);
         self.0.called.notify_one();
         async { replied.await.map_err(|_| Error::Closed)??.parse() }
+    }
+
+    /// The events of these methods from now on, from every target, until the connection closes.
+    pub fn listen(&self, methods: &'static [&'static str]) -> mpsc::UnboundedReceiver<Event> {
+        let (events, receiver) = mpsc::unbounded_channel();
+        let mut listeners = self.0.listeners.locked();
+        listeners.retain(|listener| !listener.events.is_closed());
+        listeners.extend(self.0.callers.locked().is_some().then_some(Listener { methods, events }));
+        receiver
+    }
+
+    /// Hands an event to those who listen for it.
+    pub fn publish(&self, event: &Event) {
+        self.0.listeners.locked().retain(|listener| {
+            !listener.methods.contains(&&*event.method) || listener.events.send(event.clone()).is_ok()
+        });
     }
 
     /// The browser drops a detached session's commands without a word.
@@ -176,6 +199,7 @@ impl Reader {
 
     fn close(&self) {
         self.cdp.0.callers.locked().take();
+        self.cdp.0.listeners.locked().clear();
     }
 }
 

@@ -50,8 +50,7 @@ pub struct Target {
 struct Info {
     target_id: String,
     r#type: TargetKind,
-    url: String,
-    title: String,
+
     #[serde(default)]
     subtype: String,
 }
@@ -79,14 +78,6 @@ impl Target {
 
     pub fn has_documents(&self) -> bool {
         matches!(self.kind, TargetKind::Page | TargetKind::Iframe)
-    }
-
-    pub fn url(&self) -> String {
-        self.info.locked().url.clone()
-    }
-
-    pub fn title(&self) -> String {
-        self.info.locked().title.clone()
     }
 }
 
@@ -151,6 +142,15 @@ impl Targets {
         pages.retain(|target| target.kind == TargetKind::Page && target.info.locked().subtype.is_empty());
         pages.sort_by_key(|page| page.parent.as_ref().map(|tab| tab.serial));
         pages
+    }
+
+    /// A page's target, and those of its out-of-process frames.
+    pub fn documents_of(&self, page: &Target) -> Vec<Arc<Target>> {
+        let mut all = self.all();
+        all.retain(|target| {
+            target.has_documents() && target.enclosing(TargetKind::Page).is_some_and(|own| own.id == page.id)
+        });
+        all
     }
 
     /// Waits until `find` finds something, asking again whenever a target comes, goes or changes.

@@ -1,36 +1,73 @@
-//! The `wiremirror` command.
+//! The `wiremirror` command: a client of the services, in a running daemon or in this process.
 
+mod call;
+mod follow;
+mod launch;
 mod output;
+mod read;
 mod record;
 mod render;
-mod stored;
+mod serve;
+mod sessions;
+mod signals;
+mod transfer;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
-use clap::{Parser, Subcommand};
+use anyhow::{Context, anyhow};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::storage::Catalog;
+use crate::api::{Client, Services};
+use crate::daemon::discovery;
 
 /// Records every exchange of a real Chromium.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
     /// Where sessions are kept [default: wiremirror in the user's data directory]
-    #[arg(long, global = true, env = "WIREMIRROR_DATA_DIR", value_name = "DIR")]
+    #[arg(long, global = true, env = "WIREMIRROR_DATA_DIR", value_name = "DIR", help_heading = "Where")]
     data_dir: Option<PathBuf>,
+    /// A daemon to use, with $WIREMIRROR_TOKEN [default: the data directory's, if it is running]
+    #[arg(long, global = true, env = "WIREMIRROR_DAEMON", value_name = "URL", help_heading = "Where")]
+    daemon: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Client(Box<ClientCommand>),
+    /// Run the daemon
+    Serve(serve::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum ClientCommand {
     /// Open a URL, or attach to a browser, and record until told to stop
     Record(record::Args),
+    /// Follow a session's exchanges as they complete
+    Tail(follow::Args),
     #[command(flatten)]
-    Stored(stored::Command),
+    Sessions(sessions::Command),
+    #[command(flatten)]
+    Read(read::Command),
+    #[command(flatten)]
+    Transfer(transfer::Command),
+    /// Call any method of the API with JSON
+    Call(call::Args),
+}
+
+/// Names the session that a command works on.
+#[derive(clap::Args)]
+struct Which {
+    /// A session's id, or its start [default: the latest]
+    #[arg(long, short, value_name = "ID", default_value = "", hide_default_value = true)]
+    session: String,
 }
 
 pub fn main() -> ExitCode {
@@ -39,18 +76,56 @@ pub fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    drop(writeln!(io::stderr(), "wiremirror: {}", render::plain(&format!("{error:#}"))));
+    let words = |cause: &(dyn std::error::Error + 'static)| {
+        cause.downcast_ref::<tonic::Status>().map_or(cause.to_string(), |status| status.message().to_owned())
+    };
+    let mut causes: Vec<String> = error.chain().map(words).collect();
+    causes.dedup();
+    drop(writeln!(io::stderr(), "wiremirror: {}", render::plain(&causes.join(": "))));
     ExitCode::FAILURE
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     let data_dir = cli.data_dir.or_else(|| Some(dirs::data_local_dir()?.join("wiremirror")));
-    let data_dir = data_dir.context("there is no home directory: pass --data-dir")?;
-    match cli.command {
-        Command::Record(args) => {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            runtime.block_on(record::run(args, data_dir))
+    let data_dir = std::path::absolute(data_dir.context("there is no home directory: pass --data-dir")?)?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = match cli.command {
+        Command::Serve(args) => runtime.block_on(serve::run(args, data_dir)),
+        Command::Client(command) => runtime.block_on(as_client(*command, cli.daemon, &data_dir)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wiremirror", &mut script);
+            Ok(io::stdout().write_all(&script)?)
         }
-        Command::Stored(command) => stored::run(command, &Catalog::new(&data_dir)),
+    };
+    // A read of standard input may still be pending, and would be waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    outcome
+}
+
+async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
+    let services = Services::new(data_dir);
+    let client = match daemon.or_else(|| discovery::address(data_dir)) {
+        None => Client::in_process(&services),
+        Some(address) => {
+            let address = if address.contains("://") { address } else { format!("http://{address}") };
+            let token = discovery::token(data_dir).context("the daemon needs a token: set $WIREMIRROR_TOKEN")?;
+            let client = Client::connect(&address, &token).await.map_err(|error| anyhow!(error));
+            client.with_context(|| format!("cannot reach the daemon at {address}"))?
+        }
+    };
+    let is_call = matches!(command, ClientCommand::Call(_));
+    let outcome = match command {
+        ClientCommand::Record(args) => record::run(args, &client).await,
+        ClientCommand::Tail(args) => follow::tail(args, &client).await,
+        ClientCommand::Sessions(command) => sessions::run(command, &client).await,
+        ClientCommand::Read(command) => read::run(command, &client).await,
+        ClientCommand::Transfer(command) => transfer::run(command, &client).await,
+        ClientCommand::Call(args) => call::run(args, &client).await,
+    };
+    if is_call && outcome.is_ok() && !services.registry().running().is_empty() {
+        eprintln!("No daemon is running, so the session ends now. `wiremirror serve` starts one.");
     }
+    services.registry().stop_all().await;
+    outcome
 }

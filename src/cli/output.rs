@@ -1,7 +1,7 @@
 //! A file that appears whole or not at all, readable by its owner only.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -36,29 +36,42 @@ impl Output {
         Ok(Self::File(path))
     }
 
-    pub fn write<T>(&self, fill: impl FnOnce(&mut dyn Write) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        let buffered = |out: &mut dyn Write| {
-            let mut out = BufWriter::with_capacity(256 << 10, out);
-            let result = fill(&mut out)?;
-            out.flush()?;
-            anyhow::Ok(result)
-        };
-        match self {
-            Self::Stdout => buffered(&mut io::stdout().lock()),
-            Self::Special(path) => {
-                buffered(&mut File::options().write(true).open(path).with_context(|| cannot_write(path))?)
+    pub fn open(&self) -> anyhow::Result<Draft> {
+        let (file, path) = match self {
+            Self::Stdout => {
+                return Ok(Draft { out: Box::new(io::stdout()), path: "standard output".into(), temporary: None });
             }
+            Self::Special(path) => (File::options().write(true).open(path).map(|file| (file, None)), path),
             Self::File(path) => {
-                let replace = || {
-                    let mut draft = NamedTempFile::with_prefix_in(".wiremirror-", folder_of(path))?;
-                    let result = buffered(draft.as_file_mut())?;
-                    draft.as_file().sync_data()?;
-                    draft.persist(path).map_err(|failure| failure.error)?;
-                    anyhow::Ok(result)
-                };
-                replace().with_context(|| cannot_write(path))
+                let temporary = NamedTempFile::with_prefix_in(".wiremirror-", folder_of(path));
+                (temporary.and_then(|temporary| Ok((temporary.reopen()?, Some(temporary)))), path)
             }
-        }
+        };
+        let (file, temporary) = file.with_context(|| cannot_write(path))?;
+        Ok(Draft { out: Box::new(file), path: path.clone(), temporary })
+    }
+}
+
+/// Dropping it leaves what was at its path as it was.
+pub struct Draft {
+    out: Box<dyn Write + Send>,
+    path: PathBuf,
+    temporary: Option<NamedTempFile>,
+}
+
+impl Draft {
+    pub fn write(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
+        self.out.write_all(bytes).with_context(|| cannot_write(&self.path))
+    }
+
+    pub fn finish(mut self) -> anyhow::Result<()> {
+        let finish = || {
+            self.out.flush()?;
+            let Some(temporary) = self.temporary else { return Ok(()) };
+            temporary.as_file().sync_data()?;
+            temporary.persist(&self.path).map(drop).map_err(|failure| failure.error)
+        };
+        finish().with_context(|| cannot_write(&self.path))
     }
 }
 

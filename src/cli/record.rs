@@ -1,21 +1,17 @@
 //! `wiremirror record`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::bail;
-use tokio::signal::unix::{SignalKind, signal};
+use anyhow::{Context, bail};
+use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
-use super::{render, stored};
-use crate::browser;
-use crate::model::event::Kind;
-use crate::session::{self, BrowserSource, Config, Navigation, Session};
-
-const IDLE_AFTER: Duration = Duration::from_millis(500);
-/// Lines are printed in bursts this far apart, which costs far less than a wake-up for each.
-const PRINT_EVERY: Duration = Duration::from_millis(50);
+use super::signals::Interrupts;
+use super::{follow, launch, render, transfer};
+use crate::api::Client;
+use crate::api::v1::{self, WaitUntil};
+use crate::model::{Event, event::Kind};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,144 +33,105 @@ pub struct Args {
     /// Print exchanges as JSON lines
     #[arg(long)]
     json: bool,
-    /// The browser to launch [default: $CHROME, else one found on this machine]
-    #[arg(long, value_name = "PATH")]
-    browser: Option<PathBuf>,
-    /// Show the browser's window
-    #[arg(long)]
-    headed: bool,
-    /// Use and keep this profile [default: a fresh one, deleted afterwards]
-    #[arg(long, value_name = "DIR")]
-    profile: Option<PathBuf>,
-    /// Whether to read the browser's NetLog beside CDP
-    #[arg(long, value_enum, default_value = "headers")]
-    netlog: NetLog,
-    /// Record a running browser, by its debugging port or its http:// or ws:// address
-    #[arg(long, value_name = "ENDPOINT", conflicts_with_all = ["browser", "headed", "profile"])]
-    attach: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum NetLog {
-    Off,
-    Headers,
+    #[command(flatten)]
+    launch: launch::Args,
 }
 
 #[derive(Clone, Copy)]
 enum Until {
-    Load,
-    Idle,
+    Page(WaitUntil),
     Elapsed(Duration),
 }
 
 fn parse_until(text: &str) -> Result<Until, String> {
     match text.to_ascii_lowercase().as_str() {
-        "load" => Ok(Until::Load),
-        "idle" => Ok(Until::Idle),
+        "load" => Ok(Until::Page(WaitUntil::Load)),
+        "idle" => Ok(Until::Page(WaitUntil::Idle)),
         time => humantime::parse_duration(time)
             .map(Until::Elapsed)
             .map_err(|_| "expected load, idle or a time such as 10s".into()),
     }
 }
 
-pub async fn run(args: Args, data_dir: PathBuf) -> anyhow::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut signalled = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+    let mut interrupts = Interrupts::catch()?;
     let sample = if args.sample { Some(crate::sample::Site::start().await?) } else { None };
-    let url = sample.as_ref().map(|site| site.url()).or(args.url).map(|url| session::parse_url(&url)).transpose()?;
+    let url = sample.as_ref().map(|site| site.url()).or(args.url);
+    match &url {
+        Some(url) => _ = crate::session::parse_url(url)?,
+        None if matches!(args.until, Some(Until::Page(_))) => bail!("--until load and --until idle need a URL"),
+        None => {}
+    }
     let har = args.har.as_deref().map(Output::check).transpose()?;
-    let label = url.as_ref().map(|url| url.to_string()).or(args.attach.clone()).unwrap_or_default();
-    let browser = match args.attach {
-        Some(endpoint) => BrowserSource::Attach { endpoint },
-        None => BrowserSource::Launch(browser::Options {
-            executable: args.browser,
-            headed: args.headed,
-            profile: args.profile,
-            netlog: args.netlog == NetLog::Headers,
-            flags: Vec::new(),
-        }),
+    let session_id = client.sessions().create_session(args.launch.request(url.as_deref())?).await?.into_inner().id;
+    let subscription = v1::SubscribeRequest {
+        session_id: session_id.clone(),
+        after_sequence: Some(0),
+        stop_session_on_leave: true,
+        ..Default::default()
     };
-    let session = Session::start(Config { browser, label, data_dir }).await?;
-    let id = session.store().manifest().id;
-    eprintln!("Recording session {id}");
-    let printer = tokio::task::spawn_blocking({
-        let (session, runtime) = (session.clone(), tokio::runtime::Handle::current());
-        move || runtime.block_on(print(&session, args.json)).inspect_err(|_| session.stop())
-    });
-    let outcome = tokio::select! {
-        outcome = visit(&session, url, args.until) => outcome,
-        _ = session.ended() => Ok(()),
-        () = signalled() => Ok(()),
+    let events = client.capture().subscribe(subscription).await?.into_inner();
+    eprintln!("Recording session {session_id}");
+
+    let is_silent = matches!(har, Some(Output::Stdout));
+    let line = |event: &Event| match &event.kind {
+        Some(Kind::Completed(exchange)) if !is_silent => {
+            Some(if args.json { render::json(exchange) } else { render::line(exchange) })
+        }
+        _ => None,
     };
-    session.stop();
-    tokio::select! {
-        _ = session.ended() => {}
-        () = signalled() => session.abort(),
+    let unwanted = CancellationToken::new();
+    let printing = async {
+        let _stop_when_done = unwanted.clone().drop_guard();
+        // With nobody left to read the lines, only a HAR is a reason to go on.
+        let go_on = |_: &std::io::Error| {
+            har.is_none().then(|| unwanted.cancel());
+            true
+        };
+        follow::print(events, line, go_on).await
+    };
+    let stop = async |now: bool| {
+        client.sessions().stop_session(v1::StopSessionRequest { session_id: session_id.clone(), now }).await
+    };
+    let driving = async {
+        let outcome = tokio::select! {
+            outcome = visit(client, &session_id, url, args.until) => outcome,
+            () = unwanted.cancelled() => Ok(()),
+            () = interrupts.next() => Ok(()),
+        };
+        tokio::select! {
+            _ = stop(false) => {}
+            () = interrupts.next() => drop(stop(true).await),
+        }
+        outcome
+    };
+    let (printed, outcome) = tokio::join!(printing, driving);
+    let session = printed?.0.context("the session's end was not reported")?;
+
+    if let Some(har) = &har {
+        let request = v1::ExportRequest { session_id: session_id.clone(), redact: args.redact, ..Default::default() };
+        let export = interrupts.abort(transfer::export(client, request, har));
+        export.await.with_context(|| format!("session {session_id} is stored, but has not been exported"))?;
     }
-    let end = session.ended().await;
-    drop(printer.await);
-    if let Some(har) = har {
-        stored::export(session.store(), &har, args.redact)?;
-    }
-    if end.is_failure {
-        bail!("{}; session {id} holds what was recorded", end.reason);
+    if session.state() == v1::session::State::Failed {
+        bail!("{}; session {session_id} holds what was recorded", session.end_reason);
     }
     outcome?;
-    eprintln!("Session {id}: {}", render::summary(&session.store().progress().totals));
+    eprintln!("Session {session_id}: {}", render::summary(&session.totals.unwrap_or_default()));
     Ok(())
 }
 
-async fn visit(session: &Session, url: Option<url::Url>, until: Option<Until>) -> anyhow::Result<()> {
-    let load = async {
-        let Some(url) = url else { return anyhow::Ok(()) };
-        let page_id = session.open_page().await?;
-        if session.navigate(&page_id, &url).await? == Navigation::Committed
-            && matches!(until, Some(Until::Load | Until::Idle))
-        {
-            let mut status = session.status();
-            while !session.store().visits()?.iter().any(|visit| visit.page_id == page_id && visit.loaded_ms.is_some()) {
-                status.changed().await?;
-            }
-        }
-        Ok(())
+async fn visit(client: &Client, session_id: &str, url: Option<String>, until: Option<Until>) -> anyhow::Result<()> {
+    let open = async |wait_until: WaitUntil| {
+        let Some(url) = url else { return Ok(()) };
+        let request = v1::OpenPageRequest { session_id: session_id.to_owned(), url, wait_until: wait_until.into() };
+        client.pages().open_page(request).await.map(drop)
     };
-    match until {
-        Some(Until::Load) => load.await,
-        Some(Until::Idle) => {
-            load.await?;
-            let mut status = session.status();
-            loop {
-                let started = status.wait_for(|status| !status.busy).await?.progress.totals.exchanges;
-                let stirs = status.wait_for(|status| status.busy || status.progress.totals.exchanges != started);
-                if tokio::time::timeout(IDLE_AFTER, stirs).await.is_err() {
-                    return Ok(());
-                }
-            }
-        }
-        _ => {
-            let time = if let Some(Until::Elapsed(time)) = until { time } else { Duration::MAX };
-            let failure = async { load.await.map(|()| std::future::pending())?.await };
-            tokio::time::timeout(time, failure).await.unwrap_or(Ok(()))
-        }
-    }
-}
-
-async fn print(session: &Session, json: bool) -> anyhow::Result<()> {
-    let (store, mut status) = (session.store(), session.status());
-    let mut cursor = store.cursor_after(0)?;
-    let mut out = io::BufWriter::new(io::stdout());
-    loop {
-        let has_ended = status.borrow_and_update().end.is_some();
-        while let Some(entry) = store.next_event(&mut cursor)? {
-            if matches!(&entry.event().kind, Some(Kind::Completed(exchange)) if !exchange.browser_internal) {
-                let exchange = entry.into_exchange()?;
-                writeln!(out, "{}", if json { crate::json::to_string(&exchange) } else { render::line(&exchange) })?;
-            }
-        }
-        out.flush()?;
-        std::thread::sleep(PRINT_EVERY);
-        if has_ended || status.changed().await.is_err() && status.borrow().end.is_none() {
-            return Ok(());
-        }
-    }
+    let time = match until {
+        Some(Until::Page(state)) => return Ok(open(state).await?),
+        Some(Until::Elapsed(time)) => time,
+        None => Duration::MAX,
+    };
+    let failure = async { open(WaitUntil::Commit).await.map(|()| std::future::pending())?.await };
+    tokio::time::timeout(time, failure).await.unwrap_or(Ok(()))
 }

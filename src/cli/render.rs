@@ -3,18 +3,68 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use crate::api::v1;
 use crate::model::{Body, Exchange, Message, Side, Source, Totals, body, headers, message};
 
 /// A `data:` URL can be megabytes long.
 const LONGEST_URL: usize = 300;
 
-/// Escapes control characters, so that captured text cannot give the terminal orders.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    let is_order = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_order) {
+/// Whether a terminal would act on the character rather than show it.
+fn is_order(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escaped(text: &str, is_special: fn(char) -> bool, escape: fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(is_special) {
         return text.into();
     }
-    text.chars().flat_map(|c| if is_order(c) { c.escape_default().collect() } else { vec![c] }).collect()
+    text.chars().map(|c| if is_special(c) { escape(c) } else { c.into() }).collect()
+}
+
+/// Escapes control characters, so that captured text cannot give the terminal orders.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    escaped(text, is_order, |c| c.escape_default().collect())
+}
+
+/// JSON escapes only the first 32 control characters by itself.
+pub fn plain_json(json: String) -> String {
+    if json.is_ascii() {
+        return json;
+    }
+    escaped(&json, is_order, |c| format!("\\u{:04x}", u32::from(c))).into_owned()
+}
+
+pub fn json(message: &impl prost::Name) -> String {
+    plain_json(crate::json::to_string(message))
+}
+
+/// Makes a body that comes in chunks safe for a terminal, and keeps its lines.
+#[derive(Default)]
+pub struct TerminalText {
+    /// The start of a character that the next chunk ends.
+    unfinished: Vec<u8>,
+}
+
+impl TerminalText {
+    pub fn push(&mut self, chunk: &[u8]) -> String {
+        let bytes = [&std::mem::take(&mut self.unfinished), chunk].concat();
+        let held = bytes.utf8_chunks().last().map_or(0, |last| last.invalid().len());
+        self.unfinished = bytes[bytes.len() - held..].to_vec();
+        let text = String::from_utf8_lossy(&bytes[..bytes.len() - held]).replace("\r\n", "\n");
+        escaped(&text, |c| is_order(c) && c != '\n' && c != '\t', |c| c.escape_default().collect()).into_owned()
+    }
+}
+
+pub fn session(session: &v1::Session) -> String {
+    let state = words(session.state().as_str_name());
+    let outcome = match session.state() {
+        v1::session::State::Failed | v1::session::State::Unreadable => format!("  [{}]", session.end_reason),
+        _ => String::new(),
+    };
+    let (started, totals) =
+        (session.start_time.map(time).unwrap_or_default(), session.totals.as_ref().map(summary).unwrap_or_default());
+    plain(&format!("{}  {started}  {state:<9}  {}  {totals}{outcome}", session.id, shortened(&session.label, 80)))
+        .into_owned()
 }
 
 pub fn size(bytes: u64) -> String {
@@ -97,9 +147,10 @@ pub fn summary(totals: &Totals) -> String {
     format!("{summary}; {}", if gaps.is_empty() { "nothing incomplete".into() } else { gaps.join(", ") })
 }
 
-fn body(body: &Body) -> String {
+pub fn body(body: &Body) -> String {
     match body.state() {
         body::State::Complete => size(body.size),
+        body::State::Growing => format!("{} so far", size(body.size)),
         state => format!("{}, {}: {}", size(body.size), words(state.as_str_name()), body.reason),
     }
 }

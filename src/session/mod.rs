@@ -1,16 +1,25 @@
 //! One browser, launched or attached, and its recording.
 
+mod emulation;
+mod frames;
 mod pages;
 mod pump;
+mod registry;
+mod usage;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-pub use self::pages::{Navigation, parse_url};
+pub use self::emulation::{Emulation, Viewport};
+pub use self::frames::{Evaluated, Frame};
+pub use self::pages::{WaitUntil, parse_url};
+pub use self::registry::{Recording, Registry};
+pub use self::usage::BrowserUsage;
 use crate::browser;
+use crate::capture::{Keeper, Policy};
 use crate::cdp::{self, Cdp, Targets};
 use crate::storage::{self, Catalog, Progress, Store};
 
@@ -30,6 +39,12 @@ pub enum Error {
     Load { url: String, cause: String },
     #[error("there is no page {0:?}")]
     NoPage(String),
+    #[error("there is no frame {0:?} in this page")]
+    NoFrame(String),
+    #[error("the script threw {0}")]
+    Threw(String),
+    #[error("session {0} is not running here")]
+    NotRunning(String),
 }
 
 #[derive(Clone, Debug)]
@@ -43,11 +58,16 @@ pub struct Config {
     pub browser: BrowserSource,
     pub label: String,
     pub data_dir: PathBuf,
+    /// `None` to start with capture stopped.
+    pub policy: Option<Arc<Policy>>,
+    pub emulation: Emulation,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
     pub progress: Progress,
+    /// Changes whenever a body grows.
+    pub grown_bytes: u64,
     /// Whether any request is in flight, not counting streams that are simply left open.
     pub busy: bool,
     pub end: Option<End>,
@@ -70,7 +90,12 @@ struct Handle {
     targets: Targets,
     status: watch::Receiver<Status>,
     controls: Controls,
+    jobs: mpsc::UnboundedSender<Job>,
+    process_id: Option<u32>,
+    cdp_endpoint: Option<String>,
 }
+
+type Job = Box<dyn FnOnce(&mut Keeper) + Send>;
 
 #[derive(Clone, Default)]
 struct Controls {
@@ -93,6 +118,32 @@ impl Session {
 
     pub fn store(&self) -> &Store {
         &self.0.store
+    }
+
+    pub fn id(&self) -> String {
+        self.0.store.manifest().id
+    }
+
+    pub fn cdp(&self) -> &Cdp {
+        &self.0.cdp
+    }
+
+    pub fn targets(&self) -> &Targets {
+        &self.0.targets
+    }
+
+    pub fn cdp_endpoint(&self) -> Option<&str> {
+        self.0.cdp_endpoint.as_deref()
+    }
+
+    /// Runs `job` on the session's thread, between two events.
+    pub async fn with_keeper<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Keeper) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (done, result) = oneshot::channel();
+        drop(self.0.jobs.send(Box::new(move |keeper| drop(done.send(job(keeper))))));
+        result.await.map_err(|_| Error::NotRunning(self.id()))
     }
 
     pub fn status(&self) -> watch::Receiver<Status> {

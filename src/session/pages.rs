@@ -1,20 +1,24 @@
-//! Opening and navigating a session's pages.
+//! Opening, navigating and closing a session's pages.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
-use url::Url;
+use url::{Position, Url};
 
 use super::{Error, Session};
 use crate::cdp::protocol::page::{GetFrameTreeParams, NavigateParams};
-use crate::cdp::protocol::target::CreateTargetParams;
+use crate::cdp::protocol::target::{CloseTargetParams, CreateTargetParams, GetTargetInfoParams};
 use crate::cdp::{self, SessionId, Target};
 
+const IDLE_AFTER: Duration = Duration::from_millis(500);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Navigation {
-    Committed,
-    /// The response was a download or had no content, so the page stays as it was.
-    NoDocument,
+pub enum WaitUntil {
+    Commit,
+    DomReady,
+    Load,
+    Idle,
 }
 
 /// Checks a URL that a user wants opened.
@@ -28,8 +32,14 @@ pub fn parse_url(text: &str) -> Result<Url, Error> {
 }
 
 impl Session {
-    /// Opens a blank tab, and returns its id once capture is on in it.
-    pub async fn open_page(&self) -> Result<String, Error> {
+    /// The target that a tab shows now; an empty id is the oldest tab.
+    pub fn page(&self, page_id: &str) -> Result<Arc<Target>, Error> {
+        let page = self.0.targets.pages().into_iter().find(|page| page_id.is_empty() || page.page_id() == page_id);
+        page.ok_or_else(|| Error::NoPage(page_id.to_owned()))
+    }
+
+    /// Opens a blank tab, and returns once capture is on in it.
+    pub async fn open_page(&self) -> Result<Arc<Target>, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Created {
@@ -38,41 +48,109 @@ impl Session {
         let (cdp, targets) = (&self.0.cdp, &self.0.targets);
         let create = CreateTargetParams { for_tab: Some(true), ..CreateTargetParams::new("about:blank") };
         let Created { target_id } = cdp.call(&SessionId::browser(), create).await?;
-        let page = tokio::select! {
-            page = targets.wait_for(|_| self.page(&target_id).ok()) => page,
-            _ = self.ended() => return Err(cdp::Error::Closed.into()),
-        };
+        let page = self.unless_ended(targets.wait_for(|_| self.page(&target_id).ok())).await?;
         targets.set_up(&page).await;
         // A navigation to another process carries over only the settings that the renderer has confirmed.
         cdp.run(&page.session, GetFrameTreeParams {}).await?;
-        Ok(target_id)
+        Ok(page)
     }
 
-    /// Returns once the new document has committed.
-    pub async fn navigate(&self, page_id: &str, url: &Url) -> Result<Navigation, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Navigated {
-            error_text: Option<String>,
+    /// Asks the browser process, which answers even for a frozen page.
+    pub async fn url_and_title(&self, page: &Target) -> (String, String) {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Info {
+            target_info: Option<Box<Info>>,
+            url: String,
+            title: String,
         }
-        let Navigated { error_text } =
-            self.0.cdp.call(&self.page(page_id)?.session, NavigateParams::new(url.as_str())).await?;
-        match error_text.as_deref() {
+        let ask = GetTargetInfoParams { target_id: Some(page.id.clone().into()) };
+        let info = self.0.cdp.call::<Info, _>(&SessionId::browser(), ask).await.unwrap_or_default();
+        info.target_info.map(|info| (info.url, info.title)).unwrap_or_default()
+    }
+
+    pub async fn close_page(&self, page: &Target) -> Result<(), Error> {
+        self.0.cdp.run(&SessionId::browser(), CloseTargetParams::new(page.id.clone())).await?;
+        self.unless_ended(self.page_closed(page.page_id())).await
+    }
+
+    pub async fn navigate(&self, page: &Target, url: &Url, until: WaitUntil) -> Result<(), Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Navigation {
+            /// Absent within one document.
+            loader_id: Option<String>,
+            error_text: Option<String>,
+            frame: Option<Box<Navigation>>,
+        }
+        let mut events =
+            self.0.cdp.listen(&["Page.frameNavigated", "Page.domContentEventFired", "Page.loadEventFired"]);
+        let Navigation { loader_id, error_text, .. } =
+            self.0.cdp.call(&page.session, NavigateParams::new(url.as_str())).await?;
+        let has_new_document = match error_text.as_deref() {
             // An error status with an empty body is still the server's answer.
             None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE" | "net::ERR_INVALID_AUTH_CREDENTIALS") => {
-                Ok(Navigation::Committed)
+                loader_id.is_some()
             }
-            Some("net::ERR_ABORTED") => Ok(Navigation::NoDocument),
-            Some(cause) => Err(Error::Load {
-                url: url[..url::Position::BeforeUsername].to_owned()
-                    + &url[url::Position::BeforeHost..url::Position::AfterPath],
-                cause: cause.to_owned(),
-            }),
+            // A download, or a response with no content.
+            Some("net::ERR_ABORTED") => false,
+            Some(cause) => {
+                let url = [&url[..Position::BeforeUsername], &url[Position::BeforeHost..Position::AfterPath]].concat();
+                return Err(Error::Load { url, cause: cause.to_owned() });
+            }
+        };
+        let awaited = match until {
+            WaitUntil::Commit => "Page.frameNavigated",
+            WaitUntil::DomReady => "Page.domContentEventFired",
+            WaitUntil::Load | WaitUntil::Idle => "Page.loadEventFired",
+        };
+        // If the page moves on by itself, it is the next document's event that comes.
+        let reached = async {
+            let mut committed = false;
+            while let Some(event) = events.recv().await {
+                committed |=
+                    event.params.parse::<Navigation>()?.frame.is_some_and(|frame| frame.loader_id == loader_id);
+                if committed && event.session == page.session && event.method == awaited {
+                    return Ok(());
+                }
+            }
+            Err(cdp::Error::Closed)
+        };
+        if has_new_document {
+            tokio::select! {
+                reached = reached => reached?,
+                // A page that closes itself, or that a prerendered one replaces, has nothing more to load.
+                () = self.0.targets.wait_for(|targets| targets.get(&page.session).is_none().then_some(())) => {}
+            }
+        }
+        if until == WaitUntil::Idle {
+            self.idle().await;
+        }
+        Ok(())
+    }
+
+    /// Returns once no request has been in flight for a while, or the session has ended.
+    pub async fn idle(&self) {
+        let mut status = self.status();
+        while status.wait_for(|status| !status.busy).await.is_ok() {
+            let completed = status.borrow().progress.totals.exchanges;
+            let stirs = status.wait_for(|status| status.busy || status.progress.totals.exchanges != completed);
+            if !matches!(tokio::time::timeout(IDLE_AFTER, stirs).await, Ok(Ok(_))) {
+                return;
+            }
         }
     }
 
-    fn page(&self, page_id: &str) -> Result<Arc<Target>, Error> {
-        let page = self.0.targets.pages().into_iter().find(|page| page.page_id() == page_id);
-        page.ok_or_else(|| Error::NoPage(page_id.to_owned()))
+    /// Returns once the tab has closed.
+    pub async fn page_closed(&self, page_id: &str) {
+        self.0.targets.wait_for(|targets| targets.all().iter().all(|target| target.id != page_id).then_some(())).await;
+    }
+
+    pub async fn unless_ended<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
+        tokio::select! {
+            biased;
+            result = work => Ok(result),
+            _ = self.ended() => Err(Error::NotRunning(self.id())),
+        }
     }
 }

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use tokio::net::unix::pipe;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
-use super::{BrowserSource, Config, Controls, End, Error, Handle, Session, Status};
+use super::{BrowserSource, Config, Controls, End, Error, Handle, Job, Session, Status};
 use crate::browser::{self, Browser};
-use crate::capture::{Recorder, Taps};
+use crate::capture::{Keeper, Recorder, Taps};
 use crate::cdp::protocol::browser::{
     CloseParams, GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
@@ -35,6 +35,8 @@ struct Pump {
     netlog: Option<pipe::Receiver>,
     netlog_buffer: Vec<u8>,
     headed: bool,
+    /// Whether a person or another client is there to answer dialogs.
+    is_watched: bool,
     status: watch::Sender<Status>,
 }
 
@@ -56,8 +58,12 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         Err(error) => return drop(started.send(Err(error))),
     };
     let controls = Controls::default();
+    let (jobs, queued_jobs) = mpsc::unbounded_channel();
     let session = Session(Arc::new(Handle {
-        store: pump.recorder.writer().store().clone(),
+        store: pump.recorder.keeper().writer.store().clone(),
+        process_id: pump.browser.as_ref().and_then(Browser::process_id),
+        cdp_endpoint: pump.browser.as_ref().and_then(Browser::debugging_endpoint),
+        jobs,
         cdp: pump.cdp.clone(),
         targets: pump.targets.clone(),
         status: pump.status.subscribe(),
@@ -70,7 +76,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
             session.abort();
         }
     });
-    let exit = pump.run(&controls).await;
+    let exit = pump.run(&controls, queued_jobs).await;
     pump.finish(exit).await;
     drop(arming.await);
 }
@@ -79,7 +85,8 @@ impl Pump {
     async fn connect(config: &Config, catalog: &Catalog) -> Result<Self, Error> {
         let (mut browser, transport, netlog, headed) = match &config.browser {
             BrowserSource::Launch(options) => {
-                let launched = browser::launch(options, config.data_dir.clone())?;
+                let options = browser::Options { flags: config.emulation.flags(), ..options.clone() };
+                let launched = browser::launch(&options, config.data_dir.clone())?;
                 (Some(launched.browser), launched.transport, launched.netlog, options.headed)
             }
             BrowserSource::Attach { endpoint } => (None, Transport::attach(endpoint).await?, None, true),
@@ -113,12 +120,14 @@ impl Pump {
         writer.set_browser(product)?;
         let targets = Targets::new(cdp.clone());
         let taps = Taps { netlog: netlog.is_some(), launched: browser.is_some() };
-        let recorder = Recorder::new(cdp.clone(), targets.clone(), writer, taps);
+        let recorder = Recorder::new(cdp.clone(), targets.clone(), Keeper::new(writer, config.policy.clone()), taps);
+        config.emulation.install(&cdp, &targets);
+        let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
         let (netlog_buffer, status) = (vec![0; 256 << 10], watch::Sender::default());
-        Ok(Self { cdp, reader, targets, recorder, browser, netlog, netlog_buffer, headed, status })
+        Ok(Self { cdp, reader, targets, recorder, browser, netlog, netlog_buffer, headed, is_watched, status })
     }
 
-    async fn run(&mut self, controls: &Controls) -> Exit {
+    async fn run(&mut self, controls: &Controls, mut jobs: mpsc::UnboundedReceiver<Job>) -> Exit {
         let mut stopping = None;
         let mut last_heard = Instant::now();
         loop {
@@ -137,6 +146,7 @@ impl Pump {
                 Some(()) = async { tokio::time::sleep_until(deadline?.into()).await; Some(()) } => {}
                 () = controls.stop.cancelled(), if stopping.is_none() => (stopping, last_heard) = (Some(Exit::Stopped), Instant::now()),
                 () = controls.abort.cancelled() => return Exit::Stopped,
+                Some(job) = jobs.recv() => job(self.recorder.keeper()),
             }
             let now = Instant::now();
             if pages_closed && self.headed && self.browser.is_some() {
@@ -147,7 +157,10 @@ impl Pump {
             }
             self.read_netlog(now);
             match self.recorder.commit(now) {
-                Ok(progress) => self.publish(Status { progress, busy: self.recorder.is_busy(), end: None }),
+                Ok(progress) => {
+                    let grown_bytes = self.recorder.keeper().writer.grown_bytes();
+                    self.publish(Status { progress, grown_bytes, busy: self.recorder.is_busy(), end: None });
+                }
                 Err(error) => return Exit::Failed(format!("the store failed: {error}")),
             }
             if let Some(exit) = stopping.take_if(|_| self.recorder.is_drained() || now >= last_heard + STOP_SILENCE) {
@@ -183,7 +196,8 @@ impl Pump {
         let ended = self.targets.observe(&event)?;
         ended.iter().for_each(|target| self.recorder.target_ended(target, now));
         self.recorder.event(&event, now);
-        if event.method == "Page.javascriptDialogOpening" && !self.headed {
+        self.cdp.publish(&event);
+        if event.method == "Page.javascriptDialogOpening" && !self.is_watched {
             self.dismiss_dialog(&event);
         }
         Ok(ended.iter().any(|target| target.kind == TargetKind::Page))
@@ -243,7 +257,7 @@ impl Pump {
             Exit::Disconnected(error) => (error.to_string(), true),
         };
         if is_failure {
-            self.recorder.report_loss(reason.clone());
+            self.recorder.keeper().loss(reason.clone());
         }
         let writer = self.recorder.finish(if reason == STOPPED {
             "the recording stopped first"
@@ -251,11 +265,12 @@ impl Pump {
             "the browser went away first"
         });
         let store = writer.store().clone();
-        let end = match writer.finish(&reason) {
+        let end = match if is_failure { writer.fail(&reason) } else { writer.finish(&reason) } {
             Ok(_) => End { reason, is_failure },
             Err(error) => End { reason: format!("the store failed: {error}"), is_failure: true },
         };
-        self.status.send_replace(Status { progress: store.progress(), busy: false, end: Some(end) });
+        tracing::info!(session = store.manifest().id, end.reason, "session ended");
+        self.status.send_replace(Status { progress: store.progress(), end: Some(end), ..Status::default() });
     }
 }
 

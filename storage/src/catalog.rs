@@ -27,6 +27,8 @@ pub struct Manifest {
     pub start_time: SystemTime,
     pub end_time: Option<SystemTime>,
     pub end_reason: String,
+    /// Whether a fault ended it.
+    pub failed: bool,
     pub progress: Progress,
     /// The size of all segments, once everything is on disk for good.
     pub(crate) segment_bytes: Option<u64>,
@@ -67,6 +69,7 @@ impl Catalog {
             start_time,
             end_time: None,
             end_reason: String::new(),
+            failed: false,
             progress: Progress::default(),
             segment_bytes: None,
         };
@@ -132,8 +135,12 @@ impl Catalog {
         let manifest = self.manifest(id)?;
         let Some(lock) = lock else {
             let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
-            let store =
-                Store::open(&folder, manifest, Index::open(scratch.path())?, Access::Guest { _index: scratch })?;
+            let store = Store::open(
+                &folder,
+                manifest.unindexed(),
+                Index::open(scratch.path())?,
+                Access::Guest { _index: scratch, indexing: Default::default() },
+            )?;
             recovery::reindex(&store)?;
             return Ok(store);
         };
@@ -148,9 +155,31 @@ impl Catalog {
         if index_folder.exists() {
             fs::remove_dir_all(&index_folder).at(&index_folder)?;
         }
-        let store = Store::open(&folder, manifest.clone(), Index::open(&index_folder)?, access)?;
+        let store = Store::open(&folder, manifest.unindexed(), Index::open(&index_folder)?, access)?;
         recovery::reindex(&store)?;
         recovery::repair(store, &manifest)
+    }
+
+    /// Brings a snapshot up to date, and returns whether the other process is still recording.
+    pub fn catch_up(&self, snapshot: &Store) -> Result<bool> {
+        let id = snapshot.manifest().id;
+        let is_held = try_lock(&snapshot.0.folder)?.is_none();
+        let saved = self.manifest(&id)?;
+        recovery::reindex(snapshot)?;
+        let mut manifest = snapshot.lock_manifest();
+        *manifest = Manifest { progress: manifest.progress, ..saved };
+        Ok(is_held && manifest.end_time.is_none())
+    }
+
+    /// The size of a session's files.
+    pub fn disk_bytes(&self, id: &str) -> Result<u64> {
+        fn size(path: &Path) -> u64 {
+            match fs::read_dir(path) {
+                Ok(files) => files.flatten().map(|file| size(&file.path())).sum(),
+                Err(_) => fs::metadata(path).map_or(0, |file| file.len()),
+            }
+        }
+        Ok(size(&self.session_folder(id)?))
     }
 
     /// Deletes a session of any format, unless it is being recorded.
@@ -171,6 +200,10 @@ impl Catalog {
 }
 
 impl Manifest {
+    fn unindexed(&self) -> Self {
+        Self { progress: Progress::default(), ..self.clone() }
+    }
+
     pub(crate) fn save(&self, folder: &Path) -> Result<()> {
         let path = folder.join(MANIFEST);
         let replace = || -> io::Result<()> {

@@ -89,8 +89,8 @@ impl Index {
         Ok(self.exchanges.get(id.to_be_bytes())?.as_deref().map(decode))
     }
 
-    pub fn exchanges(&self, from_id: u64) -> Places {
-        places(self.exchanges.range(from_id.to_be_bytes()..))
+    pub fn exchanges(&self, ids: std::ops::RangeInclusive<u64>) -> Places {
+        places(self.exchanges.range(ids.start().to_be_bytes()..=ids.end().to_be_bytes()))
     }
 
     pub fn messages(&self, exchange_id: u64, from_sequence: u64) -> Places {

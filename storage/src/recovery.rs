@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::bodies::{self, segment_path};
 use crate::error::At;
 use crate::model::{Body, Loss, Side, body, event::Kind};
-use crate::{Cursor, Error, Extent, Extents, Manifest, Progress, Result, Store, Writer, log};
+use crate::store::Access;
+use crate::{Cursor, Error, Extent, Extents, Manifest, Result, Store, Writer, log};
 
 const INTERRUPTED: &str = "the recording was interrupted";
 const CUT_OFF: &str = "the store's file was cut off";
@@ -27,12 +28,16 @@ pub(crate) fn is_intact(session: &Path, manifest: &Manifest) -> Result<bool> {
         && file_len(&session.join(log::FILE)) == manifest.progress.log_bytes)
 }
 
-/// Fills an empty index from the log, up to the first record that is torn.
+/// Indexes the part of the log that is not yet, up to the first record that is torn.
 pub(crate) fn reindex(store: &Store) -> Result<()> {
     let files = &store.0;
     let end = files.log.metadata().at(&files.folder)?.len();
-    let mut progress = Progress::default();
-    let mut cursor = Cursor::default();
+    let _one_at_a_time = match &files.access {
+        Access::Guest { indexing, .. } => Some(indexing.lock()),
+        Access::Owner { .. } => None,
+    };
+    let mut progress = store.progress();
+    let mut cursor = Cursor::at(progress.log_bytes);
     loop {
         match cursor.next(&files.log, end) {
             Ok(Some((place, entry))) => {
@@ -100,7 +105,7 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
                 .append(Kind::Loss(Loss { time: Some(last_write.into()), reason: reason.into() }), Extents::default());
         }
     }
-    writer.finish_at(last_write, INTERRUPTED)
+    writer.finish_at(last_write, INTERRUPTED, true)
 }
 
 /// What follows a damaged record cannot be read, but it is not ours to destroy either.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -31,14 +32,14 @@ pub(crate) struct Files {
     pub index: Index,
     pub manifest: Mutex<Manifest>,
     // Declared last, so that it is released after sled has let go of its files.
-    pub _access: Access,
+    pub access: Access,
 }
 
 pub(crate) enum Access {
     /// This process holds the session's lock, and with it the index.
     Owner { _lock: File },
     /// Another process does, so this one has indexed the log for itself.
-    Guest { _index: tempfile::TempDir },
+    Guest { _index: tempfile::TempDir, indexing: Mutex<()> },
 }
 
 impl Store {
@@ -53,7 +54,7 @@ impl Store {
             shared_segment: Arc::new(open(segment_path(folder, SHARED_SEGMENT))?),
             index,
             manifest: Mutex::new(manifest),
-            _access: access,
+            access,
         })))
     }
 
@@ -67,7 +68,7 @@ impl Store {
 
     /// Whether this is a view, as of its opening, of a session that another process holds.
     pub fn is_snapshot(&self) -> bool {
-        matches!(self.0._access, Access::Guest { .. })
+        matches!(self.0.access, Access::Guest { .. })
     }
 
     pub(crate) fn lock_manifest(&self) -> MutexGuard<'_, Manifest> {
@@ -101,7 +102,11 @@ impl Store {
 
     /// The latest record of each exchange, by ascending id.
     pub fn exchanges(&self, from_id: u64) -> impl DoubleEndedIterator<Item = Result<Entry>> + use<> {
-        self.entries(self.0.index.exchanges(from_id))
+        self.exchanges_in(from_id..=u64::MAX)
+    }
+
+    pub fn exchanges_in(&self, ids: RangeInclusive<u64>) -> impl DoubleEndedIterator<Item = Result<Entry>> + use<> {
+        self.entries(self.0.index.exchanges(ids))
     }
 
     pub fn messages(&self, exchange_id: u64, from_sequence: u64) -> impl Iterator<Item = Result<Entry>> + use<> {

@@ -32,6 +32,7 @@ pub struct Writer {
     /// Segments to delete once the records that stop naming them are committed.
     obsolete: Vec<u64>,
     unchecked_bytes: u64,
+    grown_bytes: u64,
 }
 
 #[derive(Default)]
@@ -50,12 +51,18 @@ impl Writer {
             growing: HashMap::new(),
             obsolete: Vec::new(),
             unchecked_bytes: SPACE_CHECK_EVERY,
+            grown_bytes: 0,
             store,
         })
     }
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// Of the last event appended, committed or not.
+    pub fn last_sequence(&self) -> u64 {
+        self.last_sequence
     }
 
     /// Adds an event to the log, and returns its sequence number.
@@ -144,7 +151,13 @@ impl Writer {
         file.write_all_at(bytes, body.len).at(&path)?;
         body.len += bytes.len() as u64;
         body.hasher.update(bytes);
+        self.grown_bytes += bytes.len() as u64;
         Ok(())
+    }
+
+    /// Changes whenever a body grows.
+    pub fn grown_bytes(&self) -> u64 {
+        self.grown_bytes
     }
 
     /// Ends a growing body. The caller appends the record that names the extent before it commits.
@@ -181,10 +194,15 @@ impl Writer {
 
     /// Ends the session and puts it on disk for good. It stays readable through the result.
     pub fn finish(self, reason: &str) -> Result<Store> {
-        self.finish_at(SystemTime::now(), reason)
+        self.finish_at(SystemTime::now(), reason, false)
     }
 
-    pub(crate) fn finish_at(mut self, time: SystemTime, reason: &str) -> Result<Store> {
+    /// Like `finish`, for a session that a fault has ended.
+    pub fn fail(self, reason: &str) -> Result<Store> {
+        self.finish_at(SystemTime::now(), reason, true)
+    }
+
+    pub(crate) fn finish_at(mut self, time: SystemTime, reason: &str, failed: bool) -> Result<Store> {
         let files = self.store.0.clone();
         let synced = self.commit().and_then(|progress| {
             let mut segment_bytes = 0;
@@ -200,7 +218,7 @@ impl Writer {
         let mut manifest = self.store.lock_manifest();
         manifest.end_time.get_or_insert(time);
         if manifest.end_reason.is_empty() {
-            manifest.end_reason = reason.to_owned();
+            (manifest.end_reason, manifest.failed) = (reason.to_owned(), failed);
         }
         manifest.segment_bytes = Some(synced?);
         manifest.save(&files.folder)?;

@@ -117,7 +117,12 @@ impl ResponseBody {
                 return Some(bytes).filter(|bytes| !bytes.is_empty());
             }
             // The renderer gives an empty text for some resources whose bytes it has dropped.
-            Answer::Stored(stored) if place == Place::Renderer && stored.size == 0 && self.received > 0 => {
+            Answer::Stored(stored)
+                if place == Place::Renderer
+                    && stored.extent.len == 0
+                    && stored.shortfall.is_none()
+                    && self.received > 0 =>
+            {
                 self.search.answer(place, Answer::Missing);
             }
             answer => self.search.answer(place, answer),
@@ -141,7 +146,7 @@ impl ResponseBody {
         };
         let streamed = self.stream.as_ref().filter(|stream| stream.written > 0);
         match (&self.search.found, streamed) {
-            (Some((Place::Renderer, stored)), _) => stored.describe(match stored.size {
+            (Some((Place::Renderer, stored)), _) => stored.describe(match stored.extent.len {
                 size if !stored.is_text => by_size(size, false),
                 size if !wide_text && (size == self.received || self.received == 0 && declared == Some(size)) => {
                     by_size(size, false)
@@ -152,7 +157,7 @@ impl ResponseBody {
                     size,
                 },
             }),
-            (Some((_, stored)), _) => stored.describe(by_size(stored.size, !matches!(ending, Ending::Cut(_)))),
+            (Some((_, stored)), _) => stored.describe(by_size(stored.extent.len, !matches!(ending, Ending::Cut(_)))),
             (None, Some(&Stream { missed: missed @ 1.., written, .. })) => (
                 Body::cut(written, format!("its first {missed} bytes had gone by before it could be streamed")),
                 Content::Grown,
@@ -175,7 +180,7 @@ pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
             Content::Nowhere,
         );
     };
-    stored.describe(match (stored.size, declared) {
+    stored.describe(match (stored.extent.len, declared) {
         (size, Some(declared)) if size == declared => Body::complete(size),
         (size, Some(declared)) if size < declared => {
             Body::cut(size, "the browser leaves out files from disk and streams")

@@ -80,8 +80,7 @@ pub enum Answer {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stored {
     pub extent: Extent,
-    /// The size of the copy, of which the extent may hold only the start.
-    pub size: u64,
+    /// Why the extent holds only the start of the copy, if it does.
     pub shortfall: Option<String>,
     /// Whether the browser gave it as text rather than as bytes.
     pub is_text: bool,
@@ -99,7 +98,7 @@ pub enum Content {
 
 impl Stored {
     /// Describes the stored part of a copy that would otherwise be `body`.
-    pub(super) fn describe(&self, body: Body) -> (Body, Content) {
+    pub fn describe(&self, body: Body) -> (Body, Content) {
         let body = self.shortfall.as_ref().map_or(body, |reason| Body::cut(self.extent.len, reason));
         (body, if self.extent.len == 0 { Content::Nowhere } else { Content::At(self.extent) })
     }

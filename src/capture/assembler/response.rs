@@ -208,7 +208,7 @@ impl Chain {
             (None, Some(error)) => return Some(Ending::Cut(format!("the request failed: {error}"))),
             (None, None) => self.progress.given_up.map_or(Ending::Received, |why| Ending::Cut(why.into())),
         };
-        let found = self.body.search.found.as_ref().map(|(_, stored)| stored.size);
+        let found = self.body.search.found.as_ref().map(|(_, stored)| stored.extent.len);
         let hop = self.hops.back()?;
         if !world.has_netlog || found.is_none() || found == self.declared_length() || hop.local_source().is_some() {
             return Some(cut);

@@ -103,7 +103,7 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
                     let size =
                         kept.iter().find(|(id, _)| place == Place::Network(id.to_string())).map(|(_, size)| *size);
                     let stored =
-                        |size| Stored { extent: Extent { len: size, ..Extent::default() }, size, ..Stored::default() };
+                        |size| Stored { extent: Extent { len: size, ..Extent::default() }, ..Stored::default() };
                     let answer = size.map_or(Answer::Missing, |size| Answer::Stored(stored(size)));
                     lanes.last_mut().unwrap().push_back(Fact::Cdp(Input::Answer { request_id, place, answer }));
                 }

@@ -1,0 +1,181 @@
+use std::sync::Arc;
+
+use tonic::{Request, Status};
+
+use super::error::stored;
+use super::v1::{self, capture_config::Bodies, subscribe_response::Kind as Said};
+use super::{Grant, Reason, Reply, Services, Stream, reply};
+use crate::capture::Policy;
+use crate::filter::Filter;
+use crate::model::{Event, Side, event::Kind};
+use crate::pattern::Patterns;
+use crate::session::Session;
+use crate::storage::{self, Cursor, Store};
+use crate::sync::{Lock, blocking};
+
+/// What a subscriber reads from the log at a time, and so holds while it is stalled.
+const BATCH_EVENTS: usize = 256;
+const BATCH_BYTES: usize = 256 << 10;
+
+#[tonic::async_trait]
+impl v1::capture_service_server::CaptureService for Services {
+    type SubscribeStream = Stream<v1::SubscribeResponse>;
+
+    async fn start_capture(&self, request: Request<v1::StartCaptureRequest>) -> Reply<v1::CaptureState> {
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        reply(self.set_capture(&session, Some(request.into_inner().capture.unwrap_or_default())).await?)
+    }
+
+    async fn stop_capture(&self, request: Request<v1::StopCaptureRequest>) -> Reply<v1::CaptureState> {
+        let recording = self.recording(&request, &request.get_ref().session_id).await?;
+        let manifest = recording.store.manifest();
+        if manifest.end_time.is_some() {
+            return reply(v1::CaptureState {
+                session_id: manifest.id,
+                capture: None,
+                sequence: manifest.progress.last_sequence,
+            });
+        }
+        reply(self.set_capture(recording.running()?, None).await?)
+    }
+
+    async fn subscribe(&self, request: Request<v1::SubscribeRequest>) -> Reply<Self::SubscribeStream> {
+        let mut recording = self.recording(&request, &request.get_ref().session_id).await?;
+        if request.get_ref().capture.is_some() || request.get_ref().stop_session_on_leave {
+            Grant::of(&request)?.require_owner()?;
+        }
+        let request = request.into_inner();
+        let filter: Filter = request.filter.parse()?;
+        let session = self.describe(recording.store.manifest());
+        if let Some(after) = request.after_sequence.filter(|&after| after > session.last_sequence) {
+            return Err(Reason::OutOfRange
+                .with(format!("there is no event {after}: the log ends at {}", session.last_sequence)));
+        }
+        let capture = match request.capture.clone() {
+            Some(capture) => self.set_capture(recording.running()?, Some(capture)).await?.capture,
+            None => session.capture,
+        };
+        let sequence = request.after_sequence.unwrap_or(session.last_sequence);
+        let subscribed = v1::CaptureState { session_id: session.id, capture, sequence };
+        let tie = recording.session.clone().filter(|_| request.stop_session_on_leave).map(StopOnDrop);
+        let cursor = recording.store.cursor_after(sequence).map_err(stored)?;
+        let mut reader = LogReader { store: recording.store.clone(), cursor, filter, request, last_parent: None };
+        let services = self.clone();
+        let say = |said: Said| v1::SubscribeResponse { kind: Some(said) };
+        reply(Box::pin(async_stream::try_stream! {
+            let _tie = tie;
+            yield say(Said::Subscribed(subscribed));
+            let mut more_may_come = true;
+            loop {
+                let batch;
+                (batch, reader) = if reader.filter.reads_bodies() { blocking(move || (reader.batch(), reader)).await } else { (reader.batch(), reader) };
+                let (events, is_caught_up) = batch.map_err(stored)?;
+                for event in events {
+                    yield say(Said::Event(event));
+                }
+                match (is_caught_up, more_may_come) {
+                    (false, _) => tokio::task::consume_budget().await,
+                    (true, true) => more_may_come = recording.changed().await.map_err(stored)?,
+                    (true, false) => break,
+                }
+            }
+            yield say(Said::Ended(services.describe(recording.store.manifest())));
+        }))
+    }
+}
+
+impl Services {
+    async fn set_capture(
+        &self,
+        session: &Session,
+        capture: Option<v1::CaptureConfig>,
+    ) -> Result<v1::CaptureState, Status> {
+        let policy = capture.as_ref().map(policy).transpose()?;
+        let (captures, session_id) = (self.captures.clone(), session.id());
+        let set = session.with_keeper(move |keeper| {
+            keeper.policy = policy;
+            match &capture {
+                Some(capture) => captures.locked().insert(session_id.clone(), capture.clone()),
+                None => captures.locked().remove(&session_id),
+            };
+            v1::CaptureState { session_id, capture, sequence: keeper.writer.store().progress().last_sequence }
+        });
+        Ok(set.await?)
+    }
+}
+
+pub(super) fn policy(config: &v1::CaptureConfig) -> Result<Arc<Policy>, Status> {
+    let patterns = |patterns: &[String], field: &str| {
+        Patterns::new(patterns).map_err(|error| Reason::BadArgument.with(format!("{field}: {error}")))
+    };
+    Ok(Arc::new(Policy {
+        included: patterns(&config.url_patterns, "url_patterns")?,
+        excluded: patterns(&config.exclude_url_patterns, "exclude_url_patterns")?,
+        without_bodies: match config.bodies() {
+            Bodies::All => Vec::new(),
+            Bodies::Requests => vec![Side::Response],
+            Bodies::Responses => vec![Side::Request],
+            Bodies::None => Side::BOTH.into(),
+        },
+        max_body_bytes: Some(config.max_body_bytes).filter(|&cap| cap > 0),
+    }))
+}
+
+struct StopOnDrop(Session);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+struct LogReader {
+    store: Store,
+    cursor: Cursor,
+    filter: Filter,
+    request: v1::SubscribeRequest,
+    /// The exchange of the last message, and whether it matched.
+    last_parent: Option<(u64, bool)>,
+}
+
+impl LogReader {
+    /// The next wanted events, and whether the log ends there.
+    fn batch(&mut self) -> storage::Result<(Vec<Event>, bool)> {
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        for _ in 0..BATCH_EVENTS {
+            let Some(mut entry) = self.store.next_event(&mut self.cursor)? else { return Ok((events, true)) };
+            let is_wanted = match &entry.event().kind {
+                Some(Kind::Pending(_)) if !self.request.include_pending => false,
+                Some(Kind::Pending(_) | Kind::Completed(_) | Kind::Amended(_)) => {
+                    self.last_parent = None;
+                    self.filter.matches(&mut entry, &self.store)?
+                }
+                Some(Kind::Message(message)) => {
+                    self.request.include_messages && self.parent_matches(message.exchange_id)?
+                }
+                Some(Kind::Visit(_)) => self.request.include_visits,
+                _ => true,
+            };
+            if is_wanted {
+                bytes += prost::Message::encoded_len(&entry);
+                events.push(entry.into_event()?);
+            }
+            if bytes > BATCH_BYTES {
+                break;
+            }
+        }
+        Ok((events, false))
+    }
+
+    fn parent_matches(&mut self, id: u64) -> storage::Result<bool> {
+        let known = self.last_parent.filter(|(last, _)| *last == id).map(|(_, matched)| matched);
+        let matched = match known {
+            Some(matched) => matched,
+            None => {
+                self.request.filter.is_empty() || self.filter.matches(&mut self.store.exchange(id)?, &self.store)?
+            }
+        };
+        self.last_parent = Some((id, matched));
+        Ok(matched)
+    }
+}

@@ -1,0 +1,138 @@
+//! Errors as gRPC statuses, each with a stable reason in its `ErrorInfo`.
+
+use std::collections::HashMap;
+
+use tonic::{Code, Status};
+use tonic_types::{ErrorDetails, StatusExt};
+
+use crate::{browser, cdp, filter, session, storage};
+
+const DOMAIN: &str = "wiremirror";
+
+macro_rules! reasons {
+    ($($variant:ident $name:literal $code:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Reason { $($variant,)* }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn code(self) -> Code {
+                match self { $(Self::$variant => Code::$code,)* }
+            }
+        }
+    };
+}
+
+reasons! {
+    BadArgument "BAD_ARGUMENT" InvalidArgument,
+    BadFilter "BAD_FILTER" InvalidArgument,
+    BadUrl "BAD_URL" InvalidArgument,
+    BadHar "BAD_HAR" InvalidArgument,
+    ScriptThrew "SCRIPT_THREW" InvalidArgument,
+    OutOfRange "OUT_OF_RANGE" OutOfRange,
+    NoSession "SESSION_NOT_FOUND" NotFound,
+    NoPage "PAGE_NOT_FOUND" NotFound,
+    NoFrame "FRAME_NOT_FOUND" NotFound,
+    NoExchange "EXCHANGE_NOT_FOUND" NotFound,
+    NoMethod "METHOD_NOT_FOUND" Unimplemented,
+    NotRunning "SESSION_NOT_RUNNING" FailedPrecondition,
+    RecordedElsewhere "SESSION_RECORDED_ELSEWHERE" FailedPrecondition,
+    NewerFormat "NEWER_FORMAT" FailedPrecondition,
+    NoDaemon "NO_DAEMON" FailedPrecondition,
+    NoBrowser "BROWSER_NOT_FOUND" FailedPrecondition,
+    BrowserFailed "BROWSER_FAILED" FailedPrecondition,
+    BrowserRefused "BROWSER_REFUSED" FailedPrecondition,
+    LoadFailed "LOAD_FAILED" FailedPrecondition,
+    TargetGone "TARGET_GONE" Aborted,
+    BodyReplaced "BODY_REPLACED" Aborted,
+    BadToken "BAD_TOKEN" Unauthenticated,
+    ReadOnly "READ_ONLY" PermissionDenied,
+    ForeignOrigin "FOREIGN_ORIGIN" PermissionDenied,
+    LocalOnly "LOCAL_ONLY" PermissionDenied,
+    DeadlineExceeded "DEADLINE_EXCEEDED" DeadlineExceeded,
+    DiskFull "DISK_FULL" ResourceExhausted,
+    StoreDamaged "STORE_DAMAGED" DataLoss,
+    StoreFailed "STORE_FAILED" Internal,
+}
+
+impl Reason {
+    pub fn with(self, message: impl ToString) -> Status {
+        self.with_facts(message, HashMap::new())
+    }
+
+    fn with_facts(self, message: impl ToString, facts: HashMap<String, String>) -> Status {
+        // A status travels in headers, which clients limit to a few kilobytes.
+        let message: String = message.to_string().chars().take(600).collect();
+        Status::with_error_details(self.code(), message, ErrorDetails::with_error_info(self.name(), DOMAIN, facts))
+    }
+}
+
+/// The stable reason of a status, or its code's name if it has none.
+pub fn reason_of(status: &Status) -> String {
+    status.get_details_error_info().map_or_else(|| super::dynamic::code_name(status.code()), |info| info.reason)
+}
+
+pub(super) fn stored(error: storage::Error) -> Status {
+    let reason = match error {
+        storage::Error::NoSessions | storage::Error::NoSession(_) => Reason::NoSession,
+        storage::Error::AmbiguousSession(_) => Reason::BadArgument,
+        storage::Error::Recording(_) => Reason::RecordedElsewhere,
+        storage::Error::NewerFormat { .. } => Reason::NewerFormat,
+        storage::Error::NoExchange(_) => Reason::NoExchange,
+        storage::Error::DiskFull => Reason::DiskFull,
+        storage::Error::Damaged(_) => Reason::StoreDamaged,
+        storage::Error::Io { .. } | storage::Error::Index(_) => Reason::StoreFailed,
+    };
+    reason.with(error)
+}
+
+impl From<cdp::Error> for Status {
+    fn from(error: cdp::Error) -> Self {
+        let reason = match error {
+            cdp::Error::Closed | cdp::Error::Detached => Reason::TargetGone,
+            cdp::Error::Refused(_) => Reason::BrowserRefused,
+            cdp::Error::Malformed(_) | cdp::Error::Attach { .. } => Reason::BrowserFailed,
+        };
+        reason.with(error)
+    }
+}
+
+impl From<session::Error> for Status {
+    fn from(error: session::Error) -> Self {
+        let reason = match error {
+            session::Error::Cdp(error) => return error.into(),
+            session::Error::Storage(error) => return stored(error),
+            session::Error::Browser(browser::Error::NotFound | browser::Error::Start { .. }) => Reason::NoBrowser,
+            session::Error::Browser(_) | session::Error::NoStart(_) => Reason::BrowserFailed,
+            session::Error::BadUrl { .. } => Reason::BadUrl,
+            session::Error::Load { .. } => Reason::LoadFailed,
+            session::Error::NoPage(_) => Reason::NoPage,
+            session::Error::NoFrame(_) => Reason::NoFrame,
+            session::Error::Threw(_) => Reason::ScriptThrew,
+            session::Error::NotRunning(_) => Reason::NotRunning,
+        };
+        reason.with(error)
+    }
+}
+
+impl From<filter::Error> for Status {
+    fn from(error: filter::Error) -> Self {
+        Reason::BadFilter.with_facts(&error, HashMap::from([("column".into(), error.column.to_string())]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_docs_list_every_reason() {
+        let docs = include_str!("../../docs/daemon.md");
+        let missing: Vec<_> =
+            super::Reason::ALL.iter().filter(|reason| !docs.contains(&format!("`{}`", reason.name()))).collect();
+        assert!(missing.is_empty(), "{missing:?}");
+    }
+}

@@ -1,0 +1,81 @@
+//! The services of `proto/wiremirror/v1`, and a client for them, in process or remote.
+
+mod bodies;
+mod capture;
+mod client;
+pub mod dynamic;
+mod error;
+mod exchanges;
+mod grant;
+mod pages;
+mod sessions;
+mod transfer;
+
+/// The contract's messages, clients and servers. Those of `record.proto` are in [`crate::model`].
+#[allow(clippy::large_enum_variant)]
+pub mod v1 {
+    tonic::include_proto!("wiremirror.v1");
+}
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+
+use tonic::service::Routes;
+use tonic::{Request, Status};
+
+pub use self::client::{Channel, Client};
+pub use self::error::{Reason, reason_of};
+pub use self::grant::{Grant, Tokens};
+use crate::session::{Recording, Registry};
+
+type Reply<T> = Result<tonic::Response<T>, Status>;
+type Stream<T> = Pin<Box<dyn futures::Stream<Item = Result<T, Status>> + Send>>;
+
+/// Implements every service.
+#[derive(Clone)]
+pub struct Services {
+    registry: Registry,
+    /// Only a daemon has tokens.
+    tokens: Option<Tokens>,
+    /// Whether callers may be on other machines, and so must not name this one's files.
+    is_exposed: bool,
+    /// What each running session captures, as it was asked for.
+    captures: Arc<Mutex<HashMap<String, v1::CaptureConfig>>>,
+}
+
+impl Services {
+    pub fn new(data_dir: &Path) -> Self {
+        Self { registry: Registry::new(data_dir), tokens: None, is_exposed: false, captures: Arc::default() }
+    }
+
+    pub fn for_daemon(data_dir: &Path, tokens: Tokens, is_exposed: bool) -> Self {
+        Self { tokens: Some(tokens), is_exposed, ..Self::new(data_dir) }
+    }
+
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// Each request must carry a [`Grant`] in its extensions.
+    pub fn routes(&self) -> Routes {
+        Routes::new(v1::session_service_server::SessionServiceServer::new(self.clone()))
+            .add_service(v1::page_service_server::PageServiceServer::new(self.clone()))
+            .add_service(v1::capture_service_server::CaptureServiceServer::new(self.clone()))
+            .add_service(v1::exchange_service_server::ExchangeServiceServer::new(self.clone()))
+    }
+
+    /// The session that a request names, if its grant covers it.
+    async fn recording<T>(&self, request: &Request<T>, session_id: &str) -> Result<Recording, Status> {
+        self.registry.get(Grant::of(request)?.session(session_id)?).await.map_err(error::stored)
+    }
+
+    async fn running<T>(&self, request: &Request<T>, session_id: &str) -> Result<crate::session::Session, Status> {
+        Ok(self.recording(request, session_id).await?.running()?.clone())
+    }
+}
+
+fn reply<T>(message: T) -> Reply<T> {
+    Ok(tonic::Response::new(message))
+}

@@ -1,0 +1,108 @@
+use tonic::{Request, Status};
+
+use super::{Reply, Services, reply, v1};
+use crate::cdp::Target;
+use crate::session::{self, Evaluated, Frame, Session, WaitUntil};
+
+#[tonic::async_trait]
+impl v1::page_service_server::PageService for Services {
+    async fn list_pages(&self, request: Request<v1::ListPagesRequest>) -> Reply<v1::ListPagesResponse> {
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        let pages = session.targets().pages();
+        reply(v1::ListPagesResponse {
+            pages: futures::future::join_all(pages.iter().map(|page| describe(&session, page))).await,
+        })
+    }
+
+    async fn open_page(&self, request: Request<v1::OpenPageRequest>) -> Reply<v1::Page> {
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        let request = request.into_inner();
+        let url = (!request.url.is_empty()).then(|| session::parse_url(&request.url)).transpose()?;
+        let page = session.open_page().await?;
+        if let Some(url) = url
+            && let Err(error) = session.navigate(&page, &url, wait_until(request.wait_until())).await
+        {
+            drop(session.close_page(&page).await);
+            return Err(error.into());
+        }
+        reply(describe(&session, &page).await)
+    }
+
+    async fn close_page(&self, request: Request<v1::ClosePageRequest>) -> Reply<()> {
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        reply(session.close_page(&*session.page(&request.get_ref().page_id)?).await?)
+    }
+
+    async fn navigate(&self, request: Request<v1::NavigateRequest>) -> Reply<v1::Page> {
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        let request = request.into_inner();
+        let url = session::parse_url(&request.url)?;
+        let page = match session.page(&request.page_id) {
+            Err(_) if request.page_id.is_empty() => session.open_page().await?,
+            page => page?,
+        };
+        session.navigate(&page, &url, wait_until(request.wait_until())).await?;
+        reply(describe(&session, &page).await)
+    }
+
+    async fn evaluate(&self, request: Request<v1::EvaluateRequest>) -> Reply<v1::EvaluateResponse> {
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        let v1::EvaluateRequest { page_id, frame_id, expression, .. } = request.into_inner();
+        reply(match session.evaluate(&session.page(&page_id)?, &frame_id, &expression).await? {
+            Evaluated::Json(json) => v1::EvaluateResponse { value: Some(value(json, 0)?), description: String::new() },
+            Evaluated::Other(description) => v1::EvaluateResponse { value: None, description },
+        })
+    }
+}
+
+fn wait_until(until: v1::WaitUntil) -> WaitUntil {
+    match until {
+        v1::WaitUntil::Commit => WaitUntil::Commit,
+        v1::WaitUntil::DomReady => WaitUntil::DomReady,
+        v1::WaitUntil::Load => WaitUntil::Load,
+        v1::WaitUntil::Idle => WaitUntil::Idle,
+    }
+}
+
+async fn describe(session: &Session, page: &Target) -> v1::Page {
+    fn tree(frame: &Frame, all: &[Frame]) -> v1::Frame {
+        v1::Frame {
+            id: frame.id.clone(),
+            url: frame.url.clone(),
+            name: frame.name.clone(),
+            out_of_process: !frame.parent_id.is_empty() && frame.id == frame.target.id,
+            children: all.iter().filter(|child| child.parent_id == frame.id).map(|child| tree(child, all)).collect(),
+        }
+    }
+    let (frames, (url, title)) = tokio::join!(session.frames(page), session.url_and_title(page));
+    let main_frame = frames.iter().find(|frame| frame.id == page.id).map(|main| tree(main, &frames));
+    v1::Page { id: page.page_id().to_owned(), url, title, main_frame }
+}
+
+/// Protobuf decoders refuse messages nested over 100 deep, and each level of JSON takes three.
+const DEEPEST_VALUE: usize = 30;
+
+fn value(json: serde_json::Value, depth: usize) -> Result<prost_types::Value, Status> {
+    use prost_types::value::Kind;
+    use serde_json::Value as Json;
+    if depth > DEEPEST_VALUE {
+        return Err(super::Reason::OutOfRange
+            .with(format!("the result is nested over {DEEPEST_VALUE} deep: return JSON.stringify of it")));
+    }
+    let kind = match json {
+        Json::Null => Kind::NullValue(0),
+        Json::Bool(value) => Kind::BoolValue(value),
+        Json::Number(number) => Kind::NumberValue(number.as_f64().unwrap_or_default()),
+        Json::String(text) => Kind::StringValue(text),
+        Json::Array(items) => Kind::ListValue(prost_types::ListValue {
+            values: items.into_iter().map(|item| value(item, depth + 1)).collect::<Result<_, _>>()?,
+        }),
+        Json::Object(fields) => Kind::StructValue(prost_types::Struct {
+            fields: fields
+                .into_iter()
+                .map(|(key, item)| Ok((key, value(item, depth + 1)?)))
+                .collect::<Result<_, Status>>()?,
+        }),
+    };
+    Ok(kind.into())
+}

@@ -1,0 +1,181 @@
+//! Writes to the store as much of what was captured as the policy asks for.
+
+use std::collections::{HashMap, HashSet};
+use std::io::Read;
+use std::sync::Arc;
+
+use super::Policy;
+use super::assembler::{Content, Finished, Stored};
+use super::prefetch::Prefetches;
+use crate::model::{Body, Exchange, Loss, Message, Side, Visit, event::Kind, message};
+use crate::storage::{self, Extent, Extents, Writer};
+
+/// A larger payload is stored like a body, which keeps events small.
+const INLINE_MESSAGE: usize = 64 << 10;
+const OVER_CAP: &str = "it is larger than the capture's size cap";
+const LEFT_OUT: &str = "the capture leaves these bodies out";
+
+pub struct Keeper {
+    pub writer: Writer,
+    /// `None` while capture is stopped.
+    pub policy: Option<Arc<Policy>>,
+    /// An exchange stays under the policy that it started under; `None` leaves it out.
+    in_flight: HashMap<u64, Option<Kept>>,
+    skipped_sockets: HashSet<u64>,
+    prefetches: Prefetches,
+}
+
+struct Kept {
+    policy: Arc<Policy>,
+    grown: u64,
+    /// Why its growing body stopped being written.
+    cut: Option<String>,
+}
+
+impl Keeper {
+    pub fn new(writer: Writer, policy: Option<Arc<Policy>>) -> Self {
+        Self {
+            writer,
+            policy,
+            in_flight: HashMap::new(),
+            skipped_sockets: HashSet::new(),
+            prefetches: Prefetches::default(),
+        }
+    }
+
+    pub fn loss(&mut self, reason: String) {
+        tracing::warn!(reason, "loss");
+        self.writer.append(Kind::Loss(Loss::now(reason)), Extents::default());
+    }
+
+    pub(super) fn visit(&mut self, visit: Visit) {
+        if self.policy.is_some() {
+            self.writer.append(Kind::Visit(visit), Extents::default());
+        }
+    }
+
+    pub(super) fn pending(&mut self, exchange: Exchange) {
+        if !self.in_flight.contains_key(&exchange.id) {
+            self.in_flight.insert(exchange.id, self.admit(&exchange));
+        }
+        if self.in_flight[&exchange.id].is_some() {
+            self.writer.append(Kind::Pending(exchange), Extents::default());
+        } else if exchange.resource_type == "websocket" {
+            self.skipped_sockets.insert(exchange.id);
+        }
+    }
+
+    pub(super) fn completed(&mut self, Finished { mut exchange, request, response }: Finished, amends: bool) {
+        let id = exchange.id;
+        let kept = self.in_flight.remove(&id).unwrap_or_else(|| self.admit(&exchange));
+        let Some(Kept { mut cut, .. }) = kept.filter(|_| !amends || self.was_kept(id)) else { return };
+        let mut extents = Extents::default();
+        for (side, content) in Side::BOTH.into_iter().zip([request, response]) {
+            *extents.side(side) = match (content, exchange.body_mut(side)) {
+                (Content::At(extent), Some(_)) => Some(extent),
+                (Content::Grown, Some(body)) => {
+                    let extent =
+                        self.writer.seal(id).inspect_err(|error| cut = Some(not_stored(error))).unwrap_or_default();
+                    cut.take().into_iter().for_each(|reason| *body = Body::cut(extent.len, reason));
+                    Some(extent)
+                }
+                _ => None,
+            };
+        }
+        self.writer.discard(id);
+        let prefetch = self.prefetches.pair(&exchange, extents);
+        self.writer.append(if amends { Kind::Amended(exchange) } else { Kind::Completed(exchange) }, extents);
+        if let Some((prefetch, extents)) = prefetch {
+            self.writer.append(Kind::Amended(prefetch), extents);
+        }
+    }
+
+    pub(super) fn message(&mut self, mut message: Message) {
+        let id = message.exchange_id;
+        let is_skipped = self.skipped_sockets.contains(&id) || matches!(self.in_flight.get(&id), Some(None));
+        if message.kind() == message::Kind::Close {
+            self.skipped_sockets.remove(&id);
+        }
+        let Some(policy) = self.policy.as_ref().filter(|_| !is_skipped) else { return };
+        let size = message.text.len() + message.binary.len();
+        let is_left_out = policy.without_bodies.contains(if message.sent { &Side::Request } else { &Side::Response });
+        let mut extents = Extents::default();
+        if message.kind() != message::Kind::Error
+            && (is_left_out && size > 0 || size as u64 > self.cap(id).min(INLINE_MESSAGE as u64))
+        {
+            let payload =
+                [std::mem::take(&mut message.text).into_bytes(), std::mem::take(&mut message.binary)].concat();
+            let stored = if is_left_out {
+                Stored { shortfall: Some(LEFT_OUT.into()), ..Stored::default() }
+            } else {
+                self.put(id, &payload)
+            };
+            message.body = Some(stored.describe(Body::complete(stored.extent.len)).0);
+            extents.response = Some(stored.extent);
+        }
+        self.writer.append(Kind::Message(message), extents);
+    }
+
+    /// Why that body is not wanted, if it is not.
+    pub(super) fn withholds(&self, exchange_id: u64, side: Side) -> Option<&'static str> {
+        self.policy_of(exchange_id).is_none_or(|policy| policy.without_bodies.contains(&side)).then_some(LEFT_OUT)
+    }
+
+    pub(super) fn put(&mut self, exchange_id: u64, bytes: &[u8]) -> Stored {
+        let wanted = &bytes[..self.cap(exchange_id).min(bytes.len() as u64) as usize];
+        stored(self.writer.put(wanted), wanted.len() < bytes.len())
+    }
+
+    pub(super) fn put_from(&mut self, exchange_id: u64, mut source: impl Read) -> Stored {
+        let written = self.writer.put_from(source.by_ref().take(self.cap(exchange_id)));
+        stored(written, source.read(&mut [0]).is_ok_and(|len| len > 0))
+    }
+
+    pub(super) fn grow(&mut self, exchange_id: u64, bytes: &[u8]) {
+        let cap = self.cap(exchange_id);
+        // An exchange that amends an earlier one was never pending.
+        let policy = self.policy.clone();
+        let kept = self.in_flight.entry(exchange_id).or_insert_with(|| policy.map(Kept::new));
+        let Some(kept) = kept.as_mut().filter(|kept| kept.cut.is_none()) else { return };
+        let wanted = &bytes[..(cap - kept.grown).min(bytes.len() as u64) as usize];
+        kept.grown += wanted.len() as u64;
+        kept.cut =
+            stored(self.writer.grow(exchange_id, wanted).map(|()| Extent::default()), wanted.len() < bytes.len())
+                .shortfall;
+    }
+
+    fn admit(&self, exchange: &Exchange) -> Option<Kept> {
+        self.policy.clone().filter(|policy| policy.admits(exchange.url())).map(Kept::new)
+    }
+
+    fn was_kept(&mut self, exchange_id: u64) -> bool {
+        self.writer.commit().is_ok() && self.writer.store().exchange(exchange_id).is_ok()
+    }
+
+    fn policy_of(&self, exchange_id: u64) -> Option<&Policy> {
+        match self.in_flight.get(&exchange_id) {
+            Some(kept) => kept.as_ref().map(|kept| &*kept.policy),
+            None => self.policy.as_deref(),
+        }
+    }
+
+    fn cap(&self, exchange_id: u64) -> u64 {
+        self.policy_of(exchange_id).and_then(|policy| policy.max_body_bytes).unwrap_or(u64::MAX)
+    }
+}
+
+impl Kept {
+    fn new(policy: Arc<Policy>) -> Self {
+        Self { policy, grown: 0, cut: None }
+    }
+}
+
+fn not_stored(error: &storage::Error) -> String {
+    format!("it could not be stored: {error}")
+}
+
+fn stored(written: storage::Result<Extent>, is_capped: bool) -> Stored {
+    let shortfall = written.as_ref().err().map(not_stored).or(is_capped.then(|| OVER_CAP.to_owned()));
+    let extent = written.unwrap_or_default();
+    Stored { extent, shortfall, is_text: false }
+}

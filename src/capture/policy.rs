@@ -1,0 +1,20 @@
+//! Which exchanges and bodies to keep.
+
+use crate::model::Side;
+use crate::pattern::Patterns;
+
+#[derive(Debug, Default)]
+pub struct Policy {
+    /// Empty for all.
+    pub included: Patterns,
+    pub excluded: Patterns,
+    pub without_bodies: Vec<Side>,
+    pub max_body_bytes: Option<u64>,
+}
+
+impl Policy {
+    pub fn admits(&self, url: &str) -> bool {
+        (self.included.is_empty() || self.included.matches(url))
+            && (self.excluded.is_empty() || !self.excluded.matches(url))
+    }
+}

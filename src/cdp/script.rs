@@ -1,0 +1,36 @@
+//! The replies of commands that run a script.
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RemoteObject<T> {
+    pub r#type: String,
+    pub value: Option<T>,
+    pub unserializable_value: Option<String>,
+    pub description: Option<String>,
+    pub object_id: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScriptResult<T> {
+    result: RemoteObject<T>,
+    exception_details: Option<ExceptionDetails>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ExceptionDetails {
+    text: String,
+    exception: Option<RemoteObject<serde_json::Value>>,
+}
+
+impl<T> ScriptResult<T> {
+    /// The error is what the script threw, as text.
+    pub fn into_result(self) -> Result<RemoteObject<T>, String> {
+        let Some(ExceptionDetails { text, exception }) = self.exception_details else { return Ok(self.result) };
+        Err(exception
+            .and_then(|thrown| thrown.description.or(thrown.value.map(|value| value.to_string())))
+            .unwrap_or(text))
+    }
+}

@@ -1,0 +1,92 @@
+//! `wiremirror tail`, and the printing of a subscription that `record` shares.
+
+use std::io;
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::StreamExt;
+use tokio::io::AsyncWriteExt;
+use tonic::Streaming;
+
+use super::{Which, render};
+use crate::api::Client;
+use crate::api::v1::{self, subscribe_response::Kind as Said};
+use crate::model::{Event, event::Kind};
+
+/// Lines are printed in bursts this far apart, which costs far less than a wake-up for each.
+const PRINT_EVERY: Duration = Duration::from_millis(25);
+const BURST: usize = 512;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only exchanges that match, such as 'status-code:4xx -domain:*.cdn.test'
+    #[arg(allow_hyphen_values = true, default_value = "", hide_default_value = true)]
+    filter: String,
+    #[command(flatten)]
+    which: Which,
+    /// Start after this sequence number: 0 for the beginning [default: now]
+    #[arg(long, value_name = "SEQUENCE")]
+    after: Option<u64>,
+    /// Also show requests as they start
+    #[arg(long)]
+    pending: bool,
+    /// Also show WebSocket messages and server-sent events
+    #[arg(long)]
+    messages: bool,
+    /// Print each event, with its sequence number, as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
+    let request = v1::SubscribeRequest {
+        session_id: args.which.session,
+        after_sequence: args.after,
+        filter: args.filter,
+        include_pending: args.pending,
+        include_messages: args.messages,
+        ..Default::default()
+    };
+    let line = |event: &Event| match &event.kind {
+        _ if args.json => Some(render::json(event)),
+        Some(Kind::Message(message)) => Some(format!("{:>5} {}", message.exchange_id, render::message(message))),
+        Some(Kind::Loss(loss)) => Some(format!("loss: {}", render::plain(&loss.reason))),
+        _ => event.exchange().map(render::line),
+    };
+    let (session, printed) = print(client.capture().subscribe(request).await?.into_inner(), line, |_| false).await?;
+    printed?;
+    session.inspect(|session| eprintln!("Session {} has ended: {}", session.id, render::plain(&session.end_reason)));
+    Ok(())
+}
+
+/// Prints a line for each event until the session ends, and returns that. If standard output
+/// fails, `go_on` decides whether to wait for the end all the same.
+pub async fn print(
+    stream: Streaming<v1::SubscribeResponse>,
+    line: impl Fn(&Event) -> Option<String>,
+    go_on: impl Fn(&io::Error) -> bool,
+) -> anyhow::Result<(Option<v1::Session>, io::Result<()>)> {
+    let mut bursts = stream.ready_chunks(BURST);
+    let (mut out, mut printed, mut ended) = (tokio::io::stdout(), Ok(()), None);
+    while ended.is_none() {
+        let burst = bursts.next().await.context("the daemon went away")?;
+        let (is_full, mut text) = (burst.len() == BURST, String::new());
+        for message in burst {
+            match message?.kind {
+                Some(Said::Event(event)) => text.extend(line(&event).map(|line| line + "\n")),
+                Some(Said::Ended(session)) => ended = Some(session),
+                _ => {}
+            }
+        }
+        if printed.is_ok() && !text.is_empty() {
+            printed = async { out.write_all(text.as_bytes()).await.and(out.flush().await) }.await;
+            if printed.as_ref().is_err_and(|error| !go_on(error)) {
+                break;
+            }
+        }
+        if !is_full && ended.is_none() {
+            tokio::time::sleep(PRINT_EVERY).await;
+        }
+    }
+    Ok((ended, printed))
+}

@@ -1,0 +1,58 @@
+//! The options with which a command starts a session of its own.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use crate::api::v1::{self, create_session_request::Browser};
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Browser")]
+pub struct Args {
+    /// The browser to launch [default: $CHROME, else one found on this machine]
+    #[arg(long, value_name = "PATH")]
+    browser: Option<PathBuf>,
+    /// Show the browser's window
+    #[arg(long)]
+    headed: bool,
+    /// Use and keep this profile [default: a fresh one, deleted afterwards]
+    #[arg(long, value_name = "DIR")]
+    profile: Option<PathBuf>,
+    /// Whether to read the browser's NetLog beside CDP
+    #[arg(long, value_enum, default_value = "headers")]
+    netlog: NetLog,
+    /// Use a running browser, by its debugging port or its http:// or ws:// address
+    #[arg(long, value_name = "ENDPOINT", conflicts_with_all = ["browser", "headed", "profile"])]
+    pub attach: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum NetLog {
+    Off,
+    Headers,
+}
+
+impl Args {
+    pub fn request(self, url: Option<&str>) -> anyhow::Result<v1::CreateSessionRequest> {
+        // A daemon has a working directory and an environment of its own.
+        let absolute =
+            |path: &Path| std::path::absolute(path)?.into_os_string().into_string().ok().context("a path is not UTF-8");
+        let executable =
+            self.browser.or_else(|| std::env::var_os("CHROME").filter(|path| !path.is_empty()).map(PathBuf::from));
+        let executable = match executable {
+            Some(path) if path.components().count() > 1 => absolute(&path)?,
+            name => name.unwrap_or_default().to_string_lossy().into_owned(),
+        };
+        let netlog = if self.netlog == NetLog::Off { v1::launch::NetLog::Off } else { v1::launch::NetLog::Headers };
+        let profile = self.profile.as_deref().map(absolute).transpose()?.unwrap_or_default();
+        let launch =
+            v1::Launch { executable, headed: self.headed, profile, netlog: netlog.into(), cdp_endpoint: false };
+        let browser = self.attach.map_or(Browser::Launch(launch), |endpoint| Browser::Attach(v1::Attach { endpoint }));
+        Ok(v1::CreateSessionRequest {
+            browser: Some(browser),
+            label: url.unwrap_or_default().to_owned(),
+            ..Default::default()
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! A page's frames across processes, and running a script in one.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Error, Session};
+use crate::cdp::protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
+use crate::cdp::protocol::page::GetFrameTreeParams;
+use crate::cdp::runtime::{EvaluateParams, ExecutionContextId, ReleaseObjectParams};
+use crate::cdp::{RemoteObject, ScriptResult, Target};
+
+/// A frozen renderer, or one that shows a dialog, does not answer at all.
+const TREE_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub id: String,
+    /// Empty for the main frame.
+    pub parent_id: String,
+    pub url: String,
+    pub name: String,
+    /// The target that it runs in.
+    pub target: Arc<Target>,
+}
+
+pub enum Evaluated {
+    Json(Value),
+    /// The name of a value that JSON cannot hold.
+    Other(String),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Tree {
+    frame: TreeFrame,
+    #[serde(default)]
+    child_frames: Vec<Tree>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TreeFrame {
+    id: String,
+    parent_id: String,
+    url: String,
+    url_fragment: String,
+    name: String,
+}
+
+impl Session {
+    /// The frames whose renderers answer, each after its parent.
+    pub async fn frames(&self, page: &Target) -> Vec<Frame> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Reply {
+            frame_tree: Tree,
+        }
+        let trees = self.0.targets.documents_of(page).into_iter().map(async |target| {
+            let reply = tokio::time::timeout(
+                TREE_PATIENCE,
+                self.0.cdp.call::<Reply, _>(&target.session, GetFrameTreeParams {}),
+            );
+            Some((reply.await.ok()?.ok()?.frame_tree, target))
+        });
+        let mut frames = Vec::new();
+        for (tree, target) in futures::future::join_all(trees.collect::<Vec<_>>()).await.into_iter().flatten() {
+            let mut left = vec![tree];
+            while let Some(Tree { frame: TreeFrame { id, parent_id, url, url_fragment, name }, child_frames }) =
+                left.pop()
+            {
+                frames.push(Frame { id, parent_id, url: url + &url_fragment, name, target: target.clone() });
+                left.extend(child_frames.into_iter().rev());
+            }
+        }
+        frames
+    }
+
+    /// Runs `expression` in the page's own world of a frame; an empty id is the main frame.
+    pub async fn evaluate(&self, page: &Arc<Target>, frame_id: &str, expression: &str) -> Result<Evaluated, Error> {
+        let (target, context_id) = if frame_id.is_empty() || frame_id == page.id {
+            (page.clone(), None)
+        } else {
+            let frame = self.frames(page).await.into_iter().find(|frame| frame.id == frame_id);
+            let target = frame.ok_or_else(|| Error::NoFrame(frame_id.to_owned()))?.target;
+            let context_id = if target.id == frame_id { None } else { Some(self.context_of(&target, frame_id).await?) };
+            (target, context_id)
+        };
+        let evaluate = EvaluateParams {
+            context_id,
+            return_by_value: Some(true),
+            await_promise: Some(true),
+            user_gesture: Some(true),
+            ..EvaluateParams::new(expression)
+        };
+        let result = self
+            .0
+            .cdp
+            .call::<ScriptResult<Value>, _>(&target.session, evaluate)
+            .await?
+            .into_result()
+            .map_err(Error::Threw)?;
+        Ok(match (result.value, result.unserializable_value) {
+            (Some(value), _) => Evaluated::Json(value),
+            (None, Some(name)) => Evaluated::Other(name),
+            (None, None) if result.r#type == "object" => Evaluated::Json(Value::Null),
+            (None, None) => Evaluated::Other(result.r#type),
+        })
+    }
+
+    /// The protocol names a frame's context only in events of the Runtime domain, which pages can
+    /// detect and which slows them. But the id of any object in it has the form `isolate.context.n`.
+    async fn context_of(&self, target: &Target, frame_id: &str) -> Result<ExecutionContextId, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Node {
+            backend_node_id: BackendNodeId,
+            content_document: Option<Box<Node>>,
+        }
+        #[derive(Deserialize)]
+        struct Described {
+            node: Node,
+        }
+        #[derive(Deserialize)]
+        struct Resolved {
+            object: RemoteObject<Value>,
+        }
+        let (cdp, session) = (&self.0.cdp, &target.session);
+        let gone = || Error::NoFrame(frame_id.to_owned());
+        let owner: Node = cdp.call(session, GetFrameOwnerParams::new(frame_id.to_owned())).await?;
+        let describe = DescribeNodeParams { backend_node_id: Some(owner.backend_node_id), ..Default::default() };
+        let document = cdp.call::<Described, _>(session, describe).await?.node.content_document.ok_or_else(gone)?;
+        let resolve = ResolveNodeParams { backend_node_id: Some(document.backend_node_id), ..Default::default() };
+        let object_id = cdp.call::<Resolved, _>(session, resolve).await?.object.object_id.ok_or_else(gone)?;
+        let context = object_id.split('.').nth(1).and_then(|id| id.parse::<i64>().ok()).ok_or_else(gone)?;
+        cdp.send(session, ReleaseObjectParams::new(object_id));
+        Ok(ExecutionContextId::new(context))
+    }
+}

@@ -1,0 +1,192 @@
+//! All sessions of a data directory: those running here, and the stored ones.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::{Config, Error, Session, Status};
+use crate::storage::{self, Catalog, Manifest, Store};
+use crate::sync::{Lock, blocking};
+
+/// Each open store has an index cache, so only the most recently used stay open.
+const OPEN_STORES: usize = 4;
+/// How often a session that another process records is looked at.
+const GUEST_POLL: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub struct Registry(Arc<Shared>);
+
+struct Shared {
+    data_dir: PathBuf,
+    catalog: Catalog,
+    running: Mutex<HashMap<String, Session>>,
+    open: Mutex<VecDeque<(String, Store)>>,
+    /// Held while opening, so that two calls do not both open, or repair, one store.
+    opening: Mutex<()>,
+}
+
+/// A session to read, whether or not it is running.
+#[derive(Clone)]
+pub struct Recording {
+    pub store: Store,
+    pub session: Option<Session>,
+    status: Option<watch::Receiver<Status>>,
+    catalog: Catalog,
+}
+
+impl Registry {
+    pub fn new(data_dir: &Path) -> Self {
+        let (running, open, opening) = Default::default();
+        Self(Arc::new(Shared {
+            data_dir: data_dir.to_owned(),
+            catalog: Catalog::new(data_dir),
+            running,
+            open,
+            opening,
+        }))
+    }
+
+    pub fn data_dir(&self) -> &Path {
+        &self.0.data_dir
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.0.catalog
+    }
+
+    pub async fn start(&self, config: Config) -> Result<Session, Error> {
+        let session = Session::start(config).await?;
+        tracing::info!(session = session.id(), "session started");
+        self.0.running.locked().insert(session.id(), session.clone());
+        let (registry, watched) = (self.clone(), session.clone());
+        tokio::spawn(async move {
+            watched.ended().await;
+            let mut running = registry.0.running.locked();
+            // Gone already if it has been deleted.
+            if running.remove(&watched.id()).is_some() {
+                registry.keep_open(watched.store().clone());
+            }
+        });
+        Ok(session)
+    }
+
+    pub fn running(&self) -> Vec<Session> {
+        self.0.running.locked().values().cloned().collect()
+    }
+
+    /// By an id or its start; the latest session if that is empty.
+    pub async fn get(&self, prefix: &str) -> Result<Recording, storage::Error> {
+        if let Some(recording) = self.known(prefix).filter(|known| !known.is_recorded_elsewhere()) {
+            return Ok(recording);
+        }
+        let (registry, prefix) = (self.clone(), prefix.to_owned());
+        blocking(move || registry.open(&registry.0.catalog.resolve(&prefix)?)).await
+    }
+
+    /// Every session's id and manifest, oldest first.
+    pub async fn manifests(&self) -> Result<Vec<(String, storage::Result<Manifest>)>, storage::Error> {
+        let registry = self.clone();
+        let manifest = move |registry: &Self, id: &str| match registry.0.catalog.manifest(id)? {
+            manifest if manifest.end_time.is_some() => Ok(manifest),
+            _ => Ok(registry.open(id)?.store.manifest()),
+        };
+        blocking(move || {
+            Ok(registry.0.catalog.ids()?.into_iter().map(|id| (id.clone(), manifest(&registry, &id))).collect())
+        })
+        .await
+    }
+
+    pub async fn delete(&self, prefix: &str) -> Result<(), storage::Error> {
+        let (registry, prefix) = (self.clone(), prefix.to_owned());
+        let id = blocking(move || registry.0.catalog.resolve(&prefix)).await?;
+        let running = self.0.running.locked().get(&id).cloned();
+        if let Some(session) = running {
+            session.abort();
+            session.ended().await;
+        }
+        let registry = self.clone();
+        blocking(move || {
+            let _not_while_opening = registry.0.opening.locked();
+            registry.0.running.locked().remove(&id);
+            registry.0.open.locked().retain(|(open, _)| *open != id);
+            tracing::info!(session = id, "deleting session");
+            registry.0.catalog.delete(&id)
+        })
+        .await
+    }
+
+    /// Stops every running session, and waits for them.
+    pub async fn stop_all(&self) {
+        let running = self.running();
+        running.iter().for_each(Session::stop);
+        futures::future::join_all(running.iter().map(Session::ended)).await;
+    }
+
+    fn known(&self, id: &str) -> Option<Recording> {
+        let session = self.0.running.locked().get(id).cloned();
+        let store = session.as_ref().map(|session| session.store().clone()).or_else(|| {
+            let mut open = self.0.open.locked();
+            let used = open.iter().position(|(open, _)| open == id).and_then(|at| open.remove(at))?;
+            open.push_back(used.clone());
+            Some(used.1)
+        })?;
+        Some(Recording {
+            store,
+            status: session.as_ref().map(Session::status),
+            session,
+            catalog: self.0.catalog.clone(),
+        })
+    }
+
+    fn open(&self, id: &str) -> storage::Result<Recording> {
+        let _one_at_a_time = self.0.opening.locked();
+        match self.known(id) {
+            Some(known) if !known.is_recorded_elsewhere() || self.0.catalog.catch_up(&known.store)? => {
+                return Ok(known);
+            }
+            _ => self.0.open.locked().retain(|(open, _)| open != id),
+        }
+        let store = self.0.catalog.open(id)?;
+        self.keep_open(store.clone());
+        Ok(Recording { store, session: None, status: None, catalog: self.0.catalog.clone() })
+    }
+
+    fn keep_open(&self, store: Store) {
+        let id = store.manifest().id;
+        let mut open = self.0.open.locked();
+        open.retain(|(other, _)| *other != id);
+        open.push_back((id, store));
+        if open.len() > OPEN_STORES {
+            open.pop_front();
+        }
+    }
+}
+
+impl Recording {
+    /// The session, if it is running in this process.
+    pub fn running(&self) -> Result<&Session, Error> {
+        let session = self.session.as_ref().filter(|session| session.status().borrow().end.is_none());
+        session.ok_or_else(|| Error::NotRunning(self.store.manifest().id))
+    }
+
+    /// Waits for news. Once it returns false, the store holds all that it ever will.
+    pub async fn changed(&mut self) -> storage::Result<bool> {
+        if let Some(status) = &mut self.status {
+            let has_ended = status.borrow().end.is_some();
+            return Ok(!has_ended && status.changed().await.is_ok());
+        }
+        if !self.is_recorded_elsewhere() {
+            return Ok(false);
+        }
+        tokio::time::sleep(GUEST_POLL).await;
+        let (catalog, store) = (self.catalog.clone(), self.store.clone());
+        blocking(move || catalog.catch_up(&store)).await
+    }
+
+    fn is_recorded_elsewhere(&self) -> bool {
+        self.store.is_snapshot() && self.store.manifest().end_time.is_none()
+    }
+}
