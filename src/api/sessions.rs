@@ -29,7 +29,7 @@ impl v1::session_service_server::SessionService for Services {
         };
         let label = match &browser {
             _ if !request.label.is_empty() => request.label,
-            BrowserSource::Attach { endpoint } if url.is_none() => endpoint.clone(),
+            BrowserSource::Attach { .. } if url.is_none() => "an attached browser".into(),
             _ => request.url,
         };
         let config = Config {
@@ -65,7 +65,7 @@ impl v1::session_service_server::SessionService for Services {
         let grant = Grant::of(&request)?;
         let manifests = self.registry.manifests().await.map_err(stored)?.into_iter();
         let sessions = manifests.filter(|(id, _)| grant.session(id).is_ok()).map(|(id, manifest)| match manifest {
-            Ok(manifest) => self.describe(manifest),
+            Ok(manifest) => as_seen_by(grant, self.describe(manifest)),
             Err(error) => {
                 v1::Session { id, state: State::Unreadable.into(), end_reason: error.to_string(), ..Default::default() }
             }
@@ -75,7 +75,7 @@ impl v1::session_service_server::SessionService for Services {
 
     async fn get_session(&self, request: Request<v1::GetSessionRequest>) -> Reply<v1::Session> {
         let recording = self.recording(&request, &request.get_ref().session_id).await?;
-        let session = self.describe(recording.store.manifest());
+        let session = as_seen_by(Grant::of(&request)?, self.describe(recording.store.manifest()));
         let (catalog, id) = (self.registry.catalog().clone(), session.id.clone());
         let measure = move || {
             (recording.running().map(|session| session.browser_usage()).unwrap_or_default(), catalog.disk_bytes(&id))
@@ -182,6 +182,11 @@ impl Services {
             flags: Vec::new(),
         })
     }
+}
+
+/// Whoever knows the endpoint can drive the browser.
+fn as_seen_by(grant: &Grant, session: v1::Session) -> v1::Session {
+    if *grant == Grant::Owner { session } else { v1::Session { cdp_endpoint: String::new(), ..session } }
 }
 
 /// A label is shown to any reader and in every list, so credentials in a URL stay out of it.

@@ -4,6 +4,7 @@ mod attach;
 mod bad_input;
 mod bodies;
 mod caches;
+mod daemon;
 mod details;
 mod failures;
 mod frames;

@@ -2,6 +2,7 @@
 //! to run wiremirror in, and a check of one against the other.
 
 mod browser;
+mod daemon;
 mod devtools;
 mod echo;
 mod fidelity;
@@ -20,6 +21,7 @@ mod tls;
 mod wait;
 
 pub use browser::RunningBrowser;
+pub use daemon::{Daemon, assert_reason};
 pub use ledger::Row;
 pub use origin::Origin;
 pub use outcome::Outcome;
@@ -28,4 +30,4 @@ pub use recorder::Recorder;
 pub use recording::{Recording, record, record_with};
 pub use reply::{Reply, bytes, generated, page, page_with, redirect, script, status, text, typed};
 pub use sandbox::Sandbox;
-pub use wait::eventually;
+pub use wait::{eventually, patiently};

@@ -70,6 +70,15 @@ impl Origin {
         })
     }
 
+    /// Requests a path from outside the browser, to release whatever waits for it.
+    pub async fn poke(&self, path: &str) {
+        let port = Url::parse(&self.url("/")).unwrap().port().unwrap();
+        let mut socket = tokio::net::TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+        let request = format!("GET {path} HTTP/1.1\r\nHost: a.localhost:{port}\r\n\r\n");
+        tokio::io::AsyncWriteExt::write_all(&mut socket, request.as_bytes()).await.unwrap();
+        self.requested(path).await;
+    }
+
     pub async fn requested(&self, path: &str) -> Row {
         self.wait_for(path, |row| row.path == path).await
     }

@@ -42,5 +42,6 @@ pub fn descendants(ancestor: u32) -> Vec<Process> {
 }
 
 pub fn signal(pid: u32, signal: Signal) {
-    kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+    // It may have exited by itself.
+    let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
 }

@@ -78,7 +78,8 @@ impl Sandbox {
             .env("WRAPPED_CHROMIUM", real_chromium())
             .env_remove("XDG_CACHE_HOME")
             .env_remove("XDG_CONFIG_HOME")
-            .env_remove("RUST_LOG")
+            .env_remove("WIREMIRROR_TOKEN")
+            .env_remove("WIREMIRROR_DAEMON")
             .stdin(Stdio::null())
             .kill_on_drop(true);
         command
