@@ -1,11 +1,19 @@
 import js from '@eslint/js';
 import globals from 'globals';
+import ts from 'typescript-eslint';
 
 export default [
-  { ignores: ['target/'] },
+  { ignores: ['target/', 'examples/typescript/gen/'] },
   js.configs.recommended,
+  ...ts.config({ files: ['**/*.ts'], extends: [ts.configs.recommended] }),
   { files: ['**/*.js'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
   { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
+  // Its top-level names are for the test scripts that follow it.
+  {
+    files: ['tests/browser/support/prelude.js'],
+    languageOptions: { sourceType: 'script' },
+    rules: { 'no-unused-vars': ['error', { vars: 'local' }] },
+  },
   // It has functions that run in the page.
   {
     files: ['lab/mirror.mjs'],
