@@ -11,8 +11,7 @@ export default [
   // Its top-level names are for the test scripts that follow it.
   {
     files: ['tests/browser/support/prelude.js'],
-    languageOptions: { sourceType: 'script' },
-    rules: { 'no-unused-vars': ['error', { vars: 'local' }] },
+    rules: { 'no-unused-vars': 'off' },
   },
   // It has functions that run in the page.
   {
