@@ -45,6 +45,11 @@ impl v1::page_service_server::PageService for Services {
         reply(describe(&session, &page).await)
     }
 
+    async fn wait_for_idle(&self, request: Request<v1::WaitForIdleRequest>) -> Reply<()> {
+        self.running(&request, &request.get_ref().session_id).await?.idle().await;
+        reply(())
+    }
+
     async fn evaluate(&self, request: Request<v1::EvaluateRequest>) -> Reply<v1::EvaluateResponse> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
         let v1::EvaluateRequest { page_id, frame_id, expression, .. } = request.into_inner();

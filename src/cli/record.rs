@@ -57,11 +57,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
     let sample = if args.sample { Some(crate::sample::Site::start().await?) } else { None };
     let url = sample.as_ref().map(|site| site.url()).or(args.url);
-    match &url {
-        Some(url) => _ = crate::session::parse_url(url)?,
-        None if matches!(args.until, Some(Until::Page(_))) => bail!("--until load and --until idle need a URL"),
-        None => {}
-    }
+    url.as_deref().map(crate::session::parse_url).transpose()?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
     let session_id = client.sessions().create_session(args.launch.request(url.as_deref())?).await?.into_inner().id;
     let subscription = v1::SubscribeRequest {
@@ -122,6 +118,13 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
 }
 
 async fn visit(client: &Client, session_id: &str, url: Option<String>, until: Option<Until>) -> anyhow::Result<()> {
+    if let (None, Some(Until::Page(_))) = (&url, until) {
+        return Ok(client
+            .pages()
+            .wait_for_idle(v1::WaitForIdleRequest { session_id: session_id.to_owned() })
+            .await
+            .map(drop)?);
+    }
     let open = async |wait_until: WaitUntil| {
         let Some(url) = url else { return Ok(()) };
         let request = v1::OpenPageRequest { session_id: session_id.to_owned(), url, wait_until: wait_until.into() };

@@ -30,7 +30,13 @@ enum Test {
     Text(Field, Regex),
     Number(Measure, Vec<RangeInclusive<f64>>),
     Is(Vec<Flag>),
-    Header { sides: &'static [Side], name: String, value: Option<Regex> },
+    /// `hint` is found in the undecoded details of every exchange that matches.
+    Header {
+        sides: &'static [Side],
+        name: String,
+        value: Option<Regex>,
+        hint: Regex,
+    },
     Body(&'static [Side], Regex),
 }
 
@@ -89,7 +95,7 @@ impl Filter {
     /// Whether the entry is an exchange that matches. Headers and bodies are read only if need be.
     pub fn matches(&self, entry: &mut Entry, store: &Store) -> storage::Result<bool> {
         for term in &self.terms {
-            if let Test::Header { .. } = term.test {
+            if matches!(&term.test, Test::Header { hint, .. } if hint.is_match(entry.raw_details())) {
                 entry.load_details()?;
             }
             if term.test.holds(entry, store)? == term.negated {
@@ -123,7 +129,7 @@ impl Test {
             Self::Text(field, pattern) => pattern.is_match(field.of(exchange).as_bytes()),
             Self::Number(measure, ranges) => ranges.iter().any(|range| range.contains(&measure.of(exchange))),
             Self::Is(flags) => flags.iter().any(|flag| flag.holds(exchange)),
-            Self::Header { sides, name, value } => {
+            Self::Header { sides, name, value, .. } => {
                 sides.iter().flat_map(|&side| exchange.header_entries(side)).any(|header| {
                     header.is(name) && value.as_ref().is_none_or(|value| value.is_match(header.value.as_bytes()))
                 })

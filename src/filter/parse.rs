@@ -174,15 +174,12 @@ fn regex(pattern: &str) -> Result<Regex, String> {
 
 fn header(sides: &'static [Side], text: &str) -> Result<Test, String> {
     let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
-    Ok(Test::Header {
-        sides,
-        name: name.to_owned(),
-        value: value.map(|value| regex(&with_wildcards(value))).transpose()?,
-    })
+    let hint = regex(&with_wildcards(value.unwrap_or(name)))?;
+    Ok(Test::Header { sides, name: name.to_owned(), value: value.map(|_| hint.clone()), hint })
 }
 
 fn cookie(sides: &'static [Side], name: &str, pattern: String) -> Result<Test, String> {
-    Ok(Test::Header { sides, name: name.to_owned(), value: Some(regex(&pattern)?) })
+    Ok(Test::Header { sides, name: name.to_owned(), value: Some(regex(&pattern)?), hint: regex(name)? })
 }
 
 fn flag(name: &str) -> Result<Flag, String> {

@@ -103,6 +103,11 @@ impl Entry {
         self.extents
     }
 
+    /// What `load_details` would decode, in which every header's name and value stands as it is.
+    pub fn raw_details(&self) -> &[u8] {
+        &self.details
+    }
+
     pub fn load_details(&mut self) -> Result<()> {
         let details = std::mem::take(&mut self.details);
         if let Some(exchange) = self.event.exchange_mut().filter(|_| !details.is_empty()) {
@@ -151,6 +156,26 @@ pub(crate) struct Place {
 impl Place {
     pub fn read(self, log: &File) -> Result<Entry> {
         Entry::unframe(read_at(log, self.offset, self.len as usize)?)
+    }
+}
+
+/// Reads records that mostly lie near each other, in whichever order, with few system calls.
+#[derive(Default)]
+pub(crate) struct Window {
+    offset: u64,
+    bytes: Bytes,
+}
+
+impl Window {
+    /// `end` is a length that the log is known to have.
+    pub fn read(&mut self, log: &File, place: Place, end: u64) -> Result<Entry> {
+        let place_end = place.offset + u64::from(place.len);
+        if place.offset < self.offset || place_end > self.offset + self.bytes.len() as u64 {
+            let offset = place.offset.saturating_sub(READ_AHEAD as u64 / 4);
+            let window_end = end.min(place.offset + READ_AHEAD as u64).max(place_end);
+            *self = Self { offset, bytes: read_at(log, offset, (window_end - offset) as usize)? };
+        }
+        Entry::unframe(self.bytes.slice((place.offset - self.offset) as usize..(place_end - self.offset) as usize))
     }
 }
 

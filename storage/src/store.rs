@@ -173,7 +173,7 @@ impl Store {
     }
 
     fn entries(&self, places: Places) -> impl DoubleEndedIterator<Item = Result<Entry>> + use<> {
-        let store = self.clone();
-        places.map(move |place| place?.read(&store.0.log))
+        let (store, end, mut window) = (self.clone(), self.progress().log_bytes, log::Window::default());
+        places.map(move |place| window.read(&store.0.log, place?, end))
     }
 }
