@@ -16,8 +16,13 @@ pub enum News {
     Input(Input),
     Message(Message),
     Visit(Visit),
-    Navigated { frame_id: String, loader_id: String },
+    Navigated {
+        frame_id: String,
+        loader_id: String,
+    },
     FrameRemoved(String),
+    /// A popup without an opener has no renderer until it commits, and the browser passes our commands on only after that.
+    StartedUnseen,
     Crashed,
 }
 
@@ -77,6 +82,9 @@ impl Decoder {
             ("Network", "responseReceived", Some(target)) => {
                 let mut response: ResponseReceived = params.parse()?;
                 localise(&mut response.request_id, target);
+                if response.response.mime_type == "text/html" {
+                    self.visits.answered(&target.id, &response.request_id, &response.response.url);
+                }
                 Input::Response(response, self.asker(target, ""))
             }
             ("Network", "requestServedFromCache", _) => {
@@ -110,6 +118,15 @@ impl Decoder {
             },
             ("Page", "frameNavigated" | "frameDetached" | "domContentEventFired" | "loadEventFired", Some(target)) => {
                 self.page_event(name, params.parse()?, target, assembler, news);
+                return Ok(());
+            }
+            ("Page", "frameStoppedLoading", Some(target)) if params.parse::<PageEvent>()?.frame_id == target.id => {
+                news.extend(
+                    self.visits
+                        .missed(&target.id, target.page_id())
+                        .into_iter()
+                        .flat_map(|visit| [News::Visit(visit), News::StartedUnseen]),
+                );
                 return Ok(());
             }
             ("Inspector", "targetCrashed", _) => {

@@ -102,6 +102,10 @@ impl Recorder {
                 News::FrameRemoved(frame_id) => {
                     self.assembler.gone(Scope::Frame(&frame_id), "the frame was removed first", now)
                 }
+                News::StartedUnseen if self.taps.netlog => {}
+                News::StartedUnseen => self
+                    .keeper
+                    .loss("a popup ran before capture was on in it; only NetLog would show all its requests".into()),
                 // A worker that merely stops is also said to have crashed.
                 News::Crashed if target.as_ref().is_some_and(|target| target.has_documents()) => {
                     self.assembler.gone(Scope::Target(&event.session), "the renderer crashed", now);

@@ -14,6 +14,9 @@ struct Page {
     /// The loader of the latest navigation, and when it began.
     navigation: (String, f64),
     current: Option<(Visit, f64)>,
+    /// The URL of a page's first document, from its response until its renderer says that it has committed.
+    unconfirmed: Option<String>,
+    has_committed: bool,
 }
 
 impl Visits {
@@ -28,9 +31,28 @@ impl Visits {
         }
     }
 
+    pub fn answered(&mut self, page: &str, loader_id: &str, url: &str) {
+        if let Some(page) = self.0.get_mut(page).filter(|page| !page.has_committed && page.navigation.0 == loader_id) {
+            page.unconfirmed = Some(url.to_owned());
+        }
+    }
+
+    /// Once a page has stopped loading: its visit, if its renderer was not reporting when that began.
+    pub fn missed(&mut self, page: &str, page_id: &str) -> Option<Visit> {
+        let state = self.0.get_mut(page)?;
+        let visit = Visit {
+            url: state.unconfirmed.take()?,
+            id: state.navigation.0.clone(),
+            page_id: page_id.to_owned(),
+            ..Visit::default()
+        };
+        self.committed(page, visit, 0.0)
+    }
+
     /// Returns the visit, unless it is of a blank page.
     pub fn committed(&mut self, page: &str, mut visit: Visit, wall_time: f64) -> Option<Visit> {
         let page = self.0.entry(page.to_owned()).or_default();
+        (page.unconfirmed, page.has_committed) = (None, true);
         let started = if page.navigation.0 == visit.id { page.navigation.1 } else { wall_time };
         visit.start_time = Some(timestamp(started));
         page.current = (visit.url != "about:blank").then_some((visit, started));

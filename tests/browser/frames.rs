@@ -81,6 +81,6 @@ async fn popups_are_pages_of_their_own_from_their_first_request() {
 
     recording.assert_exact();
     let tab = |target| recording.one(target).requester.clone().unwrap().page_id;
-    assert_eq!(["/brief", "$B/detached"].map(tab), ["/from-brief", "$C/from-landing"].map(tab));
+    assert_eq!(["/brief", "$B/detached"].map(tab), ["/from-brief", "$C/landing"].map(tab));
     assert_eq!(HashSet::from(["/", "/brief", "$B/detached"].map(tab)).len(), 3);
 }
