@@ -8,6 +8,8 @@ export default [
   ...ts.config({ files: ['**/*.ts'], extends: [ts.configs.recommended] }),
   { files: ['**/*.js'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
   { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
+  // They are joined into one script, and name what they share in comments.
+  { files: ['src/mirror/page/*.js'], languageOptions: { sourceType: 'script' } },
   // Its top-level names are for the test scripts that follow it.
   {
     files: ['tests/browser/support/prelude.js'],

@@ -10,11 +10,13 @@ pub mod daemon;
 pub mod filter;
 pub mod har;
 pub mod json;
+pub mod mirror;
 pub mod pattern;
 pub mod redact;
 pub mod sample;
 pub mod session;
 mod sync;
+pub mod tree;
 
 pub use wiremirror_storage as storage;
 pub use wiremirror_storage::model;

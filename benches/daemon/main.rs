@@ -3,6 +3,7 @@
 
 mod filter;
 mod ingest;
+mod mirror;
 mod range;
 mod stand_in;
 mod subscribers;
@@ -26,6 +27,9 @@ fn main() -> anyhow::Result<()> {
         }
         if wanted("filter") {
             filter::run().await?;
+        }
+        if wanted("mirror") {
+            mirror::run().await?;
         }
         Ok(())
     })

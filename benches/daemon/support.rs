@@ -41,10 +41,22 @@ impl Daemon {
     }
 
     pub fn peak_mib(&self) -> anyhow::Result<u64> {
+        Ok(self.memory_kib("VmHWM:")? / 1024)
+    }
+
+    pub fn memory_kib(&self, field: &str) -> anyhow::Result<u64> {
         let status =
             std::fs::read_to_string(format!("/proc/{}/status", self.child.id().context("the daemon has ended")?))?;
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-        Ok(kib.trim_end_matches("kB").trim().parse::<u64>()? / 1024)
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
+        Ok(kib.trim_end_matches("kB").trim().parse()?)
+    }
+
+    pub async fn evaluate(&self, expression: &str) -> anyhow::Result<()> {
+        self.client
+            .pages()
+            .evaluate(v1::EvaluateRequest { expression: expression.into(), ..Default::default() })
+            .await?;
+        Ok(())
     }
 
     /// Starts a session on the busy page, which waits for `run_page`.
@@ -60,7 +72,7 @@ impl Daemon {
 
     pub async fn run_page(&self) -> anyhow::Result<Duration> {
         let started = Instant::now();
-        self.client.pages().evaluate(v1::EvaluateRequest { expression: "run()".into(), ..Default::default() }).await?;
+        self.evaluate("run()").await?;
         Ok(started.elapsed())
     }
 

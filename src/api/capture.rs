@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tonic::{Request, Status};
 
@@ -16,6 +16,10 @@ use crate::sync::{Lock, blocking};
 /// What a subscriber reads from the log at a time, and so holds while it is stalled.
 const BATCH_EVENTS: usize = 256;
 const BATCH_BYTES: usize = 256 << 10;
+
+/// What a session captures, in the words in which it was asked for.
+#[derive(Default)]
+pub(super) struct Asked(pub Mutex<Option<v1::CaptureConfig>>);
 
 #[tonic::async_trait]
 impl v1::capture_service_server::CaptureService for Services {
@@ -91,13 +95,10 @@ impl Services {
         capture: Option<v1::CaptureConfig>,
     ) -> Result<v1::CaptureState, Status> {
         let policy = capture.as_ref().map(policy).transpose()?;
-        let (captures, session_id) = (self.captures.clone(), session.id());
+        let (asked, session_id) = (session.state::<Asked>(), session.id());
         let set = session.with_keeper(move |keeper| {
             keeper.policy = policy;
-            match &capture {
-                Some(capture) => captures.locked().insert(session_id.clone(), capture.clone()),
-                None => captures.locked().remove(&session_id),
-            };
+            asked.0.locked().clone_from(&capture);
             v1::CaptureState { session_id, capture, sequence: keeper.writer.store().progress().last_sequence }
         });
         Ok(set.await?)

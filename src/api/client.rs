@@ -7,6 +7,7 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
 
 use super::v1::capture_service_client::CaptureServiceClient;
+use super::v1::dom_service_client::DomServiceClient;
 use super::v1::exchange_service_client::ExchangeServiceClient;
 use super::v1::page_service_client::PageServiceClient;
 use super::v1::session_service_client::SessionServiceClient;
@@ -65,6 +66,10 @@ impl Client {
 
     pub fn pages(&self) -> PageServiceClient<Channel> {
         PageServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn dom(&self) -> DomServiceClient<Channel> {
+        DomServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
     }
 
     pub fn capture(&self) -> CaptureServiceClient<Channel> {

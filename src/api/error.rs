@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use crate::{browser, cdp, filter, session, storage};
+use crate::{browser, cdp, filter, mirror, session, storage};
 
 const DOMAIN: &str = "wiremirror";
 
@@ -33,12 +33,14 @@ reasons! {
     BadFilter "BAD_FILTER" InvalidArgument,
     BadUrl "BAD_URL" InvalidArgument,
     BadHar "BAD_HAR" InvalidArgument,
+    BadSelector "BAD_SELECTOR" InvalidArgument,
     ScriptThrew "SCRIPT_THREW" InvalidArgument,
     OutOfRange "OUT_OF_RANGE" OutOfRange,
     NoSession "SESSION_NOT_FOUND" NotFound,
     NoPage "PAGE_NOT_FOUND" NotFound,
     NoFrame "FRAME_NOT_FOUND" NotFound,
     NoExchange "EXCHANGE_NOT_FOUND" NotFound,
+    NoMirror "MIRROR_NOT_FOUND" NotFound,
     NoMethod "METHOD_NOT_FOUND" Unimplemented,
     NotRunning "SESSION_NOT_RUNNING" FailedPrecondition,
     RecordedElsewhere "SESSION_RECORDED_ELSEWHERE" FailedPrecondition,
@@ -115,6 +117,19 @@ impl From<session::Error> for Status {
             session::Error::NoFrame(_) => Reason::NoFrame,
             session::Error::Threw(_) => Reason::ScriptThrew,
             session::Error::NotRunning(_) => Reason::NotRunning,
+        };
+        reason.with(error)
+    }
+}
+
+impl From<mirror::Error> for Status {
+    fn from(error: mirror::Error) -> Self {
+        let reason = match error {
+            mirror::Error::Session(error) => return error.into(),
+            mirror::Error::NoMirror(_) => Reason::NoMirror,
+            mirror::Error::BadSelector(_) => Reason::BadSelector,
+            mirror::Error::DocumentGone => Reason::TargetGone,
+            mirror::Error::Script(_) => Reason::BrowserFailed,
         };
         reason.with(error)
     }

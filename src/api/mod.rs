@@ -3,6 +3,7 @@
 mod bodies;
 mod capture;
 mod client;
+mod dom;
 pub mod dynamic;
 mod error;
 mod exchanges;
@@ -17,10 +18,8 @@ pub mod v1 {
     tonic::include_proto!("wiremirror.v1");
 }
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
 
 use tonic::service::Routes;
 use tonic::{Request, Status};
@@ -41,13 +40,11 @@ pub struct Services {
     tokens: Option<Tokens>,
     /// Whether callers may be on other machines, and so must not name this one's files.
     is_exposed: bool,
-    /// What each running session captures, as it was asked for.
-    captures: Arc<Mutex<HashMap<String, v1::CaptureConfig>>>,
 }
 
 impl Services {
     pub fn new(data_dir: &Path) -> Self {
-        Self { registry: Registry::new(data_dir), tokens: None, is_exposed: false, captures: Arc::default() }
+        Self { registry: Registry::new(data_dir), tokens: None, is_exposed: false }
     }
 
     pub fn for_daemon(data_dir: &Path, tokens: Tokens, is_exposed: bool) -> Self {
@@ -62,6 +59,7 @@ impl Services {
     pub fn routes(&self) -> Routes {
         Routes::new(v1::session_service_server::SessionServiceServer::new(self.clone()))
             .add_service(v1::page_service_server::PageServiceServer::new(self.clone()))
+            .add_service(v1::dom_service_server::DomServiceServer::new(self.clone()))
             .add_service(v1::capture_service_server::CaptureServiceServer::new(self.clone()))
             .add_service(v1::exchange_service_server::ExchangeServiceServer::new(self.clone()))
     }

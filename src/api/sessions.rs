@@ -40,18 +40,16 @@ impl v1::session_service_server::SessionService for Services {
             emulation: emulation(request.emulation.unwrap_or_default())?,
         };
         let session = self.registry.start(config).await?;
-        self.captures.locked().extend(capture.map(|capture| (session.id(), capture)));
+        *session.state::<capture::Asked>().0.locked() = capture;
         // A caller that gets an error, or gives up, never learns of the session, so it must not stay.
         let unclaimed = tokio_util::sync::CancellationToken::new();
-        let (services, watched, dropped) = (self.clone(), session.clone(), unclaimed.clone());
+        let (watched, dropped) = (session.clone(), unclaimed.clone());
         tokio::spawn(async move {
             tokio::select! {
                 _ = watched.ended() => {}
                 () = dropped.cancelled() => watched.stop(),
                 () = tokio::time::sleep(lifetime.unwrap_or(Duration::MAX)) => watched.stop(),
             }
-            watched.ended().await;
-            services.captures.locked().remove(&watched.id());
         });
         let unclaimed = unclaimed.drop_guard();
         if let Some(url) = url {
@@ -140,7 +138,7 @@ impl Services {
         };
         v1::Session {
             state: state.into(),
-            capture: running.as_ref().and_then(|_| self.captures.locked().get(&manifest.id).cloned()),
+            capture: running.as_ref().and_then(|session| session.state::<capture::Asked>().0.locked().clone()),
             cdp_endpoint: running.as_ref().and_then(|session| session.cdp_endpoint()).unwrap_or_default().to_owned(),
             id: manifest.id,
             label: manifest.label,

@@ -39,6 +39,9 @@ const FLAGS: [&str; 9] = [
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
 ];
 
+/// Nobody looks at any frame, so those out of sight have no reason to run their timers once a second.
+const HEADLESS_FLAGS: [&str; 2] = ["--headless", "--disable-background-timer-throttling"];
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("no Chromium or Chrome was found: install one, or name it with --browser or $CHROME")]
@@ -91,7 +94,7 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
 
     let mut command = Command::new(&executable);
     command.args(FLAGS).arg(path_flag("--user-data-dir=", &profile)).args(&options.flags);
-    command.args((!options.headed).then_some("--headless"));
+    command.args((!options.headed).then_some(HEADLESS_FLAGS).iter().flatten());
     // A throwaway profile has no use for the desktop's keyring, which may ask for a password.
     command
         .args(options.profile.is_none().then_some(["--password-store=basic", "--use-mock-keychain"]).iter().flatten());

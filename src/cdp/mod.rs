@@ -5,7 +5,7 @@ mod connection;
 mod framing;
 mod json;
 mod message;
-mod script;
+mod replies;
 mod targets;
 mod transport;
 
@@ -13,7 +13,7 @@ pub use chromiumoxide::cdp::browser_protocol as protocol;
 pub use chromiumoxide::cdp::js_protocol::runtime;
 pub use connection::{CallId, Cdp, Reader};
 pub use message::{Binary, Event, Incoming, Payload, SessionId};
-pub use script::{RemoteObject, ScriptResult};
+pub use replies::{Described, DomNode, RemoteObject, Resolved, ScriptResult};
 pub use targets::{Target, TargetKind, Targets};
 pub use transport::Transport;
 

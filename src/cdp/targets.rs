@@ -1,6 +1,7 @@
 //! Follows every tab, page, out-of-process frame and worker, and sets each up before it runs.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Deserialize;
@@ -43,6 +44,7 @@ pub struct Target {
     second_session: OnceLock<SessionId>,
     info: Mutex<Info>,
     set_up: CancellationToken,
+    crashed: AtomicBool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -74,6 +76,11 @@ impl Target {
     /// A session on a page that is not opened through its tab turns prerendering off.
     fn owner_of_second_session(&self) -> SessionId {
         self.enclosing(TargetKind::Tab).map_or_else(SessionId::browser, |tab| tab.session.clone())
+    }
+
+    /// Until it is loaded again.
+    pub fn has_crashed(&self) -> bool {
+        self.crashed.load(Ordering::Relaxed)
     }
 
     pub fn has_documents(&self) -> bool {
@@ -189,13 +196,23 @@ impl Targets {
                 }
                 self.changed.notify_waiters();
             }
-            // A restarted shared or service worker keeps its session, and waits to be resumed again.
+            "Inspector.targetCrashed" => self.note_crash(&event.session, true),
             "Inspector.targetReloadedAfterCrash" => {
+                self.note_crash(&event.session, false);
+                // A restarted shared or service worker keeps its session, and waits to be resumed again.
                 self.cdp.send(&event.session, RunIfWaitingForDebuggerParams {});
             }
             _ => {}
         }
         Ok(ended)
+    }
+
+    fn note_crash(&self, session: &SessionId, crashed: bool) {
+        self.get(session).inspect(|target| target.crashed.store(crashed, Ordering::Relaxed));
+        if crashed {
+            self.cdp.fail_calls(session);
+        }
+        self.changed.notify_waiters();
     }
 
     fn update(&self, info: Info) {
@@ -226,6 +243,7 @@ impl Targets {
             second_session: OnceLock::new(),
             info: Mutex::new(info),
             set_up: CancellationToken::new(),
+            crashed: false.into(),
         });
         state.by_session.insert(session, target.clone());
         tokio::spawn(self.clone().prepare(target));

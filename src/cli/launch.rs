@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use tonic::Streaming;
 
+use crate::api::Client;
 use crate::api::v1::{self, create_session_request::Browser};
 
 #[derive(clap::Args)]
@@ -31,6 +33,21 @@ pub struct Args {
 enum NetLog {
     Off,
     Headers,
+}
+
+/// Creates a session that lasts no longer than the subscription to it, and returns its id with that.
+pub async fn start(
+    client: &Client,
+    request: v1::CreateSessionRequest,
+) -> anyhow::Result<(String, Streaming<v1::SubscribeResponse>)> {
+    let session_id = client.sessions().create_session(request).await?.into_inner().id;
+    let tied = v1::SubscribeRequest {
+        session_id: session_id.clone(),
+        after_sequence: Some(0),
+        stop_session_on_leave: true,
+        ..Default::default()
+    };
+    Ok((session_id, client.capture().subscribe(tied).await?.into_inner()))
 }
 
 impl Args {

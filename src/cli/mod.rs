@@ -3,6 +3,8 @@
 mod call;
 mod follow;
 mod launch;
+mod mirror;
+mod outline;
 mod output;
 mod read;
 mod record;
@@ -50,6 +52,8 @@ enum Command {
 enum ClientCommand {
     /// Open a URL, or attach to a browser, and record until told to stop
     Record(record::Args),
+    /// Show a page's DOM and its changes, across all frames
+    Mirror(mirror::Args),
     /// Follow a session's exchanges as they complete
     Tail(follow::Args),
     #[command(flatten)]
@@ -117,6 +121,7 @@ async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Pa
     let is_call = matches!(command, ClientCommand::Call(_));
     let outcome = match command {
         ClientCommand::Record(args) => record::run(args, &client).await,
+        ClientCommand::Mirror(args) => mirror::run(args, &client).await,
         ClientCommand::Tail(args) => follow::tail(args, &client).await,
         ClientCommand::Sessions(command) => sessions::run(command, &client).await,
         ClientCommand::Read(command) => read::run(command, &client).await,

@@ -59,14 +59,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let url = sample.as_ref().map(|site| site.url()).or(args.url);
     url.as_deref().map(crate::session::parse_url).transpose()?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
-    let session_id = client.sessions().create_session(args.launch.request(url.as_deref())?).await?.into_inner().id;
-    let subscription = v1::SubscribeRequest {
-        session_id: session_id.clone(),
-        after_sequence: Some(0),
-        stop_session_on_leave: true,
-        ..Default::default()
-    };
-    let events = client.capture().subscribe(subscription).await?.into_inner();
+    let (session_id, events) = launch::start(client, args.launch.request(url.as_deref())?).await?;
     eprintln!("Recording session {session_id}");
 
     let is_silent = matches!(har, Some(Output::Stdout));

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Error, Session};
-use crate::cdp::protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
+use crate::cdp::protocol::dom::{DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
 use crate::cdp::protocol::page::GetFrameTreeParams;
 use crate::cdp::runtime::{EvaluateParams, ExecutionContextId, ReleaseObjectParams};
-use crate::cdp::{RemoteObject, ScriptResult, Target};
+use crate::cdp::{Described, DomNode, Resolved, ScriptResult, Target};
 
 /// A frozen renderer, or one that shows a dialog, does not answer at all.
 const TREE_PATIENCE: Duration = Duration::from_secs(2);
@@ -113,23 +113,9 @@ impl Session {
     /// The protocol names a frame's context only in events of the Runtime domain, which pages can
     /// detect and which slows them. But the id of any object in it has the form `isolate.context.n`.
     async fn context_of(&self, target: &Target, frame_id: &str) -> Result<ExecutionContextId, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Node {
-            backend_node_id: BackendNodeId,
-            content_document: Option<Box<Node>>,
-        }
-        #[derive(Deserialize)]
-        struct Described {
-            node: Node,
-        }
-        #[derive(Deserialize)]
-        struct Resolved {
-            object: RemoteObject<Value>,
-        }
         let (cdp, session) = (&self.0.cdp, &target.session);
         let gone = || Error::NoFrame(frame_id.to_owned());
-        let owner: Node = cdp.call(session, GetFrameOwnerParams::new(frame_id.to_owned())).await?;
+        let owner: DomNode = cdp.call(session, GetFrameOwnerParams::new(frame_id.to_owned())).await?;
         let describe = DescribeNodeParams { backend_node_id: Some(owner.backend_node_id), ..Default::default() };
         let document = cdp.call::<Described, _>(session, describe).await?.node.content_document.ok_or_else(gone)?;
         let resolve = ResolveNodeParams { backend_node_id: Some(document.backend_node_id), ..Default::default() };

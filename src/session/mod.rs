@@ -8,7 +8,7 @@ mod registry;
 mod usage;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
@@ -22,6 +22,7 @@ use crate::browser;
 use crate::capture::{Keeper, Policy};
 use crate::cdp::{self, Cdp, Targets};
 use crate::storage::{self, Catalog, Progress, Store};
+use crate::sync::Lock;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -92,6 +93,7 @@ struct Handle {
     controls: Controls,
     jobs: mpsc::UnboundedSender<Job>,
     process_id: Option<u32>,
+    states: Mutex<Option<http::Extensions>>,
     cdp_endpoint: Option<String>,
 }
 
@@ -130,6 +132,14 @@ impl Session {
 
     pub fn targets(&self) -> &Targets {
         &self.0.targets
+    }
+
+    /// This session's one `T`, for what other modules keep about it. It is dropped when the session ends.
+    pub fn state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        match &mut *self.0.states.locked() {
+            Some(states) => states.get_or_insert_default::<Arc<T>>().clone(),
+            None => Arc::default(),
+        }
     }
 
     pub fn cdp_endpoint(&self) -> Option<&str> {

@@ -16,6 +16,7 @@ use crate::cdp::protocol::browser::{
 use crate::cdp::protocol::page::HandleJavaScriptDialogParams;
 use crate::cdp::{self, Cdp, Event, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
 use crate::storage::Catalog;
+use crate::sync::Lock;
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 /// A browser that has hung cannot hold up a stop for longer than this.
@@ -68,7 +69,9 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         targets: pump.targets.clone(),
         status: pump.status.subscribe(),
         controls: controls.clone(),
+        states: Some(http::Extensions::new()).into(),
     }));
+    let handle = session.0.clone();
     let arming = tokio::spawn(async move {
         let armed = session.0.targets.follow().await.map(|()| session.clone());
         let failed = armed.is_err();
@@ -79,6 +82,9 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
     let exit = pump.run(&controls, queued_jobs).await;
     pump.finish(exit).await;
     drop(arming.await);
+    // They hold the session in turn.
+    let states = handle.states.locked().take();
+    drop(states);
 }
 
 impl Pump {

@@ -13,6 +13,7 @@ mod headers;
 mod leaving;
 mod lifecycle;
 mod messages;
+mod mirror;
 mod redirects;
 mod sessions;
 mod speculation;

@@ -28,6 +28,6 @@ pub use outcome::Outcome;
 pub use payload::noise;
 pub use recorder::Recorder;
 pub use recording::{Recording, record, record_with};
-pub use reply::{Reply, bytes, generated, page, page_with, redirect, script, status, text, typed};
+pub use reply::{Reply, bytes, generated, html, page, page_with, redirect, script, status, text, typed};
 pub use sandbox::Sandbox;
 pub use wait::{eventually, patiently};

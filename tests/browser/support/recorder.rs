@@ -18,7 +18,12 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
-        let mut child = sandbox.wiremirror(&["record"]).args(args).spawn().unwrap();
+        Self::run(sandbox, &[&["record"], args].concat())
+    }
+
+    /// Any other command that runs until it is stopped.
+    pub fn run(sandbox: &Sandbox, args: &[&str]) -> Self {
+        let mut child = sandbox.wiremirror(args).spawn().unwrap();
         let stdout = Transcript::of(child.stdout.take().unwrap());
         let stderr = Transcript::of(child.stderr.take().unwrap());
         Self { child, stdout, stderr }

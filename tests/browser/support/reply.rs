@@ -51,6 +51,11 @@ pub fn page_with(html: &str, source: &str) -> Reply {
     template("text/html; charset=utf-8", document)
 }
 
+/// A document with nothing added, in which sites are filled in.
+pub fn html(markup: &str) -> Reply {
+    template("text/html; charset=utf-8", markup.to_owned())
+}
+
 /// A worker's script, with the helpers of `prelude.js`.
 pub fn script(source: &str) -> Reply {
     template("text/javascript", format!("{PRELUDE}{source}"))

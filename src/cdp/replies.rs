@@ -1,4 +1,4 @@
-//! The replies of commands that run a script.
+//! The parts of the Runtime and DOM domains' replies that several modules read.
 
 use serde::Deserialize;
 
@@ -23,6 +23,25 @@ pub struct ScriptResult<T> {
 struct ExceptionDetails {
     text: String,
     exception: Option<RemoteObject<serde_json::Value>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DomNode {
+    pub backend_node_id: super::protocol::dom::BackendNodeId,
+    /// Of the frame that it owns.
+    pub frame_id: Option<String>,
+    pub content_document: Option<Box<DomNode>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Described {
+    pub node: DomNode,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Resolved {
+    pub object: RemoteObject<serde::de::IgnoredAny>,
 }
 
 impl<T> ScriptResult<T> {
