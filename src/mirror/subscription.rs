@@ -146,11 +146,13 @@ struct Outcome {
 impl Mirror {
     async fn run(mut self, mut commands: mpsc::Receiver<(Op, Answerer)>, out: &mpsc::Sender<DomBatch>) {
         self.open_frame(PAGE, self.options.depth, self.options.keep);
-        let mut next_pull = Instant::now();
+        let (mut next_pull, mut has_pulled) = (Instant::now(), false);
         loop {
             let started = Instant::now();
-            self.finish_batch().await;
-            next_pull = next_pull.max(Instant::now() + started.elapsed() * PULL_REST);
+self.finish_batch().await;
+if std::mem::take(&mut has_pulled) {
+next_pull = Instant::now() + PULL_EVERY.max(started.elapsed().min(FRAME_PATIENCE / 4) * PULL_REST);
+}
             let state = &mut self.state;
             let (is_read, goes_on) = (state.unread.is_empty(), self.options.live || state.sequence == 0);
             if is_read && !goes_on {
@@ -172,8 +174,7 @@ impl Mirror {
                 Some(outcome) = state.work.next(), if goes_on => self.apply(outcome),
                 Some(first) = woken, if is_read => {
                     self.pull(first);
-                    next_pull = Instant::now() + PULL_EVERY;
-                }
+                    has_pulled = true; }
                 () = sleep_until(next_poll.unwrap_or(started)), if is_read && next_poll.is_some() => self.poll(),
                 () = crashed, if goes_on => self.show_crash(),
             }

@@ -17,7 +17,8 @@ const WAS_PASSWORD = Symbol();
  * @param {K} name
  * @returns {(node: T) => T[K]}
  */
-const getter = (type, name) => Function.prototype.call.bind(Object.getOwnPropertyDescriptor(type.prototype, name)?.get);
+const getter = (type, name) =>
+  Function.prototype.call.bind(/** @type {Function} */ (Object.getOwnPropertyDescriptor(type.prototype, name)?.get));
 
 const Dom = {
   type: getter(Node, 'nodeType'),

@@ -1,13 +1,13 @@
 // Changes as a list of numbers and a list of strings, which is much quicker to build and to parse
 // than objects. `report.rs` reads it.
 
-/* global Dom, idOf, attributeOf, formStateOf */
-/* exported Report, Op */
+/* global Dom, idOf, attributeOf */
+/* exported Changes, Op */
 
 const Op = { NODE: 1, REMOVE: 2, MOVE: 3, CHILDREN: 4, SET: 5, UNSET: 6, TEXT: 7, FORM: 8, URL: 9, OPEN_FRAME: 10, CLOSE_FRAME: 11 };
 const Flag = { EXPANDED: 1, SVG: 2, CONTROL: 4, LOCAL_NAME: 8 };
 
-class Report {
+class Changes {
   /** @type {number[]} */
   numbers = [];
   /** @type {string[]} */
@@ -34,7 +34,7 @@ class Report {
     if (form) this.formState(form);
   }
 
-  /** @param {ReturnType<typeof formStateOf>} state */
+  /** @param {[number, number, string]} state */
   formState([flags, passwordLength, value]) {
     this.numbers.push(flags, passwordLength);
     this.strings.push(value);

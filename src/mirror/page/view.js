@@ -3,7 +3,7 @@
 // An observer only marks nodes as dirty. When the daemon pulls, those are compared with what was
 // sent, so any amount of churn in between costs one comparison.
 
-/* global Dom, idOf, knownId, shadowOf, canHost, SPECIAL, isFrame, isControl, attachedTo, above, attributeOf, formStateOf, Report, Op */
+/* global Dom, idOf, knownId, shadowOf, canHost, SPECIAL, isFrame, isControl, attachedTo, above, attributeOf, formStateOf, Changes, Op */
 /* exported View, OBSERVED_DEEPLY */
 
 /** @typedef {import('./types').Shown} Shown */
@@ -26,7 +26,7 @@ class View {
   dirty = new Map();
   /** Nodes whose children are still to be sent. @type {Shown[]} */
   unfilled = [];
-  report = new Report();
+  report = new Changes();
   observer = new MutationObserver((records) => this.note(records));
   url = document.URL + document.baseURI;
   /** @type {(() => void) | undefined} */
@@ -343,7 +343,7 @@ class View {
   /** Hands over what has been reported since the last call. */
   take() {
     const report = this.report.toString();
-    this.report = new Report();
+    this.report = new Changes();
     return report;
   }
 }
