@@ -46,10 +46,9 @@ impl Page {
             / 1024)
     }
 
-    /// The reply is received but not turned into a tree, which favours it.
+    /// Until the reply has been parsed into a tree, as the mirror's is.
     async fn get_document(&self) -> anyhow::Result<Duration> {
-        let ask =
-            || self.cdp.call_raw::<IgnoredAny>(&self.session, "DOM.getDocument", json!({"depth": -1, "pierce": true}));
+        let ask = || self.cdp.call_raw::<Value>(&self.session, "DOM.getDocument", json!({"depth": -1, "pierce": true}));
         let (time, reply) = timed(async { ask().await }).await;
         self.cdp.call_raw::<IgnoredAny>(&self.session, "DOM.disable", json!({})).await?;
         Ok(reply.map(|_| time)?)

@@ -20,7 +20,9 @@ pub fn cut(sequence: u64, changes: Vec<Kind>) -> Vec<DomBatch> {
     let mut pieces = Pieces { messages: vec![DomBatch::default()], last_size: 0 };
     for kind in changes {
         match kind {
-            Kind::Insert(insert) => insert.nodes.into_iter().for_each(|node| pieces.insert(node)),
+            Kind::Insert(insert) if insert.encoded_len() > PIECE => {
+                insert.nodes.into_iter().for_each(|node| pieces.insert(node))
+            }
             Kind::Remove(remove) => {
                 remove
                     .node_ids

@@ -8,6 +8,9 @@ use crate::api::v1::dom_change::{self as change, Kind};
 use crate::api::v1::{FormState, Node};
 use crate::tree::{DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, escape};
 
+/// A longer list would be copied again and again as it grows, and once more to be cut into messages.
+const LONGEST_RUN: usize = 1024;
+
 #[derive(Debug)]
 pub enum Item {
     Change(Kind),
@@ -60,17 +63,18 @@ struct Reader<'a> {
     agent: &'a Agent,
     numbers: std::vec::IntoIter<i64>,
     strings: std::vec::IntoIter<Text>,
+    names: Vec<Text>,
 }
 
 pub fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result<(), Error> {
-    let (numbers, strings): (Vec<i64>, Vec<Text>) =
+    let (numbers, strings, names): (Vec<i64>, Vec<Text>, Vec<Text>) =
         serde_json::from_str(report).map_err(|error| Error::Script(error.to_string()))?;
-    let mut reader = Reader { agent, numbers: numbers.into_iter(), strings: strings.into_iter() };
+    let mut reader = Reader { agent, numbers: numbers.into_iter(), strings: strings.into_iter(), names };
     while let Some(op) = reader.numbers.next() {
         let node_id = reader.id();
         // Runs of inserts and of removals become one change each.
         let item = match (op, items.last_mut()) {
-            (1, Some(Item::Change(Kind::Insert(run)))) => {
+            (1, Some(Item::Change(Kind::Insert(run)))) if run.nodes.len() < LONGEST_RUN => {
                 run.nodes.push(reader.node(node_id));
                 continue;
             }
@@ -151,7 +155,8 @@ impl Reader<'_> {
 
     fn node(&mut self, node_id: u64) -> Node {
         let (parent_id, previous_id, node_type, flags) = (self.id(), self.id(), self.number() as u32, self.number());
-        let (child_node_count, attributes, node_name) = (self.number() as u32, self.number(), self.name());
+        let (child_node_count, attributes, name) = (self.number() as u32, self.number(), self.number() as usize);
+        let node_name = self.names.get(name).map(|name| name.text.clone()).unwrap_or_default();
         let (expanded, is_svg) = (flags & 1 != 0, flags & 2 != 0);
         let mut node = Node {
             node_id,
@@ -167,6 +172,7 @@ impl Reader<'_> {
         match node_type {
             ELEMENT => {
                 node.local_name = if flags & 8 != 0 { self.name() } else { node.node_name.to_ascii_lowercase() };
+                node.attributes.reserve_exact(2 * attributes as usize);
                 for _ in 0..attributes {
                     let (name, Text { text, escaped }) = (self.name(), self.text());
                     let value = node.adopt_text(text, escaped);

@@ -149,10 +149,10 @@ impl Mirror {
         let (mut next_pull, mut has_pulled) = (Instant::now(), false);
         loop {
             let started = Instant::now();
-self.finish_batch().await;
-if std::mem::take(&mut has_pulled) {
-next_pull = Instant::now() + PULL_EVERY.max(started.elapsed().min(FRAME_PATIENCE / 4) * PULL_REST);
-}
+            self.finish_batch().await;
+            if std::mem::take(&mut has_pulled) {
+                next_pull = Instant::now() + PULL_EVERY.max(started.elapsed().min(FRAME_PATIENCE / 4) * PULL_REST);
+            }
             let state = &mut self.state;
             let (is_read, goes_on) = (state.unread.is_empty(), self.options.live || state.sequence == 0);
             if is_read && !goes_on {

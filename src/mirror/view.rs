@@ -12,6 +12,10 @@ use super::report::{self, Item};
 use super::shadows::Among;
 use super::{Error, NodeId};
 use crate::cdp::runtime::CallFunctionOnParams;
+use crate::sync::blocking;
+
+/// Reading more than this takes long enough to hold up other calls.
+const LARGE_REPORT: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
@@ -73,19 +77,31 @@ impl View {
 
     pub async fn run(&self, op: Op) -> Result<Update, Error> {
         let mut update = Update::default();
-        let Stepped { path, has_hosts, .. } = self.step(op, &mut update.items).await?;
-        update.path = path.into_iter().map(|local| self.agent.id(local).0).collect();
+        let mut stepped = self.step(op).await?;
+        update.path = stepped.path.iter().map(|&local| self.agent.id(local).0).collect();
         let mut among = match op {
-            Op::Poll { scan: true } if has_hosts => Among::Shown(self.key),
-            Op::Open { .. } | Op::Expand { .. } | Op::Reveal(_) if has_hosts => Among::New(self.key),
-            _ => return Ok(update),
+            Op::Poll { scan: true } => Some(Among::Shown(self.key)),
+            Op::Open { .. } | Op::Expand { .. } | Op::Reveal(_) => Some(Among::New(self.key)),
+            _ => None,
         };
-        // A root that has just been found may hold more hosts.
-        while self.agent.find_closed_roots(among).await? {
-            self.step(Op::Poll { scan: false }, &mut update.items).await?;
-            among = Among::New(self.key);
+        loop {
+            // The page looks for closed roots while its report is being read.
+            let (agent, asked) = (self.agent.clone(), among.filter(|_| stepped.has_hosts));
+            let search = asked.map(|among| tokio::spawn(async move { agent.find_closed_roots(among).await }));
+            if stepped.report.len() < LARGE_REPORT {
+                report::read(&stepped.report, &self.agent, &mut update.items)?;
+            } else {
+                let agent = self.agent.clone();
+                update =
+                    blocking(move || report::read(&stepped.report, &agent, &mut update.items).map(|()| update)).await?;
+            }
+            let Some(search) = search else { return Ok(update) };
+            if !search.await.unwrap_or(Err(Error::DocumentGone))? {
+                return Ok(update);
+            }
+            // A root that has just been found may hold more hosts.
+            (stepped, among) = (self.step(Op::Poll { scan: false }).await?, Some(Among::New(self.key)));
         }
-        Ok(update)
     }
 
     /// Returns when there is something to pull, or the document has gone. The page does not need a
@@ -97,7 +113,7 @@ impl View {
         async { drop(reply.await) }
     }
 
-    async fn step(&self, op: Op, items: &mut Vec<Item>) -> Result<Stepped, Error> {
+    async fn step(&self, op: Op) -> Result<Stepped, Error> {
         let step = match op {
             Op::Open { depth, keep, live } => json!({ "op": "open", "depth": depth, "keep": keep, "live": live }),
             Op::Pull => json!({ "op": "pull" }),
@@ -108,9 +124,7 @@ impl View {
             Op::Collapse(node) => json!({ "op": "collapse", "id": node.local() }),
             Op::Reveal(node) => json!({ "op": "reveal", "id": node.local() }),
         };
-        let stepped: Stepped = self.agent.call("step", json!([self.key, step])).await?;
-        report::read(&stepped.report, &self.agent, items)?;
-        Ok(stepped)
+        self.agent.call("step", json!([self.key, step])).await
     }
 }
 

@@ -3,7 +3,7 @@
 mod json;
 mod live;
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 pub use self::live::LiveTree;
 use crate::api::v1::dom_change::{self as change, Kind};
@@ -24,7 +24,8 @@ pub struct Mismatch(pub u64);
 /// No operation on it recurses, so any depth is fine.
 #[derive(Debug, Default)]
 pub struct Tree {
-    slots: HashMap<u64, Slot>,
+    /// Boxed, since a table of whole nodes is slow to grow.
+    slots: FxHashMap<u64, Box<Slot>>,
     root: u64,
 }
 
@@ -147,7 +148,7 @@ impl Tree {
     }
 
     fn slot(&mut self, id: u64) -> Result<&mut Slot, Mismatch> {
-        self.slots.get_mut(&id).ok_or(Mismatch(id))
+        self.slots.get_mut(&id).map(Box::as_mut).ok_or(Mismatch(id))
     }
 
     fn insert(&mut self, mut node: Node) -> Result<(), Mismatch> {
@@ -155,7 +156,7 @@ impl Tree {
         if node.expanded {
             node.child_node_count = 0;
         }
-        if self.slots.insert(node_id, Slot { node, first: 0, next: 0, attached: 0 }).is_some() {
+        if self.slots.insert(node_id, Box::new(Slot { node, first: 0, next: 0, attached: 0 })).is_some() {
             return Err(Mismatch(node_id));
         }
         match parent_id {

@@ -1,6 +1,6 @@
 // What the daemon calls. There is one agent for each document, shared by all subscribers.
 
-/* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, canHost, isFrame, above, walk, passwordAttributes,
+/* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, passwordAttributes,
    View, OBSERVED_DEEPLY */
 /* exported Agent */
 
@@ -90,7 +90,7 @@ class Agent {
     /** @type {Node[]} */
     let nodes = [];
     if (among.kind === 'all') {
-      walk(document, (node) => void (canHost(Dom.name(node)) && nodes.push(node)));
+      walk(document, (node) => void (kindOf(Dom.name(node)).mayHost && nodes.push(node)));
     } else if (among.kind === 'one') {
       nodes = [this.node(among.id) ?? document];
     } else {

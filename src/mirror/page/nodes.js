@@ -1,7 +1,7 @@
 // Reading nodes, and giving them ids. The files of this folder run as one function's body, in an
 // isolated world, where the page's scripts see none of it.
 
-/* exported Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, canHost, SPECIAL, isFrame, isControl, attachedTo, above,
+/* exported Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, isControl, attachedTo, above,
    attributeOf, formStateOf, walk, passwordAttributes */
 
 const ID = Symbol();
@@ -31,6 +31,10 @@ const Dom = {
   openRoot: getter(Element, 'shadowRoot'),
   /** @type {(element: Element) => string[]} */
   attributeNames: Function.prototype.call.bind(Element.prototype.getAttributeNames),
+  /** @type {(element: Element) => boolean} */
+  hasAttributes: Function.prototype.call.bind(Element.prototype.hasAttributes),
+  /** @type {(node: CharacterData) => string} */
+  data: getter(CharacterData, 'data'),
   /** @type {(element: Element, name: string) => string | null} */
   attribute: Function.prototype.call.bind(Element.prototype.getAttribute),
   /** @param {Node} node */
@@ -67,11 +71,21 @@ function adoptShadow(root) {
 /** XHTML documents have the names in lower case. @param {string} names */
 const inBothCases = (names) => new Set(`${names} ${names.toLowerCase()}`.split(' '));
 const HOSTS = inBothCases('ARTICLE ASIDE BLOCKQUOTE BODY DIV FOOTER H1 H2 H3 H4 H5 H6 HEADER MAIN NAV P SECTION SPAN');
-/** Looking a name up is much quicker than the checks that only these elements need. */
+
 const SPECIAL = inBothCases('IFRAME FRAME OBJECT INPUT TEXTAREA SELECT OPTION TEMPLATE');
 
-/** Whether an element of this name may have a shadow root. @param {string} name */
-const canHost = (name) => HOSTS.has(name) || name.includes('-');
+/** @type {Map<string, import('./types').Kind>} */
+const kinds = new Map();
+
+/** What a node's name tells, which saves asking each node. @param {string} name */
+function kindOf(name) {
+  let kind = kinds.get(name);
+  if (!kind) {
+    kind = { name, mayHost: HOSTS.has(name) || name.includes('-'), isSpecial: SPECIAL.has(name), sentIn: 0, sentAt: 0 };
+    kinds.set(name, kind);
+  }
+  return kind;
+}
 
 /** @param {Node} node */
 const isFrame = (node) =>

@@ -7,17 +7,23 @@
 const Op = { NODE: 1, REMOVE: 2, MOVE: 3, CHILDREN: 4, SET: 5, UNSET: 6, TEXT: 7, FORM: 8, URL: 9, OPEN_FRAME: 10, CLOSE_FRAME: 11 };
 const Flag = { EXPANDED: 1, SVG: 2, CONTROL: 4, LOCAL_NAME: 8 };
 
+let lastReport = 0;
+
 class Changes {
   /** @type {number[]} */
   numbers = [];
   /** @type {string[]} */
   strings = [];
 
-  /** @param {import('./types').Shown} shown @param {number} previousId */
-  node({ node, id, parent, type, name, names, form, count, children }, previousId) {
+  /** Node names, each once. @type {string[]} */
+  names = [];
+  serial = ++lastReport;
+
+  /** @param {import('./types').Shown} shown @param {number} type @param {import('./types').Kind} kind @param {number} previousId */
+  node({ node, id, parent, names, form, count, children }, type, kind, previousId) {
     const { numbers, strings } = this;
-    let flags = children ? Flag.EXPANDED : 0;
-    strings.push(name);
+    if (kind.sentIn !== this.serial) [kind.sentIn, kind.sentAt] = [this.serial, this.names.push(kind.name) - 1];
+    let flags = (children ? Flag.EXPANDED : 0) | (form ? Flag.CONTROL : 0);
     if (type === Node.ELEMENT_NODE) {
       const element = /** @type {Element} */ (node);
       // An HTML element's local name is its name in lower case.
@@ -25,12 +31,12 @@ class Changes {
         flags |= Flag.LOCAL_NAME | (element instanceof SVGElement ? Flag.SVG : 0);
         strings.push(Dom.localName(element));
       }
-      for (const attribute of names) strings.push(attribute, attributeOf(element, attribute));
-    } else if (node instanceof CharacterData) strings.push(node.data);
+      for (let at = 0; at < names.length; at++) strings.push(names[at], attributeOf(element, names[at]));
+    } else if (type < Node.DOCUMENT_NODE) strings.push(Dom.data(/** @type {CharacterData} */ (node)));
     else if (node instanceof Document) strings.push(node.URL, node.baseURI);
     else if (node instanceof DocumentType) strings.push(node.publicId, node.systemId);
     else strings.push(node instanceof ShadowRoot ? node.mode : '');
-    numbers.push(Op.NODE, id, parent ? parent.id : 0, previousId, type, flags | (form ? Flag.CONTROL : 0), count, names.length);
+    numbers.push(Op.NODE, id, parent ? parent.id : 0, previousId, type, flags, count, names.length, kind.sentAt);
     if (form) this.formState(form);
   }
 
@@ -47,6 +53,6 @@ class Changes {
   }
 
   toString() {
-    return JSON.stringify([this.numbers, this.strings]);
+    return JSON.stringify([this.numbers, this.strings, this.names]);
   }
 }

@@ -1,9 +1,18 @@
+/** Shared by the nodes of one name. */
+export interface Kind {
+  name: string;
+  mayHost: boolean;
+  /** Whether it may be a frame, a control or a template. */
+  isSpecial: boolean;
+  /** The last report that listed this name, and at which place. */
+  sentIn: number;
+  sentAt: number;
+}
+
 /** A node that one subscriber has been sent, as it was sent. */
 export interface Shown {
   node: Node;
   id: number;
-  type: number;
-  name: string;
   parent: Shown | null;
   /** Null while it is collapsed. A frame's document is the daemon's business, so a frame has none. */
   children: Shown[] | null;

@@ -3,15 +3,18 @@
 // An observer only marks nodes as dirty. When the daemon pulls, those are compared with what was
 // sent, so any amount of churn in between costs one comparison.
 
-/* global Dom, idOf, knownId, shadowOf, canHost, SPECIAL, isFrame, isControl, attachedTo, above, attributeOf, formStateOf, Changes, Op */
+/* global Dom, idOf, knownId, shadowOf, kindOf, isFrame, isControl, attachedTo, above, attributeOf, formStateOf, Changes, Op */
 /* exported View, OBSERVED_DEEPLY */
 
 /** @typedef {import('./types').Shown} Shown */
 
 const OBSERVED = { childList: true, attributes: true, characterData: true };
 const OBSERVED_DEEPLY = { ...OBSERVED, subtree: true };
+/** Shared, and so never changed. @type {Shown[]} */
+const NO_CHILDREN = [];
 /** @type {string[]} */
 const NO_NAMES = [];
+const TEXT = kindOf('#text');
 
 class View {
   /** @type {Map<number, Shown>} */
@@ -77,22 +80,20 @@ class View {
     const type = Dom.type(node);
     const element = type === Node.ELEMENT_NODE ? /** @type {Element} */ (node) : null;
     const isRoot = type === Node.DOCUMENT_NODE || type === Node.DOCUMENT_FRAGMENT_NODE;
-    const name = Dom.name(node);
-    const mayHost = element !== null && canHost(name);
-    const isSpecial = element !== null && SPECIAL.has(name);
+    const kind = type === Node.TEXT_NODE ? TEXT : kindOf(Dom.name(node));
+    const mayHost = element !== null && kind.mayHost;
+    const isSpecial = element !== null && kind.isSpecial;
     const frame = isSpecial && isFrame(node);
     const opens = depth > 0 && (isRoot || element !== null);
     /** @type {Shown} */
     const shown = {
       node,
       id: idOf(node),
-      type,
-      name,
       parent,
-      children: opens ? [] : null,
+      children: opens ? NO_CHILDREN : null,
       attached: null,
       count: frame ? 1 : opens || !(isRoot || element) ? 0 : Dom.count(node),
-      names: element ? Dom.attributeNames(element) : NO_NAMES,
+      names: element && Dom.hasAttributes(element) ? Dom.attributeNames(element) : NO_NAMES,
       form: isSpecial && isControl(node) ? formStateOf(node) : null,
       isFrame: frame,
       depth,
@@ -101,7 +102,7 @@ class View {
       index: -1,
     };
     this.shown.set(shown.id, shown);
-    this.report.node(shown, previousId);
+    this.report.node(shown, type, kind, previousId);
     this.observe(shown);
     if (shown.form) this.controls.add(shown);
     if (opens) this.unfilled.push(shown);
@@ -171,12 +172,13 @@ class View {
    * @param {Shown} parent @param {number} depth for new children @param {Shown[]} strays
    */
   compareChildren(parent, depth, strays) {
-    const before = (parent.children ?? []).filter((child) => child.parent === parent);
+    const before = parent.children?.length ? parent.children.filter((child) => child.parent === parent) : NO_CHILDREN;
     const children = (parent.children = /** @type {Shown[]} */ ([]));
     const staying = before.length ? this.unmoved(parent, before) : undefined;
     let previousId = 0;
     for (let node = Dom.first(parent.node); node; node = Dom.next(node)) {
-      let child = this.shown.get(idOf(node));
+      const id = knownId(node);
+      let child = id === undefined ? undefined : this.shown.get(id);
       if (!child) child = this.add(node, parent, previousId, depth, parent.keep);
       else if (!staying?.has(child)) this.move(child, parent, previousId, depth);
       child.index = -1;
@@ -184,6 +186,8 @@ class View {
       previousId = child.id;
     }
     for (const child of before) if (child.index !== -1) strays.push(child);
+    // A list that was pushed to has room for 17, and most nodes have one or two children.
+    if (children.length < 8) parent.children = children.slice();
   }
 
   /** The longest run of children that are in the same order as before. @param {Shown} parent @param {Shown[]} before */
