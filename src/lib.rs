@@ -13,6 +13,7 @@ pub mod json;
 pub mod mirror;
 pub mod pattern;
 pub mod redact;
+pub mod rules;
 pub mod sample;
 pub mod session;
 mod sync;

@@ -9,6 +9,7 @@ mod names;
 mod tests;
 mod urls;
 
+pub use self::names::is_credential_header;
 use crate::model::{Exchange, Header, Side};
 
 /// What stands in place of a value.

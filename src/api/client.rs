@@ -10,6 +10,7 @@ use super::v1::capture_service_client::CaptureServiceClient;
 use super::v1::dom_service_client::DomServiceClient;
 use super::v1::exchange_service_client::ExchangeServiceClient;
 use super::v1::page_service_client::PageServiceClient;
+use super::v1::rule_service_client::RuleServiceClient;
 use super::v1::session_service_client::SessionServiceClient;
 use super::{Grant, Services};
 
@@ -70,6 +71,10 @@ impl Client {
 
     pub fn dom(&self) -> DomServiceClient<Channel> {
         DomServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn rules(&self) -> RuleServiceClient<Channel> {
+        RuleServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
     }
 
     pub fn capture(&self) -> CaptureServiceClient<Channel> {

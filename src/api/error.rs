@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use crate::{browser, cdp, filter, mirror, session, storage};
+use crate::{browser, cdp, filter, mirror, rules, session, storage};
 
 const DOMAIN: &str = "wiremirror";
 
@@ -32,6 +32,7 @@ reasons! {
     BadArgument "BAD_ARGUMENT" InvalidArgument,
     BadFilter "BAD_FILTER" InvalidArgument,
     BadUrl "BAD_URL" InvalidArgument,
+    BadRule "BAD_RULE" InvalidArgument,
     BadHar "BAD_HAR" InvalidArgument,
     BadSelector "BAD_SELECTOR" InvalidArgument,
     ScriptThrew "SCRIPT_THREW" InvalidArgument,
@@ -40,6 +41,7 @@ reasons! {
     NoPage "PAGE_NOT_FOUND" NotFound,
     NoFrame "FRAME_NOT_FOUND" NotFound,
     NoExchange "EXCHANGE_NOT_FOUND" NotFound,
+    NoRule "RULE_NOT_FOUND" NotFound,
     NoMirror "MIRROR_NOT_FOUND" NotFound,
     NoMethod "METHOD_NOT_FOUND" Unimplemented,
     NotRunning "SESSION_NOT_RUNNING" FailedPrecondition,
@@ -119,6 +121,21 @@ impl From<session::Error> for Status {
             session::Error::NotRunning(_) => Reason::NotRunning,
         };
         reason.with(error)
+    }
+}
+
+impl From<rules::BadRule> for Status {
+    fn from(error: rules::BadRule) -> Self {
+        Reason::BadRule.with_facts(&error, HashMap::from([("place".into(), error.place.clone())]))
+    }
+}
+
+impl From<rules::Error> for Status {
+    fn from(error: rules::Error) -> Self {
+        match error {
+            rules::Error::BadRule(error) => error.into(),
+            rules::Error::Browser(error) => error.into(),
+        }
     }
 }
 

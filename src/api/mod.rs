@@ -9,6 +9,7 @@ mod error;
 mod exchanges;
 mod grant;
 mod pages;
+mod rules;
 mod sessions;
 mod transfer;
 
@@ -28,6 +29,9 @@ pub use self::client::{Channel, Client};
 pub use self::error::{Reason, reason_of};
 pub use self::grant::{Grant, Tokens};
 use crate::session::{Recording, Registry};
+
+/// Rules carry filter lists and bodies.
+const LARGEST_RULES: usize = 64 << 20;
 
 type Reply<T> = Result<tonic::Response<T>, Status>;
 type Stream<T> = Pin<Box<dyn futures::Stream<Item = Result<T, Status>> + Send>>;
@@ -60,6 +64,9 @@ impl Services {
         Routes::new(v1::session_service_server::SessionServiceServer::new(self.clone()))
             .add_service(v1::page_service_server::PageServiceServer::new(self.clone()))
             .add_service(v1::dom_service_server::DomServiceServer::new(self.clone()))
+            .add_service(
+                v1::rule_service_server::RuleServiceServer::new(self.clone()).max_decoding_message_size(LARGEST_RULES),
+            )
             .add_service(v1::capture_service_server::CaptureServiceServer::new(self.clone()))
             .add_service(v1::exchange_service_server::ExchangeServiceServer::new(self.clone()))
     }

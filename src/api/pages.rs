@@ -37,10 +37,7 @@ impl v1::page_service_server::PageService for Services {
         let session = self.running(&request, &request.get_ref().session_id).await?;
         let request = request.into_inner();
         let url = session::parse_url(&request.url)?;
-        let page = match session.page(&request.page_id) {
-            Err(_) if request.page_id.is_empty() => session.open_page().await?,
-            page => page?,
-        };
+        let page = session.page_or_first(&request.page_id).await?;
         session.navigate(&page, &url, wait_until(request.wait_until())).await?;
         reply(describe(&session, &page).await)
     }

@@ -40,6 +40,7 @@ impl v1::session_service_server::SessionService for Services {
             emulation: emulation(request.emulation.unwrap_or_default())?,
         };
         let session = self.registry.start(config).await?;
+        crate::rules::Enforcer::prepare(&session);
         *session.state::<capture::Asked>().0.locked() = capture;
         // A caller that gets an error, or gives up, never learns of the session, so it must not stay.
         let unclaimed = tokio_util::sync::CancellationToken::new();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::Policy;
 use super::assembler::{Content, Finished, Stored};
 use super::prefetch::Prefetches;
+use super::touches::Touches;
 use crate::model::{Body, Exchange, Loss, Message, Side, Visit, event::Kind, message};
 use crate::storage::{self, Extent, Extents, Writer};
 
@@ -23,6 +24,7 @@ pub struct Keeper {
     in_flight: HashMap<u64, Option<Kept>>,
     skipped_sockets: HashSet<u64>,
     prefetches: Prefetches,
+    pub touches: Arc<Touches>,
 }
 
 struct Kept {
@@ -40,6 +42,7 @@ impl Keeper {
             in_flight: HashMap::new(),
             skipped_sockets: HashSet::new(),
             prefetches: Prefetches::default(),
+            touches: Arc::default(),
         }
     }
 
@@ -65,10 +68,19 @@ impl Keeper {
         }
     }
 
-    pub(super) fn completed(&mut self, Finished { mut exchange, request, response }: Finished, amends: bool) {
+    pub(super) fn completed(
+        &mut self,
+        Finished { request_id, mut exchange, request, response }: Finished,
+        amends: bool,
+    ) {
+        exchange.rules = self.touches.take(&request_id, exchange.url());
         let id = exchange.id;
         let kept = self.in_flight.remove(&id).unwrap_or_else(|| self.admit(&exchange));
-        let Some(Kept { mut cut, .. }) = kept.filter(|_| !amends || self.was_kept(id)) else { return };
+        let Some(Kept { mut cut, .. }) = kept else { return };
+        if amends {
+            let Some(earlier) = self.stored(id) else { return };
+            exchange.rules.extend(earlier.rules);
+        }
         let mut extents = Extents::default();
         for (side, content) in Side::BOTH.into_iter().zip([request, response]) {
             *extents.side(side) = match (content, exchange.body_mut(side)) {
@@ -148,8 +160,8 @@ impl Keeper {
         self.policy.clone().filter(|policy| policy.admits(exchange.url())).map(Kept::new)
     }
 
-    fn was_kept(&mut self, exchange_id: u64) -> bool {
-        self.writer.commit().is_ok() && self.writer.store().exchange(exchange_id).is_ok()
+    fn stored(&mut self, exchange_id: u64) -> Option<Exchange> {
+        self.writer.commit().and_then(|_| self.writer.store().exchange(exchange_id)?.into_exchange()).ok()
     }
 
     fn policy_of(&self, exchange_id: u64) -> Option<&Policy> {

@@ -11,6 +11,7 @@ mod prefetch;
 pub mod protocol;
 mod queries;
 mod recorder;
+pub mod touches;
 mod visits;
 
 pub use keeper::Keeper;

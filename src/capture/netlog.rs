@@ -160,7 +160,8 @@ impl Parser {
                 wall_time: time + self.clock_offset,
                 has_upload: params.upload_id.is_some(),
                 is_document: params.request_type.0.ends_with("frame"),
-                from_web: params.initiator.0 != "not an origin" || params.request_type.0 != "other",
+                from_web: (params.initiator.0 != "not an origin" || params.request_type.0 != "other")
+                    && !params.url.starts_with(super::touches::BLOCKED_SOCKET),
                 url: url_as_sent(params.url),
                 method: params.method,
             }),

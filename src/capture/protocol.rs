@@ -94,6 +94,9 @@ pub struct Response {
     pub from_service_worker: bool,
     pub from_prefetch_cache: bool,
     pub service_worker_response_source: String,
+    /// Not in the event: whether one of our rules gave it.
+    #[serde(skip)]
+    pub from_rule: bool,
     pub encoded_data_length: f64,
     pub timing: Option<Timing>,
     pub protocol: String,

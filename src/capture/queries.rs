@@ -46,6 +46,10 @@ impl Queries {
                 let stored = keeper.put(query.exchange_id, &std::mem::take(bytes));
                 return Some(answer(query, Answer::Stored(stored)));
             }
+            Place::Rule => {
+                let stored = keeper.touches.answer(&id, None).map(|body| keeper.put(query.exchange_id, &body));
+                return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
+            }
             Place::DownloadedFile(path) => {
                 let stored = File::open(path).map(|file| keeper.put_from(query.exchange_id, file));
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));

@@ -91,7 +91,10 @@ impl Recorder {
                     download.file_path.take_if(|_| !self.taps.launched);
                     self.assembler.input(Input::DownloadEnded(download), now);
                 }
-                News::Input(input) => self.assembler.input(input, now),
+                News::Input(mut input) => {
+                    self.keeper.touches.annotate(&mut input);
+                    self.assembler.input(input, now);
+                }
                 News::Message(message) => self.keeper.message(message),
                 News::Visit(visit) => self.keeper.visit(visit),
                 News::Navigated { frame_id, loader_id } => {

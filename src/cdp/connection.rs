@@ -1,7 +1,7 @@
 //! Commands out; replies and events in, in the browser's order.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
@@ -28,6 +28,7 @@ struct Shared {
     /// `None` once the connection has closed.
     callers: Mutex<Option<HashMap<CallId, Caller>>>,
     called: Condvar,
+    hurried: AtomicBool,
     listeners: Mutex<Vec<Listener>>,
 }
 
@@ -61,6 +62,7 @@ impl Cdp {
             outgoing,
             callers: Mutex::new(Some(HashMap::new())),
             called: Condvar::new(),
+            hurried: false.into(),
             listeners: Mutex::default(),
         }));
         (cdp.clone(), Reader { source, cdp })
@@ -120,6 +122,11 @@ impl Cdp {
         listeners.retain(|listener| !listener.events.is_closed());
         listeners.extend(self.0.callers.locked().is_some().then_some(Listener { methods, events }));
         receiver
+    }
+
+    /// While requests may be paused, each nap would delay one.
+    pub fn set_hurried(&self, hurried: bool) {
+        self.0.hurried.store(hurried, Ordering::Relaxed);
     }
 
     /// Hands an event to those who listen for it.
@@ -185,6 +192,9 @@ impl Reader {
     /// The browser writes each event by itself, and waking up for each costs both sides more than
     /// handling it. An async sleep would not help: the runtime wakes for every write.
     pub fn nap(&self, longest: Duration) {
+        if self.cdp.0.hurried.load(Ordering::Relaxed) {
+            return;
+        }
         let nobody_waits = |callers: &mut Option<HashMap<_, _>>| callers.as_ref().is_some_and(HashMap::is_empty);
         drop(self.cdp.0.called.wait_timeout_while(self.cdp.0.callers.locked(), longest, nobody_waits));
     }

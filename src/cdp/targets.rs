@@ -117,6 +117,12 @@ impl Targets {
         self.state.locked().setups.insert(name, Arc::new(setup));
     }
 
+    /// They may hold what holds this.
+    pub fn forget_setups(&self) {
+        let setups = std::mem::take(&mut self.state.locked().setups);
+        drop(setups);
+    }
+
     /// Like `on_each`, for second sessions. It is repeated after any session of the target
     /// detaches, since that resets the target's settings in the network service.
     pub fn on_each_second_session(&self, setup: impl Fn(&SessionId) + Send + Sync + 'static) {

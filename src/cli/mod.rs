@@ -9,6 +9,8 @@ mod output;
 mod read;
 mod record;
 mod render;
+mod replay;
+mod rules;
 mod serve;
 mod sessions;
 mod signals;
@@ -54,6 +56,10 @@ enum ClientCommand {
     Record(record::Args),
     /// Show a page's DOM and its changes, across all frames
     Mirror(mirror::Args),
+    /// Open a stored session or a HAR again, with no network
+    Replay(replay::Args),
+    /// List, add or remove the rules of one of the daemon's sessions
+    Rules(rules::Args),
     /// Follow a session's exchanges as they complete
     Tail(follow::Args),
     #[command(flatten)]
@@ -122,6 +128,8 @@ async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Pa
     let outcome = match command {
         ClientCommand::Record(args) => record::run(args, &client).await,
         ClientCommand::Mirror(args) => mirror::run(args, &client).await,
+        ClientCommand::Replay(args) => replay::run(args, &client).await,
+        ClientCommand::Rules(args) => rules::run(args, &client).await,
         ClientCommand::Tail(args) => follow::tail(args, &client).await,
         ClientCommand::Sessions(command) => sessions::run(command, &client).await,
         ClientCommand::Read(command) => read::run(command, &client).await,

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
 use super::signals::Interrupts;
-use super::{follow, launch, render, transfer};
+use super::{follow, launch, render, rules, transfer};
 use crate::api::Client;
 use crate::api::v1::{self, WaitUntil};
 use crate::model::{Event, event::Kind};
@@ -21,6 +21,13 @@ pub struct Args {
     /// Open the built-in sample site instead of a URL
     #[arg(long, conflicts_with = "url")]
     sample: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
     /// Write a HAR file at the end
     #[arg(long, value_name = "FILE")]
     har: Option<PathBuf>,
@@ -35,6 +42,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     launch: launch::Args,
+    #[command(flatten)]
+    rules: rules::Options,
 }
 
 #[derive(Clone, Copy)]
@@ -54,12 +63,30 @@ fn parse_until(text: &str) -> Result<Until, String> {
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
-    let mut interrupts = Interrupts::catch()?;
     let sample = if args.sample { Some(crate::sample::Site::start().await?) } else { None };
-    let url = sample.as_ref().map(|site| site.url()).or(args.url);
+    record(sample.as_ref().map(|site| site.url()).or(args.url), args.options, None, client).await
+}
+
+/// `last_rule` comes after those that the options give.
+pub async fn record(
+    url: Option<String>,
+    args: Options,
+    last_rule: Option<v1::Rule>,
+    client: &Client,
+) -> anyhow::Result<()> {
+    let mut interrupts = Interrupts::catch()?;
+    let mut rules = args.rules.load()?;
+    rules.rules.extend(last_rule);
     url.as_deref().map(crate::session::parse_url).transpose()?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
     let (session_id, events) = launch::start(client, args.launch.request(url.as_deref())?).await?;
+    if rules != v1::Rules::default()
+        && let Err(refusal) =
+            client.rules().set_rules(v1::SetRulesRequest { session_id: session_id.clone(), rules: Some(rules) }).await
+    {
+        client.sessions().delete_session(v1::DeleteSessionRequest { session_id }).await?;
+        return Err(refusal.into());
+    }
     eprintln!("Recording session {session_id}");
 
     let is_silent = matches!(har, Some(Output::Stdout));

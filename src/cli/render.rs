@@ -113,8 +113,11 @@ pub fn line(exchange: &Exchange) -> String {
         shortened(exchange.url(), LONGEST_URL),
     );
     let mut note = |note: &str| line.extend(["  [", note, "]"]);
-    if !matches!(exchange.source(), Source::Unspecified | Source::Network) {
+    if !matches!(exchange.source(), Source::Unspecified | Source::Network | Source::Rule) {
         note(&words(exchange.source().as_str_name()));
+    }
+    if !exchange.rules.is_empty() {
+        note(&format!("rule {}", exchange.rules.join(", ")));
     }
     if !exchange.error.is_empty() {
         note(&exchange.error);
@@ -171,6 +174,7 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
         "Answered by",
         &exchange.response.as_ref().map(|_| words(exchange.source().as_str_name())).unwrap_or_default(),
     )?;
+    field("Rules", &exchange.rules.join(", "))?;
     field("Previous hop", &hop(exchange.previous_hop))?;
     field("Next hop", &hop(exchange.next_hop))?;
     field("Started", &exchange.start_time.map(time).unwrap_or_default())?;

@@ -70,6 +70,7 @@ enum Flag {
     ServiceWorkerInitiated,
     Internal,
     Page,
+    Touched,
 }
 
 impl std::str::FromStr for Filter {
@@ -195,6 +196,7 @@ impl Flag {
             Self::ServiceWorkerInitiated => {
                 exchange.requester.as_ref().is_some_and(|by| by.worker_type == "service_worker")
             }
+            Self::Touched => !exchange.rules.is_empty(),
             Self::Internal => exchange.browser_internal,
             Self::Page => !exchange.browser_internal,
         }

@@ -14,7 +14,7 @@ const REGEX_SIZE_LIMIT: usize = 1 << 20;
 const REQUEST: &[Side] = &[Side::Request];
 const RESPONSE: &[Side] = &[Side::Response];
 
-const FLAGS: [(&str, Flag); 9] = [
+const FLAGS: [(&str, Flag); 10] = [
     ("running", Flag::Running),
     ("failed", Flag::Failed),
     ("incomplete", Flag::Incomplete),
@@ -22,6 +22,7 @@ const FLAGS: [(&str, Flag); 9] = [
     ("from-cache", Flag::FromCache),
     ("service-worker-intercepted", Flag::ServiceWorkerIntercepted),
     ("service-worker-initiated", Flag::ServiceWorkerInitiated),
+    ("ruled", Flag::Touched),
     ("internal", Flag::Internal),
     ("web", Flag::Page),
 ];

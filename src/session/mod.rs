@@ -19,6 +19,7 @@ pub use self::pages::{WaitUntil, parse_url};
 pub use self::registry::{Recording, Registry};
 pub use self::usage::BrowserUsage;
 use crate::browser;
+use crate::capture::touches::Touches;
 use crate::capture::{Keeper, Policy};
 use crate::cdp::{self, Cdp, Targets};
 use crate::storage::{self, Catalog, Progress, Store};
@@ -95,6 +96,8 @@ struct Handle {
     process_id: Option<u32>,
     states: Mutex<Option<http::Extensions>>,
     cdp_endpoint: Option<String>,
+    touches: Arc<Touches>,
+    runtime: tokio::runtime::Handle,
 }
 
 type Job = Box<dyn FnOnce(&mut Keeper) + Send>;
@@ -140,6 +143,18 @@ impl Session {
             Some(states) => states.get_or_insert_default::<Arc<T>>().clone(),
             None => Arc::default(),
         }
+    }
+
+    pub fn touches(&self) -> &Touches {
+        &self.0.touches
+    }
+
+    /// Runs a task on the session's thread, where it is woken without a context switch. It ends with the session.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> tokio::task::JoinHandle<T> {
+        self.0.runtime.spawn(task)
     }
 
     pub fn cdp_endpoint(&self) -> Option<&str> {

@@ -38,6 +38,14 @@ impl Session {
         page.ok_or_else(|| Error::NoPage(page_id.to_owned()))
     }
 
+    /// Like `page`, but opens a first one if there is none.
+    pub async fn page_or_first(&self, page_id: &str) -> Result<Arc<Target>, Error> {
+        match self.page(page_id) {
+            Err(_) if page_id.is_empty() => self.open_page().await,
+            page => page,
+        }
+    }
+
     /// Opens a blank tab, and returns once capture is on in it.
     pub async fn open_page(&self) -> Result<Arc<Target>, Error> {
         #[derive(Deserialize)]

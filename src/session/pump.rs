@@ -69,6 +69,8 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         targets: pump.targets.clone(),
         status: pump.status.subscribe(),
         controls: controls.clone(),
+        touches: pump.recorder.keeper().touches.clone(),
+        runtime: tokio::runtime::Handle::current(),
         states: Some(http::Extensions::new()).into(),
     }));
     let handle = session.0.clone();
@@ -85,6 +87,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
     // They hold the session in turn.
     let states = handle.states.locked().take();
     drop(states);
+    handle.targets.forget_setups();
 }
 
 impl Pump {

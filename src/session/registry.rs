@@ -83,7 +83,11 @@ impl Registry {
             return Ok(recording);
         }
         let (registry, prefix) = (self.clone(), prefix.to_owned());
-        blocking(move || registry.open(&registry.0.catalog.resolve(&prefix)?)).await
+        blocking(move || registry.get_blocking(&prefix)).await
+    }
+
+    pub fn get_blocking(&self, prefix: &str) -> Result<Recording, storage::Error> {
+        self.open(&self.0.catalog.resolve(prefix)?)
     }
 
     /// Every session's id and manifest, oldest first.

@@ -15,6 +15,7 @@ mod lifecycle;
 mod messages;
 mod mirror;
 mod redirects;
+mod rules;
 mod sessions;
 mod speculation;
 mod streams;

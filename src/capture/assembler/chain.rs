@@ -138,7 +138,7 @@ impl Chain {
     pub fn announce(&mut self, mut hop: Hop, world: &mut World) {
         if !world.orphans.revive(&mut hop, &mut world.wire) {
             hop.exchange_id = world.next_id();
-            world.outputs.push(Output::Pending(self.label(Exchange { in_flight: true, ..describe::start(&hop) })));
+            world.outputs.push(Output::Pending(self.label(describe::pending(&hop))));
         }
         self.hops.push_back(hop);
     }
@@ -343,7 +343,7 @@ impl Chain {
             previous.exchange.next_hop = exchange.id;
             world.outputs.push(Output::Amended(previous));
         }
-        let finished = Finished { exchange, request, response };
+        let finished = Finished { request_id: self.request_id.clone(), exchange, request, response };
         self.previous = (finished.exchange.next_hop != 0).then(|| finished.clone());
         world.outputs.push(if amends { Output::Amended(finished) } else { Output::Completed(finished) });
     }

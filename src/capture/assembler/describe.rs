@@ -15,14 +15,21 @@ pub fn timestamp(seconds: f64) -> Timestamp {
     (UNIX_EPOCH + Duration::try_from_secs_f64(seconds.min(1e11)).unwrap_or_default()).into()
 }
 
-/// An exchange of which only the start is known.
-pub fn start(hop: &Hop) -> Exchange {
+fn start(hop: &Hop) -> Exchange {
     Exchange {
         id: hop.exchange_id,
         start_time: Some(timestamp(hop.wall_time)),
-        request: Some(Request { method: hop.method.clone(), url: hop.url.clone(), headers: None, body: None }),
+        request: Some(Request { method: hop.method.clone(), url: hop.url.clone(), ..Request::default() }),
         ..Exchange::default()
     }
+}
+
+/// An exchange that has just started.
+pub fn pending(hop: &Hop) -> Exchange {
+    let mut exchange = Exchange { in_flight: true, ..start(hop) };
+    exchange.request.get_or_insert_default().headers =
+        Some(headers::provisional(hop.page_headers.clone(), "it is in flight"));
+    exchange
 }
 
 /// Each head comes from the best view of it: NetLog's, then the network service's, then the page's.
@@ -38,6 +45,7 @@ pub fn exchange(hop: Hop, mut wire: Option<WireHop>, ended: Option<Ticks>) -> Ex
     let has_peer = was_sent || page.is_some_and(|page| !page.remote_ip_address.is_empty() || page.timing.is_none());
     let why_provisional = match local {
         Some(Source::ServiceWorker) => "a service worker answered",
+        Some(Source::Rule) => "a rule answered",
         Some(Source::Browser) => "the browser answered by itself",
         Some(_) => "the cache answered",
         None if page.is_none() && !was_sent => "the request is not known to have been sent",

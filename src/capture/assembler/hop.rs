@@ -78,6 +78,7 @@ impl Hop {
         let page = self.response.as_ref();
         match page.map(|page| (page, &page.response)) {
             _ if !headers::is_network_url(&self.url) => Some(Source::Browser),
+            Some((_, response)) if response.from_rule => Some(Source::Rule),
             Some((page, _)) if page.from_memory => Some(Source::MemoryCache),
             Some((_, response)) if response.from_service_worker => Some(Source::ServiceWorker),
             Some((_, response)) if response.from_prefetch_cache && !self.is_prefetch => Some(Source::PrefetchCache),
@@ -91,8 +92,10 @@ impl Hop {
 
     /// Whether extra info is on its way. A copy from a cache repeats the original's promise.
     pub fn announces_extras(&self) -> bool {
-        let is_copy =
-            matches!(self.local_source(), Some(Source::MemoryCache | Source::PrefetchCache | Source::ServiceWorker));
+        let is_copy = matches!(
+            self.local_source(),
+            Some(Source::MemoryCache | Source::PrefetchCache | Source::ServiceWorker | Source::Rule)
+        );
         self.response.as_ref().is_some_and(|page| page.has_extra) && !is_copy
     }
 

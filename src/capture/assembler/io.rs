@@ -54,6 +54,8 @@ pub enum Place {
     /// The renderer's raw bytes so far. From then on, `Input::Data` brings the rest.
     Stream,
     DownloadedFile(PathBuf),
+    /// What a rule answered with.
+    Rule,
     /// The renderer's copy of the request's body.
     PostData,
     /// A request's body that came with the request.
@@ -106,6 +108,8 @@ impl Stored {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finished {
+    /// Empty if only NetLog saw it.
+    pub request_id: String,
     pub exchange: Exchange,
     pub request: Content,
     pub response: Content,

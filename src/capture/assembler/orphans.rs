@@ -84,6 +84,7 @@ pub fn emit(mut keys: Vec<WireKey>, world: &mut World, clock: &Clock) {
             let exchange =
                 Exchange { previous_hop, next_hop: ids.get(at + 1).copied().unwrap_or(0), ..exchange(ids[at], wire) };
             world.outputs.push(Output::Completed(Finished {
+                request_id: String::new(),
                 exchange,
                 request: Content::Nowhere,
                 response: Content::Nowhere,
@@ -125,7 +126,8 @@ pub fn unread_body(exchange: &Exchange) -> Body {
 }
 
 pub fn is_bodiless(exchange: &Exchange) -> bool {
-    let from_browser = exchange.source() == crate::model::Source::Browser && exchange.next_hop != 0;
+    let from_browser = matches!(exchange.source(), crate::model::Source::Browser | crate::model::Source::Rule)
+        && exchange.next_hop != 0;
     let is_empty = headers::content_length(exchange.header_entries(Side::Response)) == Some(0);
     let is_cached = exchange.source() == crate::model::Source::Revalidated && exchange.next_hop == 0;
     !is_cached && (from_browser || is_empty || forbids_body(exchange.method(), exchange.status()))

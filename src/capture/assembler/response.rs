@@ -109,7 +109,9 @@ impl Chain {
             }
             // A worker's session can report the end before the page's session reports the last hop.
             (None, Some(_)) => true,
-            (None, None) => self.body.search.found.is_some(),
+            (None, None) => {
+                self.body.search.found.is_some() || hop.response.as_ref().is_some_and(|page| page.response.from_rule)
+            }
         };
         if !ended && self.progress.given_up.is_none() {
             let abandoned = self.abandoned.filter(|_| self.download.is_none());
@@ -174,6 +176,9 @@ impl Chain {
                 .filter(|_| self.end.as_ref().is_none_or(|end| end.error.is_none()))
                 .collect();
         };
+        if page.response.from_rule {
+            return vec![Place::Rule];
+        }
         let delivered = self.end.as_ref().is_some_and(|end| end.error.is_none());
         match self.body.streamed().filter(|&size| size > 0) {
             Some(size) if self.declared_length() == Some(size) || delivered && size > CHECKED_UP_TO => Vec::new(),
@@ -201,6 +206,7 @@ impl Chain {
     fn ending(&mut self, world: &World, clock: &mut Clock) -> Option<Ending> {
         let error = self.end.as_ref().and_then(|end| end.error.as_deref());
         let cut = match (&self.download, error) {
+            _ if matches!(self.body.search.found, Some((Place::Rule, _))) => return Some(Ending::Received),
             (Some(download), _) if download.ended.is_some_and(|(_, whole)| whole) => return Some(Ending::Received),
             (Some(_), _) => return Some(Ending::Cut("the download did not finish".into())),
             (None, None) if self.end.is_some() => return Some(Ending::Delivered),

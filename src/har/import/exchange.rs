@@ -56,7 +56,8 @@ pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
         initiator: unless_default(initiator(&entry.initiator)),
         connection: unless_default(connection(entry)),
         timings: timings(entry),
-        browser_internal: own.is_some_and(|own| *own.browser_internal),
+        rules: own.map(|own| own.rules.clone()).unwrap_or_default(),
+browser_internal: own.is_some_and(|own| *own.browser_internal),
         ..Exchange::default()
     })
 }

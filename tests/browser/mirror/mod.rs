@@ -6,42 +6,14 @@ mod lookups;
 mod random;
 mod shapes;
 
-use serde_json::json;
 use wiremirror::api::v1::dom_change::Kind;
 use wiremirror::api::v1::node_query::By;
 use wiremirror::api::v1::{MirrorRequest, Node};
 use wiremirror::tree::{LiveTree, Tree};
 
-use crate::support::{Daemon, Origin, Reply, Sandbox, html, patiently};
-
-/// A daemon with one session, whose page has loaded `/`.
-pub struct Stage {
-    pub daemon: Daemon,
-    pub origin: Origin,
-    _sandbox: Sandbox,
-}
+use crate::support::{Stage, html, patiently};
 
 impl Stage {
-    pub async fn new(routes: impl IntoIterator<Item = (&str, Reply)>) -> Self {
-        let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
-        let daemon = Daemon::start(&sandbox, &[]).await;
-        daemon.create(json!({"launch": {"cdpEndpoint": true}})).await;
-        let stage = Self { daemon, origin, _sandbox: sandbox };
-        stage.navigate("/").await;
-        stage
-    }
-
-    pub async fn navigate(&self, target: &str) {
-        self.daemon
-            .call("Page/Navigate", json!({"url": self.origin.url(target), "waitUntil": "WAIT_UNTIL_LOAD"}))
-            .await;
-    }
-
-    /// Runs statements in the main frame.
-    pub async fn run(&self, source: &str) {
-        self.daemon.evaluate(&format!("(async () => {{ {source} }})()")).await;
-    }
-
     pub async fn mirror(&self, depth: i32) -> LiveTree {
         let request = MirrorRequest { depth: Some(depth), keep_open: depth == -1, ..Default::default() };
         patiently(LiveTree::open(&self.daemon.client, request)).await.expect("no first batch").unwrap()

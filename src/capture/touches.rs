@@ -1,0 +1,96 @@
+//! What rules have done to requests, until their exchanges are completed.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use bytes::Bytes;
+
+use super::assembler::Input;
+use super::headers::url_as_sent;
+use super::protocol::Response;
+use crate::sync::Lock;
+
+/// Some paused requests never become exchanges, so old notes are dropped, a generation at a time.
+const GENERATION: usize = 4096;
+/// A blocked WebSocket is opened to this instead, followed by a rule's id, `/` and its own URL.
+/// The browser refuses the port before it touches the network.
+pub const BLOCKED_SOCKET: &str = "wss://blocked.wiremirror.invalid:1/";
+
+#[derive(Clone, Debug, Default)]
+pub struct Touch {
+    pub url: String,
+    pub rules: Vec<String>,
+    /// The body with which a rule answered.
+    pub answer: Option<Bytes>,
+}
+
+/// By request id, which is empty for requests that only NetLog sees.
+#[derive(Default)]
+pub struct Touches(Mutex<[HashMap<String, Vec<Touch>>; 2]>);
+
+impl Touches {
+    pub fn note(&self, request_id: &str, touch: Touch) {
+        let mut notes = self.0.locked();
+        if notes[0].len() >= GENERATION {
+            *notes = [HashMap::new(), std::mem::take(&mut notes[0])];
+        }
+        let hops = notes[0].entry(request_id.to_owned()).or_default();
+        hops.drain(..hops.len().saturating_sub(GENERATION));
+        hops.push(touch);
+    }
+
+    /// The body with which a rule answered a request's latest hop to `url`, or to any URL.
+    pub(super) fn answer(&self, request_id: &str, url: Option<&str>) -> Option<Bytes> {
+        let notes = self.0.locked();
+        let mut hops = notes.iter().filter_map(|notes| notes.get(request_id)).flat_map(|hops| hops.iter().rev());
+        hops.find(|touch| url.is_none_or(|url| touch.url == url))?.answer.clone()
+    }
+
+    /// Tells the assembler what the browser cannot: that a rule answered, or that a socket was diverted.
+    pub(super) fn annotate(&self, input: &mut Input) {
+        let mark = |request_id: &str, response: &mut Response| {
+            response.from_rule =
+                !response.from_service_worker && self.answer(request_id, Some(&response.url)).is_some();
+        };
+        match input {
+            Input::Response(event, _) => mark(&event.request_id, &mut event.response),
+            Input::Request(event, _) => {
+                event.redirect_response.iter_mut().for_each(|response| mark(&event.request_id, response));
+                if let Some((rule, url)) = blocked_socket(&event.request.url) {
+                    event.request.url = url_as_sent(url);
+                    self.note(
+                        &event.request_id,
+                        Touch { url: event.request.url.clone(), rules: vec![rule], answer: None },
+                    );
+                }
+            }
+            Input::Ended(event)
+                if event.error_text.ends_with("net::ERR_UNSAFE_PORT")
+                    && self.0.locked()[0].contains_key(&event.request_id) =>
+            {
+                event.error_text = "net::ERR_BLOCKED_BY_CLIENT".into();
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn take(&self, request_id: &str, url: &str) -> Vec<String> {
+        for notes in self.0.locked().iter_mut().rev() {
+            let Some(hops) = notes.get_mut(request_id) else { continue };
+            let Some(at) = hops.iter().position(|touch| touch.url == url) else { continue };
+            let touch = hops.remove(at);
+            if hops.is_empty() {
+                notes.remove(request_id);
+            }
+            return touch.rules;
+        }
+        Vec::new()
+    }
+}
+
+/// The rule that blocked a WebSocket, and the URL that the page asked for.
+pub fn blocked_socket(url: &str) -> Option<(String, String)> {
+    let (rule, url) = url.strip_prefix(BLOCKED_SOCKET)?.split_once('/')?;
+    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decode(rule), decode(url)))
+}

@@ -1,0 +1,138 @@
+//! The options that give rules, and `wiremirror rules`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use prost_reflect::DynamicMessage;
+
+use super::{Which, render};
+use crate::api::Client;
+use crate::api::v1::blocklist::{FilterList, filter_list};
+use crate::api::v1::{self, content::Source, rule::Action};
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Rules")]
+pub struct Options {
+    /// Block URLs that match, such as '*://*.ads.test/*'; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    block: Vec<String>,
+    /// Block what an EasyList-style or hosts file lists; may be repeated
+    #[arg(long, value_name = "FILE")]
+    block_list: Vec<PathBuf>,
+    /// Rules in JSON or YAML
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+    /// Remove the rule with this id; may be repeated
+    #[arg(long, value_name = "ID")]
+    remove: Vec<String>,
+    /// Remove all rules first
+    #[arg(long)]
+    clear: bool,
+    /// Print the rules in force as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Options {
+    pub fn load(self) -> anyhow::Result<v1::Rules> {
+        let read = |path: &Path| read_rules(path).with_context(|| format!("cannot use {}", path.display()));
+        let mut rules = self.rules.as_deref().map(read).transpose()?.unwrap_or_default();
+        let in_blocklist = |path: &PathBuf| {
+            anyhow::Ok(FilterList {
+                content: Some(filter_list::Content::File(absolute(Path::new(""), path)?)),
+                filters: 0,
+            })
+        };
+        if !self.block.is_empty() || !self.block_list.is_empty() {
+            let blocklist = rules.blocklist.get_or_insert_default();
+            blocklist.patterns.extend(self.block);
+            blocklist.lists.extend(self.block_list.iter().map(in_blocklist).collect::<Result<Vec<_>, _>>()?);
+        }
+        Ok(rules)
+    }
+}
+
+fn read_rules(path: &Path) -> anyhow::Result<v1::Rules> {
+    let text = std::fs::read_to_string(path)?;
+    let text = text.trim_start_matches('\u{feff}');
+    let descriptor =
+        crate::json::POOL.get_message_by_name(&<v1::Rules as prost::Name>::full_name()).context("no such message")?;
+    // JSON may be indented with tabs, which YAML forbids.
+    let message = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        let mut json = serde_json::Deserializer::from_str(text);
+        DynamicMessage::deserialize(descriptor, &mut json).and_then(|message| json.end().map(|()| message))?
+    } else {
+        DynamicMessage::deserialize(descriptor, serde_yaml_ng::Deserializer::from_str(text))?
+    };
+    let mut rules: v1::Rules = message.transcode_to()?;
+    let lists = rules.blocklist.iter_mut().flat_map(|blocklist| &mut blocklist.lists);
+    let lists = lists.filter_map(|list| {
+        if let Some(filter_list::Content::File(file)) = &mut list.content { Some(file) } else { None }
+    });
+    let bodies = rules.rules.iter_mut().filter_map(|rule| match &mut rule.action {
+        Some(Action::Mock(v1::Mock { body, .. }) | Action::Modify(v1::Modify { body, .. })) => {
+            body.as_mut()?.source.as_mut()
+        }
+        _ => None,
+    });
+    for file in lists.chain(bodies.filter_map(|source| if let Source::File(file) = source { Some(file) } else { None }))
+    {
+        *file = absolute(path.parent().unwrap_or(path), Path::new(file))?;
+    }
+    Ok(rules)
+}
+
+/// A daemon has a working directory of its own.
+fn absolute(folder: &Path, file: &Path) -> anyhow::Result<String> {
+    std::path::absolute(folder.join(file))?.into_os_string().into_string().ok().context("a path is not UTF-8")
+}
+
+pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+    let (mut service, session_id) = (client.rules(), args.which.session);
+    let rules = args.options.load()?;
+    for rule_id in args.remove {
+        service.remove_rule(v1::RemoveRuleRequest { session_id: session_id.clone(), rule_id }).await?;
+    }
+    let request = v1::SetRulesRequest { session_id: session_id.clone(), rules: Some(rules.clone()) };
+    let listing = match args.clear {
+        true => service.set_rules(request).await?,
+        false if rules != v1::Rules::default() => service.add_rules(request).await?,
+        false => service.list_rules(v1::ListRulesRequest { session_id }).await?,
+    };
+    let text = if args.json { render::json(listing.get_ref()) + "\n" } else { table(listing.get_ref()) };
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+fn table(listing: &v1::Rules) -> String {
+    let row =
+        |hits: u64, id: &str, what: String| format!("{}\n", render::plain(&format!("{hits:>7}  {id:<12} {what}")));
+    let blocklist = listing.blocklist.iter().map(|blocklist| {
+        let lists = blocklist.lists.iter().map(|list| render::count(list.filters.into(), "filter", "filters"));
+        row(blocklist.hits, "blocklist", blocklist.patterns.iter().cloned().chain(lists).collect::<Vec<_>>().join(", "))
+    });
+    let rules = listing.rules.iter().map(|rule| {
+        let v1::Match { urls, method, .. } = rule.r#match.clone().unwrap_or_default();
+        let action = match &rule.action {
+            Some(Action::Mock(_)) => "mock",
+            Some(Action::Modify(_)) => "modify",
+            Some(Action::Replay(_)) => "replay",
+            Some(Action::Cache(_)) => "cache",
+            None => "",
+        };
+        let urls = if urls.is_empty() { "*".into() } else { urls.join(", ") };
+        row(rule.hits, &rule.id, format!("{action} {}", format!("{method} {urls}").trim_start()))
+    });
+    let throttle =
+        listing.throttle.iter().map(|throttle| format!("{:>7}  {:<12} {}\n", "", "throttle", render::json(throttle)));
+    blocklist.chain(rules).chain(throttle).collect()
+}

@@ -1,0 +1,266 @@
+//! Checks rules as users give them, and loads what they refer to.
+
+use std::collections::HashSet;
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::blocklist::Blocklist;
+use super::matcher::Matcher;
+use super::replay::Replay;
+use super::static_cache::StaticCache;
+use super::{Action, Answer, BLOCKLIST, BadRule, Modify, OFFLINE, Rule};
+use crate::api::v1::blocklist::filter_list::Content as ListContent;
+use crate::api::v1::{self, content::Source, mock::Failure, modify::HeaderEdits, rule};
+use crate::cdp::protocol::network::ErrorReason;
+use crate::model::{Header, Side, body::State};
+use crate::session::Registry;
+use crate::storage::Store;
+
+/// The browser takes a command of 100 MiB at most, in which a body is base64.
+pub const LARGEST_BODY: u64 = 64 << 20;
+const MOST_RULES: usize = 10_000;
+const LONGEST_DELAY: Duration = Duration::from_secs(3600);
+const DEFAULT_MAX_AGE: Duration = Duration::from_secs(24 * 3600);
+/// The network service writes these after a request has been paused, whatever was done to it.
+const UNTOUCHABLE: [&str; 4] = ["host", "content-length", "connection", "cookie"];
+
+/// Its methods block.
+pub struct Compiler {
+    pub registry: Registry,
+    pub may_read_files: bool,
+}
+
+impl Compiler {
+    pub fn rules(&self, asked: Vec<v1::Rule>) -> Result<Vec<Arc<Rule>>, BadRule> {
+        if asked.len() > MOST_RULES {
+            return Err(BadRule::at("rules", format!("there may be {MOST_RULES} at most")));
+        }
+        let compile = |(at, rule)| self.rule(rule, false).map_err(|bad| bad.within(&format!("rules[{at}]")));
+        asked.into_iter().enumerate().map(compile).collect()
+    }
+
+    /// `added` go after `kept`.
+    pub fn check_together(kept: &[Arc<Rule>], added: &[Arc<Rule>]) -> Result<(), BadRule> {
+        let mut ids: HashSet<&str> = kept.iter().map(|rule| rule.id()).chain([BLOCKLIST, OFFLINE]).collect();
+        match added.iter().position(|rule| !ids.insert(rule.id())) {
+            Some(at) => Err(BadRule::at(&format!("rules[{at}].id"), format!("{:?} is taken", added[at].id()))),
+            None if kept.len() + added.len() > MOST_RULES => {
+                Err(BadRule::at("rules", format!("there may be {MOST_RULES} at most")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn rule(&self, mut shown: v1::Rule, is_temporary: bool) -> Result<Arc<Rule>, BadRule> {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        let matcher = Matcher::new(shown.r#match.clone().unwrap_or_default()).map_err(|bad| bad.within("match"))?;
+        let (kind, action) = match &mut shown.action {
+            Some(rule::Action::Mock(mock)) => ("mock", self.mock(mock)),
+            Some(rule::Action::Modify(modify)) => ("modify", self.modify(modify)),
+            Some(rule::Action::Replay(replay)) => ("replay", self.replay(replay)),
+            Some(rule::Action::Cache(cache)) => {
+                let max_age =
+                    duration(cache.max_age, "max_age", Duration::MAX).map(|age| age.unwrap_or(DEFAULT_MAX_AGE));
+                ("cache", max_age.map(|age| Action::Cache(StaticCache::new(self.registry.data_dir(), age))))
+            }
+            None => return Err(BadRule::at("action", "a rule needs one of mock, modify, replay and cache")),
+        };
+        if shown.id.is_empty() {
+            shown.id = format!("{kind}#{}", LAST.fetch_add(1, Ordering::Relaxed) + 1);
+        }
+        Ok(Arc::new(Rule {
+            shown,
+            matcher,
+            action: action.map_err(|bad| bad.within(kind))?,
+            hits: 0.into(),
+            is_temporary,
+        }))
+    }
+
+    pub fn blocklist(&self, asked: v1::Blocklist) -> Result<Option<Arc<Blocklist>>, BadRule> {
+        let text = |(at, list): (usize, &v1::blocklist::FilterList)| match &list.content {
+            Some(ListContent::Text(text)) => Ok(text.clone()),
+            Some(ListContent::File(path)) => {
+                let text = self
+                    .file(path)
+                    .and_then(|bytes| String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8")));
+                text.map_err(|cause| BadRule::at(&format!("lists[{at}].file"), cause))
+            }
+            None => Err(BadRule::at(&format!("lists[{at}]"), "a list needs text or a file")),
+        };
+        let compile = || {
+            let texts = asked.lists.iter().enumerate().map(text).collect::<Result<Vec<_>, _>>()?;
+            (!texts.is_empty() || !asked.patterns.is_empty())
+                .then(|| Blocklist::new(asked.clone(), &texts).map(Arc::new))
+                .transpose()
+        };
+        compile().map_err(|bad| bad.within("blocklist"))
+    }
+
+    pub fn throttle(asked: v1::Throttle) -> Result<Option<v1::Throttle>, BadRule> {
+        duration(asked.latency, "throttle.latency", LONGEST_DELAY)?;
+        Ok(Some(asked).filter(|asked| *asked != v1::Throttle::default()))
+    }
+
+    fn mock(&self, mock: &mut v1::Mock) -> Result<Action, BadRule> {
+        let delay = duration(mock.delay, "delay", LONGEST_DELAY)?.unwrap_or_default();
+        let answer = match failure(mock.fail()) {
+            Some(_) if mock.status != 0 || mock.body.is_some() || !mock.headers.is_empty() => {
+                return Err(BadRule::at("fail", "a failure has no status, headers or body"));
+            }
+            Some(reason) => Answer::Fail(reason),
+            None => {
+                check_headers(&mock.headers, "headers")?;
+                let mut headers = mock.headers.clone();
+                let (body, media_type) = self.content(&mut mock.body)?.unwrap_or_default();
+                headers.extend(
+                    media_type
+                        .filter(|_| Header::find(&headers, "content-type").is_none())
+                        .map(|value| Header::new("Content-Type", value)),
+                );
+                Answer::Respond { status: status(mock.status)?.unwrap_or(200), headers, body }
+            }
+        };
+        Ok(Action::Mock { answer, delay })
+    }
+
+    fn modify(&self, modify: &mut v1::Modify) -> Result<Action, BadRule> {
+        if *modify == v1::Modify::default() {
+            return Err(BadRule::at(
+                "status",
+                "it changes nothing: give request_headers, response_headers, status or body",
+            ));
+        }
+        for (edits, side) in
+            [(&modify.request_headers, "request_headers"), (&modify.response_headers, "response_headers")]
+        {
+            let Some(HeaderEdits { remove, set, add }) = edits else { continue };
+            check_headers(set, &format!("{side}.set"))?;
+            check_headers(add, &format!("{side}.add"))?;
+            let mut names = remove.iter().chain(set.iter().chain(add).map(|header| &header.name));
+            if let Some(name) = names.find(|name| {
+                side == "request_headers" && UNTOUCHABLE.iter().any(|fixed| fixed.eq_ignore_ascii_case(name))
+            }) {
+                return Err(BadRule::at(side, format!("the browser does not let {name} be changed")));
+            }
+        }
+        Ok(Action::Modify(Box::new(Modify {
+            request_headers: modify.request_headers.clone(),
+            response_headers: modify.response_headers.clone(),
+            status: status(modify.status)?,
+            body: self.content(&mut modify.body)?.map(|(body, _)| body),
+        })))
+    }
+
+    fn replay(&self, replay: &v1::Replay) -> Result<Action, BadRule> {
+        let store = self.store(&replay.session_id).map_err(|cause| BadRule::at("session_id", cause))?;
+        Replay::new(store, replay).map(Action::Replay)
+    }
+
+    /// The bytes and, if their source tells, their media type. Inline content is taken out, so that it is not listed.
+    fn content(&self, content: &mut Option<v1::Content>) -> Result<Option<(Bytes, Option<String>)>, BadRule> {
+        let Some(content) = content else { return Ok(None) };
+        let loaded = match content
+            .source
+            .take_if(|source| matches!(source, Source::Text(_) | Source::Bytes(_)))
+            .or(content.source.clone())
+        {
+            None => Ok(Default::default()),
+            Some(Source::Text(text)) => Ok((text.into(), None)),
+            Some(Source::Bytes(bytes)) => Ok((bytes, None)),
+            Some(Source::File(path)) => self
+                .file(&path)
+                .map(|bytes| (bytes.into(), mime_guess::from_path(&path).first_raw().map(str::to_owned))),
+            Some(Source::Stored(stored)) => self.stored_body(&stored),
+        };
+        loaded.map(Some).map_err(|cause| BadRule::at("body", cause))
+    }
+
+    fn file(&self, path: &str) -> Result<Vec<u8>, String> {
+        if !self.may_read_files {
+            return Err("a daemon that listens beyond loopback reads no files".into());
+        }
+        let read = || {
+            // Opening a pipe would wait for its writer.
+            if !std::fs::metadata(path)?.is_file() {
+                return Err(std::io::Error::other("it is not a regular file"));
+            }
+            let mut bytes = Vec::new();
+            std::fs::File::open(path)?.take(LARGEST_BODY + 1).read_to_end(&mut bytes)?;
+            if bytes.len() as u64 > LARGEST_BODY {
+                Err(std::io::Error::other("it is larger than 64 MiB"))
+            } else {
+                Ok(bytes)
+            }
+        };
+        read().map_err(|error| format!("cannot read {path}: {error}"))
+    }
+
+    fn store(&self, session_id: &str) -> Result<Store, String> {
+        // The latest session is nearly always the one that is being given the rule.
+        if session_id.is_empty() {
+            return Err("a session's id is required".into());
+        }
+        self.registry.get_blocking(session_id).map(|recording| recording.store).map_err(|error| error.to_string())
+    }
+
+    fn stored_body(&self, stored: &v1::content::Stored) -> Result<(Bytes, Option<String>), String> {
+        let store = self.store(&stored.session_id)?;
+        let load = || {
+            let entry = store.exchange(stored.exchange_id)?;
+            let (reader, exchange) = (store.body(&entry, Side::Response)?, entry.into_exchange()?);
+            let is_usable = exchange.body(Side::Response).is_some_and(|body| body.state() == State::Complete)
+                && reader.size() <= LARGEST_BODY;
+            let media_type = exchange.header(Side::Response, "content-type").map(str::to_owned);
+            is_usable.then(|| reader.read_range(0, reader.size()).map(|bytes| (bytes.into(), media_type))).transpose()
+        };
+        load()
+            .map_err(|error| error.to_string())?
+            .ok_or_else(|| "that exchange has no complete response body of 64 MiB or less".into())
+    }
+}
+
+fn duration(asked: Option<prost_types::Duration>, place: &str, longest: Duration) -> Result<Option<Duration>, BadRule> {
+    let checked = |asked| Duration::try_from(asked).ok().filter(|duration| *duration <= longest);
+    asked.map(|asked| checked(asked).ok_or_else(|| BadRule::at(place, "it is negative, or over an hour"))).transpose()
+}
+
+fn status(asked: u32) -> Result<Option<u32>, BadRule> {
+    match asked {
+        0 => Ok(None),
+        200..600 => Ok(Some(asked)),
+        _ => Err(BadRule::at("status", format!("{asked} is not from 200 to 599"))),
+    }
+}
+
+/// An error does not repeat the value, which may be a secret.
+fn check_headers(headers: &[Header], place: &str) -> Result<(), BadRule> {
+    headers.iter().enumerate().try_for_each(|(at, Header { name, value })| {
+        http::HeaderName::try_from(name)
+            .map_err(|_| BadRule::at(&format!("{place}[{at}].name"), format!("{name:?} is not a header's name")))?;
+        http::HeaderValue::try_from(value).map(drop).map_err(|_| {
+            BadRule::at(&format!("{place}[{at}].value"), "it has a line break or another control character")
+        })
+    })
+}
+
+fn failure(failure: Failure) -> Option<ErrorReason> {
+    Some(match failure {
+        Failure::Unspecified => return None,
+        Failure::Failed => ErrorReason::Failed,
+        Failure::Aborted => ErrorReason::Aborted,
+        Failure::TimedOut => ErrorReason::TimedOut,
+        Failure::AccessDenied => ErrorReason::AccessDenied,
+        Failure::ConnectionClosed => ErrorReason::ConnectionClosed,
+        Failure::ConnectionReset => ErrorReason::ConnectionReset,
+        Failure::ConnectionRefused => ErrorReason::ConnectionRefused,
+        Failure::NameNotResolved => ErrorReason::NameNotResolved,
+        Failure::InternetDisconnected => ErrorReason::InternetDisconnected,
+        Failure::AddressUnreachable => ErrorReason::AddressUnreachable,
+        Failure::BlockedByClient => ErrorReason::BlockedByClient,
+    })
+}

@@ -1,0 +1,182 @@
+//! What the rules in force make of one request, in the order that `docs/rules.md` gives.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::request::Paused;
+use super::{Action, Answer, BLOCKLIST, OFFLINE, Rule, RuleSet};
+use crate::api::v1::modify::HeaderEdits;
+use crate::cdp::protocol::network::ErrorReason;
+use crate::model::Header;
+use crate::redact;
+
+#[derive(Default)]
+pub struct Decision {
+    /// The ids of the rules that had a part in it.
+    pub rules: Vec<String>,
+    /// `None` sends it on.
+    pub answer: Option<Answer>,
+    pub delay: Duration,
+    /// If they have changed.
+    pub request_headers: Option<Vec<Header>>,
+}
+
+/// What is remembered of a request from one pause to the next.
+#[derive(Default)]
+pub struct Memory {
+    /// The rules that have matched a hop, each with the origin of the first such hop.
+    origins: Vec<(String, String)>,
+    /// The rules that are to change the current hop's response.
+    pub for_response: Vec<Arc<Rule>>,
+}
+
+impl Memory {
+    pub fn is_empty(&self) -> bool {
+        self.origins.is_empty() && self.for_response.is_empty()
+    }
+}
+
+impl RuleSet {
+    pub(super) fn decide(
+        &self,
+        paused: &Paused,
+        memory: &mut Memory,
+        is_main_frame: impl FnOnce() -> bool,
+    ) -> Decision {
+        let by =
+            |id: &str, answer| Decision { rules: vec![id.to_owned()], answer: Some(answer), ..Decision::default() };
+        memory.for_response.clear();
+        if let Some(blocklist) = self.blocklist.as_ref().filter(|blocklist| blocklist.blocks(paused, is_main_frame)) {
+            blocklist.hits.fetch_add(1, Ordering::Relaxed);
+            return by(BLOCKLIST, Answer::Fail(ErrorReason::BlockedByClient));
+        }
+        let live = || self.rules.iter().filter(|rule| !rule.is_used_up());
+        if let Some(method) = paused.preflighted_method() {
+            let will_answer = |rule: &&Arc<Rule>| {
+                rule.matcher.matches_target(method, paused.url())
+                    && match &rule.action {
+                        Action::Replay(replay) => replay.answers(method, paused.url()),
+                        other => matches!(other, Action::Mock { .. }),
+                    }
+            };
+            if let Some(rule) = live().find(will_answer) {
+                return by(rule.id(), allow_preflight(paused, method));
+            }
+        }
+        let matching: Vec<&Arc<Rule>> = live().filter(|rule| rule.matcher.matches(paused)).collect();
+        let mut decision = Decision::default();
+        for rule in matching.iter().filter(|_| paused.preflighted_method().is_none()) {
+            let Action::Modify(modify) = &rule.action else { continue };
+            decision.take_part(rule);
+            if let Some(edits) = &modify.request_headers {
+                if memory.origins.iter().all(|(id, _)| id != rule.id()) {
+                    memory.origins.push((rule.id().to_owned(), paused.origin().to_owned()));
+                }
+                let is_home = memory.origins.iter().any(|(id, origin)| id == rule.id() && origin == paused.origin());
+                let headers = decision.request_headers.get_or_insert_with(|| paused.headers().to_vec());
+                edit(headers, edits, |header| is_home || !redact::is_credential_header(&header.name));
+            }
+            if modify.response_headers.is_some() || modify.status.is_some() || modify.body.is_some() {
+                memory.for_response.push((*rule).clone());
+            }
+        }
+        // Mocks come before replays, and those before the cache.
+        for turn in 0..3 {
+            for rule in &matching {
+                let answer = match (&rule.action, turn) {
+                    (Action::Mock { answer, delay }, 0) => {
+                        decision.delay = *delay;
+                        Some(answer.clone())
+                    }
+                    (Action::Replay(replay), 1) => replay.answer(paused),
+                    (Action::Cache(cache), 2) => cache.answer(
+                        &paused.request.method,
+                        paused.url(),
+                        decision.request_headers.as_deref().unwrap_or(paused.headers()),
+                    ),
+                    _ => None,
+                };
+                if let Some(answer) = answer {
+                    decision.take_part(rule);
+                    let answer = change_response(answer, &std::mem::take(&mut memory.for_response)).0;
+                    // A recorded or cached response keeps the server's own word on who may read it.
+                    let answer = if turn == 0 { allow_cross_origin(answer, paused) } else { answer };
+                    return Decision { answer: Some(answer), ..decision };
+                }
+            }
+        }
+        if self.is_offline() {
+            decision.rules.push(OFFLINE.to_owned());
+            decision.answer = Some(Answer::Fail(ErrorReason::InternetDisconnected));
+        }
+        decision
+    }
+}
+
+impl Decision {
+    fn take_part(&mut self, rule: &Rule) {
+        rule.count_hit();
+        self.rules.push(rule.id().to_owned());
+    }
+}
+
+fn edit(headers: &mut Vec<Header>, edits: &HeaderEdits, may_add: impl Fn(&Header) -> bool) {
+    let set = || edits.set.iter().filter(|header| may_add(header));
+    headers.retain(|header| !edits.remove.iter().chain(set().map(|set| &set.name)).any(|name| header.is(name)));
+    headers.extend(set().chain(edits.add.iter().filter(|header| may_add(header))).cloned());
+}
+
+/// Applies `modify` rules to a response, and also returns whether its body has been replaced.
+pub fn change_response(mut answer: Answer, rules: &[Arc<Rule>]) -> (Answer, bool) {
+    let mut has_new_body = false;
+    if let Answer::Respond { status, headers, body } = &mut answer {
+        let is_redirect = (300..400).contains(status) && Header::find(headers, "location").is_some();
+        for rule in rules {
+            let Action::Modify(modify) = &rule.action else { continue };
+            if let Some(new_body) = modify.body.clone().filter(|_| !is_redirect) {
+                (*body, *headers, has_new_body) = (new_body, super::without_framing(headers), true);
+            }
+            *status = modify.status.filter(|_| !is_redirect).unwrap_or(*status);
+            modify.response_headers.iter().for_each(|edits| edit(headers, edits, |_| true));
+        }
+    }
+    (answer, has_new_body)
+}
+
+fn allow_preflight(paused: &Paused, method: &str) -> Answer {
+    let asked = paused.header("access-control-request-headers").unwrap_or_default();
+    // The browser must not remember this for when the rule has gone.
+    let headers = [
+        ("Access-Control-Allow-Methods", method),
+        ("Access-Control-Allow-Headers", asked),
+        ("Access-Control-Max-Age", "0"),
+    ];
+    allow_cross_origin(
+        Answer::Respond {
+            status: 204,
+            headers: headers.map(|(name, value)| Header::new(name, value)).into(),
+            body: Bytes::new(),
+        },
+        paused,
+    )
+}
+
+fn allow_cross_origin(mut answer: Answer, paused: &Paused) -> Answer {
+    let foreign =
+        paused.header("origin").filter(|origin| *origin != paused.origin() && paused.resource_type != "Document");
+    if let (Answer::Respond { headers, .. }, Some(origin)) = (&mut answer, foreign)
+        && Header::find(headers, "access-control-allow-origin").is_none()
+    {
+        let names = headers.iter().map(|header| header.name.as_str()).collect::<Vec<_>>().join(", ");
+        let added = [
+            ("Access-Control-Allow-Origin", origin),
+            ("Access-Control-Allow-Credentials", "true"),
+            ("Access-Control-Expose-Headers", &names),
+        ];
+        headers.extend(added.map(|(name, value)| Header::new(name, value)));
+    }
+    answer
+}

@@ -1,0 +1,65 @@
+//! Which requests a rule is for.
+
+use super::BadRule;
+use super::request::Paused;
+use crate::api::v1;
+use crate::pattern::Patterns;
+
+pub struct Matcher {
+    pub url_texts: Vec<String>,
+    urls: Patterns,
+    method: String,
+    headers: Vec<(String, Patterns)>,
+    body: Option<Patterns>,
+}
+
+impl Matcher {
+    pub fn new(asked: v1::Match) -> Result<Self, BadRule> {
+        let one = |pattern: &str, place: &str| Patterns::new(&[pattern]).map_err(|error| BadRule::at(place, error));
+        let headers = asked.headers.iter().enumerate().map(|(at, header)| {
+            Ok((
+                header.name.clone(),
+                one(if header.value.is_empty() { "*" } else { &header.value }, &format!("headers[{at}]"))?,
+            ))
+        });
+        Ok(Self {
+            urls: url_patterns(&asked.urls, "urls")?,
+            headers: headers.collect::<Result<_, _>>()?,
+            body: (!asked.body.is_empty()).then(|| one(&asked.body, "body")).transpose()?,
+            method: asked.method,
+            url_texts: asked.urls,
+        })
+    }
+
+    /// All that a preflight tells of the request that is to follow.
+    pub fn matches_target(&self, method: &str, url: &str) -> bool {
+        (self.method.is_empty() || self.method.eq_ignore_ascii_case(method))
+            && (self.urls.is_empty() || self.urls.matches(url))
+    }
+
+    pub fn matches(&self, paused: &Paused) -> bool {
+        self.matches_target(&paused.request.method, paused.url())
+            && self.headers.iter().all(|(name, value)| paused.header(name).is_some_and(|sent| value.matches(sent)))
+            && self.body.as_ref().is_none_or(|body| body.matches(&String::from_utf8_lossy(&paused.body())))
+    }
+}
+
+/// Refuses a pattern such as `ads.test/*`, which looks right but that no URL can match.
+pub fn url_patterns(patterns: &[String], place: &str) -> Result<Patterns, BadRule> {
+    let can_start_a_url = |pattern: &str| {
+        let start = pattern.split('*').next().unwrap_or_default();
+        ["http://", "https://", "ws://", "wss://", "file://"]
+            .iter()
+            .any(|scheme| start.starts_with(scheme) || scheme.starts_with(start) && pattern.contains('*'))
+    };
+    match patterns.iter().position(|pattern| !can_start_a_url(pattern)) {
+        Some(at) => Err(BadRule::at(
+            &format!("{place}[{at}]"),
+            format!(
+                "{:?} matches no URL: a pattern is for the whole URL, so start it with * or a scheme in lower case",
+                patterns[at]
+            ),
+        )),
+        None => Patterns::new(patterns).map_err(|error| BadRule::at(place, error)),
+    }
+}

@@ -1,0 +1,134 @@
+//! Blocking, mocking, modifying and replaying requests, through `Fetch` on the browser target.
+
+mod blocklist;
+mod compile;
+mod decide;
+mod enforce;
+mod intercept;
+mod matcher;
+mod replay;
+mod request;
+mod sockets;
+pub mod static_cache;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use self::blocklist::Blocklist;
+pub use self::compile::Compiler;
+pub use self::enforce::{Enforcer, Error};
+use self::matcher::Matcher;
+use crate::api::v1;
+use crate::cdp::protocol::network::ErrorReason;
+use crate::model::Header;
+
+/// The names under which what is not a `Rule` shows among an exchange's rules.
+const BLOCKLIST: &str = "blocklist";
+const OFFLINE: &str = "offline";
+
+/// Names the place in the request, such as `rules[2].mock.status`.
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {cause}")]
+pub struct BadRule {
+    pub place: String,
+    pub cause: String,
+}
+
+impl BadRule {
+    pub fn at(place: &str, cause: impl ToString) -> Self {
+        Self { place: place.to_owned(), cause: cause.to_string() }
+    }
+
+    fn within(self, outer: &str) -> Self {
+        Self { place: format!("{outer}.{}", self.place), ..self }
+    }
+}
+
+/// Everything in force at one moment. A change makes a new one, which shares the rules that stay.
+#[derive(Clone, Default)]
+pub struct RuleSet {
+    pub blocklist: Option<Arc<Blocklist>>,
+    pub rules: Vec<Arc<Rule>>,
+    pub throttle: Option<v1::Throttle>,
+}
+
+pub struct Rule {
+    /// As it is listed.
+    shown: v1::Rule,
+    matcher: Matcher,
+    action: Action,
+    hits: AtomicU64,
+    /// Set for the length of one call, and not listed.
+    pub is_temporary: bool,
+}
+
+enum Action {
+    Mock { answer: Answer, delay: Duration },
+    Modify(Box<Modify>),
+    Replay(replay::Replay),
+    Cache(static_cache::StaticCache),
+}
+
+struct Modify {
+    request_headers: Option<v1::modify::HeaderEdits>,
+    response_headers: Option<v1::modify::HeaderEdits>,
+    status: Option<u32>,
+    body: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Answer {
+    Respond { status: u32, headers: Vec<Header>, body: Bytes },
+    Fail(ErrorReason),
+}
+
+impl Rule {
+    pub fn id(&self) -> &str {
+        &self.shown.id
+    }
+
+    fn is_used_up(&self) -> bool {
+        self.shown.times > 0 && self.hits.load(Ordering::Relaxed) >= self.shown.times.into()
+    }
+
+    fn count_hit(&self) {
+        self.hits.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+impl RuleSet {
+    pub fn listing(&self) -> v1::Rules {
+        let shown = |rule: &Arc<Rule>| v1::Rule { hits: rule.hits.load(Ordering::Relaxed), ..rule.shown.clone() };
+        v1::Rules {
+            blocklist: self.blocklist.as_ref().map(|blocklist| blocklist.listing()),
+            rules: self.rules.iter().filter(|rule| !rule.is_temporary).map(shown).collect(),
+            throttle: self.throttle,
+        }
+    }
+
+    fn is_offline(&self) -> bool {
+        self.throttle.is_some_and(|throttle| throttle.offline)
+    }
+
+    /// The patterns of every URL that something here may apply to.
+    fn url_patterns(&self) -> Vec<&str> {
+        let of_rules =
+            self.rules.iter().filter(|rule| !rule.is_used_up()).flat_map(|rule| match &rule.matcher.url_texts[..] {
+                [] => vec!["*"],
+                urls => urls.iter().map(String::as_str).collect(),
+            });
+        let of_blocklist = self.blocklist.iter().flat_map(|blocklist| blocklist.url_patterns());
+        of_rules.chain(of_blocklist).chain(self.is_offline().then_some("*")).collect()
+    }
+}
+
+/// What a recorded response's headers say of its transfer does not hold for its decoded body.
+fn without_framing(headers: &[Header]) -> Vec<Header> {
+    let is_framing = |header: &Header| {
+        ["content-encoding", "content-length", "transfer-encoding"].iter().any(|name| header.is(name))
+    };
+    headers.iter().filter(|header| !header.name.starts_with(':') && !is_framing(header)).cloned().collect()
+}

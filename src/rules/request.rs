@@ -1,0 +1,72 @@
+//! A request or response that the browser has paused.
+
+use serde::Deserialize;
+
+use crate::capture::protocol;
+use crate::model::Header;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Paused {
+    /// The one that it was paused in.
+    #[serde(skip)]
+    pub session: crate::cdp::SessionId,
+    pub request_id: String,
+    pub request: protocol::Request,
+    pub frame_id: String,
+    pub resource_type: String,
+    /// The id under which capture knows it, if it does.
+    pub network_id: String,
+    pub response_status_code: Option<u32>,
+    pub response_error_reason: Option<String>,
+    pub response_headers: Vec<PausedHeader>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct PausedHeader {
+    pub name: String,
+    pub value: String,
+}
+
+impl Paused {
+    pub fn url(&self) -> &str {
+        &self.request.url
+    }
+
+    pub fn headers(&self) -> &[Header] {
+        &self.request.headers.0
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        Header::find(self.headers(), name)
+    }
+
+    pub fn body(&self) -> Vec<u8> {
+        self.request
+            .post_data_entries
+            .iter()
+            .filter_map(|entry| entry.bytes.as_ref())
+            .flat_map(|bytes| &bytes.0)
+            .copied()
+            .collect()
+    }
+
+    pub fn is_response(&self) -> bool {
+        self.response_status_code.is_some() || self.response_error_reason.is_some()
+    }
+
+    /// If this is a preflight, the method that it asks about.
+    pub fn preflighted_method(&self) -> Option<&str> {
+        self.header("access-control-request-method").filter(|_| self.request.method == "OPTIONS")
+    }
+
+    /// The same for all hops of a request, whose ids differ after the last dot.
+    pub fn job(&self) -> &str {
+        self.request_id.rsplit_once('.').map_or(&self.request_id, |(job, _)| job)
+    }
+
+    pub fn origin(&self) -> &str {
+        let url = self.url();
+        url.match_indices('/').nth(2).map_or(url, |(end, _)| &url[..end])
+    }
+}

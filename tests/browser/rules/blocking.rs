@@ -1,0 +1,137 @@
+use serde_json::json;
+
+use crate::support::{Reply, Stage, assert_reason, page, record_with, redirect, script};
+
+/// Each tries a fetch and a WebSocket whenever it is told to, and says when both have ended.
+const TRY: &str = "self.attempt = (name, prefix) => Promise.all([get(prefix + name).catch(() => {}),
+    ((socket) => Promise.race([event(socket, 'open'), event(socket, 'close')]))(new WebSocket('$WS' + prefix + 'socket-' + name))]);";
+
+fn everyone() -> Vec<(&'static str, Reply)> {
+    let main = format!(
+        "{TRY} const worker = new Worker('/worker.js'), {{ port }} = new SharedWorker('/shared.js'); port.start();
+        navigator.serviceWorker.register('/service.js'); const {{ active }} = await navigator.serviceWorker.ready;
+        navigator.serviceWorker.startMessages(); await load('iframe', {{ src: '$B/frame' }}); const popup = open('/frame'); await event(popup, 'load');
+        self.everywhere = async (prefix) => {{
+            await attempt('page', prefix);
+            for (const [to, from] of [[worker, worker], [port, port], [active, navigator.serviceWorker]]) {{ to.postMessage(prefix); await message(from) }}
+            for (const to of [frames[0], popup]) {{ to.postMessage(prefix, '*'); await message() }}
+        }}; await done()"
+    );
+    vec![
+        ("/", page(&main)),
+        (
+            "/frame",
+            page(&format!(
+                "{TRY} onmessage = (e) => attempt(opener ? 'popup' : 'frame', e.data).then(() => e.source.postMessage('', '*'))"
+            )),
+        ),
+        (
+            "/worker.js",
+            script(&format!("{TRY} onmessage = (e) => attempt('worker', e.data).then(() => postMessage(''))")),
+        ),
+        (
+            "/shared.js",
+            script(&format!(
+                "{TRY} onconnect = ({{ ports: [p] }}) => p.onmessage = (e) => attempt('shared', e.data).then(() => p.postMessage(''))"
+            )),
+        ),
+        (
+            "/service.js",
+            script(&format!(
+                "{TRY} onmessage = (e) => e.waitUntil(attempt('service', e.data).then(() => e.source.postMessage('')))"
+            )),
+        ),
+        ("/hop", redirect(302, "/bad/after-redirect")),
+    ]
+}
+
+fn reached(stage: &Stage, prefix: &str) -> Vec<String> {
+    stage.origin.rows().into_iter().map(|row| row.path).filter(|path| path.starts_with(prefix)).collect()
+}
+
+#[tokio::test]
+async fn a_blocklist_holds_at_once_in_all_that_is_running_and_ends_when_cleared() {
+    let stage = Stage::new(everyone()).await;
+    stage.origin.done().await;
+    stage.daemon.call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*/bad/*"]}})).await;
+
+    stage.run("await everywhere('/bad/'); await everywhere('/good/')").await;
+    assert_eq!((reached(&stage, "/bad/"), stage.hits("/good/")), (vec![], 12));
+    for blocked in ["/bad/page", "/bad/socket-worker"] {
+        let exchange = stage.exchange(blocked).await;
+        assert!(exchange.rules == ["blocklist"] && exchange.error.contains("BLOCKED_BY_CLIENT"), "{exchange:?}");
+    }
+    assert_eq!(stage.daemon.call("Rule/ListRules", json!({})).await["blocklist"]["hits"], 12);
+
+    let refused =
+        stage.daemon.try_call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*", "bad.test/*"]}})).await;
+    assert!(refused.as_ref().unwrap_err().message().starts_with("blocklist.patterns[1]"));
+    assert_reason(refused, "BAD_RULE");
+    assert_eq!(stage.fetch("'/bad/still'").await, "failed");
+    stage.daemon.call("Rule/SetBlocklist", json!({})).await;
+    stage.run("await everywhere('/bad/')").await;
+    assert_eq!(stage.hits("/bad/"), 12);
+}
+
+#[tokio::test]
+async fn a_blocklist_holds_in_all_that_starts_later_and_for_every_kind_of_request() {
+    let mut routes = everyone();
+    routes.push(("/before", page("")));
+    routes.swap(0, 6);
+    (routes[0].0, routes[6].0) = ("/", "/main");
+    let stage = Stage::new(routes).await;
+    stage.daemon.call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*/bad/*"]}})).await;
+    stage.navigate("/main").await;
+    stage.origin.done().await;
+
+    let kinds = format!(
+        "await everywhere('/bad/'); await get('/hop').catch(() => {{}});
+        for (const [tag, site] of [['img', ''], ['script', ''], ['iframe', '{}']]) await load(tag, {{ src: site + '/bad/' + tag }});
+        await event(new Worker('/bad/worker.js'), 'error'); await event(new SharedWorker('/bad/shared.js'), 'error');
+        await navigator.serviceWorker.register('/bad/service.js').catch(() => {{}}); await event(new EventSource('/bad/events'), 'error');
+        open('/bad/popup', '_blank', 'noopener');
+        onpagehide = () => {{ navigator.sendBeacon('/bad/beacon'); fetch('/bad/keepalive', {{ keepalive: true }}); navigator.sendBeacon('/good/beacon') }}",
+        stage.origin.url("$C")
+    );
+    stage.run(&kinds).await;
+    stage.navigate("$C/").await;
+    stage.origin.requested("/good/beacon").await;
+    stage.daemon.call("Session/StopSession", json!({})).await;
+    assert_eq!(reached(&stage, "/bad/"), [""; 0]);
+}
+
+#[tokio::test]
+async fn record_blocks_by_pattern_and_by_lists() {
+    let folder = tempfile::tempdir().unwrap();
+    let [hosts, filters] = ["hosts", "easy.txt"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    std::fs::write(&hosts, "\u{feff}# ads\r\n0.0.0.0 b.localhost\r\n").unwrap();
+    std::fs::write(&filters, "[Adblock Plus 2.0]\n/track/*$image\n@@/track/fine\n").unwrap();
+    let script =
+        "for (const src of ['$B/a', '/track/b', '/track/fine', '/q?a[1]', '/qxa1']) await load('img', { src });
+        await get('/track/fetched'); await event(new WebSocket('$B/socket'), 'close'); await done()";
+    let recording =
+        record_with(&["--block", "*/q?a[1]", "--block-list", &hosts, "--block-list", &filters], [("/", page(script))])
+            .await;
+
+    let paths: Vec<_> = recording.origin.rows().into_iter().map(|row| row.path).collect();
+    assert_eq!(paths, ["/", "/track/fine", "/qxa1", "/track/fetched", "/done"]);
+    assert_eq!(recording.exchanges.iter().filter(|exchange| exchange.rules == ["blocklist"]).count(), 4);
+    recording.assert_exact();
+}
+
+#[tokio::test]
+async fn offline_nothing_leaves_but_mocks_answer() {
+    let stage = Stage::new(everyone()).await;
+    stage.origin.done().await;
+    stage.add_rules(json!([{"match": {"urls": ["*/mocked"]}, "mock": {"body": {"text": "here"}}}])).await;
+    stage.daemon.call("Rule/SetThrottle", json!({"throttle": {"offline": true}})).await;
+
+    stage.run("await everywhere('/out/')").await;
+    assert_eq!((reached(&stage, "/out/"), &*stage.fetch("'/mocked'").await), (vec![], "200 here"));
+    assert_eq!(stage.daemon.evaluate("navigator.onLine").await, false);
+
+    stage.daemon.call("Rule/SetThrottle", json!({"throttle": {"latency": "0.3s"}})).await;
+    assert!(stage.fetch("'/slow'").await.starts_with("200"));
+    // A throttle can only make it take longer, so this holds on any machine.
+    assert!(stage.exchange("/slow").await.duration_ms() >= 290.0);
+}
