@@ -12,6 +12,7 @@ pub mod har;
 pub mod json;
 pub mod mirror;
 pub mod pattern;
+pub mod proxy;
 pub mod redact;
 pub mod rules;
 pub mod sample;

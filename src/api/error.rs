@@ -48,6 +48,7 @@ reasons! {
     RecordedElsewhere "SESSION_RECORDED_ELSEWHERE" FailedPrecondition,
     NewerFormat "NEWER_FORMAT" FailedPrecondition,
     NoDaemon "NO_DAEMON" FailedPrecondition,
+    NoRelay "NO_RELAY" FailedPrecondition,
     NoBrowser "BROWSER_NOT_FOUND" FailedPrecondition,
     BrowserFailed "BROWSER_FAILED" FailedPrecondition,
     BrowserRefused "BROWSER_REFUSED" FailedPrecondition,

@@ -10,6 +10,7 @@ mod exchanges;
 mod grant;
 mod pages;
 mod rules;
+mod proxy;
 mod sessions;
 mod transfer;
 
@@ -63,6 +64,7 @@ impl Services {
     pub fn routes(&self) -> Routes {
         Routes::new(v1::session_service_server::SessionServiceServer::new(self.clone()))
             .add_service(v1::page_service_server::PageServiceServer::new(self.clone()))
+            .add_service(v1::proxy_service_server::ProxyServiceServer::new(self.clone()))
             .add_service(v1::dom_service_server::DomServiceServer::new(self.clone()))
             .add_service(
                 v1::rule_service_server::RuleServiceServer::new(self.clone()).max_decoding_message_size(LARGEST_RULES),

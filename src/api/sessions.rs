@@ -5,7 +5,7 @@ use tonic::{Request, Status};
 
 use super::error::stored;
 use super::v1::{self, create_session_request::Browser, session::State};
-use super::{Grant, Reason, Reply, Services, capture, reply};
+use super::{Grant, Reason, Reply, Services, capture, proxy, reply};
 use crate::browser;
 use crate::session::{self, BrowserSource, Config, Emulation, Viewport, WaitUntil};
 use crate::storage::Manifest;
@@ -23,6 +23,10 @@ impl v1::session_service_server::SessionService for Services {
         let url = (!request.url.is_empty()).then(|| session::parse_url(&request.url)).transpose()?;
         let lifetime = duration(request.lifetime, "lifetime")?;
         let capture = (!request.capture_stopped).then(|| request.capture.unwrap_or_default());
+        let relay = match &request.browser {
+            Some(Browser::Launch(launch)) => proxy::start(launch).await?,
+            _ => None,
+        };
         let browser = match request.browser.unwrap_or_else(|| Browser::Launch(v1::Launch::default())) {
             Browser::Launch(launch) => BrowserSource::Launch(self.launch_options(launch)?),
             Browser::Attach(v1::Attach { endpoint }) => BrowserSource::Attach { endpoint },
@@ -37,11 +41,15 @@ impl v1::session_service_server::SessionService for Services {
             label: self::label(&label),
             data_dir: self.registry.data_dir().to_owned(),
             policy: capture.as_ref().map(capture::policy).transpose()?,
+            relay: relay.clone(),
             emulation: emulation(request.emulation.unwrap_or_default())?,
         };
         let session = self.registry.start(config).await?;
         crate::rules::Enforcer::prepare(&session);
         *session.state::<capture::Asked>().0.locked() = capture;
+        if let Some(relay) = relay {
+            session.state::<proxy::Relayed>().0.get_or_init(|| relay);
+        }
         // A caller that gets an error, or gives up, never learns of the session, so it must not stay.
         let unclaimed = tokio_util::sync::CancellationToken::new();
         let (watched, dropped) = (session.clone(), unclaimed.clone());

@@ -179,6 +179,10 @@ impl Recorder {
         self.assembler.is_busy()
     }
 
+    pub fn is_in_flight(&self, request_id: &str) -> bool {
+        self.assembler.exchange_id(request_id).is_some()
+    }
+
     pub fn is_loaded(&self) -> bool {
         self.assembler.in_flight() >= LOADED
     }

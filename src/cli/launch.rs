@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use tonic::Streaming;
 
+use super::proxy;
 use crate::api::Client;
 use crate::api::v1::{self, create_session_request::Browser};
 
@@ -24,8 +25,17 @@ pub struct Args {
     /// Whether to read the browser's NetLog beside CDP
     #[arg(long, value_enum, default_value = "headers")]
     netlog: NetLog,
+    /// Go through this http://, https:// or socks5:// proxy [default: $WIREMIRROR_PROXY]
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
+    /// Reach hosts that match this directly
+    #[arg(long, value_name = "PATTERN")]
+    proxy_bypass: Vec<String>,
+    /// Let `wiremirror proxy` set a proxy later
+    #[arg(long)]
+    relay: bool,
     /// Use a running browser, by its debugging port or its http:// or ws:// address
-    #[arg(long, value_name = "ENDPOINT", conflicts_with_all = ["browser", "headed", "profile"])]
+    #[arg(long, value_name = "ENDPOINT", conflicts_with_all = ["browser", "headed", "profile", "proxy", "proxy_bypass", "relay"])]
     pub attach: Option<String>,
 }
 
@@ -63,8 +73,22 @@ impl Args {
         };
         let netlog = if self.netlog == NetLog::Off { v1::launch::NetLog::Off } else { v1::launch::NetLog::Headers };
         let profile = self.profile.as_deref().map(absolute).transpose()?.unwrap_or_default();
-        let launch =
-            v1::Launch { executable, headed: self.headed, profile, netlog: netlog.into(), cdp_endpoint: false };
+        let proxy = self.proxy.or_else(proxy::url_from_environment);
+        anyhow::ensure!(proxy.is_some() || self.proxy_bypass.is_empty(), "--proxy-bypass needs --proxy");
+        anyhow::ensure!(
+            proxy.is_none() || self.attach.is_none(),
+            "an attached browser cannot use $WIREMIRROR_PROXY: unset it"
+        );
+        let proxy = proxy.map(|url| proxy::message(url, self.proxy_bypass)).transpose()?;
+        let launch = v1::Launch {
+            executable,
+            headed: self.headed,
+            profile,
+            netlog: netlog.into(),
+            cdp_endpoint: false,
+            relay: self.relay,
+            proxy,
+        };
         let browser = self.attach.map_or(Browser::Launch(launch), |endpoint| Browser::Attach(v1::Attach { endpoint }));
         Ok(v1::CreateSessionRequest {
             browser: Some(browser),

@@ -6,6 +6,7 @@ mod launch;
 mod mirror;
 mod outline;
 mod output;
+mod proxy;
 mod read;
 mod record;
 mod render;
@@ -68,6 +69,8 @@ enum ClientCommand {
     Read(read::Command),
     #[command(flatten)]
     Transfer(transfer::Command),
+    /// Show, set or clear the proxy of a session that has the relay
+    Proxy(proxy::Args),
     /// Call any method of the API with JSON
     Call(call::Args),
 }
@@ -134,6 +137,7 @@ async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Pa
         ClientCommand::Sessions(command) => sessions::run(command, &client).await,
         ClientCommand::Read(command) => read::run(command, &client).await,
         ClientCommand::Transfer(command) => transfer::run(command, &client).await,
+        ClientCommand::Proxy(args) => proxy::run(args, &client).await,
         ClientCommand::Call(args) => call::run(args, &client).await,
     };
     if is_call && outcome.is_ok() && !services.registry().running().is_empty() {

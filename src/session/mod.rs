@@ -63,6 +63,7 @@ pub struct Config {
     /// `None` to start with capture stopped.
     pub policy: Option<Arc<Policy>>,
     pub emulation: Emulation,
+    pub relay: Option<Arc<crate::proxy::Relay>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -15,6 +15,7 @@ use crate::cdp::protocol::browser::{
 };
 use crate::cdp::protocol::page::HandleJavaScriptDialogParams;
 use crate::cdp::{self, Cdp, Event, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
+use crate::proxy::Relay;
 use crate::storage::Catalog;
 use crate::sync::Lock;
 
@@ -33,6 +34,7 @@ struct Pump {
     targets: Targets,
     recorder: Recorder,
     browser: Option<Browser>,
+    relay: Option<Arc<Relay>>,
     netlog: Option<pipe::Receiver>,
     netlog_buffer: Vec<u8>,
     headed: bool,
@@ -94,8 +96,13 @@ impl Pump {
     async fn connect(config: &Config, catalog: &Catalog) -> Result<Self, Error> {
         let (mut browser, transport, netlog, headed) = match &config.browser {
             BrowserSource::Launch(options) => {
-                let options = browser::Options { flags: config.emulation.flags(), ..options.clone() };
+                let mut flags = config.emulation.flags();
+                flags.extend(config.relay.iter().flat_map(|relay| relay.browser_flags()));
+                let options = browser::Options { flags, ..options.clone() };
                 let launched = browser::launch(&options, config.data_dir.clone())?;
+                if let Some((relay, group)) = config.relay.as_ref().zip(launched.browser.process_id()) {
+                    relay.admit(group);
+                }
                 (Some(launched.browser), launched.transport, launched.netlog, options.headed)
             }
             BrowserSource::Attach { endpoint } => (None, Transport::attach(endpoint).await?, None, true),
@@ -133,7 +140,8 @@ impl Pump {
         config.emulation.install(&cdp, &targets);
         let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
         let (netlog_buffer, status) = (vec![0; 256 << 10], watch::Sender::default());
-        Ok(Self { cdp, reader, targets, recorder, browser, netlog, netlog_buffer, headed, is_watched, status })
+        let relay = config.relay.clone();
+        Ok(Self { cdp, reader, targets, recorder, browser, relay, netlog, netlog_buffer, headed, is_watched, status })
     }
 
     async fn run(&mut self, controls: &Controls, mut jobs: mpsc::UnboundedReceiver<Job>) -> Exit {
@@ -172,6 +180,9 @@ impl Pump {
                 }
                 Err(error) => return Exit::Failed(format!("the store failed: {error}")),
             }
+            if let Some(relay) = &self.relay {
+                relay.in_flight().keep_requests(|id| self.recorder.is_in_flight(id));
+            }
             if let Some(exit) = stopping.take_if(|_| self.recorder.is_drained() || now >= last_heard + STOP_SILENCE) {
                 return exit;
             }
@@ -205,6 +216,10 @@ impl Pump {
         let ended = self.targets.observe(&event)?;
         ended.iter().for_each(|target| self.recorder.target_ended(target, now));
         self.recorder.event(&event, now);
+        if let Some(relay) = &self.relay {
+            ended.iter().for_each(|target| relay.in_flight().target_ended(&target.session));
+            relay.in_flight().observe(&event);
+        }
         self.cdp.publish(&event);
         if event.method == "Page.javascriptDialogOpening" && !self.is_watched {
             self.dismiss_dialog(&event);

@@ -14,6 +14,7 @@ mod leaving;
 mod lifecycle;
 mod messages;
 mod mirror;
+mod proxy;
 mod redirects;
 mod rules;
 mod sessions;

@@ -76,6 +76,8 @@ impl Sandbox {
             .env("TMPDIR", self.path("tmp"))
             .env("CHROME", WRAPPER)
             .env("WRAPPED_CHROMIUM", real_chromium())
+            .env("WIREMIRROR_RELAY_LOOPBACK_ONLY", "1")
+            .env_remove("WIREMIRROR_PROXY")
             .env_remove("XDG_CACHE_HOME")
             .env_remove("XDG_CONFIG_HOME")
             .env_remove("WIREMIRROR_TOKEN")
