@@ -4,6 +4,7 @@ use tonic::{Request, Status};
 
 use super::{Reason, Reply, Services, reply, v1};
 use crate::proxy::{Relay, Route, Upstream};
+use crate::session::Session;
 
 /// A session's relay, if it was launched with one.
 #[derive(Default)]
@@ -12,30 +13,32 @@ pub(super) struct Relayed(pub OnceLock<Arc<Relay>>);
 #[tonic::async_trait]
 impl v1::proxy_service_server::ProxyService for Services {
     async fn set_proxy(&self, request: Request<v1::SetProxyRequest>) -> Reply<v1::ProxyState> {
-        let relay = self.relay(&request, &request.get_ref().session_id).await?;
-        relay.switch(route(request.into_inner().proxy)?).await;
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        let relay = relay(&session)?;
+        relay.switch(route(request.into_inner().proxy)?, session.cdp(), session.targets()).await;
         reply(state(&relay))
     }
 
     async fn get_proxy(&self, request: Request<v1::GetProxyRequest>) -> Reply<v1::ProxyState> {
-        reply(state(&*self.relay(&request, &request.get_ref().session_id).await?))
+        reply(state(&*relay(&self.running(&request, &request.get_ref().session_id).await?)?))
     }
 }
 
-impl Services {
-    async fn relay<T>(&self, request: &Request<T>, session_id: &str) -> Result<Arc<Relay>, Status> {
-        self.running(request, session_id).await?.state::<Relayed>().0.get().cloned().ok_or_else(|| {
-            Reason::NoRelay.with("this session has no relay: launch one with `launch.relay`, or `--relay`")
-        })
-    }
+fn relay(session: &Session) -> Result<Arc<Relay>, Status> {
+    session
+        .state::<Relayed>()
+        .0
+        .get()
+        .cloned()
+        .ok_or_else(|| Reason::NoRelay.with("this session has no relay: launch one with `launch.relay`, or `--relay`"))
 }
 
 /// Starts the relay that a launch asks for, if any.
-pub(super) async fn start(launch: &v1::Launch) -> Result<Option<Arc<Relay>>, Status> {
+pub(super) fn start(launch: &v1::Launch) -> Result<Option<Arc<Relay>>, Status> {
     if !launch.relay && launch.proxy.is_none() {
         return Ok(None);
     }
-    let relay = Relay::start(route(launch.proxy.clone())?).await;
+    let relay = Relay::start(route(launch.proxy.clone())?);
     Ok(Some(relay.map_err(|error| Reason::NoRelay.with(format!("cannot start the relay: {error}")))?.into()))
 }
 

@@ -24,7 +24,7 @@ impl v1::session_service_server::SessionService for Services {
         let lifetime = duration(request.lifetime, "lifetime")?;
         let capture = (!request.capture_stopped).then(|| request.capture.unwrap_or_default());
         let relay = match &request.browser {
-            Some(Browser::Launch(launch)) => proxy::start(launch).await?,
+            Some(Browser::Launch(launch)) => proxy::start(launch)?,
             _ => None,
         };
         let browser = match request.browser.unwrap_or_else(|| Browser::Launch(v1::Launch::default())) {

@@ -2,6 +2,7 @@
 //! it goes by the browser's events, which come whatever is being captured.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde::Deserialize;
 use tokio::sync::watch;
@@ -10,12 +11,18 @@ use url::Url;
 use super::route::Address;
 use crate::cdp::{Event, SessionId};
 
-/// By request id.
 #[derive(Default)]
-pub struct InFlight(watch::Sender<HashMap<String, Flight>>);
+pub struct InFlight {
+    /// By request id.
+    flights: watch::Sender<HashMap<String, Flight>>,
+    /// The turn of the port to which the browser is known to have moved.
+    turn: AtomicUsize,
+}
 
 struct Flight {
     target: Address,
+    /// It is in no tunnel of a port before this turn.
+    turn: usize,
     /// For a WebSocket, the target that holds it.
     socket_of: Option<SessionId>,
 }
@@ -42,13 +49,17 @@ impl InFlight {
         };
         let Ok(Report { request_id, url, request }) = event.params.parse() else { return };
         let target = url.or(request.map(|request| request.url)).as_deref().and_then(tunnelled);
-        self.0.send_if_modified(|flights| match target {
+        self.flights.send_if_modified(|flights| match target {
             Some(target) => {
                 let socket_of = is_socket.then(|| event.session.clone());
-                flights.insert(request_id, Flight { target, socket_of }).is_some()
+                flights.insert(request_id, Flight { target, socket_of, turn: self.turn.load(Relaxed) }).is_some()
             }
             None => flights.remove(&request_id).is_some(),
         });
+    }
+
+    pub(super) fn moved_to(&self, turn: usize) {
+        self.turn.store(turn, Relaxed);
     }
 
     pub fn target_ended(&self, session: &SessionId) {
@@ -61,7 +72,7 @@ impl InFlight {
     }
 
     fn retain(&self, keep: impl Fn(&str, &Flight) -> bool) {
-        self.0.send_if_modified(|flights| {
+        self.flights.send_if_modified(|flights| {
             let before = flights.len();
             flights.retain(|id, flight| keep(id, flight));
             flights.len() < before
@@ -69,11 +80,13 @@ impl InFlight {
     }
 
     /// Waits until nothing of a tunnel's kind, or of any while that is unknown, is in flight to `target`.
-    pub(super) async fn none_to(&self, target: &Address, is_websocket: impl Fn() -> Option<bool>) {
+    pub(super) async fn none_to(&self, target: &Address, turn: usize, is_websocket: impl Fn() -> Option<bool>) {
         let may_be_carried = |flight: &Flight| {
-            flight.target == *target && is_websocket().is_none_or(|is_socket| is_socket == flight.socket_of.is_some())
+            flight.target == *target
+                && flight.turn <= turn
+                && is_websocket().is_none_or(|is_socket| is_socket == flight.socket_of.is_some())
         };
-        drop(self.0.subscribe().wait_for(|flights| !flights.values().any(may_be_carried)).await);
+        drop(self.flights.subscribe().wait_for(|flights| !flights.values().any(may_be_carried)).await);
     }
 }
 

@@ -4,26 +4,30 @@ mod dial;
 mod forward;
 mod in_flight;
 mod peer;
+mod ports;
 mod route;
 mod tunnel;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use axum::body::Body;
 use http::Method;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
+use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::forward::Forwarder;
 pub use self::in_flight::InFlight;
 use self::peer::Peers;
+use self::ports::{PROBE_DOMAIN, Ports};
 pub use self::route::{Error, Route, Upstream};
+use crate::cdp::{Cdp, Targets};
 use crate::sync::blocking;
 
 /// The end of a request is reported a little after its page has seen it.
@@ -33,9 +37,18 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Dropping it closes its port and every connection.
 pub struct Relay {
-    port: u16,
+    ports: Ports,
+    /// As `--proxy-server` takes them.
+    servers: String,
+    listening: Mutex<Listening>,
     shared: Arc<Shared>,
     _closer: DropGuard,
+}
+
+struct Listening {
+    turn: usize,
+    stop: CancellationToken,
+    task: JoinHandle<()>,
 }
 
 struct Shared {
@@ -48,21 +61,22 @@ struct Shared {
 }
 
 impl Relay {
-    pub async fn start(route: Route) -> io::Result<Self> {
+    pub fn start(route: Route) -> io::Result<Self> {
         if !cfg!(target_os = "linux") {
             return Err(io::Error::other("only on Linux can it tell its browser from other programs"));
         }
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let port = listener.local_addr()?.port();
+        let ports = Ports::reserve()?;
+        let servers =
+            ports.addresses()?.iter().map(|address| format!("http://{address}")).collect::<Vec<_>>().join(",");
         let (tunnels, in_flight, peers, closed) = Default::default();
         let shared = Arc::new(Shared { route: watch::Sender::new(route.into()), tunnels, in_flight, peers, closed });
-        shared.spawn(accept(listener, shared.clone()));
-        Ok(Self { port, _closer: shared.closed.clone().drop_guard(), shared })
+        let listening = Listening::start(&ports, 0, &shared)?.into();
+        Ok(Self { ports, servers, listening, _closer: shared.closed.clone().drop_guard(), shared })
     }
 
     pub fn browser_flags(&self) -> Vec<String> {
         vec![
-            format!("--proxy-server=http://127.0.0.1:{}", self.port),
+            format!("--proxy-server={}", self.servers),
             "--proxy-bypass-list=<-loopback>".into(),
             // UDP would go around the relay. Chrome and its headless shell name the WebRTC flag differently.
             "--disable-quic".into(),
@@ -84,11 +98,26 @@ impl Relay {
         self.shared.route()
     }
 
-    /// Returns once the idle tunnels of earlier routes are closed.
-    pub async fn switch(&self, route: Route) {
+    /// Returns once the idle tunnels of earlier routes are closed, and the browser has left the others.
+    pub async fn switch(&self, route: Route, cdp: &Cdp, targets: &Targets) {
+        let mut listening = self.listening.lock().await;
         self.shared.route.send_replace(route.into());
         let mut tunnels = self.shared.tunnels.subscribe();
         drop(tokio::time::timeout(DRAIN_PATIENCE, tunnels.wait_for(|open| self.count_stale(open) == 0)).await);
+        if self.draining_tunnels() == 0 {
+            return;
+        }
+        match Listening::start(&self.ports, listening.turn + 1, &self.shared) {
+            Ok(next) => {
+                let old = std::mem::replace(&mut *listening, next);
+                old.stop.cancel();
+                drop(old.task.await);
+                if ports::probe(cdp, targets).await {
+                    self.shared.in_flight.moved_to(listening.turn);
+                }
+            }
+            Err(error) => tracing::warn!(%error, "the relay cannot move to its next port"),
+        }
     }
 
     pub fn draining_tunnels(&self) -> usize {
@@ -103,7 +132,14 @@ impl Relay {
 
 impl fmt::Debug for Relay {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_struct("Relay").field("port", &self.port).finish_non_exhaustive()
+        formatter.debug_struct("Relay").field("servers", &self.servers).finish_non_exhaustive()
+    }
+}
+
+impl Listening {
+    fn start(ports: &Ports, turn: usize, shared: &Arc<Shared>) -> io::Result<Self> {
+        let stop = shared.closed.child_token();
+        Ok(Self { turn, task: tokio::spawn(accept(ports.listen(turn)?, turn, shared.clone(), stop.clone())), stop })
     }
 }
 
@@ -117,16 +153,23 @@ impl Shared {
     }
 }
 
-async fn accept(listener: TcpListener, shared: Arc<Shared>) -> Infallible {
+async fn accept(listener: TcpListener, turn: usize, shared: Arc<Shared>, stop: CancellationToken) {
     loop {
-        match listener.accept().await {
-            Ok((socket, _)) => shared.spawn(serve(socket, shared.clone())),
+        // Connections that are waiting come first: closing the listener would reset them.
+        let accepted = tokio::select! {
+            biased;
+            accepted = listener.accept() => accepted,
+            () = stop.cancelled() => return,
+        };
+        match accepted {
+            Ok((socket, _)) => shared.spawn(serve(socket, turn, shared.clone())),
+            Err(_) if stop.is_cancelled() => return,
             Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }
 }
 
-async fn serve(socket: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
+async fn serve(socket: TcpStream, turn: usize, shared: Arc<Shared>) -> io::Result<()> {
     let (from, to, asker) = (socket.peer_addr()?, socket.local_addr()?, shared.clone());
     if !blocking(move || asker.peers.is_admitted(from, to)).await {
         tracing::debug!(%from, "the relay refused a connection that is not its browser's");
@@ -137,7 +180,10 @@ async fn serve(socket: TcpStream, shared: Arc<Shared>) -> io::Result<()> {
     // An error closes the connection unanswered, so the browser reports a network error.
     let service = service_fn(|request: http::Request<_>| async {
         let response = match *request.method() {
-            Method::CONNECT => tunnel::open(request, &shared).await,
+            Method::CONNECT => tunnel::open(request, turn, &shared).await,
+            _ if request.uri().host().is_some_and(|host| host.ends_with(PROBE_DOMAIN)) => {
+                Ok(http::Response::new(Body::empty()))
+            }
             _ => forwarder.send(request, &shared).await,
         };
         response.inspect_err(|error| tracing::debug!(%error, "the relay failed a request"))

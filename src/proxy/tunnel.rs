@@ -24,10 +24,12 @@ struct Tunnel {
     shared: Arc<Shared>,
     route: Arc<Route>,
     target: Address,
+    /// Of the port that it came through.
+    turn: usize,
 }
 
-pub async fn open(request: Request<Incoming>, shared: &Arc<Shared>) -> io::Result<Response<Body>> {
-    let tunnel = Tunnel { target: Address::of(request.uri())?, route: shared.route(), shared: shared.clone() };
+pub async fn open(request: Request<Incoming>, turn: usize, shared: &Arc<Shared>) -> io::Result<Response<Body>> {
+    let tunnel = Tunnel { target: Address::of(request.uri())?, turn, route: shared.route(), shared: shared.clone() };
     shared.tunnels.send_modify(|open| open.push(tunnel.route.clone()));
     let mut response = Response::new(Body::empty());
     let dialled = tokio::select! {
@@ -65,7 +67,7 @@ impl Tunnel {
     async fn retired(&self, is_websocket: impl Fn() -> Option<bool>) {
         drop(self.shared.route.subscribe().wait_for(|route| !Arc::ptr_eq(route, &self.route)).await);
         tokio::time::sleep(REPORT_LAG).await;
-        self.shared.in_flight.none_to(&self.target, is_websocket).await;
+        self.shared.in_flight.none_to(&self.target, self.turn, is_websocket).await;
     }
 }
 

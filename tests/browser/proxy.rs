@@ -85,13 +85,30 @@ async fn what_is_in_flight_finishes_on_the_old_route_even_while_capture_is_stopp
     daemon.evaluate(&origin.url(begin)).await;
 
     assert_eq!(set(&daemon, json!({"url": new.url})).await["drainingTunnels"], 2);
+    let during = origin.url("$TLS/during");
+    assert!(reaches(&daemon, &during).await && new.log().contains(authority(&during)));
     origin.poke("/go").await;
     assert_eq!(daemon.evaluate("bodies").await, json!(["begun, ended", "begun, ended"]));
     assert_eq!(daemon.evaluate("socket.readyState === WebSocket.OPEN").await, true);
     let drained = async { while daemon.call("Proxy/GetProxy", json!({})).await["drainingTunnels"] != 1 {} };
     patiently(drained).await.expect("the old tunnel stays open");
-    let after = origin.url("$TLS/after");
-    assert!(reaches(&daemon, &after).await && new.log().contains(authority(&after)));
+}
+
+#[tokio::test]
+async fn each_switch_leaves_busy_http2_connections_of_a_secure_page() {
+    let routes = [("/", page("")), ("/endless", text("begun").endless())];
+    let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    open(&daemon, json!({"relay": true}), &origin.url("$TLS/")).await;
+    let mut proxies = Vec::new();
+    for turn in 0..3 {
+        daemon.evaluate(&format!("fetch('/endless').then((response) => {{ self.kept{turn} = response }})")).await;
+        let proxy = Mock::socks5().await;
+        set(&daemon, json!({"url": proxy.url})).await;
+        let next = origin.url("$TLS/next");
+        assert!(reaches(&daemon, &next).await && proxy.log().contains(authority(&next)), "switch {turn}");
+        proxies.push(proxy);
+    }
 }
 
 #[tokio::test]
@@ -139,7 +156,7 @@ async fn the_relay_serves_no_stranger() {
     let relay = eventually("the browser shows its relay", || {
         daemon.descendants().iter().find_map(|process| {
             let (_, rest) = process.command_line.split_once("--proxy-server=http://")?;
-            Some(rest.split([' ', '\0']).next()?.to_owned())
+            Some(rest.split([',']).next()?.to_owned())
         })
     });
     let (mut socket, mut answer) = (tokio::net::TcpStream::connect(relay.await).await.unwrap(), Vec::new());
