@@ -9,8 +9,8 @@ mod error;
 mod exchanges;
 mod grant;
 mod pages;
-mod rules;
 mod proxy;
+mod rules;
 mod sessions;
 mod transfer;
 

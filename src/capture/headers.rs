@@ -86,6 +86,11 @@ pub fn url_as_sent(mut url: String) -> String {
     url
 }
 
+/// Whether it is the request with which the relay has the browser try its proxies again.
+pub fn is_relay_probe(url: &str) -> bool {
+    url.split('/').nth(2).is_some_and(|host| host.ends_with(".wiremirror.invalid"))
+}
+
 pub fn is_network_url(url: &str) -> bool {
     ["http://", "https://", "ws://", "wss://"].iter().any(|scheme| url.starts_with(scheme))
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Policy;
 use super::assembler::{Content, Finished, Stored};
+use super::headers::is_relay_probe;
 use super::prefetch::Prefetches;
 use super::touches::Touches;
 use crate::model::{Body, Exchange, Loss, Message, Side, Visit, event::Kind, message};
@@ -157,7 +158,10 @@ impl Keeper {
     }
 
     fn admit(&self, exchange: &Exchange) -> Option<Kept> {
-        self.policy.clone().filter(|policy| policy.admits(exchange.url())).map(Kept::new)
+        self.policy
+            .clone()
+            .filter(|policy| policy.admits(exchange.url()) && !is_relay_probe(exchange.url()))
+            .map(Kept::new)
     }
 
     fn stored(&mut self, exchange_id: u64) -> Option<Exchange> {

@@ -118,8 +118,10 @@ pub fn write_own(json: &mut Json<impl Write>, exchange: &Exchange) -> Result<(),
     if exchange.source() != Source::Unspecified {
         json.field("source", exchange.source().as_str_name().trim_start_matches("SOURCE_").to_ascii_lowercase())?;
     }
-    if !exchange.rules.is_empty() { json.field("rules", &exchange.rules)?; }
-json.unless_default("inFlight", exchange.in_flight)?;
+    if !exchange.rules.is_empty() {
+        json.field("rules", &exchange.rules)?;
+    }
+    json.unless_default("inFlight", exchange.in_flight)?;
     json.unless_default("browserInternal", exchange.browser_internal)?;
     for (name, side) in [("requestWireOrder", Side::Request), ("responseWireOrder", Side::Response)] {
         json.unless_default(name, exchange.headers(side).is_some_and(|headers| headers.wire_order))?;

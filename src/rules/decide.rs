@@ -49,6 +49,9 @@ impl RuleSet {
         let by =
             |id: &str, answer| Decision { rules: vec![id.to_owned()], answer: Some(answer), ..Decision::default() };
         memory.for_response.clear();
+        if crate::capture::headers::is_relay_probe(paused.url()) {
+            return Decision::default();
+        }
         if let Some(blocklist) = self.blocklist.as_ref().filter(|blocklist| blocklist.blocks(paused, is_main_frame)) {
             blocklist.hits.fetch_add(1, Ordering::Relaxed);
             return by(BLOCKLIST, Answer::Fail(ErrorReason::BlockedByClient));

@@ -190,7 +190,7 @@ pub struct Message {
 pub struct OwnEntry {
     pub id: Amount,
     pub next_hop: Amount,
-pub rules: Vec<String>,
+    pub rules: Vec<String>,
     pub source: Text,
     pub browser_internal: Nullable<bool>,
     pub request_wire_order: Nullable<bool>,
