@@ -8,11 +8,11 @@ export default [
   ...ts.config({ files: ['**/*.ts'], extends: [ts.configs.recommended] }),
   { files: ['**/*.js'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
   { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
-  // They are joined into one script, and name what they share in comments.
-  { files: ['src/mirror/page/*.js'], languageOptions: { sourceType: 'script' } },
-  // Its top-level names are for the test scripts that follow it.
+  // They are joined with other code into one script, and name what they share in comments.
+  { files: ['src/mirror/page/*.js', 'src/rules/*.js'], languageOptions: { sourceType: 'script' } },
+  // Their top-level names are for the test scripts that follow them.
   {
-    files: ['tests/browser/support/prelude.js'],
+    files: ['tests/browser/support/prelude.js', 'tests/browser/inspector/user.js'],
     rules: { 'no-unused-vars': 'off' },
   },
   // It has functions that run in the page.

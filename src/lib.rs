@@ -9,6 +9,7 @@ pub mod curl;
 pub mod daemon;
 pub mod filter;
 pub mod har;
+pub mod inspector;
 pub mod json;
 pub mod mirror;
 pub mod pattern;

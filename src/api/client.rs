@@ -57,6 +57,10 @@ impl Client {
         ))
     }
 
+    pub fn over(channel: Channel) -> Self {
+        Self(channel)
+    }
+
     pub fn channel(&self) -> Channel {
         self.0.clone()
     }

@@ -65,6 +65,11 @@ pub async fn call(
         .boxed())
 }
 
+pub fn parse_as<M: prost::Name + Default>(text: &str) -> Result<M, Status> {
+    let descriptor = POOL.get_message_by_name(&M::full_name()).expect("every message is in the pool");
+    parse(descriptor, text)?.transcode_to().map_err(|error| Reason::BadArgument.with(error))
+}
+
 fn parse(descriptor: MessageDescriptor, text: &str) -> Result<DynamicMessage, Status> {
     let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
     let mut json = serde_json::Deserializer::from_str(text);

@@ -13,6 +13,7 @@ mod proxy;
 mod rules;
 mod sessions;
 mod transfer;
+mod view;
 
 /// The contract's messages, clients and servers. Those of `record.proto` are in [`crate::model`].
 #[allow(clippy::large_enum_variant)]
@@ -66,6 +67,7 @@ impl Services {
             .add_service(v1::page_service_server::PageServiceServer::new(self.clone()))
             .add_service(v1::proxy_service_server::ProxyServiceServer::new(self.clone()))
             .add_service(v1::dom_service_server::DomServiceServer::new(self.clone()))
+            .add_service(v1::view_service_server::ViewServiceServer::new(self.clone()))
             .add_service(
                 v1::rule_service_server::RuleServiceServer::new(self.clone()).max_decoding_message_size(LARGEST_RULES),
             )

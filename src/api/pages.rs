@@ -33,6 +33,16 @@ impl v1::page_service_server::PageService for Services {
         reply(session.close_page(&*session.page(&request.get_ref().page_id)?).await?)
     }
 
+    async fn focus_page(&self, request: Request<v1::FocusPageRequest>) -> Reply<()> {
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        let page = session.page(&request.get_ref().page_id)?;
+        session
+            .cdp()
+            .call_raw::<serde::de::IgnoredAny>(&page.session, "Page.bringToFront", serde_json::json!({}))
+            .await?;
+        reply(())
+    }
+
     async fn navigate(&self, request: Request<v1::NavigateRequest>) -> Reply<v1::Page> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
         let request = request.into_inner();

@@ -4,6 +4,7 @@ mod call;
 mod follow;
 mod launch;
 mod mirror;
+mod open;
 mod outline;
 mod output;
 mod proxy;
@@ -45,6 +46,8 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(Box<ClientCommand>),
+    /// Open the web inspector, with a daemon of its own if none is running
+    Open(open::Args),
     /// Run the daemon
     Serve(serve::Args),
     /// Print a completion script for a shell
@@ -104,6 +107,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = match cli.command {
         Command::Serve(args) => runtime.block_on(serve::run(args, data_dir)),
+        Command::Open(args) => runtime.block_on(open::run(args, cli.daemon, &data_dir)),
         Command::Client(command) => runtime.block_on(as_client(*command, cli.daemon, &data_dir)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -116,16 +120,23 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     outcome
 }
 
+fn daemon_address(named: Option<String>, data_dir: &Path) -> Option<String> {
+    let address = named.or_else(|| discovery::address(data_dir))?;
+    Some(if address.contains("://") { address } else { format!("http://{address}") })
+}
+
+/// Returns a client and its token.
+async fn connect(address: &str, data_dir: &Path) -> anyhow::Result<(Client, String)> {
+    let token = discovery::token(data_dir).context("the daemon needs a token: set $WIREMIRROR_TOKEN")?;
+    let client = Client::connect(address, &token).await.map_err(|error| anyhow!(error));
+    Ok((client.with_context(|| format!("cannot reach the daemon at {address}"))?, token))
+}
+
 async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
     let services = Services::new(data_dir);
-    let client = match daemon.or_else(|| discovery::address(data_dir)) {
+    let client = match daemon_address(daemon, data_dir) {
         None => Client::in_process(&services),
-        Some(address) => {
-            let address = if address.contains("://") { address } else { format!("http://{address}") };
-            let token = discovery::token(data_dir).context("the daemon needs a token: set $WIREMIRROR_TOKEN")?;
-            let client = Client::connect(&address, &token).await.map_err(|error| anyhow!(error));
-            client.with_context(|| format!("cannot reach the daemon at {address}"))?
-        }
+        Some(address) => connect(&address, data_dir).await?.0,
     };
     let is_call = matches!(command, ClientCommand::Call(_));
     let outcome = match command {

@@ -27,11 +27,7 @@ async fn call(channel: Channel, request: Request) -> Result<Response, Status> {
     if request.method() != http::Method::POST {
         return Err(Reason::BadArgument.with("a method is called with POST"));
     }
-    let mut headers = http::HeaderMap::new();
-    headers.extend(super::guard::host(&request).parse().ok().map(|host| (HOST, host)));
-    for name in [AUTHORIZATION, ORIGIN, http::HeaderName::from_static("grpc-timeout")] {
-        headers.extend(request.headers().get(&name).map(|value| (name, value.clone())));
-    }
+    let headers = credentials(&request);
     let unreadable = |error: &dyn std::fmt::Display| {
         Reason::BadArgument.with(format!("cannot read the request (6 MiB at most): {error}"))
     };
@@ -59,6 +55,16 @@ async fn call(channel: Channel, request: Request) -> Result<Response, Status> {
         .map(|line| line.unwrap_or_else(|status| error_json(&status)) + "\n");
     let bursts = lines.ready_chunks(64).map(|lines| Ok::<_, Infallible>(lines.concat()));
     Ok(respond(StatusCode::OK, "application/x-ndjson", Body::from_stream(bursts)))
+}
+
+/// The headers by which the guard judges a call.
+pub fn credentials(request: &Request) -> http::HeaderMap {
+    let mut headers = http::HeaderMap::new();
+    headers.extend(super::guard::host(request).parse().ok().map(|host| (HOST, host)));
+    for name in [AUTHORIZATION, ORIGIN, http::HeaderName::from_static("grpc-timeout")] {
+        headers.extend(request.headers().get(&name).map(|value| (name, value.clone())));
+    }
+    headers
 }
 
 pub fn failure(status: &Status) -> Response {

@@ -1,6 +1,7 @@
 //! Serves the API on a socket: as gRPC, as gRPC-Web, and as JSON over HTTP.
 
 pub mod discovery;
+mod downloads;
 mod gateway;
 mod guard;
 mod metrics;
@@ -145,6 +146,8 @@ fn router(services: &Services, guard: Arc<Guard>, metrics: Arc<Metrics>) -> axum
     });
     let grpc = guard::around(with_standard_services(services.routes()), guard.clone(), metrics.clone());
     let grpc_web = tonic_web::GrpcWebLayer::new().layer(grpc.clone());
+    let channel = Channel::new(grpc.clone().map_err(|never| match never {}));
+    let download = axum::routing::post(downloads::handle).with_state(channel.clone());
     let dispatch = async move |request: Request| {
         let content_type = request.headers().get(http::header::CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
         if content_type.starts_with(b"application/grpc-web") {
@@ -152,14 +155,18 @@ fn router(services: &Services, guard: Arc<Guard>, metrics: Arc<Metrics>) -> axum
         } else if content_type.starts_with(b"application/grpc") {
             grpc.oneshot(request.map(Body::new)).await.into_response()
         } else {
-            gateway::handle(Channel::new(grpc.map_err(|never| match never {})), request).await
+            gateway::handle(channel, request).await
         }
     };
     let scrape = async move |request: Request| match guard.admit(&request).and_then(|grant| grant.require_owner()) {
         Ok(()) => metrics.render().into_response(),
         Err(status) => gateway::failure(&status),
     };
-    let router = axum::Router::new().route("/metrics", axum::routing::get(scrape)).fallback(dispatch);
+    let router = crate::inspector::router()
+        .route("/download/body", download.clone())
+        .route("/download/export", download)
+        .route("/metrics", axum::routing::get(scrape))
+        .fallback(dispatch);
     if let Some(cors) = cors { router.layer(cors) } else { router }
 }
 

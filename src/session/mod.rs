@@ -5,6 +5,7 @@ mod frames;
 mod pages;
 mod pump;
 mod registry;
+mod screencast;
 mod usage;
 
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ pub use self::emulation::{Emulation, Viewport};
 pub use self::frames::{Evaluated, Frame};
 pub use self::pages::{WaitUntil, parse_url};
 pub use self::registry::{Recording, Registry};
+pub use self::screencast::Picture;
 pub use self::usage::BrowserUsage;
 use crate::browser;
 use crate::capture::touches::Touches;

@@ -10,6 +10,7 @@ mod failures;
 mod frames;
 mod har;
 mod headers;
+mod inspector;
 mod leaving;
 mod lifecycle;
 mod messages;

@@ -22,7 +22,11 @@ pub struct Daemon {
 
 impl Daemon {
     pub async fn start(sandbox: &Sandbox, options: &[&str]) -> Self {
-        let mut command = sandbox.wiremirror(&["serve", "--listen", "127.0.0.1:0"]);
+        let mut command = sandbox.wiremirror(if options.contains(&"--listen") {
+            &["serve"]
+        } else {
+            &["serve", "--listen", "127.0.0.1:0"]
+        });
         let mut child =
             command.args(options).stderr(std::fs::File::create(sandbox.path("log")).unwrap()).spawn().unwrap();
         let line = patiently(BufReader::new(child.stdout.take().unwrap()).lines().next_line()).await;

@@ -1,0 +1,106 @@
+//! `wiremirror open`.
+
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::process::Stdio;
+
+use super::launch;
+use super::output::Output;
+use super::signals::Interrupts;
+use crate::api::{Client, v1};
+use crate::daemon::{self, Daemon};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show this session [default: the list of sessions]
+    #[arg(long, short, value_name = "ID")]
+    session: Option<String>,
+    /// Record the built-in sample site, and show that
+    #[arg(long, conflicts_with = "session")]
+    sample: bool,
+    /// Only print the address
+    #[arg(long)]
+    print: bool,
+}
+
+pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
+    let mut interrupts = Interrupts::catch()?;
+    let (address, own_daemon) = match super::daemon_address(daemon, data_dir) {
+        Some(address) => (address, None),
+        None => {
+            let listen = (Ipv4Addr::LOCALHOST, 0).into();
+            let daemon = Daemon::start(daemon::Options {
+                data_dir: data_dir.to_owned(),
+                listen,
+                tls: None,
+                allowed_origins: Vec::new(),
+                retention: None,
+            })
+            .await?;
+            (daemon.address.clone(), Some(daemon))
+        }
+    };
+    let (client, token) = super::connect(&address, data_dir).await?;
+    let sample = match args.sample {
+        true => Some(start_sample(&client).await?),
+        false => None,
+    };
+    let session = match args.session {
+        Some(session_id) => {
+            Some(client.sessions().get_session(v1::GetSessionRequest { session_id }).await?.into_inner().id)
+        }
+        None => sample.as_ref().map(|(id, _)| id.clone()),
+    };
+    let mut place = url::form_urlencoded::Serializer::new(String::new());
+    session.iter().for_each(|session| _ = place.append_pair("view", "network").append_pair("session", session));
+    // A fragment is sent to no server, and the page takes the token out of it at once.
+    let url = format!("{}/#{}", address.trim_end_matches('/'), place.append_pair("token", &token).finish());
+    println!("{url}");
+    if !args.print {
+        show(&url, data_dir)
+            .unwrap_or_else(|_| eprintln!("No desktop browser could be started: open that address yourself."));
+    }
+    if own_daemon.is_some() || sample.is_some() {
+        eprintln!("Press Ctrl-C to stop.");
+    }
+    match own_daemon {
+        Some(daemon) => daemon.run(interrupts.next()).await?,
+        None if sample.is_some() => interrupts.next().await,
+        None => {}
+    }
+    Ok(())
+}
+
+/// Returns the session's id, and what keeps it and its site running.
+async fn start_sample(client: &Client) -> anyhow::Result<(String, impl Sized + use<>)> {
+    let site = crate::sample::Site::start().await?;
+    let viewport = Some(v1::emulation::Viewport { width: 960, height: 720, ..Default::default() });
+    let emulation = Some(v1::Emulation { viewport, ..Default::default() });
+    let (id, tie) = launch::start(
+        client,
+        v1::CreateSessionRequest { url: site.url(), label: "The sample site".into(), emulation, ..Default::default() },
+    )
+    .await?;
+    Ok((id, (site, tie)))
+}
+
+/// The token goes through a private file, since any user can read a command line.
+fn show(url: &str, data_dir: &Path) -> anyhow::Result<()> {
+    let has_desktop =
+        cfg!(target_os = "macos") || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+    anyhow::ensure!(has_desktop, "there is no desktop");
+    let path = data_dir.join("open.html");
+    let mut page = Output::check(&path)?.open()?;
+    let attribute = url.replace('&', "&amp;").replace('"', "&quot;");
+    page.write(format!("<!doctype html><meta http-equiv=refresh content=\"0;url={attribute}\">").as_bytes())?;
+    page.finish()?;
+    let mut opener = tokio::process::Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+    Ok(opener
+        .arg(path)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .map(drop)?)
+}
