@@ -92,7 +92,8 @@ class Agent {
     if (among.kind === 'all') {
       walk(document, (node) => void (kindOf(Dom.name(node)).mayHost && nodes.push(node)));
     } else if (among.kind === 'one') {
-      nodes = [this.node(among.id) ?? document];
+      // A control has a root too, which is the browser's own.
+      nodes = [this.node(among.id) ?? document].filter((node) => kindOf(Dom.name(node)).mayHost);
     } else {
       const view = this.views.get(among.key);
       const added = view?.newHosts.splice(0) ?? [];

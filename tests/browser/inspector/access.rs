@@ -11,7 +11,7 @@ async fn open_shows_the_sample_site() {
     let url = patiently(BufReader::new(child.stdout.take().unwrap()).lines().next_line()).await;
     let viewer = Viewer::at(&url.unwrap().unwrap().expect("no address")).await;
     viewer.run("for (const row of ['/sign-in', 'b.localhost', 'from=worker', 'websocket']) await see('[role=option]', row)").await;
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id().unwrap() as i32), nix::sys::signal::SIGINT).unwrap();
+    crate::support::signal(child.id().unwrap(), rustix::process::Signal::INT);
     assert!(patiently(child.wait()).await.unwrap().unwrap().success());
 }
 

@@ -16,7 +16,7 @@ struct Viewer {
 
 impl Viewer {
     async fn at(url: &str) -> Self {
-        let sandbox = Sandbox::new().await;
+        let sandbox = Sandbox::second();
         let daemon = Daemon::start(&sandbox, &[]).await;
         daemon.create(json!({"emulation": {"viewport": {"width": 1366, "height": 768}}})).await;
         daemon.call("Page/Navigate", json!({"url": url, "waitUntil": "WAIT_UNTIL_LOAD"})).await;

@@ -93,7 +93,7 @@ async fn reconnects_and_keeps_its_rows() {
     let viewer = inspect(&stage, "network").await;
     viewer.run("await see('footer', '1 exchange')").await;
     let address = stage.daemon.address.replace("http://", "");
-    stage.daemon.stop_with(nix::sys::signal::Signal::SIGKILL).await;
+    stage.daemon.stop_with(rustix::process::Signal::KILL).await;
     viewer.run("await see('#notice', 'Reconnecting')").await;
     let _daemon = Daemon::start(&stage.sandbox, &["--listen", &address]).await;
     let rows = viewer.run("await gone('#notice', 'Reconnecting'); return all('[role=option]').length === 1").await;

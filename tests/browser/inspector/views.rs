@@ -86,7 +86,7 @@ async fn rules_are_made_from_rows_counted_and_removed() {
 async fn proxy_is_set_and_cleared() {
     let stage = stage([("/", html(""))]).await;
     stage.daemon.create(json!({"launch": {"relay": true}})).await;
-    let (viewer, proxy) = (inspect(&stage, "rules").await, stage.origin.url(""));
+    let (viewer, proxy) = (inspect(&stage, "rules").await, stage.origin.url("/"));
     viewer.run(&format!("await enter('[aria-label=\"Proxy URL\"]', '{proxy}'); await see('p', 'Through')")).await;
     assert!(stage.daemon.call("Proxy/GetProxy", json!({})).await["proxy"].is_object());
     viewer.run("await click('button', 'Go direct'); await see('p', 'Direct')").await;

@@ -27,6 +27,7 @@ pub use ledger::Row;
 pub use origin::Origin;
 pub use outcome::Outcome;
 pub use payload::noise;
+pub use processes::signal;
 pub use recorder::Recorder;
 pub use recording::{Recording, record, record_with};
 pub use reply::{Reply, bytes, generated, html, page, page_with, redirect, script, status, text, typed};

@@ -22,18 +22,22 @@ static TURNS: LazyLock<Semaphore> =
 
 pub struct Sandbox {
     root: TempDir,
-    _turn: SemaphorePermit<'static>,
+    _turn: Option<SemaphorePermit<'static>>,
 }
 
 impl Sandbox {
     pub async fn new() -> Self {
-        let turn = TURNS.acquire().await.unwrap();
+        Self { _turn: Some(TURNS.acquire().await.unwrap()), ..Self::second() }
+    }
+
+    /// For a test that has its turn already: waiting for another could deadlock.
+    pub fn second() -> Self {
         // Not under $TMPDIR: Chromium makes a socket in here, and a socket's path has about 100 bytes.
         let root = tempfile::Builder::new().prefix("wm").tempdir_in("/tmp").unwrap();
         for folder in ["home", "tmp"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }
-        Self { root, _turn: turn }
+        Self { root, _turn: None }
     }
 
     /// Commands run in the sandbox, so this is also what a relative path means to them.
