@@ -7,6 +7,7 @@ pub mod cdp;
 pub mod cli;
 pub mod curl;
 pub mod daemon;
+pub mod drive;
 pub mod filter;
 pub mod har;
 pub mod inspector;

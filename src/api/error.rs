@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use crate::{browser, cdp, filter, mirror, rules, session, storage};
+use crate::{browser, cdp, drive, filter, mirror, rules, session, storage};
 
 const DOMAIN: &str = "wiremirror";
 
@@ -43,6 +43,7 @@ reasons! {
     NoExchange "EXCHANGE_NOT_FOUND" NotFound,
     NoRule "RULE_NOT_FOUND" NotFound,
     NoMirror "MIRROR_NOT_FOUND" NotFound,
+    StaleNode "STALE_NODE" NotFound,
     NoMethod "METHOD_NOT_FOUND" Unimplemented,
     NotRunning "SESSION_NOT_RUNNING" FailedPrecondition,
     RecordedElsewhere "SESSION_RECORDED_ELSEWHERE" FailedPrecondition,
@@ -57,9 +58,11 @@ reasons! {
     BodyReplaced "BODY_REPLACED" Aborted,
     BadToken "BAD_TOKEN" Unauthenticated,
     ReadOnly "READ_ONLY" PermissionDenied,
+    Forbidden "FORBIDDEN" PermissionDenied,
     ForeignOrigin "FOREIGN_ORIGIN" PermissionDenied,
     LocalOnly "LOCAL_ONLY" PermissionDenied,
     DeadlineExceeded "DEADLINE_EXCEEDED" DeadlineExceeded,
+    NotReady "NOT_READY" DeadlineExceeded,
     DiskFull "DISK_FULL" ResourceExhausted,
     StoreDamaged "STORE_DAMAGED" DataLoss,
     StoreFailed "STORE_FAILED" Internal,
@@ -118,6 +121,8 @@ impl From<session::Error> for Status {
             session::Error::Load { .. } => Reason::LoadFailed,
             session::Error::NoPage(_) => Reason::NoPage,
             session::Error::NoFrame(_) => Reason::NoFrame,
+            session::Error::Forbidden(_) => Reason::Forbidden,
+            session::Error::NoHistory => Reason::OutOfRange,
             session::Error::Threw(_) => Reason::ScriptThrew,
             session::Error::NotRunning(_) => Reason::NotRunning,
         };
@@ -151,6 +156,25 @@ impl From<mirror::Error> for Status {
         };
         reason.with(error)
     }
+}
+
+impl From<drive::Error> for Status {
+    fn from(error: drive::Error) -> Self {
+        let reason = match error {
+            drive::Error::Mirror(error) => return error.into(),
+            drive::Error::Invalid(_) => Reason::BadArgument,
+            drive::Error::Frozen => Reason::DeadlineExceeded,
+            drive::Error::Stale(_) => Reason::StaleNode,
+            drive::Error::NotReady(_) | drive::Error::Timeout { .. } => Reason::NotReady,
+        };
+        reason.with(error)
+    }
+}
+
+pub(super) fn at_step(status: Status, step: usize, steps: usize) -> Status {
+    let Some(reason) = Reason::ALL.iter().find(|reason| reason.name() == reason_of(&status)) else { return status };
+    let place = if steps > 1 { format!("actions[{step}]: ") } else { String::new() };
+    reason.with_facts(place + status.message(), HashMap::from([("step".into(), step.to_string())]))
 }
 
 impl From<filter::Error> for Status {

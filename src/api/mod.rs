@@ -1,5 +1,6 @@
 //! The services of `proto/wiremirror/v1`, and a client for them, in process or remote.
 
+mod actions;
 mod bodies;
 mod capture;
 mod client;
@@ -12,6 +13,7 @@ mod pages;
 mod proxy;
 mod rules;
 mod sessions;
+mod state;
 mod transfer;
 mod view;
 
@@ -32,7 +34,7 @@ pub use self::error::{Reason, reason_of};
 pub use self::grant::{Grant, Tokens};
 use crate::session::{Recording, Registry};
 
-/// Rules carry filter lists and bodies.
+/// Rules carry filter lists and bodies, and a state all of localStorage.
 const LARGEST_RULES: usize = 64 << 20;
 
 type Reply<T> = Result<tonic::Response<T>, Status>;
@@ -68,6 +70,11 @@ impl Services {
             .add_service(v1::proxy_service_server::ProxyServiceServer::new(self.clone()))
             .add_service(v1::dom_service_server::DomServiceServer::new(self.clone()))
             .add_service(v1::view_service_server::ViewServiceServer::new(self.clone()))
+            .add_service(v1::action_service_server::ActionServiceServer::new(self.clone()))
+            .add_service(
+                v1::state_service_server::StateServiceServer::new(self.clone())
+                    .max_decoding_message_size(LARGEST_RULES),
+            )
             .add_service(
                 v1::rule_service_server::RuleServiceServer::new(self.clone()).max_decoding_message_size(LARGEST_RULES),
             )

@@ -1,8 +1,9 @@
 use tonic::{Request, Status};
 
+use super::v1::navigate_request::History;
 use super::{Reply, Services, reply, v1};
 use crate::cdp::Target;
-use crate::session::{self, Evaluated, Frame, Session, WaitUntil};
+use crate::session::{self, Evaluated, Frame, Session, Step, WaitUntil};
 
 #[tonic::async_trait]
 impl v1::page_service_server::PageService for Services {
@@ -46,9 +47,20 @@ impl v1::page_service_server::PageService for Services {
     async fn navigate(&self, request: Request<v1::NavigateRequest>) -> Reply<v1::Page> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
         let request = request.into_inner();
-        let url = session::parse_url(&request.url)?;
-        let page = session.page_or_first(&request.page_id).await?;
-        session.navigate(&page, &url, wait_until(request.wait_until())).await?;
+        let step = match request.history() {
+            History::Unspecified => Err(session::parse_url(&request.url)?),
+            _ if !request.url.is_empty() => {
+                return Err(super::Reason::BadArgument.with("give a url or a step in the history, not both"));
+            }
+            History::Reload => Ok(Step::Reload),
+            History::Back => Ok(Step::Back),
+            History::Forward => Ok(Step::Forward),
+        };
+        let (page, until) = (session.page_or_first(&request.page_id).await?, wait_until(request.wait_until()));
+        match step {
+            Ok(step) => session.step(&page, step, until).await?,
+            Err(url) => session.navigate(&page, &url, until).await?,
+        }
         reply(describe(&session, &page).await)
     }
 
@@ -59,12 +71,35 @@ impl v1::page_service_server::PageService for Services {
 
     async fn evaluate(&self, request: Request<v1::EvaluateRequest>) -> Reply<v1::EvaluateResponse> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        let v1::EvaluateRequest { page_id, frame_id, expression, .. } = request.into_inner();
-        reply(match session.evaluate(&session.page(&page_id)?, &frame_id, &expression).await? {
-            Evaluated::Json(json) => v1::EvaluateResponse { value: Some(value(json, 0)?), description: String::new() },
-            Evaluated::Other(description) => v1::EvaluateResponse { value: None, description },
-        })
+        let (request, mut all) = (request.into_inner(), v1::EvaluateResponse::default());
+        if !request.all_frames {
+            return reply(evaluate(&session, &request, &request.frame_id).await?);
+        }
+        for frame in session.frames(&*session.page(&request.page_id)?).await {
+            all.frames.insert(frame.id.clone(), evaluate(&session, &request, &frame.id).await?);
+        }
+        reply(all)
     }
+}
+
+async fn evaluate(
+    session: &Session,
+    request: &v1::EvaluateRequest,
+    frame_id: &str,
+) -> Result<v1::EvaluateResponse, Status> {
+    let (page, mut response) = (session.page(&request.page_id)?, v1::EvaluateResponse::default());
+    match session.evaluate(&page, frame_id, &request.expression, request.isolated).await? {
+        Evaluated::Json(json) => response.value = Some(value(json, 0)?),
+        Evaluated::Other(description) => response.description = description,
+        Evaluated::Node(node) => {
+            let agent =
+                crate::drive::Driver::new(session.clone(), &request.page_id)?.agents(frame_id, false).await?.remove(0);
+            let id = v1::node_query::By::NodeId(agent.id(agent.handles().pass("found", &[node]).await?).0);
+            response.element =
+                Some(crate::mirror::Lookup { session: session.clone(), page }.inspect(&id, false, false).await?);
+        }
+    }
+    Ok(response)
 }
 
 fn wait_until(until: v1::WaitUntil) -> WaitUntil {

@@ -36,7 +36,11 @@ impl v1::session_service_server::SessionService for Services {
             BrowserSource::Attach { .. } if url.is_none() => "an attached browser".into(),
             _ => request.url,
         };
+        let v1::Conduct { forbid_evaluation, mut allow_schemes, accept_dialogs, prompt_text, console } =
+            request.conduct.unwrap_or_default();
+        allow_schemes.extend(url.iter().map(|url| url.scheme().to_owned()));
         let config = Config {
+            conduct: session::Conduct { forbid_evaluation, allow_schemes, accept_dialogs, prompt_text },
             browser,
             label: self::label(&label),
             data_dir: self.registry.data_dir().to_owned(),
@@ -46,6 +50,9 @@ impl v1::session_service_server::SessionService for Services {
         };
         let session = self.registry.start(config).await?;
         crate::rules::Enforcer::prepare(&session);
+        if console {
+            session.listen_to_consoles();
+        }
         *session.state::<capture::Asked>().0.locked() = capture;
         if let Some(relay) = relay {
             session.state::<proxy::Relayed>().0.get_or_init(|| relay);

@@ -52,6 +52,12 @@ impl Keeper {
         self.writer.append(Kind::Loss(Loss::now(reason)), Extents::default());
     }
 
+    pub fn notice(&mut self, notice: crate::model::Notice) {
+        if self.policy.is_some() {
+            self.writer.append(Kind::Notice(notice), Extents::default());
+        }
+    }
+
     pub(super) fn visit(&mut self, visit: Visit) {
         if self.policy.is_some() {
             self.writer.append(Kind::Visit(visit), Extents::default());

@@ -6,6 +6,7 @@ use serde::Deserialize;
 #[serde(rename_all = "camelCase")]
 pub struct RemoteObject<T> {
     pub r#type: String,
+    pub subtype: Option<String>,
     pub value: Option<T>,
     pub unserializable_value: Option<String>,
     pub description: Option<String>,

@@ -51,6 +51,7 @@ pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
         _ if args.json => Some(render::json(event)),
         Some(Kind::Message(message)) => Some(format!("{:>5} {}", message.exchange_id, render::message(message))),
         Some(Kind::Loss(loss)) => Some(format!("loss: {}", render::plain(&loss.reason))),
+        Some(Kind::Notice(notice)) => Some(render::notice(notice)),
         _ => event.exchange().map(render::line),
     };
     let (session, printed) = print(client.capture().subscribe(request).await?.into_inner(), line, |_| false).await?;

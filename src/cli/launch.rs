@@ -48,8 +48,10 @@ enum NetLog {
 /// Creates a session that lasts no longer than the subscription to it, and returns its id with that.
 pub async fn start(
     client: &Client,
-    request: v1::CreateSessionRequest,
+    mut request: v1::CreateSessionRequest,
 ) -> anyhow::Result<(String, Streaming<v1::SubscribeResponse>)> {
+    // The user has typed the URL.
+    request.conduct.get_or_insert_default().allow_schemes = vec!["file".into(), "data".into()];
     let session_id = client.sessions().create_session(request).await?.into_inner().id;
     let tied = v1::SubscribeRequest {
         session_id: session_id.clone(),

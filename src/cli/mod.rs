@@ -1,6 +1,7 @@
 //! The `wiremirror` command: a client of the services, in a running daemon or in this process.
 
 mod call;
+mod drive;
 mod follow;
 mod launch;
 mod mirror;
@@ -64,6 +65,10 @@ enum ClientCommand {
     Replay(replay::Args),
     /// List, add or remove the rules of one of the daemon's sessions
     Rules(rules::Args),
+    /// Act on a page of one of the daemon's sessions, or read it
+    ///
+    /// A locator is CSS, or text=WORDS, role=ROLE[:NAME], node=ID, at=X,Y or js=EXPRESSION.
+    Page(drive::Args),
     /// Follow a session's exchanges as they complete
     Tail(follow::Args),
     #[command(flatten)]
@@ -144,6 +149,7 @@ async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Pa
         ClientCommand::Mirror(args) => mirror::run(args, &client).await,
         ClientCommand::Replay(args) => replay::run(args, &client).await,
         ClientCommand::Rules(args) => rules::run(args, &client).await,
+        ClientCommand::Page(args) => drive::run(args, &client).await,
         ClientCommand::Tail(args) => follow::tail(args, &client).await,
         ClientCommand::Sessions(command) => sessions::run(command, &client).await,
         ClientCommand::Read(command) => read::run(command, &client).await,

@@ -133,6 +133,12 @@ pub fn line(exchange: &Exchange) -> String {
     plain(&line).into_owned()
 }
 
+pub fn notice(notice: &crate::model::Notice) -> String {
+    let words =
+        [&notice.level, &notice.text, &notice.url].map(String::as_str).into_iter().filter(|part| !part.is_empty());
+    format!("{}: {}", notice.kind().as_str_name().to_lowercase(), plain(&words.collect::<Vec<_>>().join(" ")))
+}
+
 pub fn summary(totals: &Totals) -> String {
     let mut summary =
         format!("{}, {} of bodies", count(totals.exchanges, "exchange", "exchanges"), size(totals.body_bytes));

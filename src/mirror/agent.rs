@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Error, NodeId};
 use crate::cdp::protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
-use crate::cdp::protocol::page::CreateIsolatedWorldParams;
+
 use crate::cdp::runtime::{
     CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId, ReleaseObjectGroupParams,
 };
@@ -22,6 +22,9 @@ const SOURCE: &str = concat!(
     include_str!("page/nodes.js"),
     include_str!("page/report.js"),
     include_str!("page/view.js"),
+    include_str!("page/meaning.js"),
+    include_str!("page/observer.js"),
+    include_str!("page/driver.js"),
     include_str!("page/agent.js"),
 );
 /// Frames come and go unnoticed, so the oldest agents are forgotten. One that is needed is found again.
@@ -61,11 +64,6 @@ pub struct Handles<'a> {
 impl Agent {
     /// The agent of the document that a frame has now.
     pub async fn of_frame(session: &Session, target: Arc<Target>, frame_id: &str) -> Result<Arc<Self>, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct World {
-            execution_context_id: ExecutionContextId,
-        }
         let (cdp, agents) = (session.cdp(), session.state::<Agents>());
         let is_same = |agent: &&Arc<Self>| agent.frame_id == frame_id && agent.target.session == target.session;
         let known = agents.known.locked().values().rfind(is_same).cloned();
@@ -76,11 +74,7 @@ impl Agent {
             };
         }
         session.targets().set_up(&target).await;
-        let create = CreateIsolatedWorldParams {
-            world_name: Some("wiremirror".into()),
-            ..CreateIsolatedWorldParams::new(frame_id.to_owned())
-        };
-        let context_id = cdp.call::<World, _>(&target.session, create).await?.execution_context_id;
+        let context_id = session.isolated_world(&target, frame_id, "wiremirror").await?;
         let number = agents.next_number.fetch_add(1, Ordering::Relaxed);
         // Another wiremirror may be attached to the same browser, with numbers of its own.
         let name = format!("agent_{}", session.id());

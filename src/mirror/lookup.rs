@@ -26,9 +26,15 @@ pub struct Lookup {
     pub page: Arc<Target>,
 }
 
-struct Found {
-    agent: Arc<Agent>,
-    local: u32,
+pub struct Found {
+    pub agent: Arc<Agent>,
+    pub local: u32,
+}
+
+impl Found {
+    pub fn id(&self) -> NodeId {
+        self.agent.id(self.local)
+    }
 }
 
 /// Where a frame's viewport lies in its parent's.
@@ -61,7 +67,7 @@ struct Rect {
 impl Lookup {
     /// The iframes that lead to a node, outermost first, and then the node. Empty if there is none.
     pub async fn route(&self, query: &By) -> Result<Vec<NodeId>, Error> {
-        Ok(self.find_route(query).await?.iter().map(|found| found.agent.id(found.local)).collect())
+        Ok(self.find_route(query).await?.iter().map(Found::id).collect())
     }
 
     pub async fn inspect(&self, query: &By, with_html: bool, with_style: bool) -> Result<Inspection, Error> {
@@ -168,11 +174,11 @@ impl Lookup {
         Ok(agent.id(now.revision.wrapping_add(1)).0)
     }
 
-    async fn main(&self) -> Result<Arc<Agent>, Error> {
+    pub async fn main(&self) -> Result<Arc<Agent>, Error> {
         Agent::of_frame(&self.session, self.page.clone(), &self.page.id).await
     }
 
-    async fn find_route(&self, query: &By) -> Result<Vec<Found>, Error> {
+    pub async fn find_route(&self, query: &By) -> Result<Vec<Found>, Error> {
         let found = match query {
             By::Position(point) => return self.route_to_point(*point).await,
             By::Selector(selector) => self.select(selector).await?,
@@ -201,8 +207,7 @@ impl Lookup {
     async fn select(&self, selector: &str) -> Result<Option<Found>, Error> {
         let search = async |agent: Arc<Agent>| {
             let mut id: i64 = agent.call("select", json!([selector])).await?;
-            if id == 0 && agent.find_closed_roots(Among::All).await? {
-                agent.find_all_closed_roots().await?;
+            if id == 0 && agent.find_all_closed_roots().await? {
                 id = agent.call("select", json!([selector])).await?;
             }
             let local = u32::try_from(id).map_err(|_| Error::BadSelector(selector.to_owned()))?;

@@ -11,7 +11,8 @@ mod shadows;
 mod subscription;
 mod view;
 
-pub use self::lookup::Lookup;
+pub use self::agent::Agent;
+pub use self::lookup::{Found, Lookup};
 pub use self::subscription::{Mirrors, Options};
 pub use self::view::Op;
 use crate::{cdp, session};

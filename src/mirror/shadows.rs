@@ -74,10 +74,11 @@ impl Agent {
         Ok(new > 0)
     }
 
-    /// Finds every closed root of the document, however they are nested.
-    pub async fn find_all_closed_roots(&self) -> Result<(), Error> {
-        while self.find_closed_roots(Among::All).await? {}
-        Ok(())
+    /// Finds every closed root of the document, however they are nested, and returns whether any was new.
+    pub async fn find_all_closed_roots(&self) -> Result<bool, Error> {
+        let any = self.find_closed_roots(Among::All).await?;
+        while any && self.find_closed_roots(Among::All).await? {}
+        Ok(any)
     }
 
     async fn suspects(&self, handles: &Handles<'_>, among: Among, most: usize) -> Result<Option<Vec<Suspect>>, Error> {

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Error, Session};
-use crate::cdp::protocol::dom::{DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
-use crate::cdp::protocol::page::GetFrameTreeParams;
-use crate::cdp::runtime::{EvaluateParams, ExecutionContextId, ReleaseObjectParams};
+use crate::cdp::protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
+use crate::cdp::protocol::page::{CreateIsolatedWorldParams, GetFrameTreeParams};
+use crate::cdp::runtime::{CallFunctionOnParams, EvaluateParams, ExecutionContextId, ReleaseObjectParams};
 use crate::cdp::{Described, DomNode, Resolved, ScriptResult, Target};
 
 /// A frozen renderer, or one that shows a dialog, does not answer at all.
@@ -30,6 +30,7 @@ pub enum Evaluated {
     Json(Value),
     /// The name of a value that JSON cannot hold.
     Other(String),
+    Node(BackendNodeId),
 }
 
 #[derive(Deserialize)]
@@ -78,36 +79,91 @@ impl Session {
         frames
     }
 
-    /// Runs `expression` in the page's own world of a frame; an empty id is the main frame.
-    pub async fn evaluate(&self, page: &Arc<Target>, frame_id: &str, expression: &str) -> Result<Evaluated, Error> {
-        let (target, context_id) = if frame_id.is_empty() || frame_id == page.id {
-            (page.clone(), None)
+    /// Runs a user's `expression` in a frame; an empty id is the main frame.
+    pub async fn evaluate(
+        &self,
+        page: &Arc<Target>,
+        frame_id: &str,
+        expression: &str,
+        isolated: bool,
+    ) -> Result<Evaluated, Error> {
+        if self.0.conduct.forbid_evaluation {
+            return Err(Error::Forbidden("evaluating scripts".into()));
+        }
+        self.run_script(page, frame_id, expression, isolated).await
+    }
+
+    pub async fn run_script(
+        &self,
+        page: &Arc<Target>,
+        frame_id: &str,
+        expression: &str,
+        isolated: bool,
+    ) -> Result<Evaluated, Error> {
+        let (cdp, frame_id) = (&self.0.cdp, if frame_id.is_empty() { &page.id } else { frame_id });
+        let target = if frame_id == page.id {
+            page.clone()
         } else {
             let frame = self.frames(page).await.into_iter().find(|frame| frame.id == frame_id);
-            let target = frame.ok_or_else(|| Error::NoFrame(frame_id.to_owned()))?.target;
-            let context_id = if target.id == frame_id { None } else { Some(self.context_of(&target, frame_id).await?) };
-            (target, context_id)
+            frame.ok_or_else(|| Error::NoFrame(frame_id.to_owned()))?.target
+        };
+        let context_id = if isolated {
+            Some(self.isolated_world(&target, frame_id, "scripts").await?)
+        } else if target.id == frame_id {
+            None
+        } else {
+            Some(self.context_of(&target, frame_id).await?)
         };
         let evaluate = EvaluateParams {
             context_id,
-            return_by_value: Some(true),
             await_promise: Some(true),
             user_gesture: Some(true),
             ..EvaluateParams::new(expression)
         };
-        let result = self
-            .0
-            .cdp
-            .call::<ScriptResult<Value>, _>(&target.session, evaluate)
-            .await?
-            .into_result()
-            .map_err(Error::Threw)?;
+        let mut result =
+            cdp.call::<ScriptResult<Value>, _>(&target.session, evaluate).await?.into_result().map_err(Error::Threw)?;
+        if let Some(object) = result.object_id.clone() {
+            let release = || cdp.send(&target.session, ReleaseObjectParams::new(object.clone()));
+            let object_id = Some(object.clone().into());
+            if result.subtype.as_deref() == Some("node") {
+                let described =
+                    cdp.call::<Described, _>(&target.session, DescribeNodeParams { object_id, ..Default::default() });
+                release();
+                return Ok(Evaluated::Node(described.await?.node.backend_node_id));
+            }
+            let copy = CallFunctionOnParams {
+                object_id,
+                return_by_value: Some(true),
+                ..CallFunctionOnParams::new("function () { return this }")
+            };
+            let copied = cdp.call::<ScriptResult<Value>, _>(&target.session, copy);
+            release();
+            result = copied.await?.into_result().map_err(Error::Threw)?;
+        }
         Ok(match (result.value, result.unserializable_value) {
             (Some(value), _) => Evaluated::Json(value),
             (None, Some(name)) => Evaluated::Other(name),
             (None, None) if result.r#type == "object" => Evaluated::Json(Value::Null),
             (None, None) => Evaluated::Other(result.r#type),
         })
+    }
+
+    pub async fn isolated_world(
+        &self,
+        target: &Target,
+        frame_id: &str,
+        name: &str,
+    ) -> Result<ExecutionContextId, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct World {
+            execution_context_id: ExecutionContextId,
+        }
+        let create = CreateIsolatedWorldParams {
+            world_name: Some(name.into()),
+            ..CreateIsolatedWorldParams::new(frame_id.to_owned())
+        };
+        Ok(self.0.cdp.call::<World, _>(&target.session, create).await?.execution_context_id)
     }
 
     /// The protocol names a frame's context only in events of the Runtime domain, which pages can

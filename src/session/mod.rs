@@ -2,6 +2,7 @@
 
 mod emulation;
 mod frames;
+mod notices;
 mod pages;
 mod pump;
 mod registry;
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::emulation::{Emulation, Viewport};
 pub use self::frames::{Evaluated, Frame};
-pub use self::pages::{WaitUntil, parse_url};
+pub use self::pages::{Step, WaitUntil, parse_url};
 pub use self::registry::{Recording, Registry};
 pub use self::screencast::Picture;
 pub use self::usage::BrowserUsage;
@@ -49,6 +50,10 @@ pub enum Error {
     Threw(String),
     #[error("session {0} is not running here")]
     NotRunning(String),
+    #[error("this session does not allow {0}")]
+    Forbidden(String),
+    #[error("the page's history goes no further that way")]
+    NoHistory,
 }
 
 #[derive(Clone, Debug)]
@@ -65,7 +70,16 @@ pub struct Config {
     /// `None` to start with capture stopped.
     pub policy: Option<Arc<Policy>>,
     pub emulation: Emulation,
+    pub conduct: Conduct,
     pub relay: Option<Arc<crate::proxy::Relay>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Conduct {
+    pub forbid_evaluation: bool,
+    pub allow_schemes: Vec<String>,
+    pub accept_dialogs: Option<bool>,
+    pub prompt_text: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -95,6 +109,7 @@ struct Handle {
     targets: Targets,
     status: watch::Receiver<Status>,
     controls: Controls,
+    conduct: Conduct,
     jobs: mpsc::UnboundedSender<Job>,
     process_id: Option<u32>,
     states: Mutex<Option<http::Extensions>>,

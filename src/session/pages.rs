@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::UnboundedReceiver;
 use url::{Position, Url};
 
 use super::{Error, Session};
@@ -11,6 +13,8 @@ use crate::cdp::protocol::page::{GetFrameTreeParams, NavigateParams};
 use crate::cdp::protocol::target::{CloseTargetParams, CreateTargetParams, GetTargetInfoParams};
 use crate::cdp::{self, SessionId, Target};
 
+const LOAD_EVENTS: &[&str] =
+    &["Page.frameNavigated", "Page.navigatedWithinDocument", "Page.domContentEventFired", "Page.loadEventFired"];
 const IDLE_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +23,13 @@ pub enum WaitUntil {
     DomReady,
     Load,
     Idle,
+}
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Reload,
+    Back,
+    Forward,
 }
 
 /// Checks a URL that a user wants opened.
@@ -89,10 +100,15 @@ impl Session {
             /// Absent within one document.
             loader_id: Option<String>,
             error_text: Option<String>,
-            frame: Option<Box<Navigation>>,
         }
-        let mut events =
-            self.0.cdp.listen(&["Page.frameNavigated", "Page.domContentEventFired", "Page.loadEventFired"]);
+        let allowed = self.0.conduct.allow_schemes.iter().map(String::as_str).chain(["http", "https", "about"]);
+        if !allowed.into_iter().any(|scheme| scheme.eq_ignore_ascii_case(url.scheme())) {
+            return Err(Error::Forbidden(format!(
+                "{}: URLs: name the scheme in its conduct's allow_schemes",
+                url.scheme()
+            )));
+        }
+        let events = self.0.cdp.listen(LOAD_EVENTS);
         let Navigation { loader_id, error_text, .. } =
             self.0.cdp.call(&page.session, NavigateParams::new(url.as_str())).await?;
         let has_new_document = match error_text.as_deref() {
@@ -107,6 +123,45 @@ impl Session {
                 return Err(Error::Load { url, cause: cause.to_owned() });
             }
         };
+        if has_new_document {
+            self.arrival(page, events, loader_id, until).await?;
+        }
+        if until == WaitUntil::Idle {
+            self.idle().await;
+        }
+        Ok(())
+    }
+
+    pub async fn step(&self, page: &Target, step: Step, until: WaitUntil) -> Result<(), Error> {
+        let cdp = &self.0.cdp;
+        let history: Value = cdp.call_raw(&page.session, "Page.getNavigationHistory", json!({})).await?;
+        let by = |by: i64| {
+            let at = usize::try_from(history["currentIndex"].as_i64().unwrap_or(0) + by).ok();
+            let entry = at.and_then(|at| history["entries"].get(at)).ok_or(Error::NoHistory)?;
+            Ok::<_, Error>(("Page.navigateToHistoryEntry", json!({ "entryId": entry["id"] })))
+        };
+        let (method, params) = match step {
+            Step::Reload => ("Page.reload", json!({})),
+            Step::Back => by(-1)?,
+            Step::Forward => by(1)?,
+        };
+        let events = cdp.listen(LOAD_EVENTS);
+        cdp.call_raw::<serde::de::IgnoredAny>(&page.session, method, params).await?;
+        self.arrival(page, events, None, until).await?;
+        if until == WaitUntil::Idle {
+            self.idle().await;
+        }
+        Ok(())
+    }
+
+    /// Waits for the document of that loader or, with none, for the main frame's next.
+    async fn arrival(
+        &self,
+        page: &Target,
+        mut events: UnboundedReceiver<cdp::Event>,
+        loader_id: Option<String>,
+        until: WaitUntil,
+    ) -> Result<(), Error> {
         let awaited = match until {
             WaitUntil::Commit => "Page.frameNavigated",
             WaitUntil::DomReady => "Page.domContentEventFired",
@@ -116,25 +171,32 @@ impl Session {
         let reached = async {
             let mut committed = false;
             while let Some(event) = events.recv().await {
-                committed |=
-                    event.params.parse::<Navigation>()?.frame.is_some_and(|frame| frame.loader_id == loader_id);
+                let said: Value = event.params.parse()?;
+                let frame = &said["frame"];
+                if let Some(loader_id) = &loader_id {
+                    committed |= frame["loaderId"] == **loader_id;
+                } else if frame["id"] == *page.id || said["frameId"] == *page.id {
+                    if let Some(url) = frame["unreachableUrl"].as_str() {
+                        let url = url.split(['?', '#']).next().unwrap_or_default().to_owned();
+                        return Err(Error::Load { url, cause: "the browser shows its error page".into() });
+                    }
+                    // Neither a document from the back/forward cache nor the same one loads again.
+                    if said["type"] != "Navigation" {
+                        return Ok(());
+                    }
+                    committed = true;
+                }
                 if committed && event.session == page.session && event.method == awaited {
                     return Ok(());
                 }
             }
-            Err(cdp::Error::Closed)
+            Err(cdp::Error::Closed.into())
         };
-        if has_new_document {
-            tokio::select! {
-                reached = reached => reached?,
-                // A page that closes itself, or that a prerendered one replaces, has nothing more to load.
-                () = self.0.targets.wait_for(|targets| targets.get(&page.session).is_none().then_some(())) => {}
-            }
+        tokio::select! {
+            reached = reached => reached,
+            // A page that closes itself, or that a prerendered one replaces, has nothing more to load.
+            () = self.0.targets.wait_for(|targets| targets.get(&page.session).is_none().then_some(())) => Ok(()),
         }
-        if until == WaitUntil::Idle {
-            self.idle().await;
-        }
-        Ok(())
     }
 
     /// Returns once no request has been in flight for a while, or the session has ended.

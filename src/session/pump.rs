@@ -40,6 +40,7 @@ struct Pump {
     headed: bool,
     /// Whether a person or another client is there to answer dialogs.
     is_watched: bool,
+    conduct: super::Conduct,
     status: watch::Sender<Status>,
 }
 
@@ -73,6 +74,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         controls: controls.clone(),
         touches: pump.recorder.keeper().touches.clone(),
         runtime: tokio::runtime::Handle::current(),
+        conduct: config.conduct.clone(),
         states: Some(http::Extensions::new()).into(),
     }));
     let handle = session.0.clone();
@@ -141,7 +143,20 @@ impl Pump {
         let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
         let (netlog_buffer, status) = (vec![0; 256 << 10], watch::Sender::default());
         let relay = config.relay.clone();
-        Ok(Self { cdp, reader, targets, recorder, browser, relay, netlog, netlog_buffer, headed, is_watched, status })
+        Ok(Self {
+            cdp,
+            reader,
+            targets,
+            recorder,
+            browser,
+            relay,
+            netlog,
+            netlog_buffer,
+            headed,
+            is_watched,
+            conduct: config.conduct.clone(),
+            status,
+        })
     }
 
     async fn run(&mut self, controls: &Controls, mut jobs: mpsc::UnboundedReceiver<Job>) -> Exit {
@@ -221,20 +236,34 @@ impl Pump {
             relay.in_flight().observe(&event);
         }
         self.cdp.publish(&event);
-        if event.method == "Page.javascriptDialogOpening" && !self.is_watched {
-            self.dismiss_dialog(&event);
+        if event.method == "Page.javascriptDialogOpening" && (!self.is_watched || self.conduct.accept_dialogs.is_some())
+        {
+            self.answer_dialog(&event);
+        }
+        if let Some(notice) = super::notices::notice_of(&event, &self.targets) {
+            if notice.kind() == crate::model::notice::Kind::Console {
+                // The page would otherwise keep every object that it has logged.
+                self.cdp.send(&event.session, crate::cdp::runtime::ReleaseObjectGroupParams::new("console"));
+            }
+            self.recorder.keeper().notice(notice);
         }
         Ok(ended.iter().any(|target| target.kind == TargetKind::Page))
     }
 
     /// Nobody can see a headless browser's dialog, and its page would wait for ever.
-    fn dismiss_dialog(&self, event: &Event) {
+    fn answer_dialog(&self, event: &Event) {
         #[derive(Deserialize)]
         struct Dialog {
             r#type: String,
         }
         let is_leaving = event.params.parse::<Dialog>().is_ok_and(|dialog| dialog.r#type == "beforeunload");
-        self.cdp.send(&event.session, HandleJavaScriptDialogParams::new(is_leaving));
+        self.cdp.send(
+            &event.session,
+            HandleJavaScriptDialogParams {
+                accept: is_leaving || self.conduct.accept_dialogs == Some(true),
+                prompt_text: Some(self.conduct.prompt_text.clone()),
+            },
+        );
     }
 
     fn read_netlog(&mut self, now: Instant) {

@@ -74,7 +74,7 @@ impl Index {
                 self.losses.insert(sequence.to_be_bytes(), &value)?;
                 totals.losses += 1;
             }
-            None => {}
+            Some(Kind::Notice(_)) | None => {}
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod bodies;
 mod caches;
 mod daemon;
 mod details;
+mod drive;
 mod failures;
 mod frames;
 mod har;

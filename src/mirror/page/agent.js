@@ -1,7 +1,7 @@
 // What the daemon calls. There is one agent for each document, shared by all subscribers.
 
 /* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, passwordAttributes,
-   View, OBSERVED_DEEPLY */
+   View, OBSERVED_DEEPLY, Driver, Observer */
 /* exported Agent */
 
 /** @typedef {{ op: 'open' | 'pull' | 'poll' | 'expand' | 'collapse' | 'reveal', id: number, depth: number, keep: boolean, live: boolean }} Step */
@@ -18,6 +18,8 @@ class Agent {
   /** @param {number} number sets this document's ids apart from all others */
   constructor(number) {
     this.number = number;
+    this.driver = new Driver(this);
+    this.observer = new Observer(number);
     // The daemon counts on a document having the id 1.
     this.found(document);
     addEventListener('pagehide', (event) => {

@@ -1,0 +1,143 @@
+//! Real mouse and key events.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{Driver, Error};
+use crate::api::v1::action::Half;
+use crate::api::v1::input_event::Type;
+use crate::api::v1::node_query::Point;
+use crate::api::v1::{self, InputEvent};
+
+/// Control and Meta make a key a shortcut rather than text.
+const SHORTCUT_MODIFIERS: u32 = 2 | 4;
+const INPUT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+/// In the order of their bits.
+const MODIFIERS: [&str; 4] = ["Alt", "Control", "Meta", "Shift"];
+const NAMED_KEYS: [(&str, u32); 18] = [
+    ("Backspace", 8),
+    ("Tab", 9),
+    ("Enter", 13),
+    ("Shift", 16),
+    ("Control", 17),
+    ("Alt", 18),
+    ("Escape", 27),
+    ("PageUp", 33),
+    ("PageDown", 34),
+    ("End", 35),
+    ("Home", 36),
+    ("ArrowLeft", 37),
+    ("ArrowUp", 38),
+    ("ArrowRight", 39),
+    ("ArrowDown", 40),
+    ("Insert", 45),
+    ("Delete", 46),
+    ("Meta", 91),
+];
+
+/// What actions have pressed and not yet released in a session.
+#[derive(Default)]
+pub(super) struct Held {
+    modifiers: AtomicU32,
+    buttons: AtomicU32,
+}
+
+impl Driver {
+    /// All are sent before any is awaited: the browser keeps their order, and a move is not held for the next frame.
+    pub async fn send(&self, events: &[InputEvent]) -> Result<(), Error> {
+        let (page, commands) = (self.page()?, events.iter().map(command).collect::<Result<Vec<_>, _>>()?);
+        let cdp = self.session.cdp();
+        let replies: Vec<_> = commands
+            .into_iter()
+            .map(|(method, params)| cdp.call_raw::<IgnoredAny>(&page.session, method, params))
+            .collect();
+        let replies = tokio::time::timeout(self.timeout.max(INPUT_PATIENCE), futures::future::try_join_all(replies));
+        match replies.await.map_err(|_| Error::Frozen)? {
+            // The input closed the page.
+            Ok(_) | Err(crate::cdp::Error::Detached) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) fn mouse(&self, kind: Type, Point { x, y }: Point, button: u32, click_count: u32) -> InputEvent {
+        let (held, bit) = (self.session.state::<Held>(), [1, 4, 2][button as usize]);
+        match kind {
+            Type::MouseDown => held.buttons.fetch_or(bit, Ordering::Relaxed),
+            Type::MouseUp => held.buttons.fetch_and(!bit, Ordering::Relaxed),
+            _ => 0,
+        };
+        let (buttons, modifiers) = (held.buttons.load(Ordering::Relaxed), held.modifiers.load(Ordering::Relaxed));
+        InputEvent { r#type: kind.into(), x, y, button, buttons, click_count, modifiers, ..Default::default() }
+    }
+
+    /// Presses the keys in order, then releases them in reverse.
+    pub(super) fn keys(&self, names: &[&str], only: Half) -> Result<Vec<InputEvent>, Error> {
+        let (held, keys) =
+            (self.session.state::<Held>(), names.iter().map(|name| key(name)).collect::<Result<Vec<_>, _>>()?);
+        let downs = keys.iter().filter(|_| only != Half::Release).map(|key| (Type::KeyDown, key));
+        let ups = keys.iter().rev().filter(|_| only != Half::Press).map(|key| (Type::KeyUp, key));
+        let event = |(kind, key): (Type, &InputEvent)| {
+            let bit = MODIFIERS.iter().position(|name| *name == key.key).map_or(0, |at| 1 << at);
+            let modifiers = held.modifiers.load(Ordering::Relaxed) & !bit | if kind == Type::KeyDown { bit } else { 0 };
+            held.modifiers.store(modifiers, Ordering::Relaxed);
+            InputEvent { r#type: kind.into(), modifiers, ..key.clone() }
+        };
+        Ok(downs.chain(ups).map(event).collect())
+    }
+}
+
+fn key(name: &str) -> Result<InputEvent, Error> {
+    let name = [("\n", "Enter"), ("\t", "Tab"), ("Space", " "), ("Ctrl", "Control"), ("Esc", "Escape")]
+        .iter()
+        .find(|(alias, _)| alias.eq_ignore_ascii_case(name))
+        .map_or(name, |(_, name)| name);
+    let function =
+        name.strip_prefix('F').and_then(|number| number.parse::<u32>().ok()).filter(|n| (1..=24).contains(n));
+    let named = NAMED_KEYS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let (key, code, key_code) =
+        match (named.or(function.map(|n| (name, 111 + n))), name.to_ascii_uppercase().parse::<char>()) {
+            (Some((key, number)), _) => {
+                (key, format!("{key}{}", if MODIFIERS.contains(&key) { "Left" } else { "" }), number)
+            }
+            (_, Ok(letter @ 'A'..='Z')) => (name, format!("Key{letter}"), letter.into()),
+            (_, Ok(digit @ '0'..='9')) => (name, format!("Digit{digit}"), digit.into()),
+            (_, Ok(' ')) => (name, "Space".into(), 32),
+            (_, Ok(_)) => (name, String::new(), 0),
+            _ => {
+                return Err(Error::Invalid(format!(
+                    "{name:?} is not a key: use one character, or a name such as Enter"
+                )));
+            }
+        };
+    Ok(InputEvent { key: key.to_owned(), code, key_code, ..Default::default() })
+}
+
+fn command(event: &v1::InputEvent) -> Result<(&'static str, Value), Error> {
+    let v1::InputEvent { x, y, buttons, click_count, delta_x, delta_y, key, code, key_code, modifiers, .. } = event;
+    let mouse = |kind: &str, button: &str| {
+        let params = json!({
+            "type": kind, "x": x, "y": y, "button": button, "buttons": buttons, "clickCount": click_count,
+            "deltaX": delta_x, "deltaY": delta_y, "modifiers": modifiers,
+        });
+        ("Input.dispatchMouseEvent", params)
+    };
+    let keyboard = |kind: &str, text: &str| {
+        let params = json!({ "type": kind, "key": key, "code": code, "text": text, "windowsVirtualKeyCode": key_code, "modifiers": modifiers });
+        ("Input.dispatchKeyEvent", params)
+    };
+    let button = ["left", "middle", "right", "back", "forward"].get(event.button as usize).unwrap_or(&"none");
+    Ok(match event.r#type() {
+        Type::Unspecified => return Err(Error::Invalid("an input event needs a type".into())),
+        Type::MouseMove => mouse("mouseMoved", if buttons & 1 == 1 { "left" } else { "none" }),
+        Type::MouseDown => mouse("mousePressed", button),
+        Type::MouseUp => mouse("mouseReleased", button),
+        Type::Wheel => mouse("mouseWheel", "none"),
+        Type::KeyDown if key == "Enter" => keyboard("keyDown", "\r"),
+        Type::KeyDown if key.chars().count() == 1 && modifiers & SHORTCUT_MODIFIERS == 0 => keyboard("keyDown", key),
+        Type::KeyDown => keyboard("rawKeyDown", ""),
+        Type::KeyUp => keyboard("keyUp", ""),
+        Type::Text => ("Input.insertText", json!({ "text": key })),
+    })
+}

@@ -1,0 +1,157 @@
+//! A page as text and as pictures.
+
+use std::time::Duration;
+
+use base64::Engine;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Driver, Error};
+use crate::api::v1::node_query::{self, Point};
+use crate::api::v1::screenshot_request::Of;
+use crate::api::v1::{Locator, Observation, ObserveRequest, observation};
+use crate::cdp::Binary;
+use crate::mirror::{Agent, Found};
+use crate::session::Frame;
+
+const BUDGET: u32 = 50_000;
+const FRAME_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Area {
+    page_x: f64,
+    page_y: f64,
+    #[serde(alias = "clientWidth")]
+    width: f64,
+    #[serde(alias = "clientHeight")]
+    height: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Layout {
+    css_layout_viewport: Area,
+    css_content_size: Area,
+}
+
+impl Layout {
+    pub fn middle(&self) -> Point {
+        Point { x: self.css_layout_viewport.width / 2., y: self.css_layout_viewport.height / 2. }
+    }
+}
+
+impl Driver {
+    pub(super) async fn viewport(&self) -> Result<Layout, Error> {
+        self.command("Page.getLayoutMetrics", json!({})).await
+    }
+
+    pub async fn observe(&self, request: &ObserveRequest) -> Result<Observation, Error> {
+        let frames = self.session.frames(&*self.page()?).await;
+        if frames.is_empty() {
+            return Err(Error::NotReady("the page does not answer".into()));
+        }
+        let read = frames.into_iter().map(async |frame| {
+            let error =
+                match tokio::time::timeout(FRAME_PATIENCE, self.read(&frame, request.form().as_str_name())).await {
+                    Ok(Ok(read)) => return observation::Frame { id: frame.id, url: frame.url, ..read },
+                    Ok(Err(error)) => error.to_string(),
+                    Err(_) => "it does not answer".into(),
+                };
+            observation::Frame { id: frame.id, url: frame.url, error, ..Default::default() }
+        });
+        let mut frames = futures::future::join_all(read.collect::<Vec<_>>()).await;
+        let budget = if request.budget == 0 { BUDGET } else { request.budget };
+        let next_line = keep_within(&mut frames, request.from_line, budget as usize);
+        Ok(Observation { frames, next_line })
+    }
+
+    async fn read(&self, frame: &Frame, form: &str) -> Result<observation::Frame, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Read {
+            title: String,
+            scroll_x: f64,
+            scroll_y: f64,
+            selection: String,
+            content: String,
+        }
+        let agent = Agent::of_frame(&self.session, frame.target.clone(), &frame.id).await?;
+        agent.find_all_closed_roots().await?;
+        let Read { title, scroll_x, scroll_y, selection, content } =
+            agent.call("observer.observe", json!([form])).await?;
+        Ok(observation::Frame { title, scroll_x, scroll_y, selection, content, ..Default::default() })
+    }
+
+    pub async fn screenshot(&self, of: Option<&Of>) -> Result<Vec<u8>, Error> {
+        #[derive(Deserialize)]
+        struct Picture {
+            data: Binary,
+        }
+        let area = match of {
+            None => None,
+            Some(Of::Pdf(())) => {
+                return Ok(self
+                    .command::<Picture>("Page.printToPDF", json!({ "printBackground": true }))
+                    .await?
+                    .data
+                    .0);
+            }
+            Some(Of::Canvas(locator)) => {
+                let Found { agent, local } = self.present(locator).await?;
+                let pixels: Option<String> = agent.try_call("driver.pixels", json!([local])).await?;
+                let pixels = pixels.and_then(|pixels| base64::prelude::BASE64_STANDARD.decode(pixels).ok());
+                return pixels
+                    .ok_or_else(|| Error::Invalid("the target is no canvas, or holds another origin's pixels".into()));
+            }
+            Some(Of::FullPage(())) => Some(self.viewport().await?.css_content_size),
+            Some(Of::Element(locator)) => {
+                let (found, attempts) = (self.present(locator).await?, self.attempts());
+                while attempts.make(self.point(locator, false, &mut None)).await?.is_none() {}
+                let inspected = self.lookup()?.inspect(&node_query::By::NodeId(found.id().0), false, false).await?;
+                let (at, view) =
+                    (inspected.r#box.ok_or(Error::Stale(found.id().0))?, self.viewport().await?.css_layout_viewport);
+                Some(Area {
+                    page_x: view.page_x + at.x,
+                    page_y: view.page_y + at.y,
+                    width: at.width,
+                    height: at.height,
+                })
+            }
+        };
+        let mut params = json!({ "optimizeForSpeed": true });
+        if let Some(Area { page_x, page_y, width, height }) = area {
+            params["clip"] = json!({ "x": page_x, "y": page_y, "width": width, "height": height, "scale": 1 });
+            params["captureBeyondViewport"] = true.into();
+        }
+        Ok(self.command::<Picture>("Page.captureScreenshot", params).await?.data.0)
+    }
+
+    async fn present(&self, locator: &Locator) -> Result<Found, Error> {
+        let attempts = self.attempts();
+        loop {
+            if let Some(found) = attempts.make(self.locate(locator)).await? {
+                return Ok(found);
+            }
+        }
+    }
+}
+
+/// Keeps whole lines, and at least one. Returns the first line that did not fit, or 0.
+fn keep_within(frames: &mut [observation::Frame], from_line: u32, budget: usize) -> u32 {
+    let (mut number, mut used, mut next_line) = (0, 0, 0);
+    for frame in frames {
+        for line in std::mem::take(&mut frame.content).split_inclusive('\n') {
+            if number >= from_line && next_line == 0 {
+                if used > 0 && used + line.len() > budget {
+                    next_line = number;
+                } else {
+                    used += line.len();
+                    frame.content.push_str(line);
+                }
+            }
+            number += 1;
+        }
+    }
+    next_line
+}
