@@ -22,12 +22,12 @@ async function call(method, body) {
 }
 async function median(work) {
   const times = [];
-  for (let round = 0; round < 21; round++) {
+  for (let round = 0; round < 51; round++) {
     const start = performance.now();
     await work(String(round));
     times.push(performance.now() - start);
   }
-  return times.sort((a, b) => a - b)[10];
+  return times.sort((a, b) => a - b)[25];
 }
 
 const browser = await chromium.launch({ executablePath, chromiumSandbox: process.getuid() !== 0 });
@@ -37,10 +37,13 @@ try {
   await call('Session/CreateSession', {});
   await call('Page/Navigate', { url, waitUntil: 'WAIT_UNTIL_IDLE' });
   const act = (css, action) => call('Action/Act', { actions: [{ target: { css }, ...action }] });
+  // `floor` is what no evaluation can do without: an empty call of the daemon, and one of the browser.
+  const cdp = await page.context().newCDPSession(page);
   const cases = {
     click: [() => act('#go', { click: {} }), () => page.click('#go')],
     fill: [(text) => act('#field', { fill: { text } }), (text) => page.fill('#field', text)],
     evaluate: [() => call('Page/Evaluate', { expression: 'clicks' }), () => page.evaluate('clicks')],
+    floor: [() => call('grpc.health.v1.Health/Check', {}), () => cdp.send('Runtime.evaluate', { expression: 'clicks' })],
     observe: [() => call('Action/Observe', { budget: 1e7 }), () => page.locator('body').ariaSnapshot()],
   };
   for (const [name, works] of Object.entries(cases)) {
@@ -48,7 +51,7 @@ try {
     console.log(name, ours.toFixed(2), 'ms, Playwright', theirs.toFixed(2), 'ms:', (ours / theirs).toFixed(2));
   }
   const { value } = await call('Page/Evaluate', { expression: '`${clicks} ${field.value}`' });
-  if (value !== '21 20') throw new Error(`the page shows ${value}`);
+  if (value !== '51 50') throw new Error(`the page shows ${value}`);
 } finally {
   await browser.close();
   site.close().closeAllConnections();

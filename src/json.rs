@@ -11,9 +11,13 @@ pub static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
     DescriptorPool::decode(&*sets).expect("the descriptors are built in")
 });
 
+pub fn descriptor<M: prost::Name>() -> prost_reflect::MessageDescriptor {
+    POOL.get_message_by_name(&M::full_name()).expect("the message is part of the contract")
+}
+
 pub fn to_string<M: prost::Name>(message: &M) -> String {
-    let descriptor = POOL.get_message_by_name(&M::full_name()).expect("the message is part of the contract");
-    let message = DynamicMessage::decode(descriptor, &*message.encode_to_vec()).expect("it has just been encoded");
+    let message =
+        DynamicMessage::decode(descriptor::<M>(), &*message.encode_to_vec()).expect("it has just been encoded");
     dynamic_to_string(&message).unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }).to_string())
 }
 

@@ -66,8 +66,7 @@ pub async fn call(
 }
 
 pub fn parse_as<M: prost::Name + Default>(text: &str) -> Result<M, Status> {
-    let descriptor = POOL.get_message_by_name(&M::full_name()).expect("every message is in the pool");
-    parse(descriptor, text)?.transcode_to().map_err(|error| Reason::BadArgument.with(error))
+    parse(json::descriptor::<M>(), text)?.transcode_to().map_err(|error| Reason::BadArgument.with(error))
 }
 
 fn parse(descriptor: MessageDescriptor, text: &str) -> Result<DynamicMessage, Status> {

@@ -2,6 +2,7 @@
 
 mod actions;
 mod bodies;
+pub mod by_json;
 mod capture;
 mod client;
 mod dom;
@@ -9,6 +10,7 @@ pub mod dynamic;
 mod error;
 mod exchanges;
 mod grant;
+pub mod locator;
 mod pages;
 mod proxy;
 mod rules;

@@ -16,7 +16,7 @@ impl v1::state_service_server::StateService for Services {
         let jar = browser(&session, "Storage.getCookies", json!({})).await?;
         let cookies = jar["cookies"].as_array().into_iter().flatten().map(cookie).collect();
         let mut origins = Vec::new();
-        for origin in known_origins(&session, &request.get_ref().origins).await? {
+        for origin in known_origins(&session, request.get_ref()).await? {
             let items = self.in_origin(&session, &origin, "[...Array(localStorage.length).keys()].map((at) => localStorage.key(at)).sort().map((key) => [key, localStorage.getItem(key)])").await?;
             let item = |pair: &Value| state::Item { name: text(&pair[0]), value: text(&pair[1]) };
             origins.push(state::Origin {
@@ -52,7 +52,7 @@ impl v1::state_service_server::StateService for Services {
 
     async fn clear_state(&self, request: Request<v1::StateRequest>) -> Reply<()> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        for origin in known_origins(&session, &request.get_ref().origins).await? {
+        for origin in known_origins(&session, request.get_ref()).await? {
             self.in_origin(&session, &origin, "localStorage.clear()").await?;
         }
         reply(browser(&session, "Storage.clearCookies", json!({})).await.map(drop)?)
@@ -94,8 +94,11 @@ fn named_origin(text: &str) -> Result<String, Status> {
     origin_of(text).ok_or_else(|| Reason::BadUrl.with(format!("{text:?} is not an http:// or https:// origin")))
 }
 
-async fn known_origins(session: &Session, named: &[String]) -> Result<BTreeSet<String>, Status> {
-    let mut origins = named.iter().map(|text| named_origin(text)).collect::<Result<BTreeSet<_>, _>>()?;
+async fn known_origins(session: &Session, request: &v1::StateRequest) -> Result<BTreeSet<String>, Status> {
+    if request.cookies_only {
+        return Ok(BTreeSet::new());
+    }
+    let mut origins = request.origins.iter().map(|text| named_origin(text)).collect::<Result<BTreeSet<_>, _>>()?;
     origins.extend(session.store().visits().map_err(error::stored)?.iter().filter_map(|visit| origin_of(&visit.url)));
     for page in session.targets().pages() {
         origins.extend(origin_of(&session.url_and_title(&page).await.0));

@@ -1,13 +1,14 @@
 //! The commands that act on a running session's page, or read it.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
 
 use super::output::Output;
 use super::{Which, render};
+use crate::api::locator::parse as locator;
 use crate::api::v1::action::{self, Kind};
 use crate::api::v1::action_service_client::ActionServiceClient;
 use crate::api::v1::observe_request::Form;
@@ -81,27 +82,6 @@ enum Command {
     LoadState { file: PathBuf },
 }
 
-fn locator(text: &str, all_frames: bool) -> anyhow::Result<v1::Locator> {
-    use v1::locator::By;
-    let mut name = "";
-    let by = match text.split_once('=') {
-        Some(("text", words)) => By::Text(words.into()),
-        Some(("js", expression)) => By::Expression(expression.into()),
-        Some(("node", id)) => By::NodeId(id.parse().context("node= takes a number")?),
-        Some(("role", rest)) => {
-            let role;
-            (role, name) = rest.split_once(':').unwrap_or((rest, ""));
-            By::Role(role.into())
-        }
-        Some(("at", point)) => {
-            let point = point.split_once(',').and_then(|(x, y)| x.trim().parse().ok().zip(y.trim().parse().ok()));
-            By::Point(point.map(|(x, y)| v1::node_query::Point { x, y }).context("at= takes X,Y")?)
-        }
-        _ => By::Css(text.into()),
-    };
-    Ok(v1::Locator { by: Some(by), name: name.into(), all_frames, ..Default::default() })
-}
-
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let Args { command, which: Which { session: session_id }, page: page_id, all_frames, timeout, report } = args;
     let mut service = ActionServiceClient::new(client.channel()).max_decoding_message_size(usize::MAX);
@@ -166,7 +146,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             let is_pdf = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdf"));
             let element = element.map(|text| locator(&text, all_frames).map(Of::Element)).transpose()?;
             let of = is_pdf.then_some(Of::Pdf(())).or(element).or(full.then_some(Of::FullPage(())));
-            return save(
+            return Output::save(
                 &file,
                 &service
                     .screenshot(v1::ScreenshotRequest { session_id, page_id, of, timeout })
@@ -176,8 +156,8 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             );
         }
         Command::SaveState { file } => {
-            let state = states.get_state(v1::StateRequest { session_id, origins: Vec::new() }).await?;
-            return save(&file, crate::json::to_string(state.get_ref()).as_bytes());
+            let state = states.get_state(v1::StateRequest { session_id, ..Default::default() }).await?;
+            return Output::save(&file, crate::json::to_string(state.get_ref()).as_bytes());
         }
         Command::LoadState { file } => {
             let text = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
@@ -201,10 +181,4 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
 
 fn print(text: &str) -> anyhow::Result<()> {
     Ok(text.lines().try_for_each(|line| writeln!(io::stdout(), "{}", render::plain(line)))?)
-}
-
-fn save(file: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let mut draft = Output::check(file)?.open()?;
-    draft.write(bytes)?;
-    draft.finish()
 }

@@ -48,10 +48,8 @@ enum NetLog {
 /// Creates a session that lasts no longer than the subscription to it, and returns its id with that.
 pub async fn start(
     client: &Client,
-    mut request: v1::CreateSessionRequest,
+    request: v1::CreateSessionRequest,
 ) -> anyhow::Result<(String, Streaming<v1::SubscribeResponse>)> {
-    // The user has typed the URL.
-    request.conduct.get_or_insert_default().allow_schemes = vec!["file".into(), "data".into()];
     let session_id = client.sessions().create_session(request).await?.into_inner().id;
     let tied = v1::SubscribeRequest {
         session_id: session_id.clone(),
@@ -92,7 +90,10 @@ impl Args {
             proxy,
         };
         let browser = self.attach.map_or(Browser::Launch(launch), |endpoint| Browser::Attach(v1::Attach { endpoint }));
+        // The user has typed the URL.
+        let conduct = Some(v1::Conduct { allow_schemes: vec!["file".into(), "data".into()], ..Default::default() });
         Ok(v1::CreateSessionRequest {
+            conduct,
             browser: Some(browser),
             label: url.unwrap_or_default().to_owned(),
             ..Default::default()

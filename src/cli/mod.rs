@@ -2,8 +2,10 @@
 
 mod call;
 mod drive;
+mod files;
 mod follow;
 mod launch;
+mod mcp;
 mod mirror;
 mod open;
 mod outline;
@@ -14,6 +16,7 @@ mod record;
 mod render;
 mod replay;
 mod rules;
+mod run;
 mod serve;
 mod sessions;
 mod signals;
@@ -69,6 +72,10 @@ enum ClientCommand {
     ///
     /// A locator is CSS, or text=WORDS, role=ROLE[:NAME], node=ID, at=X,Y or js=EXPRESSION.
     Page(drive::Args),
+    /// Run a file of steps, and print what it extracts
+    Run(run::Args),
+    /// Give an agent a recorded browser, as an MCP server on standard input and output
+    Mcp(mcp::Args),
     /// Follow a session's exchanges as they complete
     Tail(follow::Args),
     #[command(flatten)]
@@ -97,13 +104,17 @@ pub fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
+    drop(writeln!(io::stderr(), "wiremirror: {}", render::plain(&causes(&error))));
+    ExitCode::FAILURE
+}
+
+fn causes(error: &anyhow::Error) -> String {
     let words = |cause: &(dyn std::error::Error + 'static)| {
         cause.downcast_ref::<tonic::Status>().map_or(cause.to_string(), |status| status.message().to_owned())
     };
     let mut causes: Vec<String> = error.chain().map(words).collect();
     causes.dedup();
-    drop(writeln!(io::stderr(), "wiremirror: {}", render::plain(&causes.join(": "))));
-    ExitCode::FAILURE
+    causes.join(": ")
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -150,6 +161,8 @@ async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Pa
         ClientCommand::Replay(args) => replay::run(args, &client).await,
         ClientCommand::Rules(args) => rules::run(args, &client).await,
         ClientCommand::Page(args) => drive::run(args, &client).await,
+        ClientCommand::Run(args) => run::run(args, &client).await,
+        ClientCommand::Mcp(args) => mcp::run(args, &client).await,
         ClientCommand::Tail(args) => follow::tail(args, &client).await,
         ClientCommand::Sessions(command) => sessions::run(command, &client).await,
         ClientCommand::Read(command) => read::run(command, &client).await,

@@ -90,10 +90,8 @@ fn show(url: &str, data_dir: &Path) -> anyhow::Result<()> {
         cfg!(target_os = "macos") || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
     anyhow::ensure!(has_desktop, "there is no desktop");
     let path = data_dir.join("open.html");
-    let mut page = Output::check(&path)?.open()?;
     let attribute = url.replace('&', "&amp;").replace('"', "&quot;");
-    page.write(format!("<!doctype html><meta http-equiv=refresh content=\"0;url={attribute}\">").as_bytes())?;
-    page.finish()?;
+    Output::save(&path, format!("<!doctype html><meta http-equiv=refresh content=\"0;url={attribute}\">").as_bytes())?;
     let mut opener = tokio::process::Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
     Ok(opener
         .arg(path)

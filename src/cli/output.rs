@@ -15,6 +15,12 @@ pub enum Output {
 }
 
 impl Output {
+    pub fn save(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+        let mut draft = Self::check(path)?.open()?;
+        draft.write(bytes)?;
+        draft.finish()
+    }
+
     /// Fails now if the path cannot be written, rather than after the work. `-` is standard output.
     pub fn check(path: &Path) -> anyhow::Result<Self> {
         if path == Path::new("-") {

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use prost_reflect::DynamicMessage;
 
 use super::{Which, render};
 use crate::api::Client;
@@ -63,18 +62,11 @@ impl Options {
 }
 
 fn read_rules(path: &Path) -> anyhow::Result<v1::Rules> {
-    let text = std::fs::read_to_string(path)?;
-    let text = text.trim_start_matches('\u{feff}');
-    let descriptor =
-        crate::json::POOL.get_message_by_name(&<v1::Rules as prost::Name>::full_name()).context("no such message")?;
-    // JSON may be indented with tabs, which YAML forbids.
-    let message = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-        let mut json = serde_json::Deserializer::from_str(text);
-        DynamicMessage::deserialize(descriptor, &mut json).and_then(|message| json.end().map(|()| message))?
-    } else {
-        DynamicMessage::deserialize(descriptor, serde_yaml_ng::Deserializer::from_str(text))?
-    };
-    let mut rules: v1::Rules = message.transcode_to()?;
+    beside(super::files::read(path)?, path)
+}
+
+/// Takes the rules' paths as relative to the file that they were written in.
+pub fn beside(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
     let lists = rules.blocklist.iter_mut().flat_map(|blocklist| &mut blocklist.lists);
     let lists = lists.filter_map(|list| {
         if let Some(filter_list::Content::File(file)) = &mut list.content { Some(file) } else { None }

@@ -8,6 +8,7 @@ mod daemon;
 mod details;
 mod drive;
 mod failures;
+mod flows;
 mod frames;
 mod har;
 mod headers;

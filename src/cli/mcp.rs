@@ -1,0 +1,36 @@
+//! `wiremirror mcp`.
+
+use rmcp::ServiceExt;
+
+use super::launch;
+use super::signals::Interrupts;
+use crate::api::by_json::JsonSession;
+use crate::api::{Client, v1};
+use crate::mcp::Server;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// Show cookies, credential headers and typed passwords to the model
+    #[arg(long)]
+    show_secrets: bool,
+    /// Refuse the evaluate tool and js= locators
+    #[arg(long)]
+    no_evaluate: bool,
+    #[command(flatten)]
+    launch: launch::Args,
+}
+
+pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+    let mut interrupts = Interrupts::catch()?;
+    let conduct = Some(v1::Conduct { forbid_evaluation: args.no_evaluate, ..Default::default() });
+    let request =
+        v1::CreateSessionRequest { label: "An agent's session".into(), conduct, ..args.launch.request(None)? };
+    let (id, _tie) = launch::start(client, request).await?;
+    let server = Server::new(JsonSession { client: client.clone(), id }, !args.show_secrets);
+    let serve = async { Ok(server.serve((tokio::io::stdin(), tokio::io::stdout())).await?.waiting().await.map(drop)?) };
+    tokio::select! {
+        served = serve => served,
+        () = interrupts.next() => Ok(()),
+    }
+}

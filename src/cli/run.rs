@@ -1,0 +1,103 @@
+//! `wiremirror run`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow};
+use serde_json::{Value, json};
+
+use super::output::Output;
+use super::signals::Interrupts;
+use super::{files, launch, render, rules};
+use crate::api::by_json::JsonSession;
+use crate::api::v1::action_service_client::ActionServiceClient;
+use crate::api::{Client, v1};
+use crate::flow::{self, Run};
+use crate::secrets::Secrets;
+
+/// The page may be what has hung.
+const LAST_LOOK: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// A YAML or JSON file
+    #[arg(required_unless_present = "schema")]
+    flow: Option<PathBuf>,
+    /// Only check the file, and print it as it was understood
+    #[arg(long)]
+    check: bool,
+    /// Print the JSON Schema of a flow
+    #[arg(long, conflicts_with = "flow")]
+    schema: bool,
+    /// Where a failure's screenshot goes [default: failure-SESSION.png]
+    #[arg(long, value_name = "FILE")]
+    screenshot: Option<PathBuf>,
+    #[command(flatten)]
+    launch: launch::Args,
+}
+
+pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+    let mut secrets = Secrets::default();
+    run_hiding(args, client, &mut secrets).await.map_err(|error| anyhow!(secrets.hide(&super::causes(&error))))
+}
+
+async fn run_hiding(args: Args, client: &Client, secrets: &mut Secrets) -> anyhow::Result<()> {
+    let Some(path) = args.flow else { return Ok(io::stdout().write_all(flow::schema().as_bytes())?) };
+    let unusable = || format!("cannot use {}", path.display());
+    let written: v1::Flow = files::read(&path).with_context(unusable)?;
+    let mut flow = flow::expand(written.clone(), secrets).with_context(unusable)?;
+    flow::check(&flow).with_context(unusable)?;
+    if args.check {
+        return Ok(writeln!(io::stdout(), "{}", render::json(&written))?);
+    }
+    flow.rules = flow.rules.map(|rules| rules::beside(rules, &path)).transpose()?;
+    let (mut interrupts, start) = (Interrupts::catch()?, Instant::now());
+    let request = v1::CreateSessionRequest { label: format!("run {}", path.display()), ..args.launch.request(None)? };
+    let (id, _tie) = launch::start(client, request).await?;
+    let session = JsonSession { client: client.clone(), id };
+    let mut run = Run::new(&flow, &session);
+    let outcome = interrupts.abort(run.run()).await;
+
+    let mut result =
+        json!({ "ok": outcome.is_ok(), "startUrl": flow.url, "values": run.values, "timings": run.timings });
+    if let Err(error) = &outcome {
+        result["error"] = json!({ "step": run.step, "cause": super::causes(error) });
+    }
+    let screenshot = args.screenshot.unwrap_or_else(|| format!("failure-{}.png", session.id).into());
+    let look = last_look(&session, flow.html, outcome.is_err().then_some(&screenshot), &mut result);
+    let looked =
+        tokio::time::timeout(LAST_LOOK, look).await.unwrap_or_else(|_| Err(anyhow!("the page does not answer")));
+    result["ok"] = (outcome.is_ok() && looked.is_ok()).into();
+    let stopped = session.call("Session/StopSession", json!({})).await;
+    secrets.hide_in(&mut result);
+    result["sessionId"] = session.id.as_str().into();
+    result["totalMs"] = (start.elapsed().as_millis() as u64).into();
+    writeln!(io::stdout(), "{}", render::plain_json(result.to_string()))?;
+    outcome.with_context(|| format!("{} failed", run.step)).and(looked).and(Ok(stopped.map(drop)?))
+}
+
+async fn last_look(
+    session: &JsonSession,
+    with_html: bool,
+    screenshot: Option<&Path>,
+    result: &mut Value,
+) -> anyhow::Result<()> {
+    let page = session.call("Page/ListPages", json!({})).await?["pages"][0].take();
+    (result["finalUrl"], result["title"]) = (page["url"].clone(), page["title"].clone());
+    if let Some(file) = screenshot {
+        let mut service = ActionServiceClient::new(session.client.channel()).max_decoding_message_size(usize::MAX);
+        let picture =
+            service.screenshot(v1::ScreenshotRequest { session_id: session.id.clone(), ..Default::default() }).await?;
+        Output::save(file, &picture.into_inner().data)?;
+        result["error"]["screenshot"] = file.to_string_lossy().into();
+    }
+    if with_html {
+        result["html"] = session
+            .call("Dom/Inspect", json!({ "node": { "selector": ":root" }, "outerHtml": true }))
+            .await?["outerHtml"]
+            .take();
+    }
+    Ok(())
+}

@@ -1,0 +1,91 @@
+//! Everything that can be known of a flow before a browser starts.
+
+use anyhow::{Context, bail, ensure};
+
+use super::totp;
+use crate::api::v1::flow::{extract::Source, step::Kind};
+use crate::api::{by_json, dynamic, locator, v1};
+use crate::secrets::{Secrets, each_text};
+use crate::session::parse_url;
+
+/// Fills in `${NAME}`, and notes each value as a secret.
+pub fn expand(mut flow: v1::Flow, secrets: &mut Secrets) -> anyhow::Result<v1::Flow> {
+    let (rules, variable) = (flow.rules.take(), regex::Regex::new(r"\$\$\{|\$\{(\w+)\}")?);
+    let (mut value, mut missing) = (by_json::to_value(&flow), None);
+    each_text(&mut value, &mut |text| {
+        let fill =
+            |found: &regex::Captures| match found.get(1).map(|name| (name.as_str(), std::env::var(name.as_str()))) {
+                None => "${".to_owned(),
+                Some((_, Ok(secret))) => {
+                    secrets.add(&secret);
+                    secret
+                }
+                Some((name, Err(_))) => missing.insert(name.to_owned()).clone(),
+            };
+        *text = variable.replace_all(text, fill).into_owned();
+    });
+    if let Some(name) = missing {
+        bail!("${name} is not set");
+    }
+    let flow = v1::Flow { rules, ..dynamic::parse_as(&value.to_string())? };
+    flow.login.iter().flat_map(|login| [&login.password, &login.totp_secret]).for_each(|secret| secrets.add(secret));
+    Ok(flow)
+}
+
+pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
+    parse_url(&flow.url).context("url")?;
+    if let Some(login) = &flow.login {
+        parse_url(&login.url).context("login.url")?;
+        let needed = [
+            ("userField", &login.user_field),
+            ("passwordField", &login.password_field),
+            ("submit", &login.submit),
+            ("success", &login.success),
+        ];
+        ensure!(!login.user.is_empty() && !login.password.is_empty(), "login needs a user and a password");
+        for (name, text) in needed {
+            is_locator(text).with_context(|| format!("login.{name}"))?;
+        }
+        ensure!(
+            login.code_field.is_empty() == login.totp_secret.is_empty(),
+            "login.codeField and login.totpSecret go together"
+        );
+        ensure!(
+            login.code_field.is_empty() || totp::key(&login.totp_secret).is_some(),
+            "login.totpSecret is not base32"
+        );
+    }
+    let mut names = Vec::new();
+    for (index, step) in flow.steps.iter().enumerate() {
+        check_step(step, &mut names).with_context(|| format!("steps[{index}]"))?;
+    }
+    Ok(())
+}
+
+fn check_step<'a>(step: &'a v1::flow::Step, names: &mut Vec<&'a str>) -> anyhow::Result<()> {
+    match step.kind.as_ref().context("the step is empty; in YAML, a text that starts with # must be quoted")? {
+        Kind::Goto(url) => Ok(parse_url(url).map(drop)?),
+        Kind::Click(target) | Kind::WaitFor(target) | Kind::Fill(v1::flow::Fill { target, .. }) => is_locator(target),
+        Kind::Sleep(_) => Ok(()),
+        Kind::Action(action) => action.kind.as_ref().map(drop).context("the action has no kind"),
+        Kind::Extract(extract) => {
+            ensure!(
+                !extract.name.is_empty() && !names.contains(&extract.name.as_str()),
+                "extract needs a name of its own"
+            );
+            names.push(&extract.name);
+            match extract.source.as_ref().context("extract needs `from` or `response`")? {
+                Source::From(target) if extract.field.is_empty() => is_locator(target),
+                Source::Response(pattern) if extract.attribute.is_empty() => {
+                    Ok(crate::pattern::Patterns::new(&[pattern]).map(drop)?)
+                }
+                _ => bail!("`attribute` goes with `from`, and `field` with `response`"),
+            }
+        }
+    }
+}
+
+fn is_locator(text: &str) -> anyhow::Result<()> {
+    ensure!(!text.trim().is_empty(), "a locator is needed; in YAML, one that starts with # must be quoted");
+    Ok(locator::parse(text, false).map(drop)?)
+}
