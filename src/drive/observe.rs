@@ -106,8 +106,8 @@ impl Driver {
             }
             Some(Of::FullPage(())) => Some(self.viewport().await?.css_content_size),
             Some(Of::Element(locator)) => {
-                let (found, attempts) = (self.present(locator).await?, self.attempts());
-                while attempts.make(self.point(locator, false, &mut None)).await?.is_none() {}
+                let (found, attempts, mut sighting) = (self.present(locator).await?, self.attempts(), None);
+                while attempts.make(self.point(locator, false, &mut sighting)).await?.is_none() {}
                 let inspected = self.lookup()?.inspect(&node_query::By::NodeId(found.id().0), false, false).await?;
                 let (at, view) =
                     (inspected.r#box.ok_or(Error::Stale(found.id().0))?, self.viewport().await?.css_layout_viewport);

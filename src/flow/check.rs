@@ -65,6 +65,7 @@ pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
 fn check_step<'a>(step: &'a v1::flow::Step, names: &mut Vec<&'a str>) -> anyhow::Result<()> {
     match step.kind.as_ref().context("the step is empty; in YAML, a text that starts with # must be quoted")? {
         Kind::Goto(url) => Ok(parse_url(url).map(drop)?),
+        Kind::Fill(fill) if fill.text.is_none() => bail!("fill needs a text; \"\" clears the field"),
         Kind::Click(target) | Kind::WaitFor(target) | Kind::Fill(v1::flow::Fill { target, .. }) => is_locator(target),
         Kind::Sleep(_) => Ok(()),
         Kind::Action(action) => action.kind.as_ref().map(drop).context("the action has no kind"),

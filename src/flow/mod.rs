@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
     async fn take(&mut self, kind: &Kind) -> anyhow::Result<()> {
         match kind {
             Kind::Goto(url) => self.goto(url).await?,
-            Kind::Fill(fill) => self.fill(&fill.target, &fill.text).await?,
+            Kind::Fill(fill) => self.fill(&fill.target, fill.text()).await?,
             Kind::Click(target) => self.click(target).await?,
             Kind::WaitFor(target) => drop(self.wait(&[target], false).await?),
             Kind::Sleep(time) => tokio::time::sleep((*time).try_into()?).await,

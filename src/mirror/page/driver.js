@@ -81,7 +81,8 @@ class Driver {
     }
     // Slotted text is reported as its host.
     const isOwnHost = element.getRootNode() !== top.getRootNode() && top === /** @type {ShadowRoot} */ (element.getRootNode()).host;
-    return isOwnHost ? { x, y } : { problem: `covered by ${brief(top).toWellFormed()}` };
+    // An icon or a label inside a button often lets the pointer through to that button.
+    return isOwnHost || top === Element.prototype.closest.call(element, 'button, a') ? { x, y } : { problem: `covered by ${brief(top).toWellFormed()}` };
   }
 
   /** @param {number} id @param {{ scroll: boolean, enabled: boolean }} needs @returns {Aim & { animates?: boolean }} */
@@ -116,7 +117,7 @@ class Driver {
   /** @param {number} id */
   isHovered(id) {
     const element = this.element(id);
-    return Boolean(element?.matches(':hover'));
+    return Boolean(element && (Element.prototype.closest.call(element, 'button, a') ?? element).matches(':hover'));
   }
 
   /** Focuses an element and, if given text, readies it for that. @param {number} id @param {string | null} text @param {boolean} append */

@@ -43,7 +43,7 @@ async fn observing_gives_live_state_within_a_budget() {
 
 #[tokio::test]
 async fn pictures() {
-    let stage = nested("<canvas width=70 height=30 style=width:140px;height:60px></canvas>").await;
+    let stage = nested("<canvas width=70 height=30 style=width:140px;height:60px></canvas><p id=blink>x</p><script>blink.animate({ opacity: [0, 1] }, 1e6)</script>").await;
     let take = async |request: Value| {
         let reply = stage.daemon.call("Action/Screenshot", request).await;
         base64::prelude::BASE64_STANDARD.decode(reply["data"].as_str().unwrap()).unwrap()
