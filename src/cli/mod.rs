@@ -1,6 +1,7 @@
 //! The `wiremirror` command: a client of the services, in a running daemon or in this process.
 
 mod call;
+mod doctor;
 mod drive;
 mod files;
 mod follow;
@@ -86,6 +87,8 @@ enum ClientCommand {
     Transfer(transfer::Command),
     /// Show, set or clear the proxy of a session that has the relay
     Proxy(proxy::Args),
+    /// Check the browser and the data directory
+    Doctor(launch::Args),
     /// Call any method of the API with JSON
     Call(call::Args),
 }
@@ -163,6 +166,7 @@ async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Pa
         ClientCommand::Page(args) => drive::run(args, &client).await,
         ClientCommand::Run(args) => run::run(args, &client).await,
         ClientCommand::Mcp(args) => mcp::run(args, &client).await,
+        ClientCommand::Doctor(args) => doctor::run(args, &client, data_dir).await,
         ClientCommand::Tail(args) => follow::tail(args, &client).await,
         ClientCommand::Sessions(command) => sessions::run(command, &client).await,
         ClientCommand::Read(command) => read::run(command, &client).await,

@@ -13,6 +13,7 @@ mod frames;
 mod har;
 mod headers;
 mod inspector;
+mod installed;
 mod leaving;
 mod lifecycle;
 mod messages;

@@ -1,0 +1,67 @@
+//! `wiremirror doctor`: records the sample site, and checks what came of it.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+
+use super::{launch, render};
+use crate::api::Client;
+use crate::api::by_json::{JsonSession, items};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The sample site's page, and two cross-site frames within each other.
+const FRAMES: usize = 3;
+
+pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow::Result<()> {
+    let site = crate::sample::Site::start().await?;
+    let (id, _tie) = launch::start(client, args.request(None)?).await?;
+    let session = JsonSession { client: client.clone(), id };
+    let findings = tokio::time::timeout(PATIENCE, examine(&session, &site.url())).await;
+    let stopped = session.call("Session/StopSession", json!({})).await?;
+    session.call("Session/DeleteSession", json!({})).await?;
+    let findings = findings.ok().context("the browser did not finish loading the sample site")??;
+
+    let mut out = io::stdout();
+    writeln!(
+        out,
+        "{}, with data in {}",
+        render::plain(stopped["browser"].as_str().unwrap_or_default()),
+        data_dir.display()
+    )?;
+    for (what, works) in &findings {
+        writeln!(out, "{:<7} {what}", if *works { "ok" } else { "FAILED" })?;
+    }
+    ensure!(findings.iter().all(|(_, works)| *works), "some features do not work with this browser and these options");
+    Ok(())
+}
+
+async fn examine(session: &JsonSession, url: &str) -> anyhow::Result<[(&'static str, bool); 6]> {
+    let page = session.call("Page/OpenPage", json!({ "url": url, "waitUntil": "WAIT_UNTIL_IDLE" })).await?;
+    let seen = session.call("Action/Observe", json!({ "pageId": page["id"], "form": "TEXT" })).await?;
+    let picture = session.call("Action/Screenshot", json!({ "pageId": page["id"] })).await;
+    let totals = session.call("Session/GetSession", json!({})).await?["totals"].take();
+    let listed = session.call("Exchange/ListExchanges", json!({})).await?;
+    let any = |test: fn(&Value) -> bool| items(&listed["exchanges"]).iter().any(test);
+    Ok([
+        (
+            "headers as on the wire",
+            totals["provisionalHeaders"].is_null()
+                && any(|exchange| exchange["request"]["headers"]["wireOrder"] == true),
+        ),
+        ("whole bodies", totals["incompleteBodies"].is_null() && totals["bodyBytes"].is_number()),
+        (
+            "redirects and workers",
+            any(|exchange| exchange["nextHop"].is_number())
+                && any(|exchange| exchange["requester"]["workerId"].is_string()),
+        ),
+        ("WebSocket messages", totals["messages"].is_number()),
+        (
+            "the DOM of cross-site frames",
+            items(&seen["frames"]).iter().filter(|frame| frame["content"].is_string()).count() == FRAMES,
+        ),
+        ("screenshots", picture.is_ok()),
+    ])
+}
