@@ -97,7 +97,7 @@ enum ClientCommand {
 #[derive(clap::Args)]
 struct Which {
     /// A session's id, or its start [default: the latest]
-    #[arg(long, short, value_name = "ID", default_value = "", hide_default_value = true)]
+    #[arg(long, short, global = true, value_name = "ID", default_value = "", hide_default_value = true)]
     session: String,
 }
 

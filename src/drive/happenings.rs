@@ -54,7 +54,9 @@ fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happenings> {
             break;
         }
         match entry.event().kind.clone() {
-            Some(Kind::Pending(exchange) | Kind::Completed(exchange)) => drop(exchanges.insert(exchange.id, exchange)),
+            Some(Kind::Pending(exchange) | Kind::Completed(exchange)) if !exchange.browser_internal => {
+                drop(exchanges.insert(exchange.id, exchange))
+            }
             Some(Kind::Visit(visit)) => {
                 happened.navigations.retain(|earlier| earlier.id != visit.id);
                 happened.navigations.push(visit);

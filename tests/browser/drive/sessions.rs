@@ -55,7 +55,7 @@ async fn the_command_line_drives_a_page() {
         assert!(outcome.status.success(), "{}", outcome.stderr);
         String::from_utf8(outcome.stdout).unwrap()
     };
-    page(&["fill", "input", "tea"]).await;
+    page(&["fill", "input", "tea", "--session", ""]).await;
     assert!(page(&["observe", "--interactive"]).await.contains(r#"textbox value="tea""#));
     assert!(page(&["click", "role=button:Search", "--report"]).await.contains("/done?q=tea"));
 }
