@@ -39,7 +39,10 @@ impl Driver {
             );
         }
         added_nodes.retain(|_| until.is_none());
-        let last = until.map_or(self.last_sequence().await?, |until| until.sequence);
+        let last = match until {
+            Some(until) => until.sequence,
+            None => self.last_sequence().await?,
+        };
         let logged = read(self.session.store(), since.sequence, last).map_err(crate::session::Error::from)?;
         Ok(Happenings { added_nodes, ..logged })
     }

@@ -106,6 +106,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let mut browser = self.0.lock().await;
+        let blocks = |content: Value| serde_json::from_value(content).map(|block| vec![block]).map_err(internal);
         let answer = async {
             let tool = serde_json::from_value(
                 json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() }),
@@ -116,7 +117,7 @@ impl ServerHandler for Server {
             .await
             .unwrap_or_else(|_| Err(Reason::DeadlineExceeded.with("the page did not finish in time")))
         {
-            Ok(content) => json!({ "content": [content] }),
+            Ok(content) => CallToolResult::success(blocks(content)?),
             Err(status) => {
                 let code = reason_of(&status);
                 // These are refused before anything is done to the page.
@@ -126,12 +127,10 @@ impl ServerHandler for Server {
                 let message =
                     browser.hide(status.message()).await.unwrap_or_else(|_| browser.secrets.hide(status.message()));
                 let error = json!({ "code": code, "message": message, "retryIsSafe": is_safe });
-                json!({ "content": [{ "type": "text", "text": error.to_string() }], "isError": true })
+                CallToolResult::error(blocks(json!({ "type": "text", "text": error.to_string() }))?)
             }
         };
-        let content = serde_json::from_value(result["content"].clone()).map_err(internal)?;
-        Ok(if result["isError"] == true { CallToolResult::error(content) } else { CallToolResult::success(content) }
-            .into())
+        Ok(result.into())
     }
 }
 
