@@ -7,6 +7,7 @@ use super::error::stored;
 use super::v1::{self, create_session_request::Browser, session::State};
 use super::{Grant, Reason, Reply, Services, capture, proxy, reply};
 use crate::browser;
+use crate::capture::netlog;
 use crate::session::{self, BrowserSource, Config, Emulation, Viewport, WaitUntil};
 use crate::storage::Manifest;
 use crate::sync::{Lock, blocking};
@@ -188,7 +189,11 @@ impl Services {
             }
         };
         Ok(browser::Options {
-            netlog: launch.netlog() == v1::launch::NetLog::Headers,
+            netlog: match launch.netlog() {
+                v1::launch::NetLog::Off => netlog::Mode::Off,
+                v1::launch::NetLog::Headers => netlog::Mode::Headers,
+                v1::launch::NetLog::Bytes => netlog::Mode::Bytes,
+            },
             executable: (!launch.executable.is_empty()).then(|| launch.executable.into()),
             headed: launch.headed,
             profile,

@@ -17,6 +17,7 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
 use self::janitor::Janitor;
+use crate::capture::netlog;
 use crate::cdp::Transport;
 
 /// Time for a browser to save its profile and exit by itself.
@@ -35,8 +36,8 @@ const FLAGS: [&str; 9] = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    // The omnibox's pages would take two renderers to start.
-    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+    // The omnibox's pages would take two renderers to start. Bodies decoded by renderers would be logged still coded.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,RendererSideContentDecoding",
 ];
 
 /// Nobody looks at any frame, so those out of sight have no reason to run their timers once a second.
@@ -59,7 +60,7 @@ pub struct Options {
     pub headed: bool,
     /// Else a fresh one, deleted afterwards.
     pub profile: Option<PathBuf>,
-    pub netlog: bool,
+    pub netlog: netlog::Mode,
     /// Also open a debugging port on loopback, for other clients.
     pub debugging_port: bool,
     pub flags: Vec<String>,
@@ -105,7 +106,8 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
     if scratch.path().as_os_str().len() <= LONGEST_TMPDIR {
         command.env("TMPDIR", scratch.path());
     }
-    let netlog = options.netlog.then(|| netlog_fifo(scratch.path(), &mut command));
+    let netlog =
+        (options.netlog != netlog::Mode::Off).then(|| netlog_fifo(scratch.path(), options.netlog, &mut command));
     let netlog = netlog.transpose().map_err(folder(scratch.path()))?;
     let start = || {
         let (commands_in, commands_out) = io::pipe()?;
@@ -137,10 +139,15 @@ fn path_flag(flag: &str, path: &Path) -> OsString {
     OsString::from_iter([flag.as_ref(), path.as_os_str()])
 }
 
-fn netlog_fifo(scratch: &Path, command: &mut Command) -> io::Result<pipe::Receiver> {
+fn netlog_fifo(scratch: &Path, mode: netlog::Mode, command: &mut Command) -> io::Result<pipe::Receiver> {
     let path = scratch.join("netlog");
     nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU)?;
-    command.arg(path_flag("--log-net-log=", &path)).arg("--net-log-capture-mode=IncludeSensitive");
+    command.arg(path_flag("--log-net-log=", &path));
+    match mode {
+        // What is sent over QUIC is logged only encrypted.
+        netlog::Mode::Bytes => command.args(["--net-log-capture-mode=Everything", "--disable-quic"]),
+        _ => command.arg("--net-log-capture-mode=IncludeSensitive"),
+    };
     // Holding the writing end too means no end of file before the browser opens it, or between
     // a crash of its network service and the next.
     let fifo = pipe::Receiver::from_file(File::options().read(true).write(true).open(&path)?)?;

@@ -7,15 +7,16 @@
 use std::time::{Duration, Instant};
 
 use super::Taps;
-use super::netlog::MARKER_DOMAIN;
+use super::netlog::{MARKER_DOMAIN, Mode};
 use crate::cdp::protocol::network::{CookieParam, TimeSinceEpoch};
 use crate::cdp::protocol::{browser, storage};
 use crate::cdp::{CallId, Cdp, SessionId};
 
 /// Keeps the cost of barriers negligible under any load.
 const SPACING: Duration = Duration::from_millis(50);
-/// How long NetLog may lag behind the reply before we go on without it.
+/// How long NetLog may stay silent after the reply, and lag behind it, before we go on without it.
 const NETLOG_PATIENCE: Duration = Duration::from_secs(2);
+const NETLOG_LAG: Duration = Duration::from_secs(60);
 /// Each is logged when added and when replaced, so the first is followed by a full batch.
 const COOKIES: usize = 8;
 
@@ -44,7 +45,7 @@ impl Barrier {
         match self.state {
             State::Idle => wanted.map(|wanted| wanted.max(self.started + SPACING)),
             State::Sent { .. } => None,
-            State::Replied(at) => Some(at + NETLOG_PATIENCE),
+            State::Replied(at) => Some((at + NETLOG_PATIENCE).min(self.started + NETLOG_LAG)),
             State::Passed => Some(self.started),
         }
     }
@@ -62,7 +63,7 @@ impl Barrier {
         } else {
             cdp.send(&SessionId::browser(), browser::GetVersionParams {})
         };
-        self.state = State::Sent { call, marker_seen: !self.taps.netlog };
+        self.state = State::Sent { call, marker_seen: self.taps.netlog == Mode::Off };
         None
     }
 
@@ -71,6 +72,12 @@ impl Barrier {
             && call == to
         {
             self.state = if marker_seen { State::Passed } else { State::Replied(now) };
+        }
+    }
+
+    pub fn netlog_heard(&mut self, now: Instant) {
+        if let State::Replied(last_heard) = &mut self.state {
+            *last_heard = now;
         }
     }
 

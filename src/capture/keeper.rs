@@ -5,16 +5,17 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::Policy;
-use super::assembler::{Content, Finished, Stored};
+use super::assembler::{Content, Finished, Stored, WireKey};
 use super::headers::is_relay_probe;
 use super::prefetch::Prefetches;
+use super::spool::Spool;
 use super::touches::Touches;
 use crate::model::{Body, Exchange, Loss, Message, Side, Visit, event::Kind, message};
 use crate::storage::{self, Extent, Extents, Writer};
 
 /// A larger payload is stored like a body, which keeps events small.
 const INLINE_MESSAGE: usize = 64 << 10;
-const OVER_CAP: &str = "it is larger than the capture's size cap";
+pub(super) const OVER_CAP: &str = "it is larger than the capture's size cap";
 const LEFT_OUT: &str = "the capture leaves these bodies out";
 
 pub struct Keeper {
@@ -25,6 +26,7 @@ pub struct Keeper {
     in_flight: HashMap<u64, Option<Kept>>,
     skipped_sockets: HashSet<u64>,
     prefetches: Prefetches,
+    pub(super) spool: Spool,
     pub touches: Arc<Touches>,
 }
 
@@ -43,6 +45,7 @@ impl Keeper {
             in_flight: HashMap::new(),
             skipped_sockets: HashSet::new(),
             prefetches: Prefetches::default(),
+            spool: Spool::default(),
             touches: Arc::default(),
         }
     }
@@ -83,10 +86,11 @@ impl Keeper {
         exchange.rules = self.touches.take(&request_id, exchange.url());
         let id = exchange.id;
         let kept = self.in_flight.remove(&id).unwrap_or_else(|| self.admit(&exchange));
-        let Some(Kept { mut cut, .. }) = kept else { return };
+        let Some(Kept { mut cut, policy, .. }) = kept else { return };
+        let mut earlier = None;
         if amends {
-            let Some(earlier) = self.stored(id) else { return };
-            exchange.rules.extend(earlier.rules);
+            let Some(stored) = self.stored(id) else { return };
+            exchange.rules.extend(earlier.insert(stored).0.rules.drain(..));
         }
         let mut extents = Extents::default();
         for (side, content) in Side::BOTH.into_iter().zip([request, response]) {
@@ -97,6 +101,17 @@ impl Keeper {
                         self.writer.seal(id).inspect_err(|error| cut = Some(not_stored(error))).unwrap_or_default();
                     cut.take().into_iter().for_each(|reason| *body = Body::cut(extent.len, reason));
                     Some(extent)
+                }
+                (Content::Logged(key), Some(body)) => {
+                    let (kept, extent) = self
+                        .keep_logged(key, side, body, &policy)
+                        .or_else(|| {
+                            let (exchange, extents) = earlier.as_mut()?;
+                            Some((exchange.body(side)?.clone(), *extents.side(side)))
+                        })
+                        .unwrap_or((Body::unavailable(LEFT_OUT), None));
+                    *body = kept;
+                    extent
                 }
                 _ => None,
             };
@@ -145,8 +160,36 @@ impl Keeper {
         stored(self.writer.put(wanted), wanted.len() < bytes.len())
     }
 
-    pub(super) fn put_from(&mut self, exchange_id: u64, mut source: impl Read) -> Stored {
-        let written = self.writer.put_from(source.by_ref().take(self.cap(exchange_id)));
+    pub(super) fn put_from(&mut self, exchange_id: u64, source: impl Read) -> Stored {
+        self.put_up_to(self.cap(exchange_id), source)
+    }
+
+    pub(super) fn logged(&mut self, key: WireKey, side: Side, bytes: &[u8]) {
+        match self.policy.as_ref().filter(|policy| !policy.without_bodies.contains(&side)) {
+            Some(policy) => self.spool.add(key, side, bytes, policy.cap(), &mut self.writer),
+            None => self.spool.skip(key, side, LEFT_OUT, &self.writer),
+        }
+    }
+
+    /// Moves NetLog's copy of `body` into the store, unless that has been done.
+    fn keep_logged(
+        &mut self,
+        key: WireKey,
+        side: Side,
+        body: &Body,
+        policy: &Policy,
+    ) -> Option<(Body, Option<Extent>)> {
+        let copy = self.spool.take(key, side)?;
+        if policy.without_bodies.contains(&side) {
+            return Some((Body::unavailable(LEFT_OUT), None));
+        }
+        let mut stored = self.put_up_to(policy.cap(), copy.bytes);
+        stored.shortfall = stored.shortfall.or(copy.cut.filter(|_| stored.extent.len < body.size));
+        Some((stored.describe(body.clone()).0, Some(stored.extent).filter(|extent| extent.len > 0)))
+    }
+
+    fn put_up_to(&mut self, cap: u64, mut source: impl Read) -> Stored {
+        let written = self.writer.put_from(source.by_ref().take(cap));
         stored(written, source.read(&mut [0]).is_ok_and(|len| len > 0))
     }
 
@@ -170,8 +213,10 @@ impl Keeper {
             .map(Kept::new)
     }
 
-    fn stored(&mut self, exchange_id: u64) -> Option<Exchange> {
-        self.writer.commit().and_then(|_| self.writer.store().exchange(exchange_id)?.into_exchange()).ok()
+    fn stored(&mut self, exchange_id: u64) -> Option<(Exchange, Extents)> {
+        let entry = self.writer.commit().and_then(|_| self.writer.store().exchange(exchange_id)).ok()?;
+        let extents = entry.extents();
+        Some((entry.into_exchange().ok()?, extents))
     }
 
     fn policy_of(&self, exchange_id: u64) -> Option<&Policy> {
@@ -182,7 +227,7 @@ impl Keeper {
     }
 
     fn cap(&self, exchange_id: u64) -> u64 {
-        self.policy_of(exchange_id).and_then(|policy| policy.max_body_bytes).unwrap_or(u64::MAX)
+        self.policy_of(exchange_id).map_or(u64::MAX, Policy::cap)
     }
 }
 
@@ -192,7 +237,7 @@ impl Kept {
     }
 }
 
-fn not_stored(error: &storage::Error) -> String {
+pub(super) fn not_stored(error: &impl std::fmt::Display) -> String {
     format!("it could not be stored: {error}")
 }
 

@@ -11,6 +11,7 @@ mod prefetch;
 pub mod protocol;
 mod queries;
 mod recorder;
+mod spool;
 pub mod touches;
 mod visits;
 

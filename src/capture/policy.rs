@@ -13,6 +13,10 @@ pub struct Policy {
 }
 
 impl Policy {
+    pub fn cap(&self) -> u64 {
+        self.max_body_bytes.unwrap_or(u64::MAX)
+    }
+
     pub fn admits(&self, url: &str) -> bool {
         (self.included.is_empty() || self.included.matches(url))
             && (self.excluded.is_empty() || !self.excluded.matches(url))

@@ -8,7 +8,7 @@ use super::assembler::{Assembler, Input, Output, Scope};
 use super::barrier::Barrier;
 use super::decode::{Decoder, News};
 use super::keeper::Keeper;
-use super::netlog::{self, Line};
+use super::netlog::{self, Line, Mode};
 use super::queries::Queries;
 use crate::cdp::protocol::{network, page};
 use crate::cdp::{self, CallId, Cdp, Event, Payload, Target, TargetKind, Targets};
@@ -28,7 +28,7 @@ const LOADED: usize = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Taps {
-    pub netlog: bool,
+    pub netlog: Mode,
     /// Whether the browser is ours, and with it its cookie jar and the files that it names.
     pub launched: bool,
 }
@@ -105,7 +105,7 @@ impl Recorder {
                 News::FrameRemoved(frame_id) => {
                     self.assembler.gone(Scope::Frame(&frame_id), "the frame was removed first", now)
                 }
-                News::StartedUnseen if self.taps.netlog => {}
+                News::StartedUnseen if self.taps.netlog != Mode::Off => {}
                 News::StartedUnseen => self
                     .keeper
                     .loss("a popup ran before capture was on in it; only NetLog would show all its requests".into()),
@@ -140,6 +140,7 @@ impl Recorder {
     }
 
     pub fn netlog(&mut self, bytes: &[u8], now: Instant) {
+        self.barrier.netlog_heard(now);
         let (mut events, mut restarted) = (Vec::new(), false);
         self.netlog.feed(bytes, |line| match line {
             Line::Request(event) => events.push(event),
@@ -167,6 +168,7 @@ impl Recorder {
             self.assembler.settle(settled, now);
             self.act(now);
         }
+        self.keeper.spool.retain(|key| self.assembler.holds(key));
         self.keeper.writer.commit()
     }
 
@@ -231,6 +233,7 @@ impl Recorder {
                         }
                     }
                     Output::Grow { exchange_id, bytes } => self.keeper.grow(exchange_id, &bytes),
+                    Output::Logged { key, side, bytes } => self.keeper.logged(key, side, &bytes),
                 }
             }
         }

@@ -22,7 +22,7 @@ pub struct Args {
     /// Use and keep this profile [default: a fresh one, deleted afterwards]
     #[arg(long, value_name = "DIR")]
     profile: Option<PathBuf>,
-    /// Whether to read the browser's NetLog beside CDP
+    /// How much of the browser's NetLog to read beside CDP
     #[arg(long, value_enum, default_value = "headers")]
     netlog: NetLog,
     /// Go through this http://, https:// or socks5:// proxy [default: $WIREMIRROR_PROXY]
@@ -39,10 +39,14 @@ pub struct Args {
     pub attach: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum NetLog {
+    /// Record through CDP alone
     Off,
+    /// Every hop, with its headers as they crossed the wire
     Headers,
+    /// Also the bodies that CDP never sees, at several times the cost
+    Bytes,
 }
 
 /// Creates a session that lasts no longer than the subscription to it, and returns its id with that.
@@ -71,7 +75,11 @@ impl Args {
             Some(path) if path.components().count() > 1 => absolute(&path)?,
             name => name.unwrap_or_default().to_string_lossy().into_owned(),
         };
-        let netlog = if self.netlog == NetLog::Off { v1::launch::NetLog::Off } else { v1::launch::NetLog::Headers };
+        let netlog = match self.netlog {
+            NetLog::Off => v1::launch::NetLog::Off,
+            NetLog::Headers => v1::launch::NetLog::Headers,
+            NetLog::Bytes => v1::launch::NetLog::Bytes,
+        };
         let profile = self.profile.as_deref().map(absolute).transpose()?.unwrap_or_default();
         let proxy = self.proxy.or_else(proxy::url_from_environment);
         anyhow::ensure!(proxy.is_some() || self.proxy_bypass.is_empty(), "--proxy-bypass needs --proxy");

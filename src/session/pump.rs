@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{BrowserSource, Config, Controls, End, Error, Handle, Job, Session, Status};
 use crate::browser::{self, Browser};
+use crate::capture::netlog::Mode;
 use crate::capture::{Keeper, Recorder, Taps};
 use crate::cdp::protocol::browser::{
     CloseParams, GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
@@ -137,7 +138,10 @@ impl Pump {
         let mut writer = catalog.create(&config.label)?;
         writer.set_browser(product)?;
         let targets = Targets::new(cdp.clone());
-        let taps = Taps { netlog: netlog.is_some(), launched: browser.is_some() };
+        let taps = match &config.browser {
+            BrowserSource::Launch(options) => Taps { netlog: options.netlog, launched: true },
+            BrowserSource::Attach { .. } => Taps { netlog: Mode::Off, launched: false },
+        };
         let recorder = Recorder::new(cdp.clone(), targets.clone(), Keeper::new(writer, config.policy.clone()), taps);
         config.emulation.install(&cdp, &targets);
         let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);

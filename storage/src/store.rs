@@ -62,6 +62,10 @@ impl Store {
         self.lock_manifest().clone()
     }
 
+    pub fn folder(&self) -> &std::path::Path {
+        &self.0.folder
+    }
+
     pub fn progress(&self) -> Progress {
         self.lock_manifest().progress
     }

@@ -238,7 +238,8 @@ impl Writer {
         Ok(extent)
     }
 
-    fn check_space(&mut self, len: usize) -> Result<()> {
+    /// Fails if `len` more bytes would leave the disk with less than its reserve.
+    pub fn check_space(&mut self, len: usize) -> Result<()> {
         self.unchecked_bytes += len as u64;
         if self.unchecked_bytes < SPACE_CHECK_EVERY {
             return Ok(());

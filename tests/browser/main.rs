@@ -7,6 +7,7 @@ mod caches;
 mod daemon;
 mod details;
 mod drive;
+mod every_byte;
 mod failures;
 mod flows;
 mod frames;

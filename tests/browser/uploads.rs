@@ -2,7 +2,7 @@
 
 use wiremirror::model::{Side, body};
 
-use crate::support::{page, page_with, record};
+use crate::support::{page, page_with, record, record_with, redirect};
 
 fn binary(size: u64) -> String {
     format!("Uint8Array.from({{ length: {size} }}, (_, i) => i * i % 251 + 5)")
@@ -44,4 +44,17 @@ async fn a_submitted_form_says_that_it_lacks_its_file() {
     let submitted = recording.one("/submitted");
     assert_eq!(submitted.body(Side::Request).unwrap().state(), body::State::Partial);
     assert!(String::from_utf8(recording.body(submitted, Side::Request)).unwrap().contains("filename=\"data.bin\""));
+}
+
+#[tokio::test]
+async fn a_streamed_body_is_declared_missing() {
+    let upload = "await get('/stream', { method: 'POST', duplex: 'half', body: new Blob(['sent']).stream() });
+        await post('/empty'); await done()";
+    for netlog in ["headers", "off"] {
+        let recording =
+            record_with(&["--netlog", netlog], [("/", redirect(302, "$TLS/app")), ("/app", page(upload))]).await;
+
+        let state = |path| recording.one(path).body(Side::Request).map(|body| body.state());
+        assert_eq!([state("$TLS/stream"), state("$TLS/empty")], [Some(body::State::Unavailable), None], "{netlog}");
+    }
 }

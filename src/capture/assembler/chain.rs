@@ -8,12 +8,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::body::{ResponseBody, Search, judge_upload};
+use super::copies::Copies;
 use super::hop::{Extra, Hop, PageResponse};
 use super::io::{Asker, Clock, Content, Finished, Output, Place, Query};
 use super::{World, describe, orphans};
 use crate::capture::headers::{self, url_as_sent};
+use crate::capture::netlog::Mode;
 use crate::capture::protocol::{RequestWillBeSent, Response, Ticks};
-use crate::model::{Body, Exchange, Side};
+use crate::model::{Body, Exchange, Side, headers::State};
 
 /// After this long without its wire headers, a hop has the browser flush its log.
 const FLUSH_AFTER: Duration = Duration::from_millis(20);
@@ -169,6 +171,9 @@ impl Chain {
             if self.hops[0].redirected.is_some() {
                 self.complete(None, world);
             } else if let Some(body) = body.or_else(|| self.advance_response(world, clock)) {
+                if self.awaits_logged_bytes(&body.0, world, clock) {
+                    break;
+                }
                 self.complete(Some(body), world);
                 return true;
             } else {
@@ -212,7 +217,7 @@ impl Chain {
         let has_extras = self.pair_extras(world);
         let ended = self.end.as_ref().map(|end| end.time);
         let hop = &mut self.hops[0];
-        let seeks_wire = world.has_netlog && hop.wire.is_none() && hop.local_source().is_none();
+        let seeks_wire = world.netlog != Mode::Off && hop.wire.is_none() && hop.local_source().is_none();
         if seeks_wire && (has_extras || overdue) {
             hop.wire = hop.find_on_wire(&world.wire, ended, overdue);
             hop.wire.inspect(|&key| world.wire.claim(key));
@@ -296,8 +301,9 @@ impl Chain {
         let mut id = if hidden.peek().is_some() { world.next_id() } else { 0 };
         while let Some(wire) = hidden.next() {
             let next_hop = if hidden.peek().is_some() { world.next_id() } else { hop.exchange_id };
+            let copies = Copies::of(&wire, world.netlog);
             let exchange = Exchange { next_hop, ..orphans::exchange(id, wire) };
-            self.emit(exchange, hop.has_upload, Content::Nowhere, false, world);
+            self.emit(exchange, hop.has_upload, Content::Nowhere, copies, false, world);
             id = next_hop;
         }
 
@@ -305,7 +311,8 @@ impl Chain {
         let is_last = hop.redirected.is_none();
         let error = if is_last { self.error(&hop, wire.as_ref(), body.as_ref().map(|(body, _)| body)) } else { None };
         let ended = hop.redirected.or(self.end.as_ref().filter(|_| self.download.is_none()).map(|end| end.time));
-        let (has_upload, amends) = (hop.has_upload, hop.amends);
+        let has_upload = hop.has_upload || wire.as_ref().is_some_and(|wire| wire.job.has_upload);
+        let (amends, copies) = (hop.amends, wire.as_ref().and_then(|wire| Copies::of(wire, world.netlog)));
         let mut exchange = describe::exchange(hop, wire, ended);
         exchange.error = error.unwrap_or_default();
         exchange.next_hop = self.hops.front().map_or(0, |next| next.exchange_id);
@@ -323,13 +330,25 @@ impl Chain {
             let reported = self.end.as_ref().filter(|_| is_last).map_or(0, |end| end.transfer_size);
             response.transfer_size = response.transfer_size.max(reported);
         }
-        self.emit(exchange, has_upload, content, amends, world);
+        self.emit(exchange, has_upload, content, copies, amends, world);
     }
 
-    fn emit(&mut self, exchange: Exchange, has_upload: bool, response: Content, amends: bool, world: &mut World) {
+    fn emit(
+        &mut self,
+        exchange: Exchange,
+        has_upload: bool,
+        response: Content,
+        copies: Option<Copies>,
+        amends: bool,
+        world: &mut World,
+    ) {
         let mut exchange = self.label(exchange);
         let sent = exchange.header_entries(Side::Request);
         let declared = headers::content_length(sent).filter(|_| !exchange.lacks_wire_headers());
+        // CDP does not mention a streamed body, but these methods are sent without a length only if they have one.
+        let has_upload = has_upload
+            || matches!(exchange.method(), "POST" | "PUT")
+                && exchange.headers(Side::Request).is_some_and(|headers| headers.state() == State::Wire);
         let (body, request) = match declared {
             Some(0) => (None, Content::Nowhere),
             None if !has_upload => (None, Content::Nowhere),
@@ -343,7 +362,8 @@ impl Chain {
             previous.exchange.next_hop = exchange.id;
             world.outputs.push(Output::Amended(previous));
         }
-        let finished = Finished { request_id: self.request_id.clone(), exchange, request, response };
+        let mut finished = Finished { request_id: self.request_id.clone(), exchange, request, response };
+        copies.into_iter().for_each(|copies| copies.fill(&mut finished));
         self.previous = (finished.exchange.next_hop != 0).then(|| finished.clone());
         world.outputs.push(if amends { Output::Amended(finished) } else { Output::Completed(finished) });
     }

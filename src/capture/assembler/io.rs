@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::WireKey;
 use crate::capture::protocol::{DataReceived, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived};
 use crate::cdp::SessionId;
 use crate::model::{Body, Exchange, Requester, Side};
@@ -96,6 +97,8 @@ pub enum Content {
     At(Extent),
     /// In what `Output::Grow` has written.
     Grown,
+    /// In what `Output::Logged` has given for that hop.
+    Logged(WireKey),
 }
 
 impl Stored {
@@ -124,6 +127,12 @@ pub enum Output {
     Query(Query),
     Grow {
         exchange_id: u64,
+        bytes: Vec<u8>,
+    },
+    /// The next piece of NetLog's copy of a body. It is of no use once `Assembler::holds` is false.
+    Logged {
+        key: WireKey,
+        side: Side,
         bytes: Vec<u8>,
     },
 }

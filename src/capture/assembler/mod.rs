@@ -2,6 +2,7 @@
 
 mod body;
 mod chain;
+mod copies;
 mod describe;
 mod hop;
 mod io;
@@ -19,7 +20,8 @@ pub use self::describe::timestamp;
 use self::hop::{Hop, PageResponse};
 use self::io::Clock;
 pub use self::io::{Answer, Asker, Content, Finished, Input, Output, Place, Query, Scope, Stored};
-use super::netlog::RequestEvent;
+pub use self::wire::WireKey;
+use super::netlog::{Mode, RequestEvent};
 use super::protocol::{self, Ticks};
 use crate::model::Side;
 
@@ -41,7 +43,7 @@ pub struct Assembler {
 
 /// What all chains share.
 struct World {
-    has_netlog: bool,
+    netlog: Mode,
     wire: wire::WireLog,
     orphans: orphans::Orphans,
     outputs: Vec<Output>,
@@ -67,13 +69,13 @@ impl World {
 }
 
 impl Assembler {
-    pub fn new(has_netlog: bool, now: Instant) -> Self {
+    pub fn new(netlog: Mode, now: Instant) -> Self {
         let (wire, orphans, outputs) = Default::default();
         Self {
             chains: HashMap::new(),
             closed: Default::default(),
             preloads: Default::default(),
-            world: World { has_netlog, wire, orphans, outputs, last_id: 0, settled: now, clock_offset: 0.0 },
+            world: World { netlog, wire, orphans, outputs, last_id: 0, settled: now, clock_offset: 0.0 },
             stopped: None,
             orphan_deadline: None,
         }
@@ -159,7 +161,7 @@ impl Assembler {
     pub fn wire(&mut self, events: impl IntoIterator<Item = RequestEvent>, now: Instant) {
         let mut any = false;
         for event in events {
-            self.world.wire.apply(event, now);
+            self.world.outputs.extend(self.world.wire.apply(event, now));
             any = true;
         }
         if any {
@@ -236,6 +238,10 @@ impl Assembler {
 
     pub fn take_outputs(&mut self) -> Vec<Output> {
         std::mem::take(&mut self.world.outputs)
+    }
+
+    pub fn holds(&self, key: WireKey) -> bool {
+        self.world.wire.get(key).is_some()
     }
 
     pub fn in_flight(&self) -> usize {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use super::chain::Chain;
+use super::copies::Copies;
 use super::hop::{CLOCK_SLACK, Hop, START_DELAY};
 use super::io::{Clock, Content, Finished, Output};
 use super::wire::{WireHop, WireKey, WireLog};
@@ -81,19 +82,18 @@ pub fn emit(mut keys: Vec<WireKey>, world: &mut World, clock: &Clock) {
             }
             world.orphans.reported.push_back((key, wire.clone(), ids[at]));
             let previous_hop = at.checked_sub(1).map_or(0, |before| ids[before]);
+            let copies = Copies::of(&wire, world.netlog);
             let exchange =
                 Exchange { previous_hop, next_hop: ids.get(at + 1).copied().unwrap_or(0), ..exchange(ids[at], wire) };
-            world.outputs.push(Output::Completed(Finished {
-                request_id: String::new(),
-                exchange,
-                request: Content::Nowhere,
-                response: Content::Nowhere,
-            }));
+            let mut finished =
+                Finished { request_id: String::new(), exchange, request: Content::Nowhere, response: Content::Nowhere };
+            copies.into_iter().for_each(|copies| copies.fill(&mut finished));
+            world.outputs.push(Output::Completed(finished));
         }
     }
 }
 
-/// An exchange from NetLog alone, which has no bodies.
+/// An exchange from NetLog alone, without its bodies.
 pub fn exchange(id: u64, wire: WireHop) -> Exchange {
     let job = wire.job.clone();
     let retried = (wire.retried && wire.response.is_none())
@@ -109,7 +109,7 @@ pub fn exchange(id: u64, wire: WireHop) -> Exchange {
         .unwrap_or_default();
     exchange.response.iter_mut().zip([body]).for_each(|(response, body)| response.body = Some(body));
     if job.has_upload && headers::content_length(exchange.header_entries(Side::Request)) != Some(0) {
-        let body = Body::unavailable("only NetLog saw this request, and it does not show bodies");
+        let body = Body::unavailable("only NetLog saw this request, and it did not show the body");
         exchange.request.iter_mut().zip([body]).for_each(|(request, body)| request.body = Some(body));
     }
     exchange
@@ -121,7 +121,7 @@ pub fn unread_body(exchange: &Exchange) -> Body {
         _ if is_bodiless(exchange) => Body::complete(0),
         301..=303 | 307 | 308 => Body::unavailable("the browser does not read the body of a redirect"),
         401 | 407 => Body::unavailable("the browser does not read the body of a login challenge"),
-        _ => Body::unavailable("only NetLog saw this response, and it does not show bodies"),
+        _ => Body::unavailable("only NetLog saw this response, and it did not show the body"),
     }
 }
 

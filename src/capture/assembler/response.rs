@@ -9,6 +9,7 @@ use super::io::{Clock, Content, Output, Place};
 use super::wire::WireHop;
 use super::{ABORTED, STOPPED, World, describe};
 use crate::capture::headers;
+use crate::capture::netlog::Mode;
 use crate::model::{Body, Exchange, Source, body::State};
 
 /// A body of this size is streamed. Asking for it whole costs the browser more, and its buffers are bounded.
@@ -81,6 +82,19 @@ impl Chain {
             response.body = Some(Body { state: State::Growing.into(), ..Body::default() });
         }
         world.outputs.push(Output::Pending(exchange));
+    }
+
+    /// Whether NetLog may yet show more of a body that CDP has not given whole.
+    pub(super) fn awaits_logged_bytes(&mut self, body: &Body, world: &World, clock: &mut Clock) -> bool {
+        let wire = self.hops.front().and_then(|hop| world.wire.get(hop.wire?));
+        let Some(wire) = wire.filter(|wire| world.netlog == Mode::Bytes && wire.end.is_none()) else { return false };
+        if !body.is_incomplete() {
+            return false;
+        }
+        self.wants_wire = true;
+        let since = *self.progress.wire_end_wanted.get_or_insert(clock.now);
+        let grown = wire.grown.filter(|_| clock.stopped.is_none());
+        !clock.waited(grown.map_or(since, |grown| grown.max(since)), PATIENCE)
     }
 
     pub(super) fn error(&self, hop: &Hop, wire: Option<&WireHop>, body: Option<&Body>) -> Option<String> {
@@ -216,7 +230,11 @@ impl Chain {
         };
         let found = self.body.search.found.as_ref().map(|(_, stored)| stored.extent.len);
         let hop = self.hops.back()?;
-        if !world.has_netlog || found.is_none() || found == self.declared_length() || hop.local_source().is_some() {
+        if world.netlog == Mode::Off
+            || found.is_none()
+            || found == self.declared_length()
+            || hop.local_source().is_some()
+        {
             return Some(cut);
         }
         // The network service also keeps what it got of a response that was cut short.

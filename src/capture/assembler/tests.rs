@@ -79,7 +79,15 @@ fn answered(status: u32, header: &str) -> Step {
 /// Plays the lanes in the order that `picks` gives. `kept` has the size of each durable message.
 fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> {
     let mut now = Instant::now();
-    let mut assembler = Assembler::new(lanes.iter().flatten().any(|fact| matches!(fact, Fact::Wire(_))), now);
+    let has = |wanted: fn(&Step) -> bool| {
+        lanes.iter().flatten().any(|fact| matches!(fact, Fact::Wire(event) if wanted(&event.step)))
+    };
+    let netlog = match (has(|_| true), has(|step| matches!(step, Step::Bytes(..)))) {
+        (false, _) => Mode::Off,
+        (true, false) => Mode::Headers,
+        (true, true) => Mode::Bytes,
+    };
+    let mut assembler = Assembler::new(netlog, now);
     // The last lane is for answers.
     let mut lanes: Vec<VecDeque<Fact>> = lanes.iter().chain([&Vec::new()]).map(|lane| lane.clone().into()).collect();
     let mut picks = picks.iter().cycle();
@@ -113,7 +121,7 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
                 Output::Amended(done) => {
                     assert!(completed.insert(done.exchange.id, done.exchange).is_some(), "amended too soon")
                 }
-                Output::Pending(_) | Output::Grow { .. } => {}
+                Output::Pending(_) | Output::Grow { .. } | Output::Logged { .. } => {}
             }
         }
     }
@@ -193,6 +201,40 @@ fn redirects_pair_their_extra_info_past_a_cached_hop() {
             [Source::Network, Source::DiskCache, Source::Revalidated]
         );
     }
+}
+
+#[test]
+fn logged_bytes_fill_only_what_cdp_lacks() {
+    let fetch = |id, path, at| {
+        vec![
+            request(id, path, at, json!({})),
+            responded(id, response(path, 200, at, json!({})), false),
+            data(id, 5),
+            ended(id, 9.0, ""),
+        ]
+    };
+    let logged = |source, at, path, header, last| {
+        wire(
+            source,
+            at,
+            vec![job(path), sent("a"), answered(200, header), Step::Bytes(Side::Response, vec![0; 3]), last],
+        )
+    };
+    let netlog = [
+        logged(1, 1.0, "/kept", "A: 1", Step::Ended),
+        logged(2, 2.0, "/lost", "A: 1", Step::Ended),
+        logged(3, 3.0, "/unseen", "A: 1", Step::Ended),
+        logged(4, 4.0, "/unseen-cut", "A: 1", Step::Failed("net::ERR_FAILED".into())),
+        logged(5, 5.0, "/unseen-longer", "Content-Length: 2", Step::Ended),
+    ];
+    let expected = [
+        "/kept a 200 5",
+        "/lost a 200 3",
+        "/unseen a 200 3",
+        "/unseen-cut a 200 partial net::ERR_FAILED",
+        "/unseen-longer a 200 unavailable",
+    ];
+    check(&[fetch("k", "/kept", 1.0), fetch("l", "/lost", 2.0), netlog.concat()], &[("k", 5)], &expected);
 }
 
 #[test]

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
+use super::copies::Logged;
+use super::io::Output;
 use crate::capture::headers::ResponseHead;
 use crate::capture::netlog::{Job, RequestEvent, Step};
 use crate::capture::protocol::Ticks;
-use crate::model::Header;
+use crate::model::{Header, Side};
 
 /// A NetLog source, and a number that grows with each of its hops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WireKey(u64, u64);
 
 impl WireKey {
@@ -21,6 +23,7 @@ impl WireKey {
 /// One attempt to send a request. A login challenge or a retry makes several for one URL.
 #[derive(Clone, Debug)]
 pub struct WireHop {
+    pub key: WireKey,
     pub job: Job,
     pub seen: Instant,
     pub started: Ticks,
@@ -31,6 +34,10 @@ pub struct WireHop {
     pub end: Option<WireEnd>,
     /// Whether the browser tried the same URL again within the same request.
     pub retried: bool,
+    pub sent: Logged,
+    pub received: Logged,
+    /// When either last grew.
+    pub grown: Option<Instant>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +57,7 @@ pub struct WireLog {
 }
 
 impl WireLog {
-    pub fn apply(&mut self, RequestEvent { source, time, step }: RequestEvent, now: Instant) {
+    pub fn apply(&mut self, RequestEvent { source, time, step }: RequestEvent, now: Instant) -> Option<Output> {
         let ended = |error| WireEnd { time, seen: now, error };
         match step {
             Step::Started(job) => {
@@ -66,14 +73,24 @@ impl WireLog {
                 }
             }
             Step::Answered(ResponseHead { status: 100 | 102..200, .. }) => {}
-            Step::Answered(head) => {
-                if let Some(hop) = self.current.get(&source).and_then(|(key, ..)| self.hops.get_mut(key)) {
-                    hop.response = Some((time, head));
-                }
+            Step::Answered(head) => self.hop_of(source)?.response = Some((time, head)),
+            Step::Bytes(side, bytes) => {
+                // What is read before the answer is the cache's.
+                let hop = self.hop_of(source).filter(|hop| side == Side::Request || hop.response.is_some())?;
+                let logged = if side == Side::Request { &mut hop.sent } else { &mut hop.received };
+                logged.len += bytes.len() as u64;
+                hop.grown = Some(now);
+                return Some(Output::Logged { key: hop.key, side, bytes });
             }
+            Step::Uploaded => self.hop_of(source)?.sent.is_whole = true,
             Step::Failed(error) => self.end(source, ended(Some(error))),
-            Step::Ended => self.end(source, ended(None)),
+            Step::Ended => {
+                // A request whose body is not read to its end is logged as cancelled.
+                self.hop_of(source).into_iter().for_each(|hop| hop.received.is_whole = true);
+                self.end(source, ended(None));
+            }
         }
+        None
     }
 
     /// Ends every hop that is still open.
@@ -126,14 +143,32 @@ impl WireLog {
         self.hops.insert(key, hop);
     }
 
+    fn hop_of(&mut self, source: u64) -> Option<&mut WireHop> {
+        self.hops.get_mut(&self.current.get(&source)?.0)
+    }
+
     fn begin(&mut self, source: u64, job: Job, started: Ticks, seen: Instant) -> WireKey {
         self.last_number += 1;
         let key = WireKey(source, self.last_number);
         self.current.insert(source, (key, job.clone(), started));
-        let (address, protocol) = Default::default();
+        let (address, protocol, request, response, end, retried, sent, received, grown) = Default::default();
         self.put_back(
             key,
-            WireHop { job, seen, started, address, protocol, request: None, response: None, end: None, retried: false },
+            WireHop {
+                key,
+                job,
+                seen,
+                started,
+                address,
+                protocol,
+                request,
+                response,
+                end,
+                retried,
+                sent,
+                received,
+                grown,
+            },
         );
         key
     }

@@ -1,13 +1,16 @@
 //! Reads Chromium's NetLog as it is written: one JSON event a line, after a line of constants.
 
+mod uploads;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::headers::{ResponseHead, parse_line, url_as_sent};
+use self::uploads::Uploads;
+use super::headers::{ResponseHead, content_length, parse_line, url_as_sent};
 use super::protocol::Ticks;
-use crate::model::Header;
+use crate::model::{Header, Side};
 
 /// The domain of the cookies with which `Barrier` makes the browser flush its log.
 pub const MARKER_DOMAIN: &str = "wiremirror.invalid";
@@ -15,6 +18,15 @@ pub const MARKER_DOMAIN: &str = "wiremirror.invalid";
 const LONGEST_LINE: usize = 64 << 20;
 const BEGIN: u8 = 1;
 const END: u8 = 2;
+
+/// How much the browser logs.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Mode {
+    Off,
+    #[default]
+    Headers,
+    Bytes,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Line {
@@ -45,6 +57,10 @@ pub enum Step {
         headers: Vec<Header>,
     },
     Answered(ResponseHead),
+    /// The next piece of a body, without content coding.
+    Bytes(Side, Vec<u8>),
+    /// All of the request's body has been written.
+    Uploaded,
     Failed(String),
     Ended,
 }
@@ -70,6 +86,18 @@ enum Kind {
     Cancelled,
     Alive,
     CookieAdded,
+    BodyRead,
+    Upload(UploadKind),
+}
+
+#[derive(Clone, Copy)]
+enum UploadKind {
+    BoundToJob,
+    TlsConnect,
+    SessionBegan,
+    StreamBegan,
+    Lifetime,
+    Written { inside_tls: bool },
 }
 
 const KINDS: [(&str, Kind); 10] = [
@@ -85,6 +113,19 @@ const KINDS: [(&str, Kind); 10] = [
     ("COOKIE_STORE_COOKIE_ADDED", Kind::CookieAdded),
 ];
 
+/// Read only from a log that has bytes.
+const BYTE_KINDS: [(&str, Kind); 9] = [
+    ("URL_REQUEST_JOB_FILTERED_BYTES_READ", Kind::BodyRead),
+    ("HTTP_STREAM_REQUEST_BOUND_TO_JOB", Kind::Upload(UploadKind::BoundToJob)),
+    ("SSL_CONNECT", Kind::Upload(UploadKind::TlsConnect)),
+    ("HTTP2_SESSION_INITIALIZED", Kind::Upload(UploadKind::SessionBegan)),
+    ("HTTP2_SESSION_SEND_HEADERS", Kind::Upload(UploadKind::StreamBegan)),
+    ("HTTP2_SESSION", Kind::Upload(UploadKind::Lifetime)),
+    ("SOCKET_ALIVE", Kind::Upload(UploadKind::Lifetime)),
+    ("SOCKET_BYTES_SENT", Kind::Upload(UploadKind::Written { inside_tls: false })),
+    ("SSL_SOCKET_BYTES_SENT", Kind::Upload(UploadKind::Written { inside_tls: true })),
+];
+
 #[derive(Default)]
 pub struct Parser {
     /// By type number, which differs between builds.
@@ -93,6 +134,7 @@ pub struct Parser {
     /// Seconds from 1970 to the zero of `Ticks`.
     clock_offset: f64,
     unfinished: Vec<u8>,
+    uploads: Uploads,
 }
 
 #[derive(Deserialize)]
@@ -104,7 +146,7 @@ struct RawEvent<'a> {
     time: &'a str,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Source {
     id: u64,
 }
@@ -123,22 +165,33 @@ struct Params<'a> {
     net_error: i32,
     domain: Text<'a>,
     value: Text<'a>,
+    line: String,
+    bytes: Text<'a>,
+    source_dependency: Source,
+    stream_id: u32,
+    fin: bool,
 }
 
 #[derive(Default, Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
+impl Params<'_> {
+    fn bytes(&self) -> Option<Vec<u8>> {
+        base64_simd::STANDARD.decode_to_vec(self.bytes.0.as_bytes()).ok().filter(|bytes| !bytes.is_empty())
+    }
+}
+
 impl Parser {
     /// Takes the log's next bytes, and calls `found` for each line that capture needs.
     pub fn feed(&mut self, mut bytes: &[u8], mut found: impl FnMut(Line)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
-            let line = if self.unfinished.is_empty() {
-                self.parse(&bytes[..end])
+            if self.unfinished.is_empty() {
+                self.parse(&bytes[..end], &mut found);
             } else {
-                let line = [&std::mem::take(&mut self.unfinished), &bytes[..end]].concat();
-                self.parse(&line)
-            };
-            line.map(&mut found);
+                let mut line = std::mem::take(&mut self.unfinished);
+                line.extend_from_slice(&bytes[..end]);
+                self.parse(&line, &mut found);
+            }
             bytes = &bytes[end + 1..];
         }
         if self.unfinished.len() < LONGEST_LINE {
@@ -146,16 +199,21 @@ impl Parser {
         }
     }
 
-    fn parse(&mut self, line: &[u8]) -> Option<Line> {
+    fn parse(&mut self, line: &[u8], found: &mut impl FnMut(Line)) -> Option<()> {
         let line = line.strip_suffix(b",")?;
         // An event ends with its type, and most are of types that need not be parsed at all.
         let last_field = line.strip_suffix(b"}")?.rsplit(|&byte| byte == b',').next()?;
-        let Some(number) = last_field.strip_prefix(br#""type":"#) else { return self.parse_constants(line) };
+        let Some(number) = last_field.strip_prefix(br#""type":"#) else { return self.parse_constants(line).map(found) };
         let kind = (*self.kinds.get(str::from_utf8(number).ok()?.parse::<usize>().ok()?)?)?;
         let RawEvent { params, phase, source, time } = serde_json::from_slice(line).ok()?;
         let time = time.parse::<f64>().ok()? / 1000.0;
         let lines = || params.headers.iter().map(|line| unescape(&line.0));
         let step = match (kind, phase) {
+            (Kind::Upload(kind), _) => {
+                let found = |source, step| found(Line::Request(RequestEvent { source, time, step }));
+                return self.follow_uploads(kind, phase, source.id, &params, found);
+            }
+            (Kind::BodyRead, _) => Step::Bytes(Side::Response, params.bytes()?),
             (Kind::StartJob, BEGIN) => Step::Started(Job {
                 wall_time: time + self.clock_offset,
                 has_upload: params.upload_id.is_some(),
@@ -177,11 +235,42 @@ impl Parser {
             (Kind::Alive, END) if params.net_error == 0 => Step::Ended,
             (Kind::Alive, END) => self.error_name(params.net_error).map_or(Step::Ended, Step::Failed),
             (Kind::CookieAdded, _) if params.domain.0 == MARKER_DOMAIN => {
-                return params.value.0.parse().ok().map(Line::Marker);
+                return params.value.0.parse().ok().map(Line::Marker).map(found);
             }
             _ => return None,
         };
-        Some(Line::Request(RequestEvent { source: source.id, time, step }))
+        match &step {
+            Step::Sent { headers, .. } if !params.line.is_empty() => {
+                self.uploads.announced(source.id, params.line, content_length(headers).unwrap_or(0));
+            }
+            Step::Started(_) | Step::Failed(_) | Step::Ended => self.uploads.forget(source.id),
+            _ => {}
+        }
+        found(Line::Request(RequestEvent { source: source.id, time, step }));
+        Some(())
+    }
+
+    fn follow_uploads(
+        &mut self,
+        kind: UploadKind,
+        phase: u8,
+        source: u64,
+        params: &Params,
+        found: impl FnMut(u64, Step),
+    ) -> Option<()> {
+        let (uploads, other) = (&mut self.uploads, params.source_dependency.id);
+        match kind {
+            UploadKind::BoundToJob => uploads.bound(source, other),
+            UploadKind::TlsConnect if phase == BEGIN => uploads.tls_began(source),
+            UploadKind::SessionBegan => uploads.session_began(source, other),
+            UploadKind::StreamBegan if !params.fin => uploads.stream_began(source, params.stream_id, other),
+            UploadKind::Lifetime if phase == END => uploads.closed(source),
+            UploadKind::Written { inside_tls } if uploads.is_plain(source, inside_tls) => {
+                uploads.written(source, &params.bytes()?, found);
+            }
+            _ => {}
+        }
+        Some(())
     }
 
     /// `None` for the "error" with which a WebSocket's handshake hands over its connection.
@@ -200,6 +289,8 @@ impl Parser {
             log_event_types: HashMap<String, u16>,
             net_error: HashMap<String, i32>,
             time_tick_offset: serde_json::Value,
+            #[serde(default)]
+            log_capture_mode: String,
         }
         // After a crash, the new log starts in the middle of the old one's last line.
         const START: &[u8] = br#"{"constants":"#;
@@ -207,7 +298,9 @@ impl Parser {
         let constants: Constants = serde_json::from_slice(&line[start..]).ok()?;
         let restarted = !self.kinds.is_empty();
         self.kinds = vec![None; usize::from(*constants.log_event_types.values().max()?) + 1];
-        for (name, kind) in KINDS {
+        self.uploads = Uploads::default();
+        let byte_kinds = BYTE_KINDS.into_iter().filter(|_| constants.log_capture_mode == "Everything");
+        for (name, kind) in KINDS.into_iter().chain(byte_kinds) {
             if let Some(&number) = constants.log_event_types.get(name) {
                 self.kinds[usize::from(number)] = Some(kind);
             }
