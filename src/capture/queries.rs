@@ -4,21 +4,29 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek};
+use std::sync::{Arc, OnceLock};
 
 use base64::prelude::BASE64_STANDARD;
 use base64::read::DecoderReader;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::assembler::{Answer, Input, Place, Query};
 use super::keeper::Keeper;
 use crate::cdp::protocol::network::{GetRequestPostDataParams, GetResponseBodyParams, StreamResourceContentParams};
 use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targets};
 
+/// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
+const DURABLE_BUFFER: u64 = 256 << 20;
+
 pub struct Queries {
     cdp: Cdp,
     targets: Targets,
     /// With the session that each was sent to.
     sent: HashMap<CallId, (Query, SessionId)>,
+    /// Its reply tells whether the browser knows durable messages.
+    first_setup: Arc<OnceLock<CallId>>,
+    has_durable_messages: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,7 +40,15 @@ struct Reply<'a> {
 
 impl Queries {
     pub fn new(cdp: Cdp, targets: Targets) -> Self {
-        Self { cdp, targets, sent: HashMap::new() }
+        let first_setup = Arc::<OnceLock<CallId>>::default();
+        let (setup, first) = (cdp.clone(), first_setup.clone());
+        // On a target's first session, this would also turn the renderer's buffer off.
+        targets.on_each_second_session(move |session| {
+            let buffer = json!({ "maxTotalBufferSize": DURABLE_BUFFER });
+            let call = setup.send_raw(session, "Network.configureDurableMessages", buffer);
+            first.get_or_init(|| call);
+        });
+        Self { cdp, targets, sent: HashMap::new(), first_setup, has_durable_messages: true }
     }
 
     /// Returns the answer if there is one at once.
@@ -54,6 +70,7 @@ impl Queries {
                 let stored = File::open(path).map(|file| keeper.put_from(query.exchange_id, file));
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
+            Place::Network(_) if !self.has_durable_messages => return Some(answer(query, Answer::Unsupported)),
             Place::Network(_) => self.durable_session(&query.session),
             _ => self.targets.get(&query.session).map(|target| target.session.clone()),
         };
@@ -69,6 +86,10 @@ impl Queries {
     }
 
     pub fn replied(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, keeper: &mut Keeper) -> Option<Input> {
+        if self.first_setup.get() == Some(&call) {
+            self.has_durable_messages =
+                !matches!(&reply, Err(cdp::Error::Refused(words)) if words.ends_with("wasn't found"));
+        }
         let (query, session) = self.sent.remove(&call)?;
         match reply {
             Err(cdp::Error::Detached) if self.durable_session(&query.session) != Some(session) => {

@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
 use super::assembler::{Assembler, Input, Output, Scope};
 use super::barrier::Barrier;
 use super::decode::{Decoder, News};
@@ -15,8 +13,6 @@ use crate::cdp::{self, CallId, Cdp, Event, Payload, Target, TargetKind, Targets}
 
 use crate::storage::{self, Progress, Writer};
 
-/// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
-const DURABLE_BUFFER: u64 = 256 << 20;
 /// What each renderer keeps: the start of a body until its stream is on, and what the network never saw.
 const RENDERER_BUFFER: i64 = 64 << 20;
 /// A request body up to this size comes with the request, so it cannot be lost with its page.
@@ -54,15 +50,6 @@ impl Recorder {
         let now = Instant::now();
         let setup = cdp.clone();
         targets.on_each("capture", move |target| enable(&setup, target));
-        let setup = cdp.clone();
-        // On a target's first session, this would also turn the renderer's buffer off.
-        targets.on_each_second_session(move |session| {
-            setup.send_raw(
-                session,
-                "Network.configureDurableMessages",
-                json!({ "maxTotalBufferSize": DURABLE_BUFFER }),
-            );
-        });
         Self {
             queries: Queries::new(cdp.clone(), targets.clone()),
             cdp,

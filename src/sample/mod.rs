@@ -6,11 +6,14 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, SET_COOKIE};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -59,6 +62,8 @@ fn routes(stop: CancellationToken) -> Router {
         .route("/", get(Redirect::temporary("/sign-in")))
         .route("/sign-in", get(sign_in))
         .route("/api/orders", post(order))
+        .route("/api/menu", get(([(CONTENT_TYPE, "text/plain; charset=iso-8859-1")], &b"Th\xe9 vert"[..])))
+        .route("/api/ticker", get(ticker))
         .route("/chat", get(chat::accept))
         .with_state(stop)
 }
@@ -66,6 +71,12 @@ fn routes(stop: CancellationToken) -> Router {
 async fn sign_in() -> impl IntoResponse {
     let cookie = format!("sample_session={:016x}; Path=/; HttpOnly; SameSite=Lax", rand::random::<u64>());
     ([(SET_COOKIE, cookie)], Redirect::to("/home"))
+}
+
+/// A response that stays open until the site stops.
+async fn ticker(State(stop): State<CancellationToken>) -> impl IntoResponse {
+    let ticks = stream::iter([io::Result::Ok("data: open\n\n")]).chain(stream::pending());
+    ([(CONTENT_TYPE, "text/event-stream")], Body::from_stream(ticks.take_until(stop.cancelled_owned())))
 }
 
 async fn order(body: Bytes) -> impl IntoResponse {
@@ -78,7 +89,7 @@ async fn order(body: Bytes) -> impl IntoResponse {
 
 #[cfg(test)]
 mod tests {
-    use futures::{SinkExt, StreamExt};
+    use futures::SinkExt;
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     use tokio::net::TcpStream;
 

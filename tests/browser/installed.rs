@@ -9,6 +9,7 @@ async fn doctor_passes_names_what_is_missing_and_leaves_no_session() {
     let sandbox = Sandbox::new().await;
     let healthy = sandbox.run(&["doctor"]).await;
     assert!(healthy.status.success(), "{}{}", String::from_utf8_lossy(&healthy.stdout), healthy.stderr);
+    assert_eq!(String::from_utf8_lossy(&healthy.stdout).lines().filter(|line| line.starts_with("ok ")).count(), 8);
     let lacking = sandbox.run(&["doctor", "--netlog", "off"]).await;
     assert!(!lacking.status.success() && String::from_utf8_lossy(&lacking.stdout).contains("FAILED  headers"));
     assert_eq!(sandbox.catalog().ids().unwrap(), Vec::<String>::new());

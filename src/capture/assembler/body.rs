@@ -31,6 +31,8 @@ pub struct Search {
     pub found: Option<(Place, Stored)>,
     pub withheld: Option<String>,
     timed_out: bool,
+    /// Whether a newer browser would have had another place to look in.
+    is_outdated: bool,
 }
 
 impl Search {
@@ -62,6 +64,7 @@ impl Search {
         match answer {
             Answer::Stored(stored) => self.found = Some((place, stored)),
             Answer::Withheld(reason) => self.withheld = Some(reason),
+            Answer::Unsupported => self.is_outdated = true,
             Answer::Buffered(_) | Answer::Missing => {}
         }
     }
@@ -137,6 +140,15 @@ impl ResponseBody {
 
     /// `declared` is the size that the headers promise; `wide_text` that the charset is UTF-16.
     pub fn judge(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
+        let (mut body, content) = self.judge_copy(ending, declared, wide_text);
+        let is_our_doing = self.search.found.as_ref().is_some_and(|(_, stored)| stored.shortfall.is_some());
+        if self.search.is_outdated && body.is_incomplete() && !is_our_doing {
+            body.reason += " (this browser is too old for durable messages)";
+        }
+        (body, content)
+    }
+
+    fn judge_copy(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
         let by_size = |size: u64, known_whole: bool| match (ending, declared) {
             _ if declared == Some(size) || known_whole => Body::complete(size),
             (Ending::Cut(reason), _) => Body::cut(size, reason),

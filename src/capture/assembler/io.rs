@@ -75,6 +75,8 @@ pub enum Answer {
     /// For `Place::Stream`.
     Buffered(Vec<u8>),
     Missing,
+    /// The browser is too old to have that place.
+    Unsupported,
     /// The body is not to be had from any place, for this reason.
     Withheld(String),
 }

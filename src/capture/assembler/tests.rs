@@ -112,7 +112,8 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
                         kept.iter().find(|(id, _)| place == Place::Network(id.to_string())).map(|(_, size)| *size);
                     let stored =
                         |size| Stored { extent: Extent { len: size, ..Extent::default() }, ..Stored::default() };
-                    let answer = size.map_or(Answer::Missing, |size| Answer::Stored(stored(size)));
+                    let missing = if request_id == "old" { Answer::Unsupported } else { Answer::Missing };
+                    let answer = size.map_or(missing, |size| Answer::Stored(stored(size)));
                     lanes.last_mut().unwrap().push_back(Fact::Cdp(Input::Answer { request_id, place, answer }));
                 }
                 Output::Completed(done) => {
@@ -235,6 +236,17 @@ fn logged_bytes_fill_only_what_cdp_lacks() {
         "/unseen-longer a 200 unavailable",
     ];
     check(&[fetch("k", "/kept", 1.0), fetch("l", "/lost", 2.0), netlog.concat()], &[("k", 5)], &expected);
+}
+
+#[test]
+fn a_browser_without_durable_messages_is_named_as_the_cause() {
+    let page = vec![
+        request("old", "/", 1.0, json!({})),
+        responded("old", response("/", 200, 1.0, json!({})), false),
+        ended("old", 2.0, ""),
+    ];
+    let exchanges = check(&[page], &[], &["/ ? 200 unavailable"]);
+    assert!(exchanges[0].body(Side::Response).unwrap().reason.contains("too old for durable messages"));
 }
 
 #[test]
