@@ -17,7 +17,7 @@ export default [
   },
   // It has functions that run in the page.
   {
-    files: ['lab/mirror.mjs'],
+    files: ['benches/lab/mirror.mjs'],
     languageOptions: { globals: globals.browser },
     rules: { 'no-empty': ['error', { allowEmptyCatch: true }] },
   },

@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use wiremirror::api::v1::{self, subscribe_response::Kind};
 
-use crate::stand_in;
-use crate::support::{CHROMIUM, Daemon, REQUESTS, median, timed, wiremirror};
+use crate::support::{CHROMIUM, Daemon, Site, median, timed, wiremirror};
+use crate::{REQUESTS, stand_in};
 
 const TEE: &str = r#"#!/bin/sh
 cd "$(dirname "$0")" && mkfifo cdp.fifo netlog.fifo
@@ -26,10 +26,10 @@ pub async fn run() -> anyhow::Result<()> {
         let mut command = wiremirror(folder.path());
         command.env("CHROME", browser).env("REAL_CHROME", CHROMIUM);
         let daemon = Daemon::start(command).await?;
-        daemon.open_page().await?;
-        making = Some(daemon.run_page().await?);
+        daemon.open(&Site::start().await?, Default::default()).await?;
+        making = Some(daemon.burst(REQUESTS).await?);
         daemon.stop_session().await?;
-        daemon.stop().await?;
+        daemon.kill().await?;
     }
 
     let mut command = wiremirror(folder.path());
@@ -38,10 +38,10 @@ pub async fn run() -> anyhow::Result<()> {
     let mut times = Vec::new();
     for _ in 0..5 {
         daemon.client.sessions().create_session(v1::CreateSessionRequest::default()).await?;
-        let last = v1::SubscribeRequest { filter: format!("/n={}$/", REQUESTS - 1), ..Default::default() };
+        let last = v1::SubscribeRequest { filter: format!("n={}&", REQUESTS - 1), ..Default::default() };
         let mut stream = daemon.client.capture().subscribe(last).await?.into_inner();
         let (time, replayed) = timed(async {
-            daemon.run_page().await?;
+            daemon.burst(REQUESTS).await?;
             while !matches!(stream.message().await?.and_then(|message| message.kind), Some(Kind::Event(_)) | None) {}
             anyhow::Ok(())
         })

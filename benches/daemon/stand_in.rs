@@ -9,8 +9,6 @@ use anyhow::Context;
 use serde_json::{Value, json};
 use wiremirror::cdp::cbor;
 
-use crate::support::item;
-
 /// Set to the recording's folder when the daemon starts this program as its browser.
 pub const RECORDING: &str = "WIREMIRROR_BENCH_RECORDING";
 /// The taps are played in this many alternating slices, so that neither runs far ahead.
@@ -54,7 +52,9 @@ pub fn run(folder: &Path) -> anyhow::Result<()> {
                 json!({})
             }
             "Target.attachToTarget" => json!({"sessionId": "second"}),
-            "Network.getResponseBody" => json!({"body": item(&command["params"]["requestId"].to_string())}),
+            "Network.getResponseBody" => {
+                json!({"body": format!("{:x<2048}", command["params"]["requestId"].to_string())})
+            }
             "Runtime.evaluate" => {
                 let (slices, netlog, out, mut fifo) =
                     (slices.clone(), netlog.clone(), out.clone(), File::create(&fifo)?);

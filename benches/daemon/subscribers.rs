@@ -3,7 +3,8 @@
 use tonic::Streaming;
 use wiremirror::api::v1::{SubscribeRequest, SubscribeResponse, subscribe_response::Kind};
 
-use crate::support::{Daemon, REQUESTS, connect, wiremirror};
+use crate::REQUESTS;
+use crate::support::{Daemon, Site, connect, wiremirror};
 
 async fn sequences(mut stream: Streaming<SubscribeResponse>) -> anyhow::Result<Vec<u64>> {
     let mut sequences = Vec::new();
@@ -18,7 +19,7 @@ async fn sequences(mut stream: Streaming<SubscribeResponse>) -> anyhow::Result<V
 pub async fn run() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let daemon = Daemon::start(wiremirror(folder.path())).await?;
-    daemon.open_page().await?;
+    daemon.open(&Site::start().await?, Default::default()).await?;
     let subscribe = async || {
         let request = SubscribeRequest { filter: "/item".into(), ..Default::default() };
         anyhow::Ok(connect(&daemon.address).await?.capture().subscribe(request).await?.into_inner())
@@ -28,7 +29,7 @@ pub async fn run() -> anyhow::Result<()> {
     for _ in 0..99 {
         readers.push(tokio::spawn(sequences(subscribe().await?)));
     }
-    let page = daemon.run_page().await?;
+    let page = daemon.burst(REQUESTS).await?;
     daemon.stop_session().await?;
 
     let read = futures::future::try_join_all(readers).await?.into_iter().collect::<anyhow::Result<Vec<_>>>()?;

@@ -21,7 +21,7 @@ test('an agent clicks, and reads the body of the call that the click made', asyn
     site.close().closeAllConnections();
     await rm(dataDir, { recursive: true });
   });
-  const env = { ...process.env, WIREMIRROR_DATA_DIR: dataDir, CHROME: `${process.cwd()}/lab/chromium` };
+  const env = { ...process.env, WIREMIRROR_DATA_DIR: dataDir, CHROME: `${process.cwd()}/benches/lab/chromium` };
   await client.connect(new StdioClientTransport({ command: process.env.WIREMIRROR ?? 'target/debug/wiremirror', args: ['mcp'], env }));
   const { tools } = await client.listTools();
   assert.ok(tools.length > 10 && tools.every(({ description }) => description));
