@@ -1,9 +1,16 @@
 //! URL patterns, in which `*` matches any span and everything else is literal.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use std::collections::{BTreeMap, BTreeSet};
+
+use aho_corasick::AhoCorasick;
+use memchr::memmem;
 
 const MOST_PATTERNS: usize = 10_000;
 const LONGEST_PATTERN: usize = 8192;
+/// Up to this many are simply tried in turn.
+const FEW: usize = 8;
+/// Bounds both the index and how many clues can end at one place of a URL.
+const LONGEST_CLUE: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -13,59 +20,64 @@ pub enum Error {
     TooLong,
     #[error("there are more than {MOST_PATTERNS} patterns")]
     TooMany,
-    #[error("the patterns are too large together")]
-    TooLarge,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Patterns(GlobSet);
+pub struct Patterns {
+    texts: Vec<Box<str>>,
+    /// Finds the clues that a URL has, and gives for each the patterns that need it.
+    clues: Option<(AhoCorasick, Vec<Vec<usize>>)>,
+}
 
 impl Patterns {
     pub fn new<S: AsRef<str>>(patterns: &[S]) -> Result<Self, Error> {
         if patterns.len() > MOST_PATTERNS {
             return Err(Error::TooMany);
         }
-        let mut set = GlobSetBuilder::new();
-        for pattern in patterns {
-            let glob = match pattern.as_ref() {
-                "" => return Err(Error::Empty),
-                long if long.len() > LONGEST_PATTERN => return Err(Error::TooLong),
-                pattern => glob(pattern),
-            };
-            set.add(GlobBuilder::new(&glob).backslash_escape(false).build().map_err(|_| Error::TooLarge)?);
-        }
-        set.build().map(Self).map_err(|_| Error::TooLarge)
+        let checked = patterns.iter().map(|pattern| match pattern.as_ref() {
+            "" => Err(Error::Empty),
+            long if long.len() > LONGEST_PATTERN => Err(Error::TooLong),
+            pattern => Ok(pattern.into()),
+        });
+        let texts: Vec<Box<str>> = checked.collect::<Result<_, _>>()?;
+        let clues = (texts.len() > FEW).then(|| index(&texts)).flatten();
+        Ok(Self { texts, clues })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.texts.is_empty()
     }
 
     pub fn matches(&self, url: &str) -> bool {
-        self.0.is_match(unpath(url))
+        self.first_match(url).is_some()
     }
 
     /// The index of the first pattern that matches.
     pub fn first_match(&self, url: &str) -> Option<usize> {
-        self.0.matches(unpath(url)).into_iter().min()
+        let fits = |&at: &usize| fits(&self.texts[at], url).is_some();
+        let Some((finder, needing)) = &self.clues else { return (0..self.texts.len()).find(fits) };
+        let found: BTreeSet<_> = finder.find_overlapping_iter(url).map(|found| found.pattern()).collect();
+        found.into_iter().filter_map(|clue| needing[clue].iter().copied().find(fits)).min()
     }
 }
 
-/// globset takes its subject for a path, and would treat one that ends in `/` or `.` differently.
-/// A closing mark on both sides keeps it from doing so.
-const CLOSING: char = '\u{1}';
-
-fn unpath(url: &str) -> String {
-    format!("{url}{CLOSING}")
+/// A pattern's clue is the end of its longest literal part, since starts are often alike.
+fn index(texts: &[Box<str>]) -> Option<(AhoCorasick, Vec<Vec<usize>>)> {
+    let mut needing = BTreeMap::<&[u8], Vec<usize>>::new();
+    for (at, text) in texts.iter().enumerate() {
+        let longest = text.split('*').max_by_key(|part| part.len())?.as_bytes();
+        needing.entry(&longest[longest.len().saturating_sub(LONGEST_CLUE)..]).or_default().push(at);
+    }
+    Some((AhoCorasick::new(needing.keys()).ok()?, needing.into_values().collect()))
 }
 
-fn glob(pattern: &str) -> String {
-    let mut glob = pattern.split('*').map(globset::escape).collect::<Vec<_>>().join("*");
-    // Two stars have a meaning of their own there.
-    while glob.contains("**") {
-        glob = glob.replace("**", "*");
-    }
-    unpath(&glob)
+/// Taking each part at its first place leaves the most for the rest, so nothing is tried twice.
+fn fits(pattern: &str, url: &str) -> Option<()> {
+    let mut parts = pattern.split('*');
+    let rest = url.strip_prefix(parts.next()?)?;
+    let Some(last) = parts.next_back() else { return rest.is_empty().then_some(()) };
+    let middle = rest.strip_suffix(last)?.as_bytes();
+    parts.try_fold(middle, |rest, part| Some(&rest[memmem::find(rest, part.as_bytes())? + part.len()..])).map(drop)
 }
 
 #[cfg(test)]
@@ -91,5 +103,17 @@ mod tests {
             prop_assert!(patterns.matches(&pattern.replace('*', &filler)));
             prop_assert_eq!(patterns.matches(&other), by_definition(pattern.as_bytes(), other.as_bytes()));
         }
+
+        #[test]
+        fn the_first_of_many_is_found(texts in prop::collection::vec("[abc*]{1,6}", 1..30), url in "[abc]{0,7}") {
+            let first = texts.iter().position(|text| by_definition(text.as_bytes(), url.as_bytes()));
+            prop_assert_eq!(Patterns::new(&texts).unwrap().first_match(&url), first);
+        }
+    }
+
+    #[test]
+    fn the_stated_limit_is_within_reach() {
+        let texts: Vec<_> = (0..MOST_PATTERNS).map(|n| format!("*://*.site{n}.test/*/{n}/*")).collect();
+        assert_eq!(Patterns::new(&texts).unwrap().first_match("https://a.site9999.test/x/9999/y"), Some(9999));
     }
 }

@@ -33,7 +33,7 @@ impl Audit {
             let page = session.client.exchanges().list_exchanges(request.clone()).await?.into_inner();
             for exchange in page.exchanges.iter().filter(|exchange| exchange.source() != Source::Rule) {
                 let Some(item) = Item::at(exchange.url()) else { bail!("a stray URL: {}", exchange.url()) };
-                ensure!(!audit.has(item), "{item:?} is recorded twice");
+                ensure!(!audit.has(item), "{item:?} is recorded twice: {exchange:?}");
                 let list =
                     if is_whole(session, exchange, item).await? { &mut audit.whole } else { &mut audit.declared };
                 list.insert(item);

@@ -19,6 +19,7 @@ const VICTIMS: [(&str, &str); 3] = [
     ("--remote-debugging-pipe", "browser died"),
 ];
 const ROUNDS: usize = 5;
+const ROUND_LIMIT: std::time::Duration = std::time::Duration::from_secs(30);
 const AFTERWARDS: Item = Item { number: 5_000_000, size: 2000 };
 
 pub async fn run() -> anyhow::Result<String> {
@@ -26,7 +27,8 @@ pub async fn run() -> anyhow::Result<String> {
     for (victim, loss) in VICTIMS {
         let (mut whole, mut declared, mut unseen) = (0, 0, 0);
         for round in 0..ROUNDS {
-            let (audit, missing) = crash(victim, 50 + 60 * round).await.context(victim)?;
+            let crashed = tokio::time::timeout(ROUND_LIMIT, crash(victim, 50 + 60 * round)).await;
+            let (audit, missing) = crashed.context(victim)?.context(victim)?;
             audit.ensure_loss(loss)?;
             (whole, declared, unseen) = (whole + audit.whole.len(), declared + audit.declared.len(), unseen + missing);
         }
@@ -57,6 +59,7 @@ async fn crash(victim: &str, after_exchanges: usize) -> anyhow::Result<(Audit, u
     let goes_on = victim != VICTIMS[2].0;
     if goes_on {
         session.call("Page/Navigate", json!({ "url": site.url("b"), "waitUntil": "WAIT_UNTIL_LOAD" })).await?;
+        session.call("Page/WaitForIdle", json!({})).await?;
         daemon.evaluate(&format!("burst({}, 1, {})", AFTERWARDS.number, AFTERWARDS.size)).await?;
     }
     daemon.stop_session().await?;

@@ -32,6 +32,7 @@ pub async fn full() -> anyhow::Result<String> {
     let filler = format!("/proc/{}/root{}/filler", daemon.pid()?, folder.path().display());
     let filled = io::copy(&mut io::repeat(1), &mut File::create(&filler)?);
     ensure!(filled.is_err_and(|error| error.kind() == io::ErrorKind::StorageFull), "the disk did not fill up");
+    // The session ends under this call.
     drop(daemon.evaluate("burst(2000, 1e6, 2000)").await);
     let ended = daemon.stop_session().await?;
     ensure!(ended.end_reason.contains("No space"), "it ended with {:?}", ended.end_reason);

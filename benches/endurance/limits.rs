@@ -62,7 +62,7 @@ pub async fn run() -> anyhow::Result<String> {
     let evaluation = |size: usize| json!({ "expression": " ".repeat(size) + "0" }).to_string();
     for (name, body, refusal) in [
         ("JSON of 3.9 MiB", evaluation(4_000_000), ""),
-        ("JSON of 100 MiB", evaluation(100 * MIB), "larger than"),
+        ("JSON of 100 MiB", evaluation(100 * MIB), "at most"),
         ("JSON a million deep", format!(r#"{{"expression":{}"#, "[".repeat(MIB)), "BAD_ARGUMENT"),
     ] {
         trials.run(name, refusal, post(&daemon, body)).await?;

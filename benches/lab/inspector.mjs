@@ -1,15 +1,11 @@
 // Times the inspector on 100,000 exchanges and on a 1 GiB body: node inspector.mjs
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { Readable } from 'node:stream';
-import { chromium } from 'playwright-core';
+import { launchPlaywright, startDaemon } from './daemon.mjs';
 
-const [program, executablePath] = [process.env.WIREMIRROR ?? 'wiremirror', `${import.meta.dirname}/chromium`];
-const folder = mkdtempSync(`${tmpdir()}/inspector-`);
-const env = { ...process.env, WIREMIRROR_DATA_DIR: folder, CHROME: executablePath };
+const daemon = await startDaemon();
+const { folder, inspector: address, json: call } = daemon;
 const entry = (_, n) => ({
   startedDateTime: new Date(1.8e12 + n * 10).toISOString(),
   request: { method: 'GET', url: `https://example.test/item/${n}` },
@@ -17,14 +13,12 @@ const entry = (_, n) => ({
   timings: { wait: n % 97 },
 });
 writeFileSync(`${folder}/many.har`, JSON.stringify({ log: { entries: Array.from({ length: 100_000 }, entry) } }));
-execFileSync(program, ['import', `${folder}/many.har`], { env });
-const daemon = spawn(program, ['open', '--print'], { env });
-const address = String((await once(daemon.stdout, 'data'))[0]).trim();
+await daemon.cli('import', `${folder}/many.har`);
 const site = createServer(({ url }, response) => {
   if (url === '/large') Readable.from(Array(1024).fill(Buffer.alloc(1 << 20, 1))).pipe(response);
   else response.end('<!doctype html>');
 }).listen(0, '127.0.0.1');
-const browser = await chromium.launch({ executablePath, chromiumSandbox: process.getuid() !== 0 });
+const browser = await launchPlaywright();
 try {
   const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
   const time = async (what, act, text) => {
@@ -45,12 +39,10 @@ try {
   await time('sorting', () => page.getByRole('columnheader', { name: '#' }).click(), '/item/99999');
   await time('filtering', () => page.getByRole('searchbox').fill('status-code:404'), '2,000 exchanges ·');
 
-  const call = (method, request) => JSON.parse(execFileSync(program, ['call', method, JSON.stringify(request)], { env }));
-  const { id } = call('Session/CreateSession', {});
-  const run = (...words) => once(spawn(program, words, { env, stdio: 'ignore' }), 'exit');
-  await run('call', 'Page/Navigate', JSON.stringify({ url: `http://127.0.0.1:${site.address().port}/` }));
-  await run('call', 'Page/Evaluate', JSON.stringify({ expression: "fetch('/large').then((r) => r.body.pipeTo(new WritableStream()))" }));
-  await run('stop');
+  const { id } = await call('Session/CreateSession');
+  await call('Page/Navigate', { url: `http://127.0.0.1:${site.address().port}/` });
+  await call('Page/Evaluate', { expression: "fetch('/large').then((r) => r.body.pipeTo(new WritableStream()))" });
+  await call('Session/StopSession');
   await page.goto(`${address}&view=network&session=${id}&tab=Response`);
   const row = page.getByRole('option').filter({ hasText: '/large' });
   console.log(await row.innerText().then((text) => text.replaceAll('\n', ' ')));
@@ -58,7 +50,5 @@ try {
 } finally {
   await browser.close();
   site.close();
-  daemon.kill();
-  await once(daemon, 'exit');
-  rmSync(folder, { recursive: true });
+  await daemon.stop();
 }

@@ -62,18 +62,8 @@ impl v1::rule_service_server::RuleService for Services {
     async fn load_html(&self, request: Request<v1::LoadHtmlRequest>) -> Reply<()> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
         let v1::LoadHtmlRequest { page_id, url, html, .. } = request.into_inner();
-        let url = session::parse_url(&url)?;
-        let page = session.page_or_first(&page_id).await?;
-        let mock = v1::Mock {
-            headers: vec![
-                Header::new("Content-Type", "text/html; charset=utf-8"),
-                Header::new("Cache-Control", "no-store"),
-            ],
-            body: Some(v1::Content { source: Some(Source::Text(html)) }),
-            ..Default::default()
-        };
-        let _once = self.once(&session, vec![url[..url::Position::AfterQuery].to_owned()], Action::Mock(mock)).await?;
-        reply(session.navigate(&page, &url, WaitUntil::Commit).await?)
+        let (url, page) = (session::parse_url(&url)?, session.page_or_first(&page_id).await?);
+        reply(self.show_html(&session, &page, &url, html).await?)
     }
 
     async fn wait(&self, request: Request<v1::WaitRequest>) -> Reply<v1::WaitResponse> {
@@ -137,6 +127,26 @@ impl v1::rule_service_server::RuleService for Services {
 }
 
 impl Services {
+    /// Has a page show `html` as if it came from `url`.
+    pub(super) async fn show_html(
+        &self,
+        session: &Session,
+        page: &Arc<crate::cdp::Target>,
+        url: &url::Url,
+        html: String,
+    ) -> Result<(), Status> {
+        let mock = v1::Mock {
+            headers: vec![
+                Header::new("Content-Type", "text/html; charset=utf-8"),
+                Header::new("Cache-Control", "no-store"),
+            ],
+            body: Some(v1::Content { source: Some(Source::Text(html)) }),
+            ..Default::default()
+        };
+        let _once = self.once(session, vec![url[..url::Position::AfterQuery].to_owned()], Action::Mock(mock)).await?;
+        Ok(session.navigate(page, url, WaitUntil::Commit).await?)
+    }
+
     fn compiler(&self) -> Compiler {
         Compiler { registry: self.registry.clone(), may_read_files: !self.is_exposed }
     }

@@ -3,9 +3,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tonic::{Request, Status};
 
-use super::v1::rule_service_server::RuleService;
 use super::v1::{self, state};
-use super::{Grant, Reason, Reply, Services, error, reply};
+use super::{Reason, Reply, Services, error, reply};
 use crate::cdp::SessionId;
 use crate::session::{Evaluated, Session, WaitUntil};
 
@@ -65,11 +64,8 @@ impl Services {
         let page = session.open_page().await?;
         session.cdp().send_raw(&page.session, "Network.setBypassServiceWorker", json!({ "bypass": true }));
         let run = async {
-            let (session_id, page_id) = (session.id(), page.page_id().to_owned());
-            let (url, html) = (format!("{origin}/.wiremirror-state"), "<link rel=icon href=data:,>".into());
-            let mut load = Request::new(v1::LoadHtmlRequest { session_id, page_id, url, html });
-            load.extensions_mut().insert(Grant::Owner);
-            self.load_html(load).await?;
+            let url = crate::session::parse_url(&format!("{origin}/.wiremirror-state"))?;
+            self.show_html(session, &page, &url, "<link rel=icon href=data:,>".into()).await?;
             Ok::<_, Status>(session.run_script(&session.page(page.page_id())?, "", script, true).await?)
         };
         let result = run.await;

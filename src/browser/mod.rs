@@ -27,6 +27,8 @@ const LONGEST_TMPDIR: usize = 62;
 const PORT_FILE: &str = "DevToolsActivePort";
 const LOG: &str = "stderr";
 
+const HEADLESS_SHELLS: [&str; 2] = ["chromium-headless-shell", "chrome-headless-shell"];
+
 const FLAGS: [&str; 9] = [
     "--remote-debugging-pipe=cbor",
     "--no-startup-window",
@@ -132,7 +134,9 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
 
 fn find(named: Option<PathBuf>) -> Result<PathBuf, Error> {
     let named = named.or_else(|| std::env::var_os("CHROME").filter(|path| !path.is_empty()).map(PathBuf::from));
-    named.or_else(|| default_executable(DetectionOptions::default()).ok()).ok_or(Error::NotFound)
+    let installed = || default_executable(DetectionOptions::default()).ok();
+    let shell = || HEADLESS_SHELLS.into_iter().find_map(|name| which::which(name).ok());
+    named.or_else(installed).or_else(shell).ok_or(Error::NotFound)
 }
 
 fn path_flag(flag: &str, path: &Path) -> OsString {

@@ -90,7 +90,7 @@ impl Keeper {
         let mut earlier = None;
         if amends {
             let Some(stored) = self.stored(id) else { return };
-            exchange.rules.extend(earlier.insert(stored).0.rules.drain(..));
+            exchange.rules.append(&mut earlier.insert(stored).0.rules);
         }
         let mut extents = Extents::default();
         for (side, content) in Side::BOTH.into_iter().zip([request, response]) {

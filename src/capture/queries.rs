@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, Read, Seek};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use base64::prelude::BASE64_STANDARD;
 use base64::read::DecoderReader;
@@ -19,14 +20,25 @@ use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targ
 /// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
 const DURABLE_BUFFER: u64 = 256 << 20;
 
+/// A little less than the assembler waits for an answer.
+const SILENCE: Duration = Duration::from_secs(9);
+const TOO_OLD: &str = "this browser is too old for durable messages";
+const CRASHED: &str = "the network service has crashed";
+
 pub struct Queries {
     cdp: Cdp,
     targets: Targets,
-    /// With the session that each was sent to.
-    sent: HashMap<CallId, (Query, SessionId)>,
+    sent: HashMap<CallId, Sent>,
     /// Its reply tells whether the browser knows durable messages.
     first_setup: Arc<OnceLock<CallId>>,
-    has_durable_messages: bool,
+    is_too_old: bool,
+    has_crashed: bool,
+}
+
+struct Sent {
+    query: Query,
+    to: SessionId,
+    at: Instant,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,7 +60,21 @@ impl Queries {
             let call = setup.send_raw(session, "Network.configureDurableMessages", buffer);
             first.get_or_init(|| call);
         });
-        Self { cdp, targets, sent: HashMap::new(), first_setup, has_durable_messages: true }
+        Self { cdp, targets, sent: HashMap::new(), first_setup, is_too_old: false, has_crashed: false }
+    }
+
+    /// From now on the browser answers `getResponseBody` only on a new connection. Returns the
+    /// answers to the queries that were waiting.
+    pub fn network_crashed(&mut self) -> Vec<Input> {
+        self.has_crashed = true;
+        self.targets.renew_second_sessions();
+        let waiting = self.sent.extract_if(|_, sent| matches!(sent.query.place, Place::Network(_) | Place::Renderer));
+        waiting.map(|(_, sent)| answer(sent.query, Answer::Closed(CRASHED))).collect()
+    }
+
+    /// Whether it has left a query unanswered for so long that it must have crashed.
+    pub fn network_is_silent(&self, settled: Instant) -> bool {
+        self.sent.values().any(|sent| matches!(sent.query.place, Place::Network(_)) && sent.at + SILENCE <= settled)
     }
 
     /// Returns the answer if there is one at once.
@@ -70,7 +96,10 @@ impl Queries {
                 let stored = File::open(path).map(|file| keeper.put_from(query.exchange_id, file));
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
-            Place::Network(_) if !self.has_durable_messages => return Some(answer(query, Answer::Unsupported)),
+            Place::Network(_) if self.is_too_old => return Some(answer(query, Answer::Closed(TOO_OLD))),
+            Place::Renderer if self.has_crashed && !self.is_too_old => {
+                return Some(answer(query, Answer::Closed(CRASHED)));
+            }
             Place::Network(_) => self.durable_session(&query.session),
             _ => self.targets.get(&query.session).map(|target| target.session.clone()),
         };
@@ -81,16 +110,17 @@ impl Queries {
             Place::PostData => cdp.send(&session, GetRequestPostDataParams::new(id)),
             _ => cdp.send(&session, GetResponseBodyParams::new(id)),
         };
-        self.sent.insert(call, (query, session));
+        self.sent.insert(call, Sent { query, to: session, at: Instant::now() });
         None
     }
 
     pub fn replied(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, keeper: &mut Keeper) -> Option<Input> {
-        if self.first_setup.get() == Some(&call) {
-            self.has_durable_messages =
-                !matches!(&reply, Err(cdp::Error::Refused(words)) if words.ends_with("wasn't found"));
+        if self.first_setup.get() == Some(&call)
+            && matches!(&reply, Err(cdp::Error::Refused(words)) if words.ends_with("wasn't found"))
+        {
+            self.is_too_old = true;
         }
-        let (query, session) = self.sent.remove(&call)?;
+        let Sent { query, to: session, .. } = self.sent.remove(&call)?;
         match reply {
             Err(cdp::Error::Detached) if self.durable_session(&query.session) != Some(session) => {
                 self.ask(query, keeper)
@@ -104,9 +134,10 @@ impl Queries {
 
     /// Asks elsewhere for what a target that has gone will not answer.
     pub fn target_ended(&mut self, target: &cdp::Target, keeper: &mut Keeper) -> Vec<Input> {
-        let was_asked = |session: &SessionId| *session == target.session || Some(session) == target.second_session();
-        let lost: Vec<_> = self.sent.extract_if(|_, (_, session)| was_asked(session)).collect();
-        lost.into_iter().filter_map(|(_, (query, _))| self.ask(query, keeper)).collect()
+        let was_asked =
+            |session: &SessionId| *session == target.session || Some(session) == target.second_session().as_ref();
+        let lost: Vec<_> = self.sent.extract_if(|_, sent| was_asked(&sent.to)).collect();
+        lost.into_iter().filter_map(|(_, sent)| self.ask(sent.query, keeper)).collect()
     }
 
     /// The durable messages of all targets are in one place, which any second session can read.
@@ -114,7 +145,7 @@ impl Queries {
     fn durable_session(&self, asker: &SessionId) -> Option<SessionId> {
         let own = self.targets.get(asker);
         let own = own.as_ref().and_then(|own| own.enclosing(TargetKind::Page).unwrap_or(own).second_session());
-        own.cloned().or_else(|| self.targets.all().iter().find_map(|target| target.second_session().cloned()))
+        own.or_else(|| self.targets.all().iter().find_map(|target| target.second_session()))
     }
 }
 

@@ -139,7 +139,10 @@ impl Recorder {
             }
         });
         if restarted {
-            self.keeper.loss("the browser's network service crashed, and may not have logged its last requests".into());
+            self.network_crashed(
+                "the browser's network service crashed, and may not have logged its last requests",
+                now,
+            );
         }
         self.assembler.wire(events, now);
         self.act(now);
@@ -151,6 +154,12 @@ impl Recorder {
             if self.stopping.take_if(|asked| *asked <= settled).is_some() {
                 self.stopped = true;
                 self.assembler.stop(now);
+            }
+            if self.queries.network_is_silent(settled) {
+                self.network_crashed(
+                    "the browser's network service stopped answering, so it has probably crashed",
+                    now,
+                );
             }
             self.assembler.settle(settled, now);
             self.act(now);
@@ -197,6 +206,11 @@ impl Recorder {
         self.assembler.finish(reason, now);
         self.act(now);
         self.keeper.writer
+    }
+
+    fn network_crashed(&mut self, loss: &str, now: Instant) {
+        self.keeper.loss(loss.into());
+        self.queries.network_crashed().into_iter().for_each(|answer| self.assembler.input(answer, now));
     }
 
     fn wanted_barrier(&self) -> Option<Instant> {

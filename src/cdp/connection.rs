@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use super::transport::Source;
-use super::{Error, Event, Incoming, Payload, SessionId, Transport};
+use super::{Error, Event, Incoming, Payload, SessionId, Transport, tunnel};
 use crate::sync::Lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -153,11 +153,8 @@ impl Cdp {
     fn write(&self, id: CallId, session: &SessionId, method: &str, params: Value) {
         let mut command = json!({ "id": id, "method": method });
         command["params"] = params;
-        if *session != SessionId::browser() {
-            command["sessionId"] = session.as_str().into();
-        }
         // A closed connection is reported by the reader.
-        drop(self.0.outgoing.send(command));
+        drop(self.0.outgoing.send(tunnel::address(command, session.as_str())));
     }
 }
 
@@ -200,7 +197,13 @@ impl Reader {
     }
 
     fn unless_awaited(&self, message: Incoming) -> Option<Incoming> {
-        let Incoming::Reply(id, result) = message else { return Some(message) };
+        let (id, result) = match message {
+            Incoming::Reply(id, result) => (id, result),
+            Incoming::Event(event) => {
+                return tunnel::reply_in(&event)
+                    .map_or(Some(Incoming::Event(event)), |reply| self.unless_awaited(reply));
+            }
+        };
         match self.cdp.0.callers.locked().as_mut().and_then(|callers| callers.remove(&id)) {
             Some(caller) => caller.reply.send(result).ok().and(None),
             None => Some(Incoming::Reply(id, result)),

@@ -48,7 +48,7 @@ impl Framer {
     }
 
     /// The next whole message. An error means that the framing is lost for good.
-    pub fn next(&mut self) -> Result<Option<Incoming>, Error> {
+    pub fn next_message(&mut self) -> Result<Option<Incoming>, Error> {
         if let Some(spill) = &mut self.spill {
             let chunk = self.buffer.split_to(spill.left.min(self.buffer.len()));
             spill.left -= chunk.len();
@@ -72,7 +72,7 @@ impl Framer {
             return Ok(None);
         }
         if len > SPILL_FROM && self.start_spill(len) {
-            return self.next();
+            return self.next_message();
         }
         if self.buffer.len() < len {
             self.buffer.reserve(len - self.buffer.len());
@@ -124,7 +124,7 @@ mod tests {
         let mut messages = Vec::new();
         for bytes in wire.chunks(chunk) {
             framer.buffer().extend_from_slice(bytes);
-            messages.extend(std::iter::from_fn(|| framer.next().unwrap()));
+            messages.extend(std::iter::from_fn(|| framer.next_message().unwrap()));
         }
         messages
     }

@@ -8,10 +8,12 @@ mod message;
 mod replies;
 mod targets;
 mod transport;
+mod tunnel;
 
 pub use chromiumoxide::cdp::browser_protocol as protocol;
 pub use chromiumoxide::cdp::js_protocol::runtime;
 pub use connection::{CallId, Cdp, Reader};
+pub use framing::Framer;
 pub use message::{Binary, Event, Incoming, Payload, SessionId};
 pub use replies::{Described, DomNode, RemoteObject, Resolved, ScriptResult};
 pub use targets::{Target, TargetKind, Targets};

@@ -8,9 +8,7 @@ use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::protocol::target::{
-    AttachToTargetParams, DetachFromTargetParams, FilterEntry, SetAutoAttachParams, TargetFilter,
-};
+use super::protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
 use super::runtime::RunIfWaitingForDebuggerParams;
 use super::{Cdp, Error, Event, SessionId};
 use crate::sync::Lock;
@@ -41,7 +39,8 @@ pub struct Target {
     pub parent: Option<Arc<Target>>,
     /// Counts up in the order of attaching.
     pub serial: u64,
-    second_session: OnceLock<SessionId>,
+    /// With the session that opened it.
+    second_session: Mutex<Option<(SessionId, SessionId)>>,
     info: Mutex<Info>,
     set_up: CancellationToken,
     crashed: AtomicBool,
@@ -59,8 +58,8 @@ struct Info {
 
 impl Target {
     /// A session on which no domain is enabled, for settings that must not affect the first.
-    pub fn second_session(&self) -> Option<&SessionId> {
-        self.second_session.get()
+    pub fn second_session(&self) -> Option<SessionId> {
+        self.second_session.locked().as_ref().map(|(session, _)| session.clone())
     }
 
     /// This target or its nearest ancestor of that kind.
@@ -71,11 +70,6 @@ impl Target {
     /// The id of the tab that it is in; empty for a shared or service worker.
     pub fn page_id(&self) -> &str {
         self.enclosing(TargetKind::Tab).map_or("", |tab| &tab.id)
-    }
-
-    /// A session on a page that is not opened through its tab turns prerendering off.
-    fn owner_of_second_session(&self) -> SessionId {
-        self.enclosing(TargetKind::Tab).map_or_else(SessionId::browser, |tab| tab.session.clone())
     }
 
     /// Until it is loaded again.
@@ -104,6 +98,8 @@ struct State {
     by_session: HashMap<SessionId, Arc<Target>>,
     setups: BTreeMap<&'static str, Setup>,
     last_serial: u64,
+    /// Where second sessions are opened once they have been renewed.
+    tunnel: Option<SessionId>,
 }
 
 impl Targets {
@@ -127,6 +123,20 @@ impl Targets {
     /// detaches, since that resets the target's settings in the network service.
     pub fn on_each_second_session(&self, setup: impl Fn(&SessionId) + Send + Sync + 'static) {
         self.second_setup.get_or_init(|| Box::new(setup));
+    }
+
+    /// Gives every target a second session on a new connection. Until then they have none.
+    pub fn renew_second_sessions(&self) {
+        self.all().iter().for_each(|target| *target.second_session.locked() = None);
+        let targets = self.clone();
+        tokio::spawn(async move {
+            let tunnel = targets.cdp.open_tunnel().await.ok();
+            targets.state.locked().tunnel = tunnel;
+            for target in targets.all().iter().filter(|target| target.kind != TargetKind::Tab) {
+                targets.open_second_session(target).await;
+                targets.set_up_second_session(target);
+            }
+        });
     }
 
     /// Starts following, and returns once the targets that exist have been sent their set-up.
@@ -246,7 +256,7 @@ impl Targets {
             session: session.clone(),
             parent,
             serial: state.last_serial,
-            second_session: OnceLock::new(),
+            second_session: Mutex::default(),
             info: Mutex::new(info),
             set_up: CancellationToken::new(),
             crashed: false.into(),
@@ -265,15 +275,7 @@ impl Targets {
                 page.set_up.cancelled().await;
             }
         } else {
-            #[derive(Deserialize)]
-            #[serde(rename_all = "camelCase")]
-            struct Attached {
-                session_id: SessionId,
-            }
-            let attach = AttachToTargetParams { target_id: target.id.clone().into(), flatten: Some(true) };
-            if let Ok(Attached { session_id }) = self.cdp.call(&target.owner_of_second_session(), attach).await {
-                target.second_session.get_or_init(|| session_id);
-            }
+            self.open_second_session(&target).await;
             let setups: Vec<Setup> = self.state.locked().setups.values().cloned().collect();
             setups.iter().for_each(|setup| setup(&target));
             self.set_up_second_session(&target);
@@ -295,13 +297,22 @@ impl Targets {
             worker.set_up.cancelled().await;
         }
         self.cdp.send(&session, RunIfWaitingForDebuggerParams {});
-        self.cdp.send(&page, detach(&session));
+        self.cdp.detach(&page, &session);
         worker.inspect(|worker| self.set_up_second_session(worker));
+    }
+
+    async fn open_second_session(&self, target: &Target) {
+        // A session on a page that is not opened through its tab turns prerendering off.
+        let tab = target.enclosing(TargetKind::Tab).map(|tab| tab.session.clone());
+        let owner = self.state.locked().tunnel.clone().or(tab).unwrap_or_else(SessionId::browser);
+        if let Ok(session) = self.cdp.attach(&owner, &target.id).await {
+            *target.second_session.locked() = Some((session, owner));
+        }
     }
 
     fn set_up_second_session(&self, target: &Target) {
         if let Some((setup, second)) = self.second_setup.get().zip(target.second_session()) {
-            setup(second);
+            setup(&second);
         }
     }
 
@@ -319,14 +330,10 @@ impl Targets {
 
     fn release(&self, target: &Target) {
         self.cdp.fail_calls(&target.session);
-        if let Some(second) = target.second_session() {
-            self.cdp.send(&target.owner_of_second_session(), detach(second));
+        if let Some((second, owner)) = &*target.second_session.locked() {
+            self.cdp.detach(owner, second);
         }
     }
-}
-
-fn detach(session: &SessionId) -> DetachFromTargetParams {
-    DetachFromTargetParams { session_id: Some(session.as_str().to_owned().into()) }
 }
 
 /// Also leaves out `browser_ui`: the browser's own pages, such as the omnibox.

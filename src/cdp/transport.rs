@@ -87,7 +87,7 @@ impl Source {
     /// A message that has arrived already.
     pub fn ready(&mut self) -> Result<Option<Incoming>, Error> {
         match self {
-            Self::Pipe(_, framer) => framer.next(),
+            Self::Pipe(_, framer) => framer.next_message(),
             Self::Socket(_) => futures::FutureExt::now_or_never(self.next()).transpose(),
         }
     }
@@ -100,7 +100,7 @@ impl Source {
     pub async fn next(&mut self) -> Result<Incoming, Error> {
         loop {
             match self {
-                Self::Pipe(pipe, framer) => match framer.next()? {
+                Self::Pipe(pipe, framer) => match framer.next_message()? {
                     Some(message) => return Ok(message),
                     None if pipe.read_buf(framer.buffer()).await.unwrap_or(0) == 0 => return Err(Error::Closed),
                     None => {}

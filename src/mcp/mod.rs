@@ -34,11 +34,16 @@ struct Browser {
     page_id: String,
     redacts: bool,
     secrets: Secrets,
+    /// Whether `secrets` has the cookies as this tool has left them.
+    knows_cookies: bool,
 }
 
 impl Server {
     pub fn new(session: JsonSession, redacts: bool) -> Self {
-        Self(Browser { session, page_id: String::new(), redacts, secrets: Secrets::default() }.into())
+        Self(
+            Browser { session, page_id: String::new(), redacts, secrets: Secrets::default(), knows_cookies: false }
+                .into(),
+        )
     }
 }
 
@@ -48,9 +53,12 @@ impl Browser {
         if !self.redacts {
             return Ok(text.to_owned());
         }
-        let state = self.session.call("State/GetState", json!({ "cookiesOnly": true })).await?;
-        let values = items(&state["cookies"]).iter().filter_map(|cookie| cookie["value"].as_str());
-        values.filter(|value| value.len() >= SHORTEST_SECRET_COOKIE).for_each(|value| self.secrets.add(value));
+        if !self.knows_cookies {
+            let state = self.session.call("State/GetState", json!({ "cookiesOnly": true })).await?;
+            let values = items(&state["cookies"]).iter().filter_map(|cookie| cookie["value"].as_str());
+            values.filter(|value| value.len() >= SHORTEST_SECRET_COOKIE).for_each(|value| self.secrets.add(value));
+            self.knows_cookies = true;
+        }
         Ok(self.secrets.hide(&redact::urls_in(text)))
     }
 
@@ -106,6 +114,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let mut browser = self.0.lock().await;
+        browser.knows_cookies = false;
         let blocks = |content: Value| serde_json::from_value(content).map(|block| vec![block]).map_err(internal);
         let answer = async {
             let tool = serde_json::from_value(

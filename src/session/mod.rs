@@ -1,5 +1,6 @@
 //! One browser, launched or attached, and its recording.
 
+mod dialogs;
 mod emulation;
 mod frames;
 mod notices;
@@ -10,7 +11,7 @@ mod screencast;
 mod usage;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
@@ -110,6 +111,7 @@ struct Handle {
     status: watch::Receiver<Status>,
     controls: Controls,
     conduct: Conduct,
+    acting: Weak<()>,
     jobs: mpsc::UnboundedSender<Job>,
     process_id: Option<u32>,
     states: Mutex<Option<http::Extensions>>,

@@ -62,21 +62,6 @@ pub(super) fn notice_of(event: &Event, targets: &Targets) -> Option<Notice> {
 struct Listening(OnceLock<()>);
 
 impl Session {
-    /// A dialog is otherwise left to whoever may be watching, and would hold up `work` for ever.
-    pub async fn dismissing_dialogs<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut dialogs = self.cdp().listen(&["Page.javascriptDialogOpening"]);
-        let mut work = std::pin::pin!(work);
-        loop {
-            tokio::select! {
-                result = &mut work => return result,
-                Some(event) = dialogs.recv(), if self.0.conduct.accept_dialogs.is_none() => {
-                    let accept = event.params.parse::<Said>().is_ok_and(|dialog| dialog.r#type == "beforeunload");
-                    self.cdp().send_raw(&event.session, "Page.handleJavaScriptDialog", json!({ "accept": accept }));
-                }
-            }
-        }
-    }
-
     /// Not done unasked: it needs the Runtime domain, which pages can detect and which slows them.
     pub fn listen_to_consoles(&self) {
         self.state::<Listening>().0.get_or_init(|| {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot, watch};
 
+use super::dialogs::Dialogs;
 use super::{BrowserSource, Config, Controls, End, Error, Handle, Job, Session, Status};
 use crate::browser::{self, Browser};
 use crate::capture::netlog::Mode;
@@ -14,8 +15,8 @@ use crate::capture::{Keeper, Recorder, Taps};
 use crate::cdp::protocol::browser::{
     CloseParams, GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
-use crate::cdp::protocol::page::HandleJavaScriptDialogParams;
-use crate::cdp::{self, Cdp, Event, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
+
+use crate::cdp::{self, Cdp, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
 use crate::proxy::Relay;
 use crate::storage::Catalog;
 use crate::sync::Lock;
@@ -39,9 +40,7 @@ struct Pump {
     netlog: Option<pipe::Receiver>,
     netlog_buffer: Vec<u8>,
     headed: bool,
-    /// Whether a person or another client is there to answer dialogs.
-    is_watched: bool,
-    conduct: super::Conduct,
+    dialogs: Dialogs,
     status: watch::Sender<Status>,
 }
 
@@ -76,6 +75,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         touches: pump.recorder.keeper().touches.clone(),
         runtime: tokio::runtime::Handle::current(),
         conduct: config.conduct.clone(),
+        acting: Arc::downgrade(&pump.dialogs.acting),
         states: Some(http::Extensions::new()).into(),
     }));
     let handle = session.0.clone();
@@ -157,8 +157,7 @@ impl Pump {
             netlog,
             netlog_buffer,
             headed,
-            is_watched,
-            conduct: config.conduct.clone(),
+            dialogs: Dialogs { conduct: config.conduct.clone(), is_watched, acting: Arc::default() },
             status,
         })
     }
@@ -240,10 +239,7 @@ impl Pump {
             relay.in_flight().observe(&event);
         }
         self.cdp.publish(&event);
-        if event.method == "Page.javascriptDialogOpening" && (!self.is_watched || self.conduct.accept_dialogs.is_some())
-        {
-            self.answer_dialog(&event);
-        }
+        self.dialogs.observe(&event, &self.cdp);
         if let Some(notice) = super::notices::notice_of(&event, &self.targets) {
             if notice.kind() == crate::model::notice::Kind::Console {
                 // The page would otherwise keep every object that it has logged.
@@ -252,22 +248,6 @@ impl Pump {
             self.recorder.keeper().notice(notice);
         }
         Ok(ended.iter().any(|target| target.kind == TargetKind::Page))
-    }
-
-    /// Nobody can see a headless browser's dialog, and its page would wait for ever.
-    fn answer_dialog(&self, event: &Event) {
-        #[derive(Deserialize)]
-        struct Dialog {
-            r#type: String,
-        }
-        let is_leaving = event.params.parse::<Dialog>().is_ok_and(|dialog| dialog.r#type == "beforeunload");
-        self.cdp.send(
-            &event.session,
-            HandleJavaScriptDialogParams {
-                accept: is_leaving || self.conduct.accept_dialogs == Some(true),
-                prompt_text: Some(self.conduct.prompt_text.clone()),
-            },
-        );
     }
 
     fn read_netlog(&mut self, now: Instant) {

@@ -66,7 +66,7 @@ impl Registry {
             watched.ended().await;
             let mut running = registry.0.running.locked();
             // Gone already if it has been deleted.
-            if running.remove(&watched.id()).is_some() {
+            if running.remove(&watched.id()).is_some() && watched.store().manifest().is_finished() {
                 registry.keep_open(watched.store().clone());
             }
         });

@@ -200,6 +200,11 @@ impl Catalog {
 }
 
 impl Manifest {
+    /// Whether its writer put everything on disk. If not, the next opening repairs it.
+    pub fn is_finished(&self) -> bool {
+        self.segment_bytes.is_some()
+    }
+
     fn unindexed(&self) -> Self {
         Self { progress: Progress::default(), ..self.clone() }
     }

@@ -14,8 +14,8 @@ use crate::{Extent, Result};
 
 pub(crate) const FOLDER: &str = "index";
 const COVERS: &str = "covers";
-/// Keys and values are a few bytes each, so this holds the index of about 100,000 exchanges.
-const CACHE_BYTES: u64 = 8 << 20;
+/// sled takes about five times this in memory. Four times as much made writes a tenth faster, and scans no faster.
+const CACHE_BYTES: u64 = 1 << 20;
 /// A seek reads at most this many records more than it needs.
 const CHECKPOINT_EVERY: u64 = 64;
 

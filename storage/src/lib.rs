@@ -7,6 +7,7 @@ mod bodies;
 mod catalog;
 mod error;
 mod index;
+mod known;
 mod log;
 pub mod model;
 mod recovery;

@@ -97,9 +97,12 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
             exchange.error = INTERRUPTED.into();
         }
         writer.append(if in_flight { Kind::Completed(exchange) } else { Kind::Amended(exchange) }, extents);
-        writer.commit()?;
+        writer.write_log()?;
     }
-    for (lost, reason) in [(before.end_time.is_none(), INTERRUPTED), (any_cut, CUT_OFF)] {
+    for (lost, reason) in [
+        (before.end_time.is_none() || !before.is_finished() && store.progress().totals.losses == 0, INTERRUPTED),
+        (any_cut, CUT_OFF),
+    ] {
         if lost {
             writer
                 .append(Kind::Loss(Loss { time: Some(last_write.into()), reason: reason.into() }), Extents::default());

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::catalog::private_file;
 use crate::error::At;
+use crate::known::KnownBodies;
 use crate::log::{self, Place};
 use crate::model::{Event, event::Kind};
 use crate::{Entry, Error, Extent, Extents, Progress, Result, Store};
@@ -20,6 +21,9 @@ const SPACE_CHECK_EVERY: u64 = 4 << 20;
 /// A streamed body up to this size moves to the shared segment, so that files stay few.
 const OWN_SEGMENT_FROM: u64 = 256 << 10;
 
+/// The log has at least this much disk set aside, so that it can say how a full disk ended the session.
+const LOG_RESERVE: u64 = 2 << 20;
+
 /// The one writer of a session. Events become visible to readers at `commit`.
 pub struct Writer {
     store: Store,
@@ -28,11 +32,14 @@ pub struct Writer {
     unwritten: Vec<u8>,
     unindexed: Vec<(Place, Entry)>,
     shared_len: u64,
+    known: KnownBodies,
     growing: HashMap<u64, Growing>,
     /// Segments to delete once the records that stop naming them are committed.
     obsolete: Vec<u64>,
     unchecked_bytes: u64,
     grown_bytes: u64,
+    /// The length that the log can reach on a full disk.
+    reserved_to: u64,
 }
 
 #[derive(Default)]
@@ -48,10 +55,12 @@ impl Writer {
             unwritten: Vec::new(),
             unindexed: Vec::new(),
             shared_len: store.0.shared_segment.metadata().at(&store.0.folder)?.len(),
+            known: KnownBodies::default(),
             growing: HashMap::new(),
             obsolete: Vec::new(),
             unchecked_bytes: SPACE_CHECK_EVERY,
             grown_bytes: 0,
+            reserved_to: 0,
             store,
         })
     }
@@ -79,6 +88,15 @@ impl Writer {
     /// Writes the appended events. From here on they survive the end of this process.
     /// If the log cannot be written, they are kept for the next call.
     pub fn commit(&mut self) -> Result<Progress> {
+        let progress = self.write_log()?;
+        if self.reserved_to < progress.log_bytes + LOG_RESERVE {
+            self.reserved_to = progress.log_bytes + 2 * LOG_RESERVE;
+            reserve(&self.store.0.log, progress.log_bytes, 2 * LOG_RESERVE).at(&self.store.0.folder)?;
+        }
+        Ok(progress)
+    }
+
+    pub(crate) fn write_log(&mut self) -> Result<Progress> {
         let files = &self.store.0;
         let mut progress = self.store.progress();
         if !self.unwritten.is_empty() {
@@ -107,7 +125,7 @@ impl Writer {
             return Ok(Extent::default());
         }
         let hash = blake3::hash(bytes);
-        if let Some(extent) = self.store.0.index.body(&hash)? {
+        if let Some(extent) = self.known.find(hash, bytes.len() as u64, &self.store.0.index)? {
             return Ok(extent);
         }
         let offset = self.shared_len;
@@ -122,7 +140,7 @@ impl Writer {
         let mut copy = || loop {
             let len = source.read(&mut buffer).at(&self.store.0.folder)?;
             if len == 0 {
-                return self.store.0.index.body(&hasher.finalize());
+                return self.known.find(hasher.finalize(), hasher.count(), &self.store.0.index);
             }
             self.write_shared(&buffer[..len], self.shared_len + hasher.count())?;
             hasher.update(&buffer[..len]);
@@ -167,13 +185,13 @@ impl Writer {
         };
         let own = Extent { segment: exchange_id, offset: 0, len: body.len };
         let hash = body.hasher.finalize();
-        let elsewhere = match self.store.0.index.body(&hash)? {
+        let elsewhere = match self.known.find(hash, own.len, &self.store.0.index)? {
             None if own.len < OWN_SEGMENT_FROM => self.put(&self.store.read_extent(own)?.read_range(0, own.len)?).ok(),
             known => known,
         };
         match elsewhere {
             Some(_) => self.obsolete.push(exchange_id),
-            None => self.store.0.index.add_body(&hash, own)?,
+            None => self.known.add(hash, own, &self.store.0.index)?,
         }
         Ok(elsewhere.unwrap_or(own))
     }
@@ -204,7 +222,10 @@ impl Writer {
 
     pub(crate) fn finish_at(mut self, time: SystemTime, reason: &str, failed: bool) -> Result<Store> {
         let files = self.store.0.clone();
-        let synced = self.commit().and_then(|progress| {
+        let written = self.write_log();
+        // This frees what was set aside, for the index and the manifest.
+        let freed = files.log.set_len(self.store.progress().log_bytes).at(&files.folder);
+        let synced = freed.and(written).and_then(|progress| {
             let mut segment_bytes = 0;
             for path in crate::recovery::segments(&files.folder)? {
                 let file = File::open(&path).at(&path)?;
@@ -220,10 +241,11 @@ impl Writer {
         if manifest.end_reason.is_empty() {
             (manifest.end_reason, manifest.failed) = (reason.to_owned(), failed);
         }
-        manifest.segment_bytes = Some(synced?);
-        manifest.save(&files.folder)?;
+        manifest.segment_bytes = synced.as_ref().ok().copied();
+        let saved = manifest.save(&files.folder);
+        manifest.segment_bytes.take_if(|_| saved.is_err());
         drop(manifest);
-        Ok(self.store)
+        synced.and(saved).map(|()| self.store)
     }
 
     fn write_shared(&mut self, bytes: &[u8], offset: u64) -> Result<()> {
@@ -234,7 +256,7 @@ impl Writer {
     fn keep_shared(&mut self, hash: &blake3::Hash, len: u64) -> Result<Extent> {
         let extent = Extent { segment: SHARED_SEGMENT, offset: self.shared_len, len };
         self.shared_len += len;
-        self.store.0.index.add_body(hash, extent)?;
+        self.known.add(*hash, extent, &self.store.0.index)?;
         Ok(extent)
     }
 
@@ -252,4 +274,15 @@ impl Writer {
         self.unchecked_bytes = 0;
         Ok(())
     }
+}
+
+/// Fails only for want of space. A file system that cannot set any aside goes without.
+fn reserve(_file: &File, _offset: u64, _len: u64) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if let Err(error @ (rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT)) =
+        rustix::fs::fallocate(_file, rustix::fs::FallocateFlags::KEEP_SIZE, _offset, _len)
+    {
+        return Err(error.into());
+    }
+    Ok(())
 }

@@ -31,8 +31,8 @@ pub struct Search {
     pub found: Option<(Place, Stored)>,
     pub withheld: Option<String>,
     timed_out: bool,
-    /// Whether a newer browser would have had another place to look in.
-    is_outdated: bool,
+    /// Why one of the places could not be asked.
+    closed: Option<&'static str>,
 }
 
 impl Search {
@@ -64,7 +64,7 @@ impl Search {
         match answer {
             Answer::Stored(stored) => self.found = Some((place, stored)),
             Answer::Withheld(reason) => self.withheld = Some(reason),
-            Answer::Unsupported => self.is_outdated = true,
+            Answer::Closed(why) => self.closed = Some(why),
             Answer::Buffered(_) | Answer::Missing => {}
         }
     }
@@ -142,8 +142,8 @@ impl ResponseBody {
     pub fn judge(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
         let (mut body, content) = self.judge_copy(ending, declared, wide_text);
         let is_our_doing = self.search.found.as_ref().is_some_and(|(_, stored)| stored.shortfall.is_some());
-        if self.search.is_outdated && body.is_incomplete() && !is_our_doing {
-            body.reason += " (this browser is too old for durable messages)";
+        if let Some(why) = self.search.closed.filter(|_| body.is_incomplete() && !is_our_doing) {
+            body.reason += &format!(" ({why})");
         }
         (body, content)
     }

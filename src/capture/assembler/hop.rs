@@ -119,7 +119,7 @@ impl Hop {
             // Perhaps it never left, and the candidate belongs to a second attempt by the page.
             false => {
                 overdue
-                    && hop.end.is_some()
+                    && (hop.end.is_some() || ended.is_some())
                     && ended.is_none_or(|end| hop.started <= end + START_DELAY)
                     && self.agrees(hop)
             }
@@ -127,13 +127,15 @@ impl Hop {
         let plausible = |hop: &WireHop| {
             overdue && was_sent && hop.response.is_some() == was_answered && (on_time(hop) || self.agrees(hop))
         };
+        // A network service that crashes takes the last lines of one tap or the other with it.
+        let interrupted = |hop: &WireHop| overdue && start.is_some() && on_time(hop) && self.request_agrees(hop);
         let nearest = |wanted: &dyn Fn(&WireHop) -> bool| {
             let candidates = self.candidates(wire).filter(|(_, hop)| wanted(hop));
             candidates
                 .min_by(|(a_key, a), (b_key, b)| distance(a).total_cmp(&distance(b)).then(a_key.cmp(b_key)))
                 .map(|(key, _)| key)
         };
-        nearest(&|hop| !hop.retried && fits(hop)).or_else(|| nearest(&plausible))
+        nearest(&|hop| !hop.retried && fits(hop)).or_else(|| nearest(&plausible)).or_else(|| nearest(&interrupted))
     }
 
     pub fn candidates<'a>(&'a self, wire: &'a WireLog) -> impl Iterator<Item = (WireKey, &'a WireHop)> {
@@ -145,12 +147,12 @@ impl Hop {
         self.url.starts_with("ws") && self.response.as_ref().is_some_and(|page| page.response.status != 101)
     }
 
-    fn agrees(&self, wire: &WireHop) -> bool {
+    fn request_agrees(&self, wire: &WireHop) -> bool {
         let sent = wire.request.as_ref().map_or(&[][..], |(_, headers)| headers);
-        let request_agrees = match &self.request_extra {
-            Some(extra) => headers::agree(&extra.head.headers, sent),
-            None => headers::agree(&self.page_headers, sent),
-        };
+        headers::agree(self.request_extra.as_ref().map_or(&self.page_headers, |extra| &extra.head.headers), sent)
+    }
+
+    fn agrees(&self, wire: &WireHop) -> bool {
         let same_head = |status: u32, view: &[Header]| {
             // After a 304 the page sees the cached status, and cached headers updated by the new ones.
             wire.response.as_ref().is_some_and(|(_, head)| {
@@ -158,7 +160,7 @@ impl Hop {
                     || head.status == 304 && self.response_extra.is_none()
             })
         };
-        request_agrees
+        self.request_agrees(wire)
             && match (&self.response_extra, &self.response) {
                 (Some(extra), _) => same_head(extra.head.status, &extra.head.headers),
                 (None, Some(page)) => {

@@ -75,8 +75,8 @@ pub enum Answer {
     /// For `Place::Stream`.
     Buffered(Vec<u8>),
     Missing,
-    /// The browser is too old to have that place.
-    Unsupported,
+    /// That place has no bodies at all, for this reason.
+    Closed(&'static str),
     /// The body is not to be had from any place, for this reason.
     Withheld(String),
 }

@@ -112,7 +112,11 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
                         kept.iter().find(|(id, _)| place == Place::Network(id.to_string())).map(|(_, size)| *size);
                     let stored =
                         |size| Stored { extent: Extent { len: size, ..Extent::default() }, ..Stored::default() };
-                    let missing = if request_id == "old" { Answer::Unsupported } else { Answer::Missing };
+                    let missing = if request_id == "old" {
+                        Answer::Closed("too old for durable messages")
+                    } else {
+                        Answer::Missing
+                    };
                     let answer = size.map_or(missing, |size| Answer::Stored(stored(size)));
                     lanes.last_mut().unwrap().push_back(Fact::Cdp(Input::Answer { request_id, place, answer }));
                 }
@@ -247,6 +251,18 @@ fn a_browser_without_durable_messages_is_named_as_the_cause() {
     ];
     let exchanges = check(&[page], &[], &["/ ? 200 unavailable"]);
     assert!(exchanges[0].body(Side::Response).unwrap().reason.contains("too old for durable messages"));
+}
+
+#[test]
+fn a_request_whose_answer_netlog_lost_in_a_crash_is_reported_once() {
+    let page = vec![
+        request("r", "/", 1.0, json!({})),
+        responded("r", response("/", 200, 1.0, json!({})), false),
+        data("r", 5),
+        ended("r", 2.0, ""),
+    ];
+    let netlog = wire(1, 1.0, vec![job("/"), sent("a")]);
+    check(&[page, netlog], &[("r", 5)], &["/ a 200 5"]);
 }
 
 #[test]

@@ -135,6 +135,8 @@ pub struct Parser {
     clock_offset: f64,
     unfinished: Vec<u8>,
     uploads: Uploads,
+    /// Added to source ids, which start again when the network service does.
+    first_source: u64,
 }
 
 #[derive(Deserialize)]
@@ -207,10 +209,13 @@ impl Parser {
         let kind = (*self.kinds.get(str::from_utf8(number).ok()?.parse::<usize>().ok()?)?)?;
         let RawEvent { params, phase, source, time } = serde_json::from_slice(line).ok()?;
         let time = time.parse::<f64>().ok()? / 1000.0;
+        let first_source = self.first_source;
         let lines = || params.headers.iter().map(|line| unescape(&line.0));
         let step = match (kind, phase) {
             (Kind::Upload(kind), _) => {
-                let found = |source, step| found(Line::Request(RequestEvent { source, time, step }));
+                let found = |source, step| {
+                    found(Line::Request(RequestEvent { source: first_source.wrapping_add(source), time, step }))
+                };
                 return self.follow_uploads(kind, phase, source.id, &params, found);
             }
             (Kind::BodyRead, _) => Step::Bytes(Side::Response, params.bytes()?),
@@ -246,7 +251,7 @@ impl Parser {
             Step::Started(_) | Step::Failed(_) | Step::Ended => self.uploads.forget(source.id),
             _ => {}
         }
-        found(Line::Request(RequestEvent { source: source.id, time, step }));
+        found(Line::Request(RequestEvent { source: first_source.wrapping_add(source.id), time, step }));
         Some(())
     }
 
@@ -299,6 +304,7 @@ impl Parser {
         let restarted = !self.kinds.is_empty();
         self.kinds = vec![None; usize::from(*constants.log_event_types.values().max()?) + 1];
         self.uploads = Uploads::default();
+        self.first_source += u64::from(restarted) << u32::BITS;
         let byte_kinds = BYTE_KINDS.into_iter().filter(|_| constants.log_capture_mode == "Everything");
         for (name, kind) in KINDS.into_iter().chain(byte_kinds) {
             if let Some(&number) = constants.log_event_types.get(name) {
