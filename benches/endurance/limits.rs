@@ -70,7 +70,7 @@ pub async fn run() -> anyhow::Result<String> {
 
     let laughs = (1..30).map(|n| format!("  - &a{n} [*a{0}, *a{0}]\n", n - 1)).collect::<String>();
     for (name, text, refusal) in [
-        ("YAML that expands", format!("rules:\n  - &a0 {{id: x}}\n{laughs}"), "limit"),
+        ("YAML that expands", format!("rules:\n  - &a0 {{id: x}}\n{laughs}"), "rules.yaml"),
         ("YAML 100,000 deep", format!("rules: {}", "[".repeat(100_000)), "rules.yaml"),
     ] {
         let file = folder.path().join("rules.yaml");

@@ -34,7 +34,7 @@ export const apps = (operations, then) => ({
       paths: Object.fromEntries(Array.from({ length: operations }, (_, n) => [`/things/${n}`, { get: operation(n) }])),
     }),
   },
-  '/swagger': page(`${UNTIL} SwaggerUIBundle({ url: '/openapi.json', dom_id: '#app', validatorUrl: null });
+  '/swagger': page(`${UNTIL} SwaggerUIBundle({ url: '/openapi.json', dom_id: '#app', docExpansion: 'full', validatorUrl: null });
     await until(() => document.querySelector('.opblock')); ${then}`,
   '<link rel=stylesheet href=/ui/swagger-ui.css><script src=/ui/swagger-ui-bundle.js></script><input id=note><button id=mark>Mark</button><div id=app></div>'),
   '/monaco': page(`${UNTIL} require.config({ paths: { vs: '/vs' } }); await new Promise((loaded) => require(['vs/editor/editor.main'], loaded));

@@ -18,7 +18,9 @@ function features({ daemon: { cli, folder }, mcp, view, id, big, url, scale }) {
   const [session, sessionId] = [['--session', id], id];
   const act = (call, css, action, more) => call('Action/Act', { sessionId, actions: [{ target: { css }, ...action }], ...more });
   const list = async (call, filter) => {
-    for (let pageToken; ({ nextPageToken: pageToken } = await call('Exchange/ListExchanges', { sessionId, filter, pageToken, pageSize: 10_000, brief: true })).nextPageToken;);
+    let pageToken = '';
+    do pageToken = (await call('Exchange/ListExchanges', { sessionId, filter, pageToken, pageSize: 10_000, brief: true })).nextPageToken;
+    while (pageToken);
   };
   const exporting = (redact) => ({
     api: (call) => call('Exchange/Export', { sessionId, redact }),
@@ -58,7 +60,7 @@ function features({ daemon: { cli, folder }, mcp, view, id, big, url, scale }) {
     'Fill (MCP: with what it caused)': {
       api: (call) => act(call, '#note', { fill: { text: 'tea' } }), CLI: () => cli('page', ...session, 'fill', '#note', 'tea'), MCP: () => mcp('fill', { target: '#note', text: 'tea' }),
     },
-    'Wait for text': {
+    'Wait for text to stay still for 500 ms': {
       api: (call) => call('Action/WaitFor', { sessionId, conditions: [{ locator: { text: 'things of kind 10' } }] }),
       CLI: () => cli('page', ...session, 'wait', 'text=things of kind 10'), MCP: () => mcp('wait', { target: 'text=things of kind 10' }),
     },
@@ -100,7 +102,7 @@ function features({ daemon: { cli, folder }, mcp, view, id, big, url, scale }) {
 async function measure(scale, table) {
   const json = (body) => ({ type: 'application/json', body });
   const origin = await serve(() => ({
-    ...apps(30 * scale, ''),
+    ...apps(14 * scale, ''),
     '/item': (_, query) => json(things(query.get('n'), 60)),
     '/big': json(`["needle",${things(-1, 27_000 * scale)}]`),
   }));

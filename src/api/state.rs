@@ -8,6 +8,9 @@ use super::{Reason, Reply, Services, error, reply};
 use crate::cdp::SessionId;
 use crate::session::{Evaluated, Session, WaitUntil};
 
+const ITEMS: &str = "[...Array(localStorage.length).keys()].map((at) => localStorage.key(at)).sort().map((key) => [key, localStorage.getItem(key)])";
+const OPEN_PAGE_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
+
 #[tonic::async_trait]
 impl v1::state_service_server::StateService for Services {
     async fn get_state(&self, request: Request<v1::StateRequest>) -> Reply<v1::State> {
@@ -16,7 +19,10 @@ impl v1::state_service_server::StateService for Services {
         let cookies = jar["cookies"].as_array().into_iter().flatten().map(cookie).collect();
         let mut origins = Vec::new();
         for origin in known_origins(&session, request.get_ref()).await? {
-            let items = self.in_origin(&session, &origin, "[...Array(localStorage.length).keys()].map((at) => localStorage.key(at)).sort().map((key) => [key, localStorage.getItem(key)])").await?;
+            let items = match items_in_open_tab(&session, &origin).await {
+                Some(items) => items,
+                None => self.in_origin(&session, &origin, ITEMS).await?,
+            };
             let item = |pair: &Value| state::Item { name: text(&pair[0]), value: text(&pair[1]) };
             origins.push(state::Origin {
                 origin,
@@ -76,6 +82,20 @@ impl Services {
         }
         Ok(if let Evaluated::Json(value) = result? { value } else { Value::Null })
     }
+}
+
+/// Many times quicker than a spare tab, but the page may be leaving, sandboxed or held up by a dialog.
+async fn items_in_open_tab(session: &Session, origin: &str) -> Option<Value> {
+    let script = format!("self.origin === {} && {ITEMS}", json!(origin));
+    for page in session.targets().pages() {
+        if origin_of(&session.url_and_title(&page).await.0).as_deref() == Some(origin)
+            && let Ok(Ok(Evaluated::Json(items @ Value::Array(_)))) =
+                tokio::time::timeout(OPEN_PAGE_PATIENCE, session.run_script(&page, "", &script, true)).await
+        {
+            return Some(items);
+        }
+    }
+    None
 }
 
 async fn browser(session: &Session, method: &str, params: Value) -> Result<Value, Status> {

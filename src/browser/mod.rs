@@ -1,6 +1,7 @@
 //! Starting a browser, and leaving nothing of it behind.
 
 mod janitor;
+mod log_pipe;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -17,6 +18,7 @@ use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
 use self::janitor::Janitor;
+pub use self::log_pipe::LogPipe;
 use crate::capture::netlog;
 use crate::cdp::Transport;
 
@@ -78,7 +80,7 @@ pub struct Browser {
 pub struct Launched {
     pub browser: Browser,
     pub transport: Transport,
-    pub netlog: Option<pipe::Receiver>,
+    pub netlog: Option<LogPipe>,
 }
 
 pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Error> {
@@ -143,20 +145,16 @@ fn path_flag(flag: &str, path: &Path) -> OsString {
     OsString::from_iter([flag.as_ref(), path.as_os_str()])
 }
 
-fn netlog_fifo(scratch: &Path, mode: netlog::Mode, command: &mut Command) -> io::Result<pipe::Receiver> {
+fn netlog_fifo(scratch: &Path, mode: netlog::Mode, command: &mut Command) -> io::Result<LogPipe> {
     let path = scratch.join("netlog");
-    nix::unistd::mkfifo(&path, nix::sys::stat::Mode::S_IRWXU)?;
+
     command.arg(path_flag("--log-net-log=", &path));
     match mode {
         // What is sent over QUIC is logged only encrypted.
         netlog::Mode::Bytes => command.args(["--net-log-capture-mode=Everything", "--disable-quic"]),
         _ => command.arg("--net-log-capture-mode=IncludeSensitive"),
     };
-    // Holding the writing end too means no end of file before the browser opens it, or between
-    // a crash of its network service and the next.
-    let fifo = pipe::Receiver::from_file(File::options().read(true).write(true).open(&path)?)?;
-    widen(&fifo);
-    Ok(fifo)
+    LogPipe::create(&path)
 }
 
 /// Has a browser that this thread starts run at the usual priority, but without

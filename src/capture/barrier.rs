@@ -17,6 +17,8 @@ const SPACING: Duration = Duration::from_millis(50);
 /// How long NetLog may stay silent after the reply, and lag behind it, before we go on without it.
 const NETLOG_PATIENCE: Duration = Duration::from_secs(2);
 const NETLOG_LAG: Duration = Duration::from_secs(60);
+/// A network service that crashes takes the reply with it, so the barrier is then sent again.
+const REPLY_PATIENCE: Duration = Duration::from_secs(10);
 /// Each is logged when added and when replaced, so the first is followed by a full batch.
 const COOKIES: usize = 8;
 
@@ -44,7 +46,7 @@ impl Barrier {
     pub fn deadline(&self, wanted: Option<Instant>) -> Option<Instant> {
         match self.state {
             State::Idle => wanted.map(|wanted| wanted.max(self.started + SPACING)),
-            State::Sent { .. } => None,
+            State::Sent { .. } => Some(self.started + REPLY_PATIENCE),
             State::Replied(at) => Some((at + NETLOG_PATIENCE).min(self.started + NETLOG_LAG)),
             State::Passed => Some(self.started),
         }
@@ -53,7 +55,7 @@ impl Barrier {
     /// Starts a barrier that is due. Once it has passed, returns when it started.
     pub fn poll(&mut self, cdp: &Cdp, wanted: Option<Instant>, now: Instant) -> Option<Instant> {
         self.deadline(wanted).filter(|&deadline| deadline <= now)?;
-        if self.state != State::Idle {
+        if matches!(self.state, State::Replied(_) | State::Passed) {
             self.state = State::Idle;
             return Some(self.started);
         }
@@ -73,6 +75,10 @@ impl Barrier {
         {
             self.state = if marker_seen { State::Passed } else { State::Replied(now) };
         }
+    }
+
+    pub fn cancel(&mut self) {
+        self.state = State::Idle;
     }
 
     pub fn netlog_heard(&mut self, now: Instant) {
@@ -98,5 +104,28 @@ impl Barrier {
             ..CookieParam::new("marker", if at == 0 { self.number.to_string() } else { format!("filler{at}") })
         };
         cdp.send(&SessionId::browser(), storage::SetCookiesParams::new((0..=COOKIES).map(cookie).collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::unix::pipe;
+
+    use super::*;
+    use crate::cdp::Transport;
+
+    #[tokio::test]
+    async fn one_whose_reply_is_lost_is_sent_again() {
+        let (commands, messages) = pipe::pipe().unwrap();
+        let (cdp, _reader) = Cdp::new(Transport::pipes(messages, commands, std::env::temp_dir()));
+        let start = Instant::now();
+        let mut barrier = Barrier::new(Taps { netlog: Mode::Off, launched: true }, start);
+        assert_eq!(barrier.poll(&cdp, Some(start), start + SPACING), None);
+
+        let later = barrier.deadline(Some(start)).unwrap();
+        assert_eq!(barrier.poll(&cdp, Some(start), later), None);
+        let State::Sent { call, .. } = barrier.state else { panic!("nothing was sent") };
+        barrier.replied(call, later);
+        assert_eq!(barrier.poll(&cdp, Some(start), later), Some(later));
     }
 }

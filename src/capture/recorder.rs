@@ -210,6 +210,7 @@ impl Recorder {
 
     fn network_crashed(&mut self, loss: &str, now: Instant) {
         self.keeper.loss(loss.into());
+        self.barrier.cancel();
         self.queries.network_crashed().into_iter().for_each(|answer| self.assembler.input(answer, now));
     }
 

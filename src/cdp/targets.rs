@@ -275,9 +275,10 @@ impl Targets {
                 page.set_up.cancelled().await;
             }
         } else {
-            self.open_second_session(&target).await;
+            // These go first, since nothing holds back the loaders of a shared worker.
             let setups: Vec<Setup> = self.state.locked().setups.values().cloned().collect();
             setups.iter().for_each(|setup| setup(&target));
+            self.open_second_session(&target).await;
             self.set_up_second_session(&target);
             self.cdp.send(&target.session, children);
         }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
-use tokio::net::unix::pipe;
+
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::dialogs::Dialogs;
 use super::{BrowserSource, Config, Controls, End, Error, Handle, Job, Session, Status};
-use crate::browser::{self, Browser};
+use crate::browser::{self, Browser, LogPipe};
 use crate::capture::netlog::Mode;
 use crate::capture::{Keeper, Recorder, Taps};
 use crate::cdp::protocol::browser::{
@@ -37,8 +37,7 @@ struct Pump {
     recorder: Recorder,
     browser: Option<Browser>,
     relay: Option<Arc<Relay>>,
-    netlog: Option<pipe::Receiver>,
-    netlog_buffer: Vec<u8>,
+    netlog: Option<LogPipe>,
     headed: bool,
     dialogs: Dialogs,
     status: watch::Sender<Status>,
@@ -145,7 +144,7 @@ impl Pump {
         let recorder = Recorder::new(cdp.clone(), targets.clone(), Keeper::new(writer, config.policy.clone()), taps);
         config.emulation.install(&cdp, &targets);
         let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
-        let (netlog_buffer, status) = (vec![0; 256 << 10], watch::Sender::default());
+        let status = watch::Sender::default();
         let relay = config.relay.clone();
         Ok(Self {
             cdp,
@@ -155,7 +154,7 @@ impl Pump {
             browser,
             relay,
             netlog,
-            netlog_buffer,
+
             headed,
             dialogs: Dialogs { conduct: config.conduct.clone(), is_watched, acting: Arc::default() },
             status,
@@ -177,7 +176,7 @@ impl Pump {
                         Err(error) => return Exit::Disconnected(error),
                     }
                 }
-                Some(_) = async { Some(self.netlog.as_ref()?.readable().await) } => {}
+                Some(()) = async { self.netlog.as_mut()?.due().await; Some(()) } => {}
                 Some(()) = async { tokio::time::sleep_until(deadline?.into()).await; Some(()) } => {}
                 () = controls.stop.cancelled(), if stopping.is_none() => (stopping, last_heard) = (Some(Exit::Stopped), Instant::now()),
                 () = controls.abort.cancelled() => return Exit::Stopped,
@@ -251,12 +250,8 @@ impl Pump {
     }
 
     fn read_netlog(&mut self, now: Instant) {
-        // Bounded, so that a flood on this tap cannot starve the other.
-        for _ in 0..16 {
-            let Some(Ok(len @ 1..)) = self.netlog.as_ref().map(|fifo| fifo.try_read(&mut self.netlog_buffer)) else {
-                return;
-            };
-            self.recorder.netlog(&self.netlog_buffer[..len], now);
+        if let Some(log) = &mut self.netlog {
+            log.read(|bytes| self.recorder.netlog(bytes, now));
         }
     }
 
@@ -273,7 +268,12 @@ impl Pump {
             // Both pipes are drained meanwhile, or a browser with more to say could not exit.
             let drain = async {
                 let messages = async { while self.reader.next().await.is_ok() {} };
-                let netlog = async { tokio::io::copy(self.netlog.as_mut()?, &mut tokio::io::sink()).await.ok() };
+                let netlog = async {
+                    while let Some(log) = &mut self.netlog {
+                        log.due().await;
+                        log.read(|_| {});
+                    }
+                };
                 tokio::join!(messages, netlog, std::future::pending::<()>())
             };
             tokio::select! {
