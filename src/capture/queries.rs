@@ -20,8 +20,9 @@ use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targ
 /// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
 const DURABLE_BUFFER: u64 = 256 << 20;
 
-/// A little less than the assembler waits for an answer.
-const SILENCE: Duration = Duration::from_secs(9);
+/// Together less than the assembler waits for an answer.
+const LATE: Duration = Duration::from_secs(1);
+const SILENCE: Duration = Duration::from_secs(6);
 const TOO_OLD: &str = "this browser is too old for durable messages";
 const CRASHED: &str = "the network service has crashed";
 
@@ -33,6 +34,7 @@ pub struct Queries {
     first_setup: Arc<OnceLock<CallId>>,
     is_too_old: bool,
     has_crashed: bool,
+    probe: Option<(CallId, SessionId, Instant)>,
 }
 
 struct Sent {
@@ -56,25 +58,34 @@ impl Queries {
         let (setup, first) = (cdp.clone(), first_setup.clone());
         // On a target's first session, this would also turn the renderer's buffer off.
         targets.on_each_second_session(move |session| {
-            let buffer = json!({ "maxTotalBufferSize": DURABLE_BUFFER });
-            let call = setup.send_raw(session, "Network.configureDurableMessages", buffer);
+            let call = keep_bodies(&setup, session);
             first.get_or_init(|| call);
         });
-        Self { cdp, targets, sent: HashMap::new(), first_setup, is_too_old: false, has_crashed: false }
+        Self { cdp, targets, sent: HashMap::new(), first_setup, is_too_old: false, has_crashed: false, probe: None }
     }
 
     /// From now on the browser answers `getResponseBody` only on a new connection. Returns the
     /// answers to the queries that were waiting.
     pub fn network_crashed(&mut self) -> Vec<Input> {
-        self.has_crashed = true;
+        if self.is_too_old {
+            return Vec::new();
+        }
+        (self.has_crashed, self.probe) = (true, None);
         self.targets.renew_second_sessions();
         let waiting = self.sent.extract_if(|_, sent| matches!(sent.query.place, Place::Network(_) | Place::Renderer));
         waiting.map(|(_, sent)| answer(sent.query, Answer::Closed(CRASHED))).collect()
     }
 
-    /// Whether it has left a query unanswered for so long that it must have crashed.
-    pub fn network_is_silent(&self, settled: Instant) -> bool {
-        self.sent.values().any(|sent| matches!(sent.query.place, Place::Network(_)) && sent.at + SILENCE <= settled)
+    /// Whether the network service has stopped answering, which is all that shows of its crash without NetLog.
+    /// A late query proves nothing, since a frozen page can hold it up, so it is followed by one that no page sees.
+    pub fn network_is_silent(&mut self, settled: Instant) -> bool {
+        let is_late = |sent: &&Sent| matches!(sent.query.place, Place::Network(_)) && sent.at + LATE <= settled;
+        if self.probe.is_none()
+            && let Some(late) = self.sent.values().find(is_late)
+        {
+            self.probe = Some((keep_bodies(&self.cdp, &late.to), late.to.clone(), Instant::now()));
+        }
+        self.probe.as_ref().is_some_and(|(.., at)| *at + SILENCE <= settled)
     }
 
     /// Returns the answer if there is one at once.
@@ -97,7 +108,7 @@ impl Queries {
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
             Place::Network(_) if self.is_too_old => return Some(answer(query, Answer::Closed(TOO_OLD))),
-            Place::Renderer if self.has_crashed && !self.is_too_old => {
+            Place::Renderer if self.has_crashed => {
                 return Some(answer(query, Answer::Closed(CRASHED)));
             }
             Place::Network(_) => self.durable_session(&query.session),
@@ -120,6 +131,7 @@ impl Queries {
         {
             self.is_too_old = true;
         }
+        self.probe.take_if(|(probe, ..)| *probe == call);
         let Sent { query, to: session, .. } = self.sent.remove(&call)?;
         match reply {
             Err(cdp::Error::Detached) if self.durable_session(&query.session) != Some(session) => {
@@ -136,6 +148,7 @@ impl Queries {
     pub fn target_ended(&mut self, target: &cdp::Target, keeper: &mut Keeper) -> Vec<Input> {
         let was_asked =
             |session: &SessionId| *session == target.session || Some(session) == target.second_session().as_ref();
+        self.probe.take_if(|(_, session, _)| was_asked(session));
         let lost: Vec<_> = self.sent.extract_if(|_, sent| was_asked(&sent.to)).collect();
         lost.into_iter().filter_map(|(_, sent)| self.ask(sent.query, keeper)).collect()
     }
@@ -147,6 +160,10 @@ impl Queries {
         let own = own.as_ref().and_then(|own| own.enclosing(TargetKind::Page).unwrap_or(own).second_session());
         own.or_else(|| self.targets.all().iter().find_map(|target| target.second_session()))
     }
+}
+
+fn keep_bodies(cdp: &Cdp, session: &SessionId) -> CallId {
+    cdp.send_raw(session, "Network.configureDurableMessages", json!({ "maxTotalBufferSize": DURABLE_BUFFER }))
 }
 
 fn answer(query: Query, answer: Answer) -> Input {

@@ -98,8 +98,16 @@ struct State {
     by_session: HashMap<SessionId, Arc<Target>>,
     setups: BTreeMap<&'static str, Setup>,
     last_serial: u64,
-    /// Where second sessions are opened once they have been renewed.
-    tunnel: Option<SessionId>,
+    route: Route,
+}
+
+/// Where second sessions are opened.
+#[derive(Clone, Default)]
+enum Route {
+    #[default]
+    Direct,
+    Nowhere,
+    Tunnel(SessionId),
 }
 
 impl Targets {
@@ -111,6 +119,19 @@ impl Targets {
     /// need their replies: a paused service worker or a frozen tab gives none.
     pub fn on_each(&self, name: &'static str, setup: impl Fn(&Target) + Send + Sync + 'static) {
         self.state.locked().setups.insert(name, Arc::new(setup));
+    }
+
+    /// Applies a setting to the running targets, and returns what that gave. While it `lasts`, new ones get it too.
+    pub fn apply<T>(
+        &self,
+        name: &'static str,
+        lasts: bool,
+        apply: impl Fn(&Target) -> T + Send + Sync + 'static,
+    ) -> Vec<T> {
+        let running =
+            self.all().iter().filter(|target| target.kind != TargetKind::Tab).map(|target| apply(target)).collect();
+        self.on_each(name, move |target| drop(lasts.then(|| apply(target))));
+        running
     }
 
     /// They may hold what holds this.
@@ -128,10 +149,11 @@ impl Targets {
     /// Gives every target a second session on a new connection. Until then they have none.
     pub fn renew_second_sessions(&self) {
         self.all().iter().for_each(|target| *target.second_session.locked() = None);
+        self.state.locked().route = Route::Nowhere;
         let targets = self.clone();
         tokio::spawn(async move {
-            let tunnel = targets.cdp.open_tunnel().await.ok();
-            targets.state.locked().tunnel = tunnel;
+            let Ok(tunnel) = targets.cdp.open_tunnel().await else { return };
+            targets.state.locked().route = Route::Tunnel(tunnel);
             for target in targets.all().iter().filter(|target| target.kind != TargetKind::Tab) {
                 targets.open_second_session(target).await;
                 targets.set_up_second_session(target);
@@ -303,9 +325,15 @@ impl Targets {
     }
 
     async fn open_second_session(&self, target: &Target) {
-        // A session on a page that is not opened through its tab turns prerendering off.
-        let tab = target.enclosing(TargetKind::Tab).map(|tab| tab.session.clone());
-        let owner = self.state.locked().tunnel.clone().or(tab).unwrap_or_else(SessionId::browser);
+        let route = self.state.locked().route.clone();
+        let owner = match route {
+            // A session on a page that is not opened through its tab turns prerendering off.
+            Route::Direct => {
+                target.enclosing(TargetKind::Tab).map_or_else(SessionId::browser, |tab| tab.session.clone())
+            }
+            Route::Nowhere => return,
+            Route::Tunnel(tunnel) => tunnel,
+        };
         if let Ok(session) = self.cdp.attach(&owner, &target.id).await {
             *target.second_session.locked() = Some((session, owner));
         }

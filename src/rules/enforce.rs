@@ -169,13 +169,5 @@ fn throttle(session: &Session, throttle: Option<v1::Throttle>) -> Vec<BoxFuture<
     let apply = move |target: &Target| {
         acknowledged(&cdp, &target.session, "Network.emulateNetworkConditions", conditions.clone())
     };
-    let running = session
-        .targets()
-        .all()
-        .iter()
-        .filter(|target| target.kind != TargetKind::Tab)
-        .map(|target| apply(target))
-        .collect();
-    session.targets().on_each("throttle", move |target| drop(throttle.map(|_| apply(target))));
-    running
+    session.targets().apply("throttle", throttle.is_some(), apply)
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::enforce::acknowledged;
 use super::{Action, BLOCKLIST, OFFLINE, RuleSet};
 use crate::capture::touches::BLOCKED_SOCKET;
-use crate::cdp::{Cdp, SessionId, Target, TargetKind};
+use crate::cdp::{Cdp, SessionId, Target};
 use crate::session::Session;
 use crate::sync::Lock;
 
@@ -43,15 +43,7 @@ impl Guard {
             scripts.retain(|session, _| targets.get(session).is_some());
             install(&cdp, target, &source, is_on, &mut scripts)
         };
-        let running = session
-            .targets()
-            .all()
-            .iter()
-            .filter(|target| target.kind != TargetKind::Tab)
-            .map(|target| apply(target))
-            .collect();
-        session.targets().on_each("sockets", move |target| drop(is_on.then(|| apply(target))));
-        running
+        session.targets().apply("sockets", is_on, apply)
     }
 }
 

@@ -71,8 +71,7 @@ impl Session {
                     cdp.send_raw(&target.session, "Runtime.enable", json!({}));
                 }
             };
-            self.targets().on_each("console", listen.clone());
-            self.targets().all().iter().for_each(|target| listen(target));
+            self.targets().apply("console", true, listen);
         });
     }
 }

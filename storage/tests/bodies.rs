@@ -78,3 +78,16 @@ fn a_growing_request_does_not_show_the_response() {
     let store = writer.store();
     assert_eq!(store.body(&store.exchange(1).unwrap(), Side::Request).unwrap().size(), 0);
 }
+
+#[test]
+fn a_small_body_that_stays_in_use_is_stored_once() {
+    let (_session, mut writer) = Session::start();
+    let (favourite, forgotten) = (writer.put(b"favourite").unwrap(), writer.put(b"forgotten").unwrap());
+    for number in 0..30_000u32 {
+        writer.put(&number.to_le_bytes()).unwrap();
+        if number % 5000 == 0 {
+            assert_eq!(writer.put(b"favourite").unwrap(), favourite);
+        }
+    }
+    assert_ne!(writer.put(b"forgotten").unwrap(), forgotten);
+}

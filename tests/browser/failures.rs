@@ -1,9 +1,10 @@
 //! Requests that get no response say why.
 
-use wiremirror::model::{Side, body, event::Kind};
+use serde_json::json;
+use wiremirror::model::Side;
 
 use crate::redirects::assert_chain;
-use crate::support::{Reply, Stage, page, record, redirect, text};
+use crate::support::{Daemon, Origin, Reply, Sandbox, Stage, page, record, redirect, text};
 
 #[tokio::test]
 async fn each_failure_keeps_its_request_and_names_its_error() {
@@ -42,32 +43,43 @@ async fn each_failure_keeps_its_request_and_names_its_error() {
     assert_eq!(recording.one("/done?report=").error, "");
 }
 
-#[tokio::test]
-async fn bodies_are_still_recorded_after_the_network_service_has_crashed() {
-    let stage = Stage::new([("/", page("")), ("/frame", page("await get('/from-frame')"))]).await;
+async fn assert_bodies_outlive_the_network_service(netlog: &str) {
+    let routes = [
+        ("/", page("")),
+        ("/framing", page("add('iframe', { src: '$C/frame' })")),
+        ("/frame", page("await get('/from-frame')")),
+    ];
+    let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    daemon.create(json!({"launch": {"netlog": netlog}})).await;
+    let stage = Stage { daemon, origin, sandbox };
+    stage.navigate("/").await;
     let mut events = stage.daemon.subscribe(Default::default()).await;
-    let processes = stage.daemon.descendants();
-    processes.iter().find(|process| process.command_line.contains("NetworkService")).unwrap().kill();
-    events.until(|kind| matches!(kind, Kind::Loss(loss) if loss.reason.contains("network service crashed"))).await;
+    let service =
+        stage.daemon.descendants().into_iter().find(|process| process.command_line.contains("NetworkService"));
+    service.unwrap().kill();
 
-    stage.navigate("$B/").await;
+    let mut is_whole =
+        async |path| events.completed(path).await.body(Side::Response).is_some_and(|body| !body.is_incomplete());
     for attempt in 0.. {
-        stage.run("await get('/probe')").await;
-        if !events.completed("/probe").await.body(Side::Response).unwrap().is_incomplete() {
+        let is_noticed = stage.daemon.call("Session/GetSession", json!({})).await["totals"]["losses"] == 1;
+        stage.run("await get('/probe').catch(() => {})").await;
+        if is_whole("/probe").await && is_noticed {
             break;
         }
         assert!(attempt < 200, "bodies did not come back");
     }
-    assert_eq!(stage.daemon.call("Page/ListPages", serde_json::json!({})).await["pages"].as_array().unwrap().len(), 1);
-    stage
-        .run(
-            "await get('/from-page'); add('iframe', { src: '$C/frame' })"
-                .replace("$C/", &stage.origin.url("$C/"))
-                .as_str(),
-        )
-        .await;
-    for path in ["/from-page", "/from-frame"] {
-        let body = events.completed(path).await.body(Side::Response).unwrap().clone();
-        assert_eq!(body.state(), body::State::Complete, "{path}: {body:?}");
-    }
+    stage.navigate("$B/framing").await;
+    assert!(is_whole("/from-frame").await);
+    assert_eq!(stage.daemon.call("Page/ListPages", json!({})).await["pages"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn bodies_outlive_the_network_service() {
+    assert_bodies_outlive_the_network_service("HEADERS").await;
+}
+
+#[tokio::test]
+async fn bodies_outlive_the_network_service_without_netlog() {
+    assert_bodies_outlive_the_network_service("OFF").await;
 }
