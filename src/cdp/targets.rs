@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use futures::FutureExt;
 use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use super::protocol::browser::GetVersionParams;
 use super::protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
 use super::runtime::RunIfWaitingForDebuggerParams;
 use super::{Cdp, Error, Event, SessionId};
@@ -15,6 +17,9 @@ use crate::sync::Lock;
 
 /// Only a worker that ends at once is not attached at the browser by then.
 const HAND_OVER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
+
+/// A tunnel's page can crash too, and must not keep new targets paused.
+const TUNNEL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -156,7 +161,6 @@ impl Targets {
             targets.state.locked().route = Route::Tunnel(tunnel);
             for target in targets.all().iter().filter(|target| target.kind != TargetKind::Tab) {
                 targets.open_second_session(target).await;
-                targets.set_up_second_session(target);
             }
         });
     }
@@ -301,7 +305,6 @@ impl Targets {
             let setups: Vec<Setup> = self.state.locked().setups.values().cloned().collect();
             setups.iter().for_each(|setup| setup(&target));
             self.open_second_session(&target).await;
-            self.set_up_second_session(&target);
             self.cdp.send(&target.session, children);
         }
         self.cdp.send(&target.session, RunIfWaitingForDebuggerParams {});
@@ -325,17 +328,24 @@ impl Targets {
     }
 
     async fn open_second_session(&self, target: &Target) {
+        let open = async |owner: SessionId| {
+            if let Ok(session) = self.cdp.attach(&owner, &target.id).await {
+                *target.second_session.locked() = Some((session, owner));
+                self.set_up_second_session(target);
+            }
+        };
         let route = self.state.locked().route.clone();
-        let owner = match route {
+        match route {
             // A session on a page that is not opened through its tab turns prerendering off.
             Route::Direct => {
-                target.enclosing(TargetKind::Tab).map_or_else(SessionId::browser, |tab| tab.session.clone())
+                open(target.enclosing(TargetKind::Tab).map_or_else(SessionId::browser, |tab| tab.session.clone())).await
             }
-            Route::Nowhere => return,
-            Route::Tunnel(tunnel) => tunnel,
-        };
-        if let Ok(session) = self.cdp.attach(&owner, &target.id).await {
-            *target.second_session.locked() = Some((session, owner));
+            Route::Nowhere => {}
+            Route::Tunnel(tunnel) => {
+                // Without a reply to wait for, the target's resumption would overtake the set-up.
+                let opened = open(tunnel.clone()).then(|()| self.cdp.run(&tunnel, GetVersionParams {}));
+                drop(tokio::time::timeout(TUNNEL_PATIENCE, opened).await);
+            }
         }
     }
 
