@@ -59,8 +59,12 @@ pub async fn run() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let daemon = Daemon::start(wiremirror(folder.path())).await?;
     let browser = Some(Browser::Launch(v1::Launch { cdp_endpoint: true, ..Default::default() }));
-    let session =
-        daemon.client.sessions().create_session(v1::CreateSessionRequest { browser, ..Default::default() }).await?;
+    let conduct = Some(v1::Conduct { allow_schemes: vec!["data".into()], ..Default::default() });
+    let session = daemon
+        .client
+        .sessions()
+        .create_session(v1::CreateSessionRequest { browser, conduct, ..Default::default() })
+        .await?;
     let (cdp, mut reader) = Cdp::new(Transport::attach(&session.get_ref().cdp_endpoint).await?);
     tokio::spawn(async move { while reader.next().await.is_ok() {} });
     let open = async |depth| {

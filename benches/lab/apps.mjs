@@ -22,7 +22,7 @@ const operation = (n) => ({
 
 const UNTIL = `const until = async (holds) => { while (!holds()) await sleep(20) };`;
 
-/** `/swagger` shows an API of that many operations, and `/monaco` edits TypeScript. Each runs `then` once it is ready. */
+/** `/swagger` shows an API of that many operations (from 100 on, only those in view), and `/monaco` edits TypeScript. Each runs `then` once it is ready. */
 export const apps = (operations, then) => ({
   ...files('/ui', 'swagger-ui-dist'),
   ...files('/vs', 'monaco-editor/min/vs'),

@@ -61,8 +61,8 @@ function features({ daemon: { cli, folder }, mcp, view, id, big, url, scale }) {
       api: (call) => act(call, '#note', { fill: { text: 'tea' } }), CLI: () => cli('page', ...session, 'fill', '#note', 'tea'), MCP: () => mcp('fill', { target: '#note', text: 'tea' }),
     },
     'Wait for text to stay still for 500 ms': {
-      api: (call) => call('Action/WaitFor', { sessionId, conditions: [{ locator: { text: 'things of kind 10' } }] }),
-      CLI: () => cli('page', ...session, 'wait', 'text=things of kind 10'), MCP: () => mcp('wait', { target: 'text=things of kind 10' }),
+      api: (call) => call('Action/WaitFor', { sessionId, conditions: [{ locator: { text: 'things of kind 8' } }] }),
+      CLI: () => cli('page', ...session, 'wait', 'text=things of kind 8'), MCP: () => mcp('wait', { target: 'text=things of kind 8' }),
     },
     Observe: { api: (call) => call('Action/Observe', { sessionId }), CLI: () => cli('page', ...session, 'observe'), MCP: () => mcp('observe') },
     'Screenshot (inspector: live view)': {
@@ -102,7 +102,7 @@ function features({ daemon: { cli, folder }, mcp, view, id, big, url, scale }) {
 async function measure(scale, table) {
   const json = (body) => ({ type: 'application/json', body });
   const origin = await serve(() => ({
-    ...apps(14 * scale, ''),
+    ...apps(9 * scale, ''),
     '/item': (_, query) => json(things(query.get('n'), 60)),
     '/big': json(`["needle",${things(-1, 27_000 * scale)}]`),
   }));
@@ -113,6 +113,7 @@ async function measure(scale, table) {
     await mcp('wait', { target: '.opblock' });
     await mcp('evaluate', { expression: `{ let n = 0; Promise.all(Array.from({ length: 16 }, async () => { while (n < ${1000 * scale}) await get('/item?n=' + n++) })).then(() => get('/big')).then(() => 0) }` });
     await daemon.json('Page/WaitForIdle');
+    console.log(`${scale} times the usual size:`, (await daemon.json('Page/Evaluate', { expression: 'document.all.length' })).value, 'elements');
     const { sessionId: id, exchanges: [{ id: big }] } = await daemon.json('Exchange/ListExchanges', { filter: '/big' });
     const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
     // From opening a link until it shows that text or element.

@@ -73,7 +73,7 @@ impl Catalog {
             progress: Progress::default(),
             segment_bytes: None,
         };
-        let index = Index::open(&folder.join(index::FOLDER))?;
+        let index = Index::open(&folder.join(index::FOLDER), index::WRITING_CACHE)?;
         let store = Store::open(&folder, manifest.clone(), index, Access::Owner { _lock: lock })?;
         manifest.save(&folder)?;
         Writer::new(store)
@@ -138,7 +138,7 @@ impl Catalog {
             let store = Store::open(
                 &folder,
                 manifest.unindexed(),
-                Index::open(scratch.path())?,
+                Index::open(scratch.path(), index::READING_CACHE)?,
                 Access::Guest { _index: scratch, indexing: Default::default() },
             )?;
             recovery::reindex(&store)?;
@@ -147,7 +147,7 @@ impl Catalog {
         let access = Access::Owner { _lock: lock };
         let index_folder = folder.join(index::FOLDER);
         if recovery::is_intact(&folder, &manifest)?
-            && let Ok(index) = Index::open(&index_folder)
+            && let Ok(index) = Index::open(&index_folder, index::READING_CACHE)
             && index.covers(manifest.progress.log_bytes)
         {
             return Store::open(&folder, manifest, index, access);
@@ -155,7 +155,8 @@ impl Catalog {
         if index_folder.exists() {
             fs::remove_dir_all(&index_folder).at(&index_folder)?;
         }
-        let store = Store::open(&folder, manifest.unindexed(), Index::open(&index_folder)?, access)?;
+        let store =
+            Store::open(&folder, manifest.unindexed(), Index::open(&index_folder, index::READING_CACHE)?, access)?;
         recovery::reindex(&store)?;
         recovery::repair(store, &manifest)
     }

@@ -14,8 +14,10 @@ use crate::{Extent, Result};
 
 pub(crate) const FOLDER: &str = "index";
 const COVERS: &str = "covers";
-/// sled takes about five times this in memory. Four times as much made writes a tenth faster, and scans no faster.
-const CACHE_BYTES: u64 = 1 << 20;
+/// sled takes about five times its cache's size in memory. A writer gains only a tenth from more than this.
+pub(crate) const WRITING_CACHE: u64 = 1 << 20;
+/// Holds the index of about 100,000 exchanges, for repeated scans.
+pub(crate) const READING_CACHE: u64 = 8 << 20;
 /// A seek reads at most this many records more than it needs.
 const CHECKPOINT_EVERY: u64 = 64;
 
@@ -36,10 +38,10 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, cache_bytes: u64) -> Result<Self> {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)?;
         // The log is what survives a crash, so sled needs no background flusher.
-        let db = sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()?;
+        let db = sled::Config::new().path(path).cache_capacity(cache_bytes).flush_every_ms(None).open()?;
         Ok(Self {
             checkpoints: db.open_tree("checkpoints")?,
             exchanges: db.open_tree("exchanges")?,
