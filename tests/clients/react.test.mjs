@@ -40,7 +40,7 @@ test('actions reach the state of a React app, and Playwright takes over the stor
   await call('Action/Act', { actions });
   const order = JSON.stringify({ name: 'Zoë!', day: '2030-01-02', tea: 'b', milk: true, notes: 'a\nb' });
 
-  const browser = await chromium.launch({ executablePath: 'benches/benches/lab/chromium', chromiumSandbox: process.getuid() !== 0 });
+  const browser = await chromium.launch({ executablePath: 'benches/lab/chromium', chromiumSandbox: process.getuid() !== 0 });
   t.after(() => browser.close());
   const context = await browser.newContext({ storageState: await call('State/GetState', {}) });
   const page = await context.newPage();
