@@ -19,7 +19,11 @@ use crate::api::{Channel, Reason, dynamic, reason_of};
 const LARGEST_REQUEST: usize = 6 << 20;
 
 pub async fn handle(channel: Channel, request: Request) -> Response {
-    call(channel, request).await.unwrap_or_else(|status| failure(&status))
+    let answer = match super::guard::deadline(&request) {
+        Some((at, late)) => tokio::time::timeout_at(at, call(channel, request)).await.unwrap_or(Err(late)),
+        None => call(channel, request).await,
+    };
+    answer.unwrap_or_else(|status| failure(&status))
 }
 
 async fn call(channel: Channel, request: Request) -> Result<Response, Status> {

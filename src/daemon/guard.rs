@@ -74,9 +74,7 @@ impl Guard {
     /// Gives the request its grant, and returns when the call must end, and with what.
     fn authorise(&self, request: &mut Request<Body>) -> Result<Option<(Instant, Status)>, Status> {
         let after = |wait: Duration, status: Status| Some((Instant::now().checked_add(wait)?, status));
-        let deadline = text(request.headers(), "grpc-timeout").and_then(parse_timeout);
-        let deadline =
-            deadline.and_then(|wait| after(wait, Reason::DeadlineExceeded.with("the call's deadline has passed")));
+        let deadline = deadline(request);
         let path = request.uri().path();
         if path.starts_with("/grpc.health.") {
             return self.check_origin(request).map(|()| deadline);
@@ -150,6 +148,23 @@ pub fn host<B>(request: &Request<B>) -> &str {
 
 fn text(headers: &HeaderMap, name: impl http::header::AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
+}
+
+#[derive(Clone)]
+struct Arrival(Instant);
+
+/// tonic times each call too, and would end it as cancelled, in gRPC even for a client of JSON. So ours
+/// counts from a tick of the clock before tonic's does.
+pub fn note_arrival<B>(mut request: Request<B>) -> Request<B> {
+    request.extensions_mut().insert(Arrival(Instant::now() - Duration::from_millis(2)));
+    request
+}
+
+/// When the caller wants the call ended, and with what.
+pub fn deadline<B>(request: &Request<B>) -> Option<(Instant, Status)> {
+    let start = request.extensions().get::<Arrival>().map_or_else(Instant::now, |arrival| arrival.0);
+    let at = start.checked_add(text(request.headers(), "grpc-timeout").and_then(parse_timeout)?)?;
+    Some((at, Reason::DeadlineExceeded.with("the call's deadline has passed")))
 }
 
 fn parse_timeout(text: &str) -> Option<Duration> {

@@ -100,7 +100,9 @@ impl Daemon {
                 if guard.has_tls { "https" } else { "http" },
                 incoming.local_addr().map_err(listen)?
             );
-            let mut server = Server::builder().accept_http1(true);
+            let mut server = Server::builder()
+                .accept_http1(true)
+                .layer(tower::util::MapRequestLayer::new(guard::note_arrival::<Body>));
             if let Some(identity) = identity {
                 server = server.tls_config(ServerTlsConfig::new().identity(identity))?;
             }

@@ -90,12 +90,8 @@ async fn a_deadline_ends_a_call_that_would_hang() {
         tonic::Request::new(EvaluateRequest { expression: "new Promise(() => {})".into(), ..Default::default() });
     request.set_timeout(Duration::from_millis(100));
     assert!(patiently(daemon.client.pages().evaluate(request)).await.unwrap().is_err());
-    assert!(
-        daemon
-            .http("POST /Page/Evaluate", &headers, r#"{"expression": "new Promise(() => {})"}"#)
-            .await
-            .contains("DEADLINE_EXCEEDED")
-    );
+    let answer = daemon.http("POST /Page/Evaluate", &headers, r#"{"expression": "new Promise(() => {})"}"#).await;
+    assert!(answer.contains("DEADLINE_EXCEEDED"), "{answer}");
 }
 
 #[tokio::test]
