@@ -59,7 +59,12 @@ impl Responder {
             Some(heads) => heads.expect_response(number),
             None => self.ledger.update(number, |row| row.response_headers = parsed_headers(response.headers())),
         }
-        tokio::spawn(self.send_body(reply, number, pieces));
+        let is_whole = reply.ending == Ending::Whole;
+        let mut sending = Box::pin(self.send_body(reply, number, pieces));
+        // A body's start goes out with its head: the browser drops the reply to a page that has gone without waiting for more.
+        if !is_whole || futures::poll!(&mut sending).is_pending() {
+            tokio::spawn(sending);
+        }
         Ok(response)
     }
 
