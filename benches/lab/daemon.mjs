@@ -13,6 +13,7 @@ import { createGrpcTransport, Http2SessionManager } from '@connectrpc/connect-no
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { chromium } from 'playwright-core';
+import { median } from './median.mjs';
 
 const TOKEN = 'benchmark';
 const [program, root] = [process.env.WIREMIRROR ?? 'wiremirror', `${import.meta.dirname}/../..`];
@@ -21,14 +22,14 @@ const [run, executablePath] = [promisify(execFile), `${import.meta.dirname}/chro
 export const launchPlaywright = () => chromium.launch({ executablePath, chromiumSandbox: process.getuid() !== 0 });
 
 /** The median time of `work` in ms. It is given the round's number. */
-export async function median(rounds, work) {
+export async function medianTime(rounds, work) {
   const times = [];
   for (let round = 0; round < rounds; round++) {
     const start = performance.now();
     await work(round);
     times.push(performance.now() - start);
   }
-  return times.sort((a, b) => a - b)[rounds >> 1];
+  return median(times);
 }
 
 export async function startDaemon() {

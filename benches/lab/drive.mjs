@@ -1,7 +1,7 @@
 // Times actions on a page of 5,000 elements, beside Playwright: node drive.mjs
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { launchPlaywright, median, startDaemon } from './daemon.mjs';
+import { launchPlaywright, medianTime, startDaemon } from './daemon.mjs';
 
 const row = (_, n) => `<li><span>Item ${n}</span> <a href=/item/${n}>Open</a> <button>Buy ${n}</button> <input aria-label="Count ${n}"></li>`;
 const markup = `<!doctype html><input id=field><button id=go onclick=clicks++>Go</button><script>clicks = 0</script><ul>${Array.from({ length: 1000 }, row).join('')}</ul>`;
@@ -25,7 +25,7 @@ try {
     observe: [() => call('Action/Observe', { budget: 1e7 }), () => page.locator('body').ariaSnapshot()],
   };
   for (const [name, works] of Object.entries(cases)) {
-    const [ours, theirs] = [await median(51, works[0]), await median(51, works[1])];
+    const [ours, theirs] = [await medianTime(51, works[0]), await medianTime(51, works[1])];
     console.log(name, ours.toFixed(2), 'ms, Playwright', theirs.toFixed(2), 'ms:', (ours / theirs).toFixed(2));
   }
   const { value } = await call('Page/Evaluate', { expression: '`${clicks} ${field.value}`' });

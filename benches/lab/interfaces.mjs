@@ -4,7 +4,7 @@
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { apps } from './apps.mjs';
-import { launchPlaywright, median, startDaemon } from './daemon.mjs';
+import { launchPlaywright, medianTime, startDaemon } from './daemon.mjs';
 import { noise, serve } from './origin.mjs';
 
 const INTERFACES = ['gRPC', 'JSON', 'CLI', 'Inspector', 'MCP'];
@@ -128,7 +128,7 @@ async function measure(scale, table) {
       await before?.();
       const works = { ...(api && { gRPC: () => api(daemon.grpc), JSON: () => api(daemon.json) }), ...others };
       for (const [how, work] of Object.entries(works)) {
-        const ms = await median(ROUNDS, work);
+        const ms = await medianTime(ROUNDS, work);
         ((table[name] ??= {})[how] ??= []).push(ms < 10 ? ms.toFixed(1) : Math.round(ms).toLocaleString('en'));
       }
       await page.goto('about:blank');

@@ -147,7 +147,6 @@ fn path_flag(flag: &str, path: &Path) -> OsString {
 
 fn netlog_fifo(scratch: &Path, mode: netlog::Mode, command: &mut Command) -> io::Result<LogPipe> {
     let path = scratch.join("netlog");
-
     command.arg(path_flag("--log-net-log=", &path));
     match mode {
         // What is sent over QUIC is logged only encrypted.

@@ -35,11 +35,10 @@ pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow
         render::plain(stopped["browser"].as_str().unwrap_or_default()),
         data_dir.display()
     )?;
-    for (what, works) in &findings {
-        writeln!(out, "{:<7} {what}", if *works { "ok" } else { "FAILED" })?;
-    }
-    for (what, works) in &extras {
-        writeln!(out, "{:<7} {what}", if *works { "ok" } else { "lacking" })?;
+    for (checks, otherwise) in [(&findings[..], "FAILED"), (&extras, "lacking")] {
+        for (what, works) in checks {
+            writeln!(out, "{:<7} {what}", if *works { "ok" } else { otherwise })?;
+        }
     }
     if extras.iter().any(|(_, works)| !works) {
         writeln!(out, "Bodies will say what they lack. A newer browser has them, and so does --netlog bytes.")?;

@@ -95,7 +95,7 @@ impl Compiler {
         let compile = || {
             let texts = asked.lists.iter().enumerate().map(text).collect::<Result<Vec<_>, _>>()?;
             (!texts.is_empty() || !asked.patterns.is_empty())
-                .then(|| Blocklist::new(asked.clone(), &texts).map(Arc::new))
+                .then(|| Blocklist::new(asked, &texts).map(Arc::new))
                 .transpose()
         };
         compile().map_err(|bad| bad.within("blocklist"))

@@ -57,7 +57,8 @@ impl RuleSet {
             return by(BLOCKLIST, Answer::Fail(ErrorReason::BlockedByClient));
         }
         let live = || self.rules.iter().filter(|rule| !rule.is_used_up());
-        if let Some(method) = paused.preflighted_method() {
+        let preflighted = paused.preflighted_method();
+        if let Some(method) = preflighted {
             let will_answer = |rule: &&Arc<Rule>| {
                 rule.matcher.matches_target(method, paused.url())
                     && match &rule.action {
@@ -71,7 +72,7 @@ impl RuleSet {
         }
         let matching: Vec<&Arc<Rule>> = live().filter(|rule| rule.matcher.matches(paused)).collect();
         let mut decision = Decision::default();
-        for rule in matching.iter().filter(|_| paused.preflighted_method().is_none()) {
+        for rule in matching.iter().filter(|_| preflighted.is_none()) {
             let Action::Modify(modify) = &rule.action else { continue };
             decision.take_part(rule);
             if let Some(edits) = &modify.request_headers {

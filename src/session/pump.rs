@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
-
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::dialogs::Dialogs;
@@ -15,7 +14,6 @@ use crate::capture::{Keeper, Recorder, Taps};
 use crate::cdp::protocol::browser::{
     CloseParams, GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
-
 use crate::cdp::{self, Cdp, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
 use crate::proxy::Relay;
 use crate::storage::Catalog;
@@ -154,7 +152,6 @@ impl Pump {
             browser,
             relay,
             netlog,
-
             headed,
             dialogs: Dialogs { conduct: config.conduct.clone(), is_watched, acting: Arc::default() },
             status,

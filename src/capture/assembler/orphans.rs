@@ -21,7 +21,7 @@ const REMEMBERED: usize = 256;
 
 #[derive(Default)]
 pub struct Orphans {
-    reported: VecDeque<(WireKey, WireHop, u64)>,
+    reported: VecDeque<(WireHop, u64)>,
 }
 
 impl Orphans {
@@ -32,10 +32,10 @@ impl Orphans {
                 hop.started > 0.0 && (-CLOCK_SLACK..GRACE.as_secs_f64()).contains(&(orphan.started - hop.started));
             in_time && orphan.job.url == hop.url && orphan.job.method == hop.method
         };
-        let found = self.reported.iter().position(|(_, orphan, _)| is_same(orphan));
-        let Some((key, orphan, id)) = found.and_then(|at| self.reported.remove(at)) else { return false };
+        let found = self.reported.iter().position(|(orphan, _)| is_same(orphan));
+        let Some((orphan, id)) = found.and_then(|at| self.reported.remove(at)) else { return false };
         (hop.exchange_id, hop.amends) = (id, true);
-        wire.put_back(key, orphan);
+        wire.put_back(orphan);
         true
     }
 }
@@ -72,15 +72,15 @@ pub fn report(world: &mut World, chains: &HashMap<String, Chain>, clock: &mut Cl
 pub fn emit(mut keys: Vec<WireKey>, world: &mut World, clock: &Clock) {
     keys.sort();
     for request in keys.chunk_by(|a, b| a.same_request(*b)) {
-        let mut hops: Vec<_> = request.iter().filter_map(|&key| Some((key, world.wire.take(key)?))).collect();
+        let mut hops: Vec<_> = request.iter().filter_map(|&key| world.wire.take(key)).collect();
         // What starts after a stop, CDP is no longer asked about.
-        hops.retain(|(_, wire)| clock.stopped.is_none_or(|stopped| wire.seen <= stopped));
+        hops.retain(|wire| clock.stopped.is_none_or(|stopped| wire.seen <= stopped));
         let ids: Vec<u64> = hops.iter().map(|_| world.next_id()).collect();
-        for (at, (key, wire)) in hops.into_iter().enumerate() {
+        for (at, wire) in hops.into_iter().enumerate() {
             if world.orphans.reported.len() == REMEMBERED {
                 world.orphans.reported.pop_front();
             }
-            world.orphans.reported.push_back((key, wire.clone(), ids[at]));
+            world.orphans.reported.push_back((wire.clone(), ids[at]));
             let previous_hop = at.checked_sub(1).map_or(0, |before| ids[before]);
             let copies = Copies::of(&wire, world.netlog);
             let exchange =

@@ -138,9 +138,9 @@ impl WireLog {
         keys.into_iter().filter_map(|key| self.take(key)).collect()
     }
 
-    pub fn put_back(&mut self, key: WireKey, hop: WireHop) {
-        self.unclaimed.entry(hop.job.url.clone()).or_default().push(key);
-        self.hops.insert(key, hop);
+    pub fn put_back(&mut self, hop: WireHop) {
+        self.unclaimed.entry(hop.job.url.clone()).or_default().push(hop.key);
+        self.hops.insert(hop.key, hop);
     }
 
     fn hop_of(&mut self, source: u64) -> Option<&mut WireHop> {
@@ -151,25 +151,21 @@ impl WireLog {
         self.last_number += 1;
         let key = WireKey(source, self.last_number);
         self.current.insert(source, (key, job.clone(), started));
-        let (address, protocol, request, response, end, retried, sent, received, grown) = Default::default();
-        self.put_back(
+        self.put_back(WireHop {
             key,
-            WireHop {
-                key,
-                job,
-                seen,
-                started,
-                address,
-                protocol,
-                request,
-                response,
-                end,
-                retried,
-                sent,
-                received,
-                grown,
-            },
-        );
+            job,
+            seen,
+            started,
+            address: String::new(),
+            protocol: "",
+            request: None,
+            response: None,
+            end: None,
+            retried: false,
+            sent: Logged::default(),
+            received: Logged::default(),
+            grown: None,
+        });
         key
     }
 

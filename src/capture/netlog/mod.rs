@@ -210,13 +210,12 @@ impl Parser {
         let RawEvent { params, phase, source, time } = serde_json::from_slice(line).ok()?;
         let time = time.parse::<f64>().ok()? / 1000.0;
         let first_source = self.first_source;
+        let event =
+            |source, step| Line::Request(RequestEvent { source: first_source.wrapping_add(source), time, step });
         let lines = || params.headers.iter().map(|line| unescape(&line.0));
         let step = match (kind, phase) {
             (Kind::Upload(kind), _) => {
-                let found = |source, step| {
-                    found(Line::Request(RequestEvent { source: first_source.wrapping_add(source), time, step }))
-                };
-                return self.follow_uploads(kind, phase, source.id, &params, found);
+                return self.follow_uploads(kind, phase, source.id, &params, |source, step| found(event(source, step)));
             }
             (Kind::BodyRead, _) => Step::Bytes(Side::Response, params.bytes()?),
             (Kind::StartJob, BEGIN) => Step::Started(Job {
@@ -251,7 +250,7 @@ impl Parser {
             Step::Started(_) | Step::Failed(_) | Step::Ended => self.uploads.forget(source.id),
             _ => {}
         }
-        found(Line::Request(RequestEvent { source: first_source.wrapping_add(source.id), time, step }));
+        found(event(source.id, step));
         Some(())
     }
 

@@ -32,7 +32,7 @@ function indented(json) {
 }
 
 /** Long text is cut into blocks of lines, of which only those in view are laid out. @param {string} text */
-const lines = (text) => h('pre', {}, (text.match(/(?:[^\n]*\n){1,200}|[^\n]+/g) ?? []).map((block) => h('span', { className: 'block' }, block)));
+const inBlocks = (text) => h('pre', {}, (text.match(/(?:[^\n]*\n){1,200}|[^\n]+/g) ?? []).map((block) => h('span', { className: 'block' }, block)));
 
 /** An SVG image can hold scripts, and a blob's address has this origin, so that address is dropped as soon as it has loaded. @param {Uint8Array<ArrayBuffer>} bytes @param {string} type */
 function image(bytes, type) {
@@ -92,7 +92,7 @@ export async function bodyView(sessionId, exchange, request, signal) {
     const choose = (/** @type {string} */ mode) => show(/** @type {Mode} */ (mode), 0).catch(report);
     fill(bar, tabs(modes, mode, choose), paging, h('span', { className: 'grow dim' }, range), button('Download', () => download('body', which)));
     const { bytes } = await read(offset, step);
-    const ways = { JSON: () => lines(indented(decode(bytes))), Text: () => lines(decode(bytes)), Image: () => image(bytes, imageType ?? ''), Hex: () => hex(bytes, offset) };
+    const ways = { JSON: () => inBlocks(indented(decode(bytes))), Text: () => inBlocks(decode(bytes)), Image: () => image(bytes, imageType ?? ''), Hex: () => hex(bytes, offset) };
     fill(content, ways[mode]());
   }
 
