@@ -37,7 +37,8 @@ impl v1::action_service_server::ActionService for Services {
             driver.act(action).await.map_err(|cause| error::at_step(cause.into(), step, actions.len()))?;
         }
         let Some(mark) = mark else { return reply(v1::ActResponse::default()) };
-        drop(tokio::time::timeout(REPORT_PATIENCE, self.running(&request, session_id).await?.idle()).await);
+        // A report is given even if the page stays busy. It covers the whole session, since a click may open a tab.
+        drop(self.running(&request, session_id).await?.idle("", REPORT_PATIENCE).await);
         reply(v1::ActResponse { happened: Some(driver.happened(mark, None, true).await?) })
     }
 

@@ -63,6 +63,7 @@ reasons! {
     LocalOnly "LOCAL_ONLY" PermissionDenied,
     DeadlineExceeded "DEADLINE_EXCEEDED" DeadlineExceeded,
     NotReady "NOT_READY" DeadlineExceeded,
+    NotIdle "NOT_IDLE" DeadlineExceeded,
     DiskFull "DISK_FULL" ResourceExhausted,
     StoreDamaged "STORE_DAMAGED" DataLoss,
     StoreFailed "STORE_FAILED" Internal,
@@ -123,6 +124,7 @@ impl From<session::Error> for Status {
             session::Error::NoFrame(_) => Reason::NoFrame,
             session::Error::Forbidden(_) => Reason::Forbidden,
             session::Error::NoHistory => Reason::OutOfRange,
+            session::Error::NotIdle { .. } => Reason::NotIdle,
             session::Error::Threw(_) => Reason::ScriptThrew,
             session::Error::NotRunning(_) => Reason::NotRunning,
         };

@@ -19,11 +19,14 @@ impl v1::page_service_server::PageService for Services {
         let session = self.running(&request, &request.get_ref().session_id).await?;
         let request = request.into_inner();
         let url = (!request.url.is_empty()).then(|| session::parse_url(&request.url)).transpose()?;
+        let until = wait_until(request.wait_until(), request.idle_timeout)?;
         let page = session.open_page().await?;
         if let Some(url) = url
-            && let Err(error) = session.navigate(&page, &url, wait_until(request.wait_until())).await
+            && let Err(error) = session.navigate(&page, &url, until).await
         {
-            drop(session.close_page(&page).await);
+            if !matches!(error, session::Error::NotIdle { .. }) {
+                drop(session.close_page(&page).await);
+            }
             return Err(error.into());
         }
         reply(describe(&session, &page).await)
@@ -56,7 +59,8 @@ impl v1::page_service_server::PageService for Services {
             History::Back => Ok(Step::Back),
             History::Forward => Ok(Step::Forward),
         };
-        let (page, until) = (session.page_or_first(&request.page_id).await?, wait_until(request.wait_until()));
+        let until = wait_until(request.wait_until(), request.idle_timeout)?;
+        let page = session.page_or_first(&request.page_id).await?;
         match step {
             Ok(step) => session.step(&page, step, until).await?,
             Err(url) => session.navigate(&page, &url, until).await?,
@@ -65,8 +69,13 @@ impl v1::page_service_server::PageService for Services {
     }
 
     async fn wait_for_idle(&self, request: Request<v1::WaitForIdleRequest>) -> Reply<()> {
-        self.running(&request, &request.get_ref().session_id).await?.idle().await;
-        reply(())
+        let session = self.running(&request, &request.get_ref().session_id).await?;
+        let v1::WaitForIdleRequest { page_id, timeout, .. } = request.into_inner();
+        if !page_id.is_empty() {
+            session.page(&page_id)?;
+        }
+        let timeout = super::sessions::duration(timeout, "timeout")?.unwrap_or(session::IDLE_TIMEOUT);
+        reply(session.idle(&page_id, timeout).await?)
     }
 
     async fn evaluate(&self, request: Request<v1::EvaluateRequest>) -> Reply<v1::EvaluateResponse> {
@@ -102,13 +111,14 @@ async fn evaluate(
     Ok(response)
 }
 
-fn wait_until(until: v1::WaitUntil) -> WaitUntil {
-    match until {
+fn wait_until(until: v1::WaitUntil, idle_timeout: Option<prost_types::Duration>) -> Result<WaitUntil, Status> {
+    let idle_timeout = super::sessions::duration(idle_timeout, "idle_timeout")?.unwrap_or(session::IDLE_TIMEOUT);
+    Ok(match until {
         v1::WaitUntil::Commit => WaitUntil::Commit,
         v1::WaitUntil::DomReady => WaitUntil::DomReady,
         v1::WaitUntil::Load => WaitUntil::Load,
-        v1::WaitUntil::Idle => WaitUntil::Idle,
-    }
+        v1::WaitUntil::Idle => WaitUntil::Idle(idle_timeout),
+    })
 }
 
 async fn describe(session: &Session, page: &Target) -> v1::Page {

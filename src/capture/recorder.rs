@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::assembler::{Assembler, Input, Output, Scope};
+use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
 use super::barrier::Barrier;
 use super::decode::{Decoder, News};
 use super::keeper::Keeper;
@@ -173,8 +173,9 @@ impl Recorder {
         self.barrier.deadline(self.wanted_barrier())
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.assembler.is_busy()
+    /// `is_wanted` is asked about the id of each request's page.
+    pub fn open_requests(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OpenRequest> {
+        self.assembler.open_requests(is_wanted)
     }
 
     pub fn is_in_flight(&self, request_id: &str) -> bool {

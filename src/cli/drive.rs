@@ -108,8 +108,14 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         Command::Goto { url } => {
             let history = v1::navigate_request::History::from_str_name(&url.to_uppercase());
             let (url, history) = history.map_or((url, 0), |history| (String::new(), history.into()));
-            let request =
-                v1::NavigateRequest { session_id, page_id, url, history, wait_until: v1::WaitUntil::Load.into() };
+            let request = v1::NavigateRequest {
+                session_id,
+                page_id,
+                url,
+                history,
+                wait_until: v1::WaitUntil::Load.into(),
+                idle_timeout: None,
+            };
             return print(&client.pages().navigate(request).await?.into_inner().url);
         }
         Command::Wait { locators } => {

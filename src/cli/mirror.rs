@@ -59,7 +59,12 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         let open = async {
             Ok(client
                 .pages()
-                .open_page(v1::OpenPageRequest { session_id: request.session_id.clone(), url, wait_until })
+                .open_page(v1::OpenPageRequest {
+                    session_id: request.session_id.clone(),
+                    url,
+                    wait_until,
+                    idle_timeout: None,
+                })
                 .await?)
         };
         request.page_id = interrupts.abort(open).await?.into_inner().id;

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{follow, launch, render, rules, transfer};
-use crate::api::Client;
 use crate::api::v1::{self, WaitUntil};
+use crate::api::{Client, Reason, reason_of};
 use crate::model::{Event, event::Kind};
 
 #[derive(clap::Args)]
@@ -37,6 +37,9 @@ pub struct Options {
     /// Stop at `load`, at network `idle`, or after a time such as 10s [default: at Ctrl-C]
     #[arg(long, value_name = "WHEN", value_parser = parse_until)]
     until: Option<Until>,
+    /// Stop with a warning if `--until idle` has not come within this time [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    idle_timeout: Option<Duration>,
     /// Print exchanges as JSON lines
     #[arg(long)]
     json: bool,
@@ -78,6 +81,7 @@ pub async fn record(
     let mut rules = args.rules.load()?;
     rules.rules.extend(last_rule);
     url.as_deref().map(crate::session::parse_url).transpose()?;
+    let idle_timeout = args.idle_timeout.map(TryInto::try_into).transpose().context("--idle-timeout is too long")?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
     let (session_id, events) = launch::start(client, args.launch.request(url.as_deref())?).await?;
     if rules != v1::Rules::default()
@@ -111,7 +115,7 @@ pub async fn record(
     };
     let driving = async {
         let outcome = tokio::select! {
-            outcome = visit(client, &session_id, url, args.until) => outcome,
+            outcome = visit(client, &session_id, url, args.until, idle_timeout) => outcome,
             () = unwanted.cancelled() => Ok(()),
             () = interrupts.next() => Ok(()),
         };
@@ -137,24 +141,39 @@ pub async fn record(
     Ok(())
 }
 
-async fn visit(client: &Client, session_id: &str, url: Option<String>, until: Option<Until>) -> anyhow::Result<()> {
+async fn visit(
+    client: &Client,
+    session_id: &str,
+    url: Option<String>,
+    until: Option<Until>,
+    idle_timeout: Option<prost_types::Duration>,
+) -> anyhow::Result<()> {
+    let session_id = session_id.to_owned();
     if let (None, Some(Until::Page(_))) = (&url, until) {
-        return Ok(client
-            .pages()
-            .wait_for_idle(v1::WaitForIdleRequest { session_id: session_id.to_owned() })
-            .await
-            .map(drop)?);
+        let request = v1::WaitForIdleRequest { session_id, timeout: idle_timeout, ..Default::default() };
+        return warn_if_not_idle(client.pages().wait_for_idle(request).await.map(drop));
     }
     let open = async |wait_until: WaitUntil| {
         let Some(url) = url else { return Ok(()) };
-        let request = v1::OpenPageRequest { session_id: session_id.to_owned(), url, wait_until: wait_until.into() };
+        let request = v1::OpenPageRequest { session_id, url, wait_until: wait_until.into(), idle_timeout };
         client.pages().open_page(request).await.map(drop)
     };
     let time = match until {
-        Some(Until::Page(state)) => return Ok(open(state).await?),
+        Some(Until::Page(state)) => return warn_if_not_idle(open(state).await),
         Some(Until::Elapsed(time)) => time,
         None => Duration::MAX,
     };
     let failure = async { open(WaitUntil::Commit).await.map(|()| std::future::pending())?.await };
     tokio::time::timeout(time, failure).await.unwrap_or(Ok(()))
+}
+
+/// A page that never comes to rest has still been recorded, so the limit is no failure.
+fn warn_if_not_idle(waited: Result<(), tonic::Status>) -> anyhow::Result<()> {
+    match waited {
+        Err(status) if reason_of(&status) == Reason::NotIdle.name() => {
+            eprintln!("Stopping at the limit, since {}. --idle-timeout raises it.", render::plain(status.message()));
+            Ok(())
+        }
+        waited => Ok(waited?),
+    }
 }

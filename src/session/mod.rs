@@ -3,6 +3,7 @@
 mod dialogs;
 mod emulation;
 mod frames;
+mod idle;
 mod notices;
 mod pages;
 mod pump;
@@ -18,13 +19,14 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::emulation::{Emulation, Viewport};
 pub use self::frames::{Evaluated, Frame};
+pub use self::idle::IDLE_TIMEOUT;
 pub use self::pages::{Step, WaitUntil, parse_url};
 pub use self::registry::{Recording, Registry};
 pub use self::screencast::Picture;
 pub use self::usage::BrowserUsage;
 use crate::browser;
 use crate::capture::touches::Touches;
-use crate::capture::{Keeper, Policy};
+use crate::capture::{Keeper, Policy, Recorder};
 use crate::cdp::{self, Cdp, Targets};
 use crate::storage::{self, Catalog, Progress, Store};
 use crate::sync::Lock;
@@ -55,6 +57,8 @@ pub enum Error {
     Forbidden(String),
     #[error("the page's history goes no further that way")]
     NoHistory,
+    #[error("the page was not idle within {}: {cause}", humantime::format_duration(*timeout))]
+    NotIdle { timeout: std::time::Duration, cause: String },
 }
 
 #[derive(Clone, Debug)]
@@ -88,8 +92,6 @@ pub struct Status {
     pub progress: Progress,
     /// Changes whenever a body grows.
     pub grown_bytes: u64,
-    /// Whether any request is in flight, not counting streams that are simply left open.
-    pub busy: bool,
     pub end: Option<End>,
 }
 
@@ -120,7 +122,7 @@ struct Handle {
     runtime: tokio::runtime::Handle,
 }
 
-type Job = Box<dyn FnOnce(&mut Keeper) + Send>;
+type Job = Box<dyn FnOnce(&mut Recorder) + Send>;
 
 #[derive(Clone, Default)]
 struct Controls {
@@ -186,8 +188,15 @@ impl Session {
         &self,
         job: impl FnOnce(&mut Keeper) -> T + Send + 'static,
     ) -> Result<T, Error> {
+        self.with_recorder(|recorder| job(recorder.keeper())).await
+    }
+
+    async fn with_recorder<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Recorder) -> T + Send + 'static,
+    ) -> Result<T, Error> {
         let (done, result) = oneshot::channel();
-        drop(self.0.jobs.send(Box::new(move |keeper| drop(done.send(job(keeper))))));
+        drop(self.0.jobs.send(Box::new(move |recorder| drop(done.send(job(recorder))))));
         result.await.map_err(|_| Error::NotRunning(self.id()))
     }
 

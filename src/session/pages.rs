@@ -1,7 +1,7 @@
 //! Opening, navigating and closing a session's pages.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,14 +15,23 @@ use crate::cdp::{self, SessionId, Target};
 
 const LOAD_EVENTS: &[&str] =
     &["Page.frameNavigated", "Page.navigatedWithinDocument", "Page.domContentEventFired", "Page.loadEventFired"];
-const IDLE_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WaitUntil {
     Commit,
     DomReady,
     Load,
-    Idle,
+    /// Loaded and then idle, all within this time.
+    Idle(Duration),
+}
+
+impl WaitUntil {
+    fn timeout(self) -> Duration {
+        match self {
+            Self::Idle(timeout) => timeout,
+            _ => Duration::MAX,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +49,15 @@ pub fn parse_url(text: &str) -> Result<Url, Error> {
         Err(error) => error.to_string(),
     };
     Err(Error::BadUrl { url: text.to_owned(), cause })
+}
+
+/// A URL for a message: without its login and its query, which may hold credentials.
+pub(super) fn without_secrets(url: &str) -> String {
+    match Url::parse(url) {
+        Ok(url) if url.cannot_be_a_base() => format!("a {}: URL", url.scheme()),
+        Ok(url) => [&url[..Position::BeforeUsername], &url[Position::BeforeHost..Position::AfterPath]].concat(),
+        Err(_) => "a URL that cannot be read".into(),
+    }
 }
 
 impl Session {
@@ -108,9 +126,14 @@ impl Session {
                 url.scheme()
             )));
         }
+        let began = Instant::now();
         let events = self.0.cdp.listen(LOAD_EVENTS);
-        let Navigation { loader_id, error_text, .. } =
-            self.0.cdp.call(&page.session, NavigateParams::new(url.as_str())).await?;
+        let navigation = self.0.cdp.call(&page.session, NavigateParams::new(url.as_str()));
+        let Ok(navigation) = tokio::time::timeout(until.timeout(), navigation).await else {
+            let cause = format!("there was no answer within {}", humantime::format_duration(until.timeout()));
+            return Err(Error::Load { url: without_secrets(url.as_str()), cause });
+        };
+        let Navigation { loader_id, error_text } = navigation?;
         let has_new_document = match error_text.as_deref() {
             // An error status with an empty body is still the server's answer.
             None | Some("net::ERR_HTTP_RESPONSE_CODE_FAILURE" | "net::ERR_INVALID_AUTH_CREDENTIALS") => {
@@ -118,18 +141,11 @@ impl Session {
             }
             // A download, or a response with no content.
             Some("net::ERR_ABORTED") => false,
-            Some(cause) => {
-                let url = [&url[..Position::BeforeUsername], &url[Position::BeforeHost..Position::AfterPath]].concat();
-                return Err(Error::Load { url, cause: cause.to_owned() });
-            }
+            Some(cause) => return Err(Error::Load { url: without_secrets(url.as_str()), cause: cause.to_owned() }),
         };
-        if has_new_document {
-            self.arrival(page, events, loader_id, until).await?;
-        }
-        if until == WaitUntil::Idle {
-            self.idle().await;
-        }
-        Ok(())
+        let arrival =
+            async { if has_new_document { self.arrival(page, events, loader_id, until).await } else { Ok(()) } };
+        self.settle(page, arrival, until, began).await
     }
 
     pub async fn step(&self, page: &Target, step: Step, until: WaitUntil) -> Result<(), Error> {
@@ -147,11 +163,23 @@ impl Session {
         };
         let events = cdp.listen(LOAD_EVENTS);
         cdp.call_raw::<serde::de::IgnoredAny>(&page.session, method, params).await?;
-        self.arrival(page, events, None, until).await?;
-        if until == WaitUntil::Idle {
-            self.idle().await;
+        self.settle(page, self.arrival(page, events, None, until), until, Instant::now()).await
+    }
+
+    /// Waits for a document's arrival and then, if that was asked for, until its tab is idle.
+    async fn settle(
+        &self,
+        page: &Target,
+        arrival: impl Future<Output = Result<(), Error>>,
+        until: WaitUntil,
+        began: Instant,
+    ) -> Result<(), Error> {
+        let WaitUntil::Idle(timeout) = until else { return arrival.await };
+        match tokio::time::timeout(timeout.saturating_sub(began.elapsed()), arrival).await {
+            Ok(arrived) => arrived?,
+            Err(_) => return Err(Error::NotIdle { timeout, cause: "it has not finished loading".into() }),
         }
-        Ok(())
+        self.idle_since(page.page_id(), began, timeout).await
     }
 
     /// Waits for the document of that loader or, with none, for the main frame's next.
@@ -165,7 +193,7 @@ impl Session {
         let awaited = match until {
             WaitUntil::Commit => "Page.frameNavigated",
             WaitUntil::DomReady => "Page.domContentEventFired",
-            WaitUntil::Load | WaitUntil::Idle => "Page.loadEventFired",
+            WaitUntil::Load | WaitUntil::Idle(_) => "Page.loadEventFired",
         };
         // If the page moves on by itself, it is the next document's event that comes.
         let reached = async {
@@ -196,18 +224,6 @@ impl Session {
             reached = reached => reached,
             // A page that closes itself, or that a prerendered one replaces, has nothing more to load.
             () = self.0.targets.wait_for(|targets| targets.get(&page.session).is_none().then_some(())) => Ok(()),
-        }
-    }
-
-    /// Returns once no request has been in flight for a while, or the session has ended.
-    pub async fn idle(&self) {
-        let mut status = self.status();
-        while status.wait_for(|status| !status.busy).await.is_ok() {
-            let completed = status.borrow().progress.totals.exchanges;
-            let stirs = status.wait_for(|status| status.busy || status.progress.totals.exchanges != completed);
-            if !matches!(tokio::time::timeout(IDLE_AFTER, stirs).await, Ok(Ok(_))) {
-                return;
-            }
         }
     }
 

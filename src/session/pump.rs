@@ -177,7 +177,7 @@ impl Pump {
                 Some(()) = async { tokio::time::sleep_until(deadline?.into()).await; Some(()) } => {}
                 () = controls.stop.cancelled(), if stopping.is_none() => (stopping, last_heard) = (Some(Exit::Stopped), Instant::now()),
                 () = controls.abort.cancelled() => return Exit::Stopped,
-                Some(job) = jobs.recv() => job(self.recorder.keeper()),
+                Some(job) = jobs.recv() => job(&mut self.recorder),
             }
             let now = Instant::now();
             if pages_closed && self.headed && self.browser.is_some() {
@@ -190,7 +190,7 @@ impl Pump {
             match self.recorder.commit(now) {
                 Ok(progress) => {
                     let grown_bytes = self.recorder.keeper().writer.grown_bytes();
-                    self.publish(Status { progress, grown_bytes, busy: self.recorder.is_busy(), end: None });
+                    self.publish(Status { progress, grown_bytes, end: None });
                 }
                 Err(error) => return Exit::Failed(format!("the store failed: {error}")),
             }

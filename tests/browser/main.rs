@@ -13,6 +13,7 @@ mod flows;
 mod frames;
 mod har;
 mod headers;
+mod idle;
 mod inspector;
 mod installed;
 mod leaving;

@@ -147,6 +147,17 @@ pub struct Query {
     pub place: Place,
 }
 
+/// A request that is in flight, and is not a stream that has simply been left open.
+#[derive(Debug)]
+pub struct OpenRequest {
+    pub request_id: String,
+    pub url: String,
+    pub since: Instant,
+    /// Whether the head of its response has come.
+    pub is_answered: bool,
+    pub is_document: bool,
+}
+
 /// The time, and a note of the earliest moment that someone waits for.
 pub(super) struct Clock {
     pub now: Instant,

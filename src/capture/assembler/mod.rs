@@ -19,7 +19,7 @@ use self::chain::{Chain, Download, End, PATIENCE};
 pub use self::describe::timestamp;
 use self::hop::{Hop, PageResponse};
 use self::io::Clock;
-pub use self::io::{Answer, Asker, Content, Finished, Input, Output, Place, Query, Scope, Stored};
+pub use self::io::{Answer, Asker, Content, Finished, Input, OpenRequest, Output, Place, Query, Scope, Stored};
 pub use self::wire::WireKey;
 use super::netlog::{Mode, RequestEvent};
 use super::protocol::{self, Ticks};
@@ -248,9 +248,10 @@ impl Assembler {
         self.chains.len()
     }
 
-    /// Whether any request is in flight, not counting streams that are simply left open.
-    pub fn is_busy(&self) -> bool {
-        self.chains.values().any(Chain::is_busy)
+    /// `is_wanted` is asked about the id of each request's page.
+    pub fn open_requests(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OpenRequest> {
+        let chains = self.chains.values().filter(|chain| is_wanted(&chain.asker.requester.page_id));
+        chains.filter_map(Chain::open_request).collect()
     }
 
     /// The exchange of a request's last hop, while that is in flight.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::body::Ending;
 use super::chain::{Chain, PATIENCE};
 use super::hop::Hop;
-use super::io::{Clock, Content, Output, Place};
+use super::io::{Clock, Content, OpenRequest, Output, Place};
 use super::wire::WireHop;
 use super::{ABORTED, STOPPED, World, describe};
 use crate::capture::headers;
@@ -36,11 +36,18 @@ pub struct Progress {
 }
 
 impl Chain {
-    /// Whether it keeps a page from being idle. A stream that is simply left open does not.
-    pub fn is_busy(&self) -> bool {
+    /// A stream that is simply left open does not count, since it would keep its page from ever being idle.
+    pub fn open_request(&self) -> Option<OpenRequest> {
         let is_open_stream = self.progress.reported_open && self.declared_length().is_none()
             || self.progress.probed_at == Some(self.body.received);
-        !self.hops.is_empty() && !is_open_stream
+        let hop = self.hops.back().filter(|_| !is_open_stream)?;
+        Some(OpenRequest {
+            request_id: self.request_id.clone(),
+            url: hop.url.clone(),
+            since: self.first_seen,
+            is_answered: hop.response.is_some() || self.download.is_some(),
+            is_document: self.resource_type == "document",
+        })
     }
 
     /// Moves the search for the body on, and returns the body once nothing more can be learnt.
