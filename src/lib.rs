@@ -1,5 +1,6 @@
 //! Records what a stock Chromium sends and receives.
 
+mod address;
 pub mod api;
 pub mod browser;
 pub mod capture;

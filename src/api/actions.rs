@@ -38,7 +38,7 @@ impl v1::action_service_server::ActionService for Services {
         }
         let Some(mark) = mark else { return reply(v1::ActResponse::default()) };
         // A report is given even if the page stays busy. It covers the whole session, since a click may open a tab.
-        drop(self.running(&request, session_id).await?.idle("", REPORT_PATIENCE).await);
+        drop(driver.session().idle("", REPORT_PATIENCE).await);
         reply(v1::ActResponse { happened: Some(driver.happened(mark, None, true).await?) })
     }
 

@@ -10,7 +10,7 @@ use crate::filter::Filter;
 use crate::model::{Event, Side, event::Kind};
 use crate::pattern::Patterns;
 use crate::session::Session;
-use crate::storage::{self, Cursor, Store};
+use crate::storage::{self, Cursor, Purpose, Store};
 use crate::sync::{Lock, blocking};
 
 /// What a subscriber reads from the log at a time, and so holds while it is stalled.
@@ -44,10 +44,12 @@ impl v1::capture_service_server::CaptureService for Services {
     }
 
     async fn subscribe(&self, request: Request<v1::SubscribeRequest>) -> Reply<Self::SubscribeStream> {
-        let mut recording = self.recording(&request, &request.get_ref().session_id).await?;
+        let mut purpose = Purpose::Read;
         if request.get_ref().capture.is_some() || request.get_ref().stop_session_on_leave {
             Grant::of(&request)?.require_owner()?;
+            purpose = Purpose::Act;
         }
+        let mut recording = self.find_session(&request, purpose, &request.get_ref().session_id).await?;
         let request = request.into_inner();
         let filter: Filter = request.filter.parse()?;
         let session = self.describe(recording.store.manifest());

@@ -1,5 +1,8 @@
 //! Typed clients for all services, over a network connection or straight into this process.
 
+use std::io;
+use std::time::Duration;
+
 use tonic::Status;
 use tonic::body::Body;
 use tonic::transport::{ClientTlsConfig, Endpoint};
@@ -12,7 +15,7 @@ use super::v1::exchange_service_client::ExchangeServiceClient;
 use super::v1::page_service_client::PageServiceClient;
 use super::v1::rule_service_client::RuleServiceClient;
 use super::v1::session_service_client::SessionServiceClient;
-use super::{Grant, Services};
+use super::{DaemonUrl, Grant, Services};
 
 pub type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
 
@@ -20,14 +23,40 @@ pub type Channel = BoxCloneSyncService<http::Request<Body>, http::Response<Body>
 const WINDOW: u32 = 4 << 20;
 
 #[derive(Clone)]
-pub struct Client(Channel);
+pub struct Client {
+    channel: Channel,
+    is_remote: bool,
+}
 
 impl Client {
-    /// `address` is `http://HOST:PORT`, or `https://` for a certificate that this machine trusts.
+    /// `address` is a port, `HOST:PORT` or `http://` address on loopback, or an `https://` address
+    /// with a certificate that this machine trusts. Any other is refused before connecting.
     pub async fn connect(address: &str, token: &str) -> Result<Self, BoxError> {
-        let mut endpoint =
-            Endpoint::from_shared(address.to_owned())?.connect_timeout(std::time::Duration::from_secs(10));
-        if address.starts_with("https:") {
+        Self::connect_while(&address.parse()?, token, || true).await
+    }
+
+    /// A client connects again whenever its connection has broken. This one uses a new connection
+    /// only if `is_trusted` holds once it is open.
+    pub async fn connect_while(
+        url: &DaemonUrl,
+        token: &str,
+        is_trusted: impl Fn() -> bool + Clone + Send + 'static,
+    ) -> Result<Self, BoxError> {
+        let address = url.host_and_port();
+        let connector = tower::service_fn(move |_: http::Uri| {
+            let address = address.clone();
+            let is_trusted = is_trusted.clone();
+            async move {
+                let stream = tokio::net::TcpStream::connect(address).await?;
+                if !is_trusted() {
+                    return Err(io::Error::other("the daemon has stopped"));
+                }
+                stream.set_nodelay(true)?;
+                Ok(hyper_util::rt::TokioIo::new(stream))
+            }
+        });
+        let mut endpoint = Endpoint::from_shared(url.to_string())?.connect_timeout(Duration::from_secs(10));
+        if url.has_tls() {
             endpoint = endpoint.tls_config(ClientTlsConfig::new().with_native_roots())?;
         }
         let endpoint = endpoint
@@ -41,9 +70,9 @@ impl Client {
             request.headers_mut().insert(http::header::AUTHORIZATION, bearer.clone());
             request
         };
-        Ok(Self(Channel::new(
-            endpoint.connect().await?.map_request(authorise).map_err(|error| Status::from_error(error.into())),
-        )))
+        let channel = endpoint.connect_with_connector(connector).await?;
+        let channel = Channel::new(channel.map_request(authorise).map_err(|error| Status::from_error(error.into())));
+        Ok(Self { channel, is_remote: true })
     }
 
     pub fn in_process(services: &Services) -> Self {
@@ -51,18 +80,23 @@ impl Client {
             request.extensions_mut().insert(Grant::Owner);
             request
         };
-        Self(Channel::new(
+        Self::over(Channel::new(
             ServiceExt::<http::Request<Body>>::map_request(services.routes().prepare(), authorise)
                 .map_err(|never| match never {}),
         ))
     }
 
     pub fn over(channel: Channel) -> Self {
-        Self(channel)
+        Self { channel, is_remote: false }
     }
 
     pub fn channel(&self) -> Channel {
-        self.0.clone()
+        self.channel.clone()
+    }
+
+    /// Whether the services are in another process, which then has their log.
+    pub fn is_remote(&self) -> bool {
+        self.is_remote
     }
 
     pub fn sessions(&self) -> SessionServiceClient<Channel> {

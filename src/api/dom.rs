@@ -102,10 +102,12 @@ impl Services {
 }
 
 fn start(Lookup { session, page }: Lookup, options: Options) -> Stream<v1::DomBatch> {
+    let mut session_id = session.id();
     let mut batches = ReceiverStream::new(Mirrors::start(session, page.page_id().to_owned(), options));
     Box::pin(async_stream::try_stream! {
         let mut is_whole = false;
-        while let Some(batch) = batches.next().await {
+        while let Some(mut batch) = batches.next().await {
+            batch.session_id = std::mem::take(&mut session_id);
             is_whole = !batch.more;
             yield batch;
         }

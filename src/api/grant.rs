@@ -17,12 +17,10 @@ impl Grant {
         request.extensions().get().ok_or_else(|| Reason::BadToken.with("the call has no token"))
     }
 
-    /// The session to look for, when a request names `prefix`.
-    pub(super) fn session<'a>(&'a self, prefix: &'a str) -> Result<&'a str, Status> {
+    pub(super) fn covers(&self, id: &str) -> bool {
         match self {
-            Self::Owner => Ok(prefix),
-            Self::Reader { session_id, .. } if session_id.starts_with(prefix) => Ok(session_id),
-            Self::Reader { .. } => Err(Reason::ReadOnly.with("this token is for another session")),
+            Self::Owner => true,
+            Self::Reader { session_id, .. } => session_id == id,
         }
     }
 

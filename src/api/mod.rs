@@ -5,12 +5,14 @@ mod bodies;
 pub mod by_json;
 mod capture;
 mod client;
+mod daemon_url;
 mod dom;
 pub mod dynamic;
 mod error;
 mod exchanges;
 mod grant;
 pub mod locator;
+mod naming;
 mod pages;
 mod proxy;
 mod rules;
@@ -28,13 +30,15 @@ pub mod v1 {
 use std::path::Path;
 use std::pin::Pin;
 
+use tonic::Status;
 use tonic::service::Routes;
-use tonic::{Request, Status};
 
 pub use self::client::{Channel, Client};
+pub use self::daemon_url::DaemonUrl;
 pub use self::error::{Reason, reason_of};
 pub use self::grant::{Grant, Tokens};
-use crate::session::{Recording, Registry};
+pub use self::naming::only_reads;
+use crate::session::Registry;
 
 /// Rules carry filter lists and bodies, and a state all of localStorage.
 const LARGEST_RULES: usize = 64 << 20;
@@ -67,7 +71,7 @@ impl Services {
 
     /// Each request must carry a [`Grant`] in its extensions.
     pub fn routes(&self) -> Routes {
-        Routes::new(v1::session_service_server::SessionServiceServer::new(self.clone()))
+        let routes = Routes::new(v1::session_service_server::SessionServiceServer::new(self.clone()))
             .add_service(v1::page_service_server::PageServiceServer::new(self.clone()))
             .add_service(v1::proxy_service_server::ProxyServiceServer::new(self.clone()))
             .add_service(v1::dom_service_server::DomServiceServer::new(self.clone()))
@@ -81,16 +85,8 @@ impl Services {
                 v1::rule_service_server::RuleServiceServer::new(self.clone()).max_decoding_message_size(LARGEST_RULES),
             )
             .add_service(v1::capture_service_server::CaptureServiceServer::new(self.clone()))
-            .add_service(v1::exchange_service_server::ExchangeServiceServer::new(self.clone()))
-    }
-
-    /// The session that a request names, if its grant covers it.
-    async fn recording<T>(&self, request: &Request<T>, session_id: &str) -> Result<Recording, Status> {
-        self.registry.get(Grant::of(request)?.session(session_id)?).await.map_err(error::stored)
-    }
-
-    async fn running<T>(&self, request: &Request<T>, session_id: &str) -> Result<crate::session::Session, Status> {
-        Ok(self.recording(request, session_id).await?.running()?.clone())
+            .add_service(v1::exchange_service_server::ExchangeServiceServer::new(self.clone()));
+        routes.into_axum_router().layer(tower::util::MapRequestLayer::new(naming::mark_reading)).into()
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Grant, Reason, Reply, Services, capture, proxy, reply};
 use crate::browser;
 use crate::capture::netlog;
 use crate::session::{self, BrowserSource, Config, Emulation, Viewport, WaitUntil};
-use crate::storage::Manifest;
+use crate::storage::{Manifest, Purpose};
 use crate::sync::{Lock, blocking};
 
 const TOKEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -79,7 +79,7 @@ impl v1::session_service_server::SessionService for Services {
     async fn list_sessions(&self, request: Request<v1::ListSessionsRequest>) -> Reply<v1::ListSessionsResponse> {
         let grant = Grant::of(&request)?;
         let manifests = self.registry.manifests().await.map_err(stored)?.into_iter();
-        let sessions = manifests.filter(|(id, _)| grant.session(id).is_ok()).map(|(id, manifest)| match manifest {
+        let sessions = manifests.filter(|(id, _)| grant.covers(id)).map(|(id, manifest)| match manifest {
             Ok(manifest) => as_seen_by(grant, self.describe(manifest)),
             Err(error) => {
                 v1::Session { id, state: State::Unreadable.into(), end_reason: error.to_string(), ..Default::default() }
@@ -135,7 +135,8 @@ impl v1::session_service_server::SessionService for Services {
         if lifetime > LONGEST_TOKEN_LIFETIME {
             return Err(Reason::BadArgument.with("a token's lifetime is 24 hours at most"));
         }
-        let session_id = self.recording(&request, &request.get_ref().session_id).await?.store.manifest().id;
+        let recording = self.find_session(&request, Purpose::Manage, &request.get_ref().session_id).await?;
+        let session_id = recording.store.manifest().id;
         let expires = SystemTime::now() + lifetime;
         reply(v1::Token { token: tokens.issue(&session_id, expires), session_id, expire_time: Some(expires.into()) })
     }
@@ -210,7 +211,7 @@ fn as_seen_by(grant: &Grant, session: v1::Session) -> v1::Session {
 
 /// A label is shown to any reader and in every list, so credentials in a URL stay out of it.
 pub(super) fn label(text: &str) -> String {
-    crate::redact::urls_in(&text.chars().take(LONGEST_LABEL).collect::<String>())
+    crate::redact::urls_in(&crate::address::trim(text).chars().take(LONGEST_LABEL).collect::<String>())
 }
 
 pub(super) fn duration(duration: Option<prost_types::Duration>, field: &str) -> Result<Option<Duration>, Status> {

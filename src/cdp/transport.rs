@@ -54,11 +54,7 @@ impl Transport {
 }
 
 async fn connect(endpoint: &str) -> Result<Socket, Failure> {
-    let mut url = Url::parse(&match endpoint {
-        port if port.parse::<u16>().is_ok() => format!("http://127.0.0.1:{port}"),
-        host if !host.contains("://") => format!("http://{host}"),
-        url => url.to_owned(),
-    })?;
+    let mut url = crate::address::parse(endpoint, "http")?;
     if !matches!(url.scheme(), "http" | "ws") {
         return Err("the address must start with http:// or ws://".into());
     }

@@ -106,7 +106,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         }
         Command::Act { json } => dynamic::parse_as::<v1::ActRequest>(&format!("{{\"actions\":{json}}}"))?.actions,
         Command::Goto { url } => {
-            let history = v1::navigate_request::History::from_str_name(&url.to_uppercase());
+            let history = v1::navigate_request::History::from_str_name(&url.trim().to_uppercase());
             let (url, history) = history.map_or((url, 0), |history| (String::new(), history.into()));
             let request = v1::NavigateRequest {
                 session_id,

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use futures::StreamExt;
 use tokio::io::AsyncWriteExt;
 use tonic::Streaming;
@@ -16,6 +16,7 @@ use crate::model::{Event, event::Kind};
 /// Lines are printed in bursts this far apart, which costs far less than a wake-up for each.
 const PRINT_EVERY: Duration = Duration::from_millis(25);
 const BURST: usize = 512;
+const DAEMON_GONE: &str = "the recording was interrupted, or the connection to its daemon was lost";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,7 +57,11 @@ pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
     };
     let (session, printed) = print(client.capture().subscribe(request).await?.into_inner(), line, |_| false).await?;
     printed?;
-    session.inspect(|session| eprintln!("Session {} has ended: {}", session.id, render::plain(&session.end_reason)));
+    let Some(session) = session else { return Ok(()) };
+    if session.state() == v1::session::State::Failed {
+        bail!("session {} has failed: {}", session.id, session.end_reason);
+    }
+    note!("Session {} has ended: {}", session.id, render::plain(&session.end_reason));
     Ok(())
 }
 
@@ -70,13 +75,15 @@ pub async fn print(
     let mut bursts = stream.ready_chunks(BURST);
     let (mut out, mut printed, mut ended) = (tokio::io::stdout(), Ok(()), None);
     while ended.is_none() {
-        let burst = bursts.next().await.context("the daemon went away")?;
+        let burst = bursts.next().await.context(DAEMON_GONE)?;
         let (is_full, mut text) = (burst.len() == BURST, String::new());
+        let mut failure = None;
         for message in burst {
-            match message?.kind {
-                Some(Said::Event(event)) => text.extend(line(&event).map(|line| line + "\n")),
-                Some(Said::Ended(session)) => ended = Some(session),
-                _ => {}
+            match message.map(|message| message.kind) {
+                Ok(Some(Said::Event(event))) => text.extend(line(&event).map(|line| line + "\n")),
+                Ok(Some(Said::Ended(session))) => ended = Some(session),
+                Ok(_) => {}
+                Err(status) => failure = Some(status),
             }
         }
         if printed.is_ok() && !text.is_empty() {
@@ -84,6 +91,12 @@ pub async fn print(
             if printed.as_ref().is_err_and(|error| !go_on(error)) {
                 break;
             }
+        }
+        match failure {
+            // Only an error of the connection has a source; the daemon's own come as plain statuses.
+            Some(status) if std::error::Error::source(&status).is_some() => return Err(status).context(DAEMON_GONE),
+            Some(status) => return Err(status.into()),
+            None => {}
         }
         if !is_full && ended.is_none() {
             tokio::time::sleep(PRINT_EVERY).await;

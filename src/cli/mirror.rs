@@ -17,7 +17,7 @@ const CATCH_UP_PATIENCE: Duration = Duration::from_secs(3);
 pub struct Args {
     /// The page to open [default: a page of one of the daemon's sessions]
     url: Option<String>,
-    /// The daemon's session [default: the latest]
+    /// The daemon's session, by id or label [default: the latest running one]
     #[arg(long, short, value_name = "ID", conflicts_with_all = ["url", "attach"])]
     session: Option<String>,
     /// Its page [default: the oldest]

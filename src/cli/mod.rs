@@ -1,6 +1,13 @@
 //! The `wiremirror` command: a client of the services, in a running daemon or in this process.
 
+// The print macros panic once the terminal is gone. Use `note!`, or `writeln!` on standard output.
+#![deny(clippy::print_stderr, clippy::print_stdout)]
+
+#[macro_use]
+mod stderr;
+
 mod call;
+mod connect;
 mod doctor;
 mod drive;
 mod files;
@@ -27,11 +34,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::api::{Client, Services};
-use crate::daemon::discovery;
 
 /// Records every exchange of a real Chromium.
 #[derive(Parser)]
@@ -40,7 +46,7 @@ struct Cli {
     /// Where sessions are kept [default: wiremirror in the user's data directory]
     #[arg(long, global = true, env = "WIREMIRROR_DATA_DIR", value_name = "DIR", help_heading = "Where")]
     data_dir: Option<PathBuf>,
-    /// A daemon to use, with $WIREMIRROR_TOKEN [default: the data directory's, if it is running]
+    /// A daemon to use, with $WIREMIRROR_TOKEN; https:// beyond loopback [default: the data directory's, if it is running]
     #[arg(long, global = true, env = "WIREMIRROR_DAEMON", value_name = "URL", help_heading = "Where")]
     daemon: Option<String>,
     #[command(subcommand)]
@@ -96,7 +102,7 @@ enum ClientCommand {
 /// Names the session that a command works on.
 #[derive(clap::Args)]
 struct Which {
-    /// A session's id, or its start [default: the latest]
+    /// A session's id, its start, or its label [default: to read, the latest; to act, the only running one]
     #[arg(long, short, global = true, value_name = "ID", default_value = "", hide_default_value = true)]
     session: String,
 }
@@ -107,7 +113,7 @@ pub fn main() -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    drop(writeln!(io::stderr(), "wiremirror: {}", render::plain(&causes(&error))));
+    note!("wiremirror: {}", render::plain(&causes(&error)));
     ExitCode::FAILURE
 }
 
@@ -123,6 +129,7 @@ fn causes(error: &anyhow::Error) -> String {
 fn run(cli: Cli) -> anyhow::Result<()> {
     let data_dir = cli.data_dir.or_else(|| Some(dirs::data_local_dir()?.join("wiremirror")));
     let data_dir = std::path::absolute(data_dir.context("there is no home directory: pass --data-dir")?)?;
+    stderr::start_log(if matches!(cli.command, Command::Serve(_)) { "info" } else { "warn" });
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = match cli.command {
         Command::Serve(args) => runtime.block_on(serve::run(args, data_dir)),
@@ -139,23 +146,11 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     outcome
 }
 
-fn daemon_address(named: Option<String>, data_dir: &Path) -> Option<String> {
-    let address = named.or_else(|| discovery::address(data_dir))?;
-    Some(if address.contains("://") { address } else { format!("http://{address}") })
-}
-
-/// Returns a client and its token.
-async fn connect(address: &str, data_dir: &Path) -> anyhow::Result<(Client, String)> {
-    let token = discovery::token(data_dir).context("the daemon needs a token: set $WIREMIRROR_TOKEN")?;
-    let client = Client::connect(address, &token).await.map_err(|error| anyhow!(error));
-    Ok((client.with_context(|| format!("cannot reach the daemon at {address}"))?, token))
-}
-
 async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
     let services = Services::new(data_dir);
-    let client = match daemon_address(daemon, data_dir) {
+    let client = match connect::to_daemon(daemon.as_deref(), data_dir).await? {
         None => Client::in_process(&services),
-        Some(address) => connect(&address, data_dir).await?.0,
+        Some(connection) => connection.client,
     };
     let is_call = matches!(command, ClientCommand::Call(_));
     let outcome = match command {
@@ -175,7 +170,7 @@ async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Pa
         ClientCommand::Call(args) => call::run(args, &client).await,
     };
     if is_call && outcome.is_ok() && !services.registry().running().is_empty() {
-        eprintln!("No daemon is running, so the session ends now. `wiremirror serve` starts one.");
+        note!("No daemon is running, so the session ends now. `wiremirror serve` starts one.");
     }
     services.registry().stop_all().await;
     outcome

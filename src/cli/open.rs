@@ -1,9 +1,13 @@
 //! `wiremirror open`.
 
+use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::process::Stdio;
 
+use anyhow::Context;
+
+use super::connect::{self, Connection};
 use super::launch;
 use super::output::Output;
 use super::signals::Interrupts;
@@ -12,7 +16,7 @@ use crate::daemon::{self, Daemon};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show this session [default: the list of sessions]
+    /// Show the session with this id or label [default: the list of sessions]
     #[arg(long, short, value_name = "ID")]
     session: Option<String>,
     /// Record the built-in sample site, and show that
@@ -25,22 +29,21 @@ pub struct Args {
 
 pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
-    let (address, own_daemon) = match super::daemon_address(daemon, data_dir) {
-        Some(address) => (address, None),
+    let mut own_daemon = None;
+    let Connection { client, url: address, token } = match connect::to_daemon(daemon.as_deref(), data_dir).await? {
+        Some(connection) => connection,
         None => {
-            let listen = (Ipv4Addr::LOCALHOST, 0).into();
-            let daemon = Daemon::start(daemon::Options {
+            let options = daemon::Options {
                 data_dir: data_dir.to_owned(),
-                listen,
+                listen: (Ipv4Addr::LOCALHOST, 0).into(),
                 tls: None,
                 allowed_origins: Vec::new(),
                 retention: None,
-            })
-            .await?;
-            (daemon.address.clone(), Some(daemon))
+            };
+            own_daemon = Some(Daemon::start(options).await?);
+            connect::to_daemon(None, data_dir).await?.context("the daemon has stopped")?
         }
     };
-    let (client, token) = super::connect(&address, data_dir).await?;
     let sample = match args.sample {
         true => Some(start_sample(&client).await?),
         false => None,
@@ -54,14 +57,14 @@ pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow:
     let mut place = url::form_urlencoded::Serializer::new(String::new());
     session.iter().for_each(|session| _ = place.append_pair("view", "network").append_pair("session", session));
     // A fragment is sent to no server, and the page takes the token out of it at once.
-    let url = format!("{}/#{}", address.trim_end_matches('/'), place.append_pair("token", &token).finish());
-    println!("{url}");
+    let url = format!("{address}/#{}", place.append_pair("token", &token).finish());
+    writeln!(io::stdout(), "{url}")?;
     if !args.print {
         show(&url, data_dir)
-            .unwrap_or_else(|_| eprintln!("No desktop browser could be started: open that address yourself."));
+            .unwrap_or_else(|_| note!("No desktop browser could be started: open that address yourself."));
     }
     if own_daemon.is_some() || sample.is_some() {
-        eprintln!("Press Ctrl-C to stop.");
+        note!("Press Ctrl-C to stop.");
     }
     match own_daemon {
         Some(daemon) => daemon.run(interrupts.next()).await?,

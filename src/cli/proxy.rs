@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anyhow::Context;
 
 use super::{Which, render};
+use crate::address;
 use crate::api::{Client, v1};
 
 #[derive(clap::Args)]
@@ -24,11 +25,12 @@ pub struct Args {
 
 /// Keeps a login off the command line, which other users can read.
 pub fn url_from_environment() -> Option<String> {
-    std::env::var("WIREMIRROR_PROXY").ok().filter(|url| !url.is_empty())
+    std::env::var("WIREMIRROR_PROXY").ok().filter(|url| !address::trim(url).is_empty())
 }
 
 pub fn message(url: String, bypass: Vec<String>) -> anyhow::Result<v1::Proxy> {
-    let url = if url == "-" { url_from_environment().context("$WIREMIRROR_PROXY is not set")? } else { url };
+    let url =
+        if address::trim(&url) == "-" { url_from_environment().context("$WIREMIRROR_PROXY is not set")? } else { url };
     Ok(v1::Proxy { url, bypass, ..Default::default() })
 }
 

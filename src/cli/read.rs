@@ -177,7 +177,7 @@ async fn body(args: Body, client: &Client, out: &mut impl Write) -> anyhow::Resu
         None => bail!("exchange {} has no {} body", args.id, if args.request { "request" } else { "response" }),
         Some(body) if body.state() == State::Unavailable => bail!("the body is unavailable: {}", body.reason),
         Some(body) if body.state() != State::Complete => {
-            eprintln!("The body is not complete: {}", render::plain(&render::body(&body)))
+            note!("The body is not complete: {}", render::plain(&render::body(&body)))
         }
         Some(_) => {}
     }

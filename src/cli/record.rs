@@ -91,12 +91,17 @@ pub async fn record(
         client.sessions().delete_session(v1::DeleteSessionRequest { session_id }).await?;
         return Err(refusal.into());
     }
-    eprintln!("Recording session {session_id}");
+    note!("Recording session {session_id}");
 
     let is_silent = matches!(har, Some(Output::Stdout));
     let line = |event: &Event| match &event.kind {
         Some(Kind::Completed(exchange)) if !is_silent => {
             Some(if args.json { render::json(exchange) } else { render::line(exchange) })
+        }
+        // The recorder logs each loss, but the user does not see a daemon's log.
+        Some(Kind::Loss(loss)) if client.is_remote() => {
+            tracing::warn!(reason = loss.reason, "loss");
+            None
         }
         _ => None,
     };
@@ -137,7 +142,7 @@ pub async fn record(
         bail!("{}; session {session_id} holds what was recorded", session.end_reason);
     }
     outcome?;
-    eprintln!("Session {session_id}: {}", render::summary(&session.totals.unwrap_or_default()));
+    note!("Session {session_id}: {}", render::summary(&session.totals.unwrap_or_default()));
     Ok(())
 }
 
@@ -171,7 +176,7 @@ async fn visit(
 fn warn_if_not_idle(waited: Result<(), tonic::Status>) -> anyhow::Result<()> {
     match waited {
         Err(status) if reason_of(&status) == Reason::NotIdle.name() => {
-            eprintln!("Stopping at the limit, since {}. --idle-timeout raises it.", render::plain(status.message()));
+            note!("Stopping at the limit, since {}. --idle-timeout raises it.", render::plain(status.message()));
             Ok(())
         }
         waited => Ok(waited?),

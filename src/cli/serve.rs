@@ -1,13 +1,12 @@
 //! `wiremirror serve`.
 
-use std::io::IsTerminal;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tracing_subscriber::EnvFilter;
-
 use super::signals::Interrupts;
+use crate::address;
 use crate::daemon::{Daemon, Options};
 
 #[derive(clap::Args)]
@@ -30,25 +29,25 @@ pub struct Args {
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    let text = text.trim_start_matches(':').parse::<u16>().map_or(text.to_owned(), |port| format!("127.0.0.1:{port}"));
-    let addresses = text.to_socket_addrs().map_err(|error| error.to_string())?;
-    addresses.min().ok_or_else(|| "it has no address".into())
+    if let Ok(address) = address::trim(text).parse() {
+        return Ok(address);
+    }
+    let url = address::parse(text, "tcp").map_err(|error| error.to_string())?;
+    if url.scheme() != "tcp" || url.port().is_none() {
+        return Err("expected a port or HOST:PORT".into());
+    }
+    let addresses = url.socket_addrs(|| None).map_err(|error| error.to_string())?;
+    addresses.into_iter().min().ok_or_else(|| "it has no address".into())
 }
 
 fn parse_origin(text: &str) -> Result<String, String> {
-    let origin = url::Url::parse(text).ok().map(|url| url.origin()).filter(url::Origin::is_tuple);
+    let origin = address::parse_url(text).ok().map(|url| url.origin()).filter(url::Origin::is_tuple);
     origin
         .map(|origin| origin.ascii_serialization())
         .ok_or_else(|| "expected an origin such as https://app.example".into())
 }
 
 pub async fn run(args: Args, data_dir: PathBuf) -> anyhow::Result<()> {
-    let filter = EnvFilter::try_from_env("WIREMIRROR_LOG").unwrap_or_else(|_| "wiremirror=info".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
     let mut interrupts = Interrupts::catch()?;
     let tls = args.tls_cert.zip(args.tls_key);
     let daemon = Daemon::start(Options {
@@ -59,6 +58,22 @@ pub async fn run(args: Args, data_dir: PathBuf) -> anyhow::Result<()> {
         retention: args.retention,
     })
     .await?;
-    println!("Listening on {}", daemon.address);
+    // The daemon is of use even if nobody reads this.
+    drop(writeln!(io::stdout(), "Listening on {}", daemon.address));
     Ok(daemon.run(interrupts.next()).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_address;
+
+    #[test]
+    fn a_listening_address_is_trimmed_and_has_a_port() {
+        for typed in ["80 ", " :80", "127.0.0.1:80\r\n"] {
+            assert_eq!(parse_address(typed).unwrap().to_string(), "127.0.0.1:80");
+        }
+        for typed in ["65536", "0:80", "127.0.0.1", "https://127.0.0.1:80", ""] {
+            assert!(parse_address(typed).is_err(), "{typed}");
+        }
+    }
 }

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::bail;
 
 use super::{Which, render};
 use crate::api::{Client, v1};
+use crate::storage::{self, Candidate, Candidates};
 
 #[derive(clap::Subcommand)]
 #[group(skip)]
@@ -17,9 +18,9 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Stop a session that the daemon is recording [default: the latest]
+    /// Stop a session that the daemon is recording, by id or label [default: the only running one]
     Stop { session: Option<String> },
-    /// Delete sessions [default: the latest]
+    /// Delete sessions, by id or label [default: the only session, if it has ended]
     Rm { sessions: Vec<String> },
     /// Print a token that can only read one session, for a short time
     Token {
@@ -44,15 +45,15 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
             let stopped = service
                 .stop_session(v1::StopSessionRequest { session_id: session.unwrap_or_default(), now: false })
                 .await?;
-            eprintln!("{}", render::session(stopped.get_ref()));
+            note!("{}", render::session(stopped.get_ref()));
         }
         Command::Rm { mut sessions } => {
             if sessions.is_empty() {
-                sessions.push(list().await?.pop().context("no session has been recorded yet")?.id);
+                sessions.push(only_ended(list().await?)?);
             }
             for session_id in sessions {
                 service.delete_session(v1::DeleteSessionRequest { session_id: session_id.clone() }).await?;
-                eprintln!("Deleted session {}", render::plain(&session_id));
+                note!("Deleted session {}", render::plain(&session_id));
             }
         }
         Command::Token { which, lifetime } => {
@@ -61,4 +62,21 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// What a bare `rm` deletes. A running session may be another client's, and of several sessions
+/// the latest may not be the one that the user last saw.
+fn only_ended(sessions: Vec<v1::Session>) -> anyhow::Result<String> {
+    let candidate = |session: v1::Session| Candidate {
+        is_running: session.state() == v1::session::State::Recording,
+        id: session.id,
+        label: session.label,
+    };
+    let candidates: Vec<_> = sessions.into_iter().map(candidate).collect();
+    match &candidates[..] {
+        [] => bail!(storage::Error::NoSessions),
+        [only] if only.is_running => bail!("a running session is deleted only if you name it: {only}"),
+        [only] => Ok(only.id.clone()),
+        _ => bail!(storage::Error::AmbiguousSession(Candidates(candidates))),
+    }
 }

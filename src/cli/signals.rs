@@ -1,19 +1,34 @@
+//! The signals that ask a command to stop.
+
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// Ctrl-C and SIGTERM. While this exists, neither ends the process.
-pub struct Interrupts([Signal; 2]);
+/// Ctrl-C, SIGTERM and SIGHUP. Once this is made, none of them ends the process.
+pub struct Interrupts {
+    interrupt: Signal,
+    terminate: Signal,
+    /// Absent under `nohup`, and after the first signal of any kind.
+    hangup: Option<Signal>,
+}
 
 impl Interrupts {
     pub fn catch() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: if is_hangup_ignored() { None } else { Some(signal(SignalKind::hangup())?) },
+        })
     }
 
     pub async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
+        let hangup = async { self.hangup.as_mut()?.recv().await };
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            Some(()) = hangup => {}
         }
+        // A second signal tells a command to give up its work. A closing terminal does not mean
+        // that, but it sends two hangups: one from the shell and one from the kernel.
+        self.hangup = None;
     }
 
     /// Fails if interrupted, so that what `work` has half made is cleared up.
@@ -22,5 +37,14 @@ impl Interrupts {
             result = work => result,
             () = self.next() => anyhow::bail!("interrupted"),
         }
+    }
+}
+
+/// `nohup` starts a command with SIGHUP ignored, and a handler would undo that.
+fn is_hangup_ignored() -> bool {
+    // SAFETY: All zeros are a valid `sigaction`. Given no new action, the call only fills it in.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
     }
 }

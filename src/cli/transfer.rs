@@ -56,7 +56,7 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
         }
         Command::Import { file } => {
             let session = import(client, &file).await?;
-            eprintln!("Session {}: {}", session.id, render::summary(&session.totals.unwrap_or_default()));
+            note!("Session {}: {}", session.id, render::summary(&session.totals.unwrap_or_default()));
             Ok(writeln!(io::stdout(), "{}", session.id)?)
         }
     }

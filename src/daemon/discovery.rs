@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::Error;
+use crate::api::DaemonUrl;
 
 const ADDRESS: &str = "daemon";
 const LOCK: &str = "daemon.lock";
@@ -33,32 +34,45 @@ impl Claim {
         Ok(Self { _lock: lock, address: private(&path)?, path })
     }
 
-    pub fn publish(&mut self, address: &str) -> Result<(), Error> {
-        writeln!(self.address, "{address}").and_then(|()| self.address.lock()).map_err(at(&self.path))
+    /// The first address is the one that commands use unless they are given another.
+    pub fn publish(&mut self, addresses: &[String]) -> Result<(), Error> {
+        writeln!(self.address, "{}", addresses.join("\n")).and_then(|()| self.address.lock()).map_err(at(&self.path))
+    }
+
+    /// Must come before the ports are closed, since anyone may take them then.
+    pub fn withdraw(&self) {
+        drop(self.address.unlock());
+        drop(fs::remove_file(&self.path));
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        drop(fs::remove_file(&self.path));
+        self.withdraw();
     }
 }
 
-/// The address of the daemon that is running for this data directory.
-pub fn address(data_dir: &Path) -> Option<String> {
-    let file = File::open(data_dir.join(ADDRESS)).ok()?;
-    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)).then_some(())?;
-    Some(io::read_to_string(file).ok()?.trim().to_owned())
+/// Where this data directory's daemon listens. Empty if none is running.
+pub fn urls(data_dir: &Path) -> Vec<DaemonUrl> {
+    let Ok(file) = File::open(data_dir.join(ADDRESS)) else { return Vec::new() };
+    if !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+        return Vec::new();
+    }
+    io::read_to_string(file).unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
 }
 
-/// `$WIREMIRROR_TOKEN`, or else the one in the data directory.
+/// The token of this data directory's daemon, which must go to no other: `$WIREMIRROR_TOKEN`, or
+/// else the one in the directory.
 pub fn token(data_dir: &Path) -> Option<String> {
-    let usable =
-        |token: String| Some(token.trim_start_matches('\u{feff}').trim().to_owned()).filter(|token| !token.is_empty());
-    std::env::var("WIREMIRROR_TOKEN")
-        .ok()
-        .and_then(usable)
-        .or_else(|| fs::read_to_string(data_dir.join(TOKEN)).ok().and_then(usable))
+    token_from_environment().or_else(|| usable(&fs::read_to_string(data_dir.join(TOKEN)).ok()?))
+}
+
+pub fn token_from_environment() -> Option<String> {
+    usable(&std::env::var("WIREMIRROR_TOKEN").ok()?)
+}
+
+fn usable(token: &str) -> Option<String> {
+    Some(crate::address::trim(token).to_owned()).filter(|token| !token.is_empty())
 }
 
 pub(super) fn ensure_token(data_dir: &Path) -> Result<String, Error> {

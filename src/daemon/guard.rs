@@ -1,6 +1,6 @@
 //! Decides who may make a call, and until when.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
@@ -10,7 +10,6 @@ use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
-use prost_types::method_options::IdempotencyLevel;
 use tokio::time::{Instant, timeout_at};
 use tonic::Status;
 use tonic::body::Body;
@@ -19,20 +18,13 @@ use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
 use super::metrics::Metrics;
-use crate::api::{Grant, Reason, Tokens};
+use crate::api::{Grant, Reason, Tokens, only_reads};
 use crate::json::POOL;
 
-/// Every method's path, and whether a read-only token may call it.
-static METHODS: LazyLock<HashMap<String, bool>> = LazyLock::new(|| {
+/// Every method's path.
+static METHODS: LazyLock<HashSet<String>> = LazyLock::new(|| {
     let methods = POOL.services().flat_map(|service| service.methods().collect::<Vec<_>>());
-    let entry = |method: prost_reflect::MethodDescriptor| {
-        let level = method.method_descriptor_proto().options.as_ref().map(|options| options.idempotency_level());
-        (
-            format!("/{}/{}", method.parent_service().full_name(), method.name()),
-            level == Some(IdempotencyLevel::NoSideEffects),
-        )
-    };
-    methods.map(entry).collect()
+    methods.map(|method| format!("/{}/{}", method.parent_service().full_name(), method.name())).collect()
 });
 
 pub struct Guard {
@@ -82,7 +74,7 @@ impl Guard {
         let grant = self.admit(request)?;
         let mut expiry = None;
         if let Grant::Reader { expires, .. } = &grant {
-            if !path.starts_with("/grpc.reflection.") && METHODS.get(path) != Some(&true) {
+            if !path.starts_with("/grpc.reflection.") && !only_reads(path) {
                 grant.require_owner()?;
             }
             expiry = after(
@@ -103,7 +95,7 @@ pub fn around(
     BoxCloneSyncService::new(tower::service_fn(move |mut request: Request<Body>| {
         let (routes, limit, metrics) = (routes.clone(), guard.authorise(&mut request), metrics.clone());
         // Paths come from outside, so only known ones reach the metrics and the log.
-        let method = METHODS.get_key_value(request.uri().path()).map_or("other", |(path, _)| &path[1..]);
+        let method = METHODS.get(request.uri().path()).map_or("other", |path| &path[1..]);
         async move {
             let started = Instant::now();
             let response = match limit {

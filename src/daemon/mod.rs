@@ -62,11 +62,12 @@ pub struct Options {
 
 pub struct Daemon {
     pub address: String,
+    /// Comes before the servers, so that it is dropped while they still hold their ports.
+    claim: discovery::Claim,
     services: Services,
     retention: Option<Duration>,
     servers: tokio::task::JoinSet<Result<(), tonic::transport::Error>>,
     closing: CancellationToken,
-    _claim: discovery::Claim,
 }
 
 impl Daemon {
@@ -113,13 +114,13 @@ impl Daemon {
             Ok::<_, Error>(address)
         };
         let address = serve(options.listen, identity)?;
-        // The CLI on this machine should not need a certificate that is valid for a loopback address.
-        claim.publish(&if options.tls.is_some() {
-            serve((Ipv4Addr::LOCALHOST, 0).into(), None)?
-        } else {
-            address.clone()
-        })?;
-        Ok(Self { address, services, retention: options.retention, servers, closing, _claim: claim })
+        let mut addresses = vec![address.clone()];
+        if options.tls.is_some() {
+            // The CLI on this machine should not need a certificate that is valid for a loopback address.
+            addresses.insert(0, serve((Ipv4Addr::LOCALHOST, 0).into(), None)?);
+        }
+        claim.publish(&addresses)?;
+        Ok(Self { address, services, retention: options.retention, servers, closing, claim })
     }
 
     /// Serves until `stop` is ready, then stops every session.
@@ -129,6 +130,7 @@ impl Daemon {
             () = delete_old(self.services.registry(), self.retention) => Ok(()),
             Some(Ok(ended)) = self.servers.join_next() => ended,
         };
+        self.claim.withdraw();
         self.closing.cancel();
         self.services.registry().stop_all().await;
         drop(

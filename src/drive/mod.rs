@@ -63,6 +63,10 @@ impl Driver {
         Ok(Self { session, page_id, timeout: Duration::from_secs(30) })
     }
 
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
     fn page(&self) -> Result<Arc<Target>, Error> {
         Ok(self.session.page(&self.page_id)?)
     }

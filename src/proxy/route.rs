@@ -5,6 +5,7 @@ use http::{HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::address;
 use crate::pattern::{self, Patterns};
 
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +74,8 @@ impl Route {
 
 impl Upstream {
     pub fn new(url: &str, username: &str, password: &str, bypass: Vec<String>) -> Result<Self, Error> {
-        let url = Url::parse(url).map_err(|_| Error::BadUrl)?;
+        let url = address::parse_url(url).map_err(|_| Error::BadUrl)?;
+        let bypass: Vec<_> = bypass.iter().map(|pattern| address::trim(pattern).to_owned()).collect();
         let (scheme, usual_port) = match url.scheme() {
             "http" => (Scheme::Http, 80),
             "https" => (Scheme::Https, 443),
@@ -126,4 +128,20 @@ fn login(url: &Url, scheme: Scheme, username: &str, password: &str) -> Result<Op
         return Err(Error::BadLogin("cannot have a colon in its name"));
     }
     Ok(Some((username.to_owned(), password.to_owned())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_typed_proxy_is_trimmed_and_a_number_is_no_host() {
+        let upstream =
+            Upstream::new("\u{a0}socks5://localhost:1080\u{a0}", "", "", vec![" a.test\r\n".into()]).unwrap();
+        assert_eq!(upstream.url, "socks5://localhost:1080");
+        assert!(upstream.bypassed.matches("a.test"));
+        for typed in ["3128", "http://3128", "http:3128", "socks5://1080 "] {
+            assert!(matches!(Upstream::new(typed, "", "", Vec::new()), Err(Error::BadUrl)), "{typed}");
+        }
+    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::{Config, Error, Session, Status};
-use crate::storage::{self, Catalog, Manifest, Store};
+use crate::storage::{self, Catalog, Manifest, Purpose, Store};
 use crate::sync::{Lock, blocking};
 
 /// Each open store has an index cache, so only the most recently used stay open.
@@ -77,17 +77,19 @@ impl Registry {
         self.0.running.locked().values().cloned().collect()
     }
 
-    /// By an id or its start; the latest session if that is empty.
-    pub async fn get(&self, prefix: &str) -> Result<Recording, storage::Error> {
-        if let Some(recording) = self.known(prefix).filter(|known| !known.is_recorded_elsewhere()) {
+    /// Finds a session by its id, the start of that, or its label. `purpose` says what an empty name means.
+    pub async fn get(&self, purpose: Purpose, name: &str) -> Result<Recording, storage::Error> {
+        if let Some(recording) = self.known(name).filter(|known| !known.is_recorded_elsewhere()) {
             return Ok(recording);
         }
-        let (registry, prefix) = (self.clone(), prefix.to_owned());
-        blocking(move || registry.get_blocking(&prefix)).await
+        let registry = self.clone();
+        let name = name.to_owned();
+        blocking(move || registry.open(&registry.0.catalog.resolve_for(purpose, &name)?)).await
     }
 
-    pub fn get_blocking(&self, prefix: &str) -> Result<Recording, storage::Error> {
-        self.open(&self.0.catalog.resolve(prefix)?)
+    /// Finds a session to read.
+    pub fn get_blocking(&self, name: &str) -> Result<Recording, storage::Error> {
+        self.open(&self.0.catalog.resolve(name)?)
     }
 
     /// Every session's id and manifest, oldest first.
@@ -103,9 +105,10 @@ impl Registry {
         .await
     }
 
-    pub async fn delete(&self, prefix: &str) -> Result<(), storage::Error> {
-        let (registry, prefix) = (self.clone(), prefix.to_owned());
-        let id = blocking(move || registry.0.catalog.resolve(&prefix)).await?;
+    pub async fn delete(&self, name: &str) -> Result<(), storage::Error> {
+        let catalog = self.0.catalog.clone();
+        let name = name.to_owned();
+        let id = blocking(move || catalog.resolve_for(Purpose::Manage, &name)).await?;
         let running = self.0.running.locked().get(&id).cloned();
         if let Some(session) = running {
             session.abort();

@@ -41,21 +41,13 @@ impl LiveTree {
     }
 
     /// Returns with an empty tree, for a caller that wants to see the first batch too.
-    pub async fn subscribe(client: &Client, mut request: v1::MirrorRequest) -> Result<Self, Status> {
-        // "The latest session" could be another one by the time of a later call.
-        request.session_id = client
-            .sessions()
-            .get_session(v1::GetSessionRequest { session_id: request.session_id })
-            .await?
-            .into_inner()
-            .id;
-        let session_id = request.session_id.clone();
+    pub async fn subscribe(client: &Client, request: v1::MirrorRequest) -> Result<Self, Status> {
         let stream = client.dom().mirror(request).await?.into_inner();
         Ok(Self {
             client: client.clone(),
             stream,
             tree: Tree::default(),
-            session_id,
+            session_id: String::new(),
             mirror_id: String::new(),
             sequence: 0,
             parts: Vec::new(),
@@ -84,6 +76,7 @@ impl LiveTree {
         for part in self.parts.drain(..) {
             on_message(&part);
             self.sequence = part.sequence;
+            self.session_id += &part.session_id;
             self.mirror_id += &part.mirror_id;
             for kind in part.changes.into_iter().filter_map(|change| change.kind) {
                 on_change(&self.tree, &kind);

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use crate::error::At;
 use crate::index::{self, Index};
 use crate::store::Access;
-use crate::{Error, Progress, Result, Store, Writer, bodies, recovery};
+use crate::{Candidate, Error, Progress, Result, Store, Writer, bodies, recovery};
 
 /// The newest format that this version reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
@@ -81,33 +81,35 @@ impl Catalog {
 
     /// The ids of all sessions, oldest first, whatever their format.
     pub fn ids(&self) -> Result<Vec<String>> {
+        Ok(self.candidates()?.into_iter().map(|session| session.id).collect())
+    }
+
+    /// All sessions, oldest first. One whose manifest cannot be read has no label.
+    pub(crate) fn candidates(&self) -> Result<Vec<Candidate>> {
         let folders = match fs::read_dir(&self.folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             folders => folders.at(&self.folder)?,
         };
-        let mut ids = Vec::new();
+        let mut sessions = Vec::new();
         for folder in folders {
             let folder = folder.at(&self.folder)?;
-            if let (Ok(id), Ok(file)) = (folder.file_name().into_string(), fs::metadata(folder.path().join(MANIFEST))) {
-                let started = self.manifest(&id).map(|manifest| manifest.start_time);
-                ids.push((started.or_else(|_| file.modified()).at(&self.folder)?, id));
-            }
+            let (Ok(id), Ok(file)) = (folder.file_name().into_string(), fs::metadata(folder.path().join(MANIFEST)))
+            else {
+                continue;
+            };
+            sessions.push(match self.manifest(&id) {
+                Ok(manifest) => {
+                    // A session whose writer was killed has no end either, but nobody holds its lock.
+                    let is_running = manifest.end_time.is_none() && matches!(try_lock(&folder.path()), Ok(None));
+                    (manifest.start_time, Candidate { id, label: manifest.label, is_running })
+                }
+                Err(_) => {
+                    (file.modified().at(&self.folder)?, Candidate { id, label: String::new(), is_running: false })
+                }
+            });
         }
-        ids.sort();
-        Ok(ids.into_iter().map(|(_, id)| id).collect())
-    }
-
-    /// The session whose id starts with `prefix`; the latest if that is empty.
-    pub fn resolve(&self, prefix: &str) -> Result<String> {
-        let mut ids = self.ids()?;
-        if prefix.is_empty() {
-            return ids.pop().ok_or(Error::NoSessions);
-        }
-        ids.retain(|id| id.starts_with(&prefix.to_ascii_lowercase()));
-        match ids.len() {
-            0 | 1 => ids.pop().ok_or_else(|| Error::NoSession(prefix.to_owned())),
-            _ => Err(Error::AmbiguousSession(prefix.to_owned())),
-        }
+        sessions.sort_by_cached_key(|(started, session)| (*started, session.id.clone()));
+        Ok(sessions.into_iter().map(|(_, session)| session).collect())
     }
 
     /// As last saved: the counts of a session that has not ended are known only by opening it.
@@ -161,15 +163,19 @@ impl Catalog {
         recovery::repair(store, &manifest)
     }
 
-    /// Brings a snapshot up to date, and returns whether the other process is still recording.
+    /// Brings a snapshot up to date, and returns whether more may come. If the writer has died, this
+    /// repairs the session, so that the snapshot's readers learn what was interrupted.
     pub fn catch_up(&self, snapshot: &Store) -> Result<bool> {
         let id = snapshot.manifest().id;
         let is_held = try_lock(&snapshot.0.folder)?.is_none();
+        if !is_held && !self.manifest(&id)?.is_finished() {
+            self.open(&id)?;
+        }
         let saved = self.manifest(&id)?;
         recovery::reindex(snapshot)?;
         let mut manifest = snapshot.lock_manifest();
         *manifest = Manifest { progress: manifest.progress, ..saved };
-        Ok(is_held && manifest.end_time.is_none())
+        Ok(manifest.end_time.is_none())
     }
 
     /// The size of a session's files.
@@ -193,7 +199,7 @@ impl Catalog {
         fs::remove_dir_all(&folder).at(&folder)
     }
 
-    fn session_folder(&self, id: &str) -> Result<PathBuf> {
+    pub(crate) fn session_folder(&self, id: &str) -> Result<PathBuf> {
         let folder = self.folder.join(id);
         let known = id.bytes().all(|byte| byte.is_ascii_alphanumeric()) && folder.join(MANIFEST).exists();
         known.then_some(folder).ok_or_else(|| Error::NoSession(id.to_owned()))

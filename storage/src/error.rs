@@ -9,8 +9,8 @@ pub enum Error {
     NoSessions,
     #[error("there is no session {0:?}")]
     NoSession(String),
-    #[error("more than one session matches {0:?}")]
-    AmbiguousSession(String),
+    #[error("more than one session fits, so name one by its id: {0}")]
+    AmbiguousSession(crate::Candidates),
     #[error("session {0} is still being recorded")]
     Recording(String),
     #[error(

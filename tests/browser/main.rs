@@ -27,5 +27,6 @@ mod sessions;
 mod speculation;
 mod streams;
 mod support;
+mod terminal;
 mod uploads;
 mod workers;

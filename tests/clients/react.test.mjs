@@ -47,6 +47,7 @@ test('actions reach the state of a React app, and Playwright takes over the stor
   await page.goto(`${url}blank`);
   assert.deepEqual(await page.evaluate('[localStorage.order, document.cookie]'), [order, 'seen=1']);
 
+  await call('Session/StopSession', {});
   await call('Session/CreateSession', {});
   await call('State/SetState', { state: await context.storageState() });
   await call('Page/Navigate', { url: `${url}blank` });

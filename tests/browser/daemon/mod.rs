@@ -4,8 +4,10 @@ mod bodies;
 mod capture;
 mod finding;
 mod guards;
+mod naming;
 mod pages;
 mod sessions;
+mod tokens;
 
 use wiremirror::api::v1::SubscribeRequest;
 

@@ -22,6 +22,7 @@ async fn history_and_conduct() {
 
     let conduct =
         json!({"forbidEvaluation": true, "acceptDialogs": true, "promptText": "Assam", "allowSchemes": ["data"]});
+    stage.daemon.call("Session/StopSession", json!({})).await;
     stage.daemon.create(json!({"url": stage.origin.url("/"), "conduct": conduct})).await;
     act(&stage, json!([{"target": {"text": "Ask"}, "click": {}}])).await;
     assert_eq!(stage.daemon.call("Action/Observe", json!({})).await["frames"][0]["title"], "Assam");
@@ -36,6 +37,7 @@ async fn state_moves_to_a_session_without_pages() {
         .header("Set-Cookie", "id=7; HttpOnly; SameSite=Strict");
     let stage = Stage::new([("/", page), ("/read", html(""))]).await;
     assert!(stage.sandbox.run(&["page", "save-state", "state.json"]).await.status.success());
+    stage.daemon.call("Session/StopSession", json!({})).await;
     stage.daemon.create(json!({})).await;
     assert!(stage.sandbox.run(&["page", "load-state", "state.json"]).await.status.success());
     assert_eq!(stage.daemon.call("State/GetState", json!({})).await, stage.sandbox.read_json("state.json"));

@@ -55,7 +55,7 @@ impl Daemon {
         self.call("Session/CreateSession", request).await["id"].as_str().unwrap().to_owned()
     }
 
-    /// In the oldest page of the latest session.
+    /// In the oldest page of the only running session.
     pub async fn evaluate(&self, expression: &str) -> Value {
         self.call("Page/Evaluate", serde_json::json!({ "expression": expression })).await["value"].take()
     }
