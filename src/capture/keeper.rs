@@ -83,13 +83,14 @@ impl Keeper {
         Finished { request_id, mut exchange, request, response }: Finished,
         amends: bool,
     ) {
-        exchange.rules = self.touches.take(&request_id, exchange.url());
+        self.touches.complete(&request_id, &mut exchange);
         let id = exchange.id;
         let kept = self.in_flight.remove(&id).unwrap_or_else(|| self.admit(&exchange));
         let Some(Kept { mut cut, policy, .. }) = kept else { return };
         let mut earlier = None;
         if amends {
             let Some(stored) = self.stored(id) else { return };
+            exchange.miss = exchange.miss.or(stored.0.miss.clone());
             exchange.rules.append(&mut earlier.insert(stored).0.rules);
         }
         let mut extents = Extents::default();

@@ -1,13 +1,14 @@
 //! What rules have done to requests, until their exchanges are completed.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use bytes::Bytes;
 
 use super::assembler::Input;
 use super::headers::url_as_sent;
 use super::protocol::Response;
+use crate::model::{Exchange, Miss};
 use crate::sync::Lock;
 
 /// Some paused requests never become exchanges, so old notes are dropped, a generation at a time.
@@ -22,15 +23,26 @@ pub struct Touch {
     pub rules: Vec<String>,
     /// The body with which a rule answered.
     pub answer: Option<Bytes>,
+    pub miss: Option<Miss>,
 }
 
-/// By request id, which is empty for requests that only NetLog sees.
+type SocketJudge = Box<dyn Fn(&Exchange) -> Option<Miss> + Send + Sync>;
+
 #[derive(Default)]
-pub struct Touches(Mutex<[HashMap<String, Vec<Touch>>; 2]>);
+pub struct Touches {
+    /// By request id, which is empty for requests that only NetLog sees.
+    notes: Mutex<[HashMap<String, Vec<Touch>>; 2]>,
+    socket_judge: OnceLock<SocketJudge>,
+}
 
 impl Touches {
+    /// No WebSocket is paused, so the rules are asked afterwards whether it was a replay's miss.
+    pub fn judge_sockets_with(&self, judge: impl Fn(&Exchange) -> Option<Miss> + Send + Sync + 'static) {
+        self.socket_judge.get_or_init(|| Box::new(judge));
+    }
+
     pub fn note(&self, request_id: &str, touch: Touch) {
-        let mut notes = self.0.locked();
+        let mut notes = self.notes.locked();
         if notes[0].len() >= GENERATION {
             *notes = [HashMap::new(), std::mem::take(&mut notes[0])];
         }
@@ -41,7 +53,7 @@ impl Touches {
 
     /// The body with which a rule answered a request's latest hop to `url`, or to any URL.
     pub(super) fn answer(&self, request_id: &str, url: Option<&str>) -> Option<Bytes> {
-        let notes = self.0.locked();
+        let notes = self.notes.locked();
         let mut hops = notes.iter().filter_map(|notes| notes.get(request_id)).flat_map(|hops| hops.iter().rev());
         hops.find(|touch| url.is_none_or(|url| touch.url == url))?.answer.clone()
     }
@@ -60,13 +72,13 @@ impl Touches {
                     event.request.url = url_as_sent(url);
                     self.note(
                         &event.request_id,
-                        Touch { url: event.request.url.clone(), rules: vec![rule], answer: None },
+                        Touch { url: event.request.url.clone(), rules: vec![rule], ..Touch::default() },
                     );
                 }
             }
             Input::Ended(event)
                 if event.error_text.ends_with("net::ERR_UNSAFE_PORT")
-                    && self.0.locked()[0].contains_key(&event.request_id) =>
+                    && self.notes.locked()[0].contains_key(&event.request_id) =>
             {
                 event.error_text = "net::ERR_BLOCKED_BY_CLIENT".into();
             }
@@ -74,17 +86,27 @@ impl Touches {
         }
     }
 
-    pub(super) fn take(&self, request_id: &str, url: &str) -> Vec<String> {
-        for notes in self.0.locked().iter_mut().rev() {
+    /// Moves what was noted of a request's hop into its exchange.
+    pub(super) fn complete(&self, request_id: &str, exchange: &mut Exchange) {
+        let touch = self.take(request_id, exchange.url()).unwrap_or_default();
+        exchange.rules = touch.rules;
+        exchange.miss = touch.miss;
+        if exchange.resource_type == "websocket" {
+            exchange.miss = self.socket_judge.get().and_then(|judge| judge(exchange));
+        }
+    }
+
+    fn take(&self, request_id: &str, url: &str) -> Option<Touch> {
+        for notes in self.notes.locked().iter_mut().rev() {
             let Some(hops) = notes.get_mut(request_id) else { continue };
             let Some(at) = hops.iter().position(|touch| touch.url == url) else { continue };
             let touch = hops.remove(at);
             if hops.is_empty() {
                 notes.remove(request_id);
             }
-            return touch.rules;
+            return Some(touch);
         }
-        Vec::new()
+        None
     }
 }
 

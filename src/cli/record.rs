@@ -67,7 +67,7 @@ fn parse_until(text: &str) -> Result<Until, String> {
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let sample = if args.sample { Some(crate::sample::Site::start().await?) } else { None };
-    record(sample.as_ref().map(|site| site.url()).or(args.url), args.options, None, client).await
+    record(sample.as_ref().map(|site| site.url()).or(args.url), args.options, None, client).await.map(drop)
 }
 
 /// `last_rule` comes after those that the options give.
@@ -76,7 +76,7 @@ pub async fn record(
     args: Options,
     last_rule: Option<v1::Rule>,
     client: &Client,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<v1::Session> {
     let mut interrupts = Interrupts::catch()?;
     let mut rules = args.rules.load()?;
     rules.rules.extend(last_rule);
@@ -143,7 +143,7 @@ pub async fn record(
     }
     outcome?;
     note!("Session {session_id}: {}", render::summary(&session.totals.unwrap_or_default()));
-    Ok(())
+    Ok(session)
 }
 
 async fn visit(

@@ -122,6 +122,9 @@ pub fn line(exchange: &Exchange) -> String {
     if !exchange.error.is_empty() {
         note(&exchange.error);
     }
+    if let Some(miss) = &exchange.miss {
+        note(&format!("miss: {}", super::replay::explanation(miss).join("; ")));
+    }
     for (side, name) in [(Side::Request, "request body"), (Side::Response, "body")] {
         if let Some(body) = exchange.body(side).filter(|body| body.is_incomplete()) {
             note(&format!("{name} {}", words(body.state().as_str_name())));
@@ -142,7 +145,11 @@ pub fn notice(notice: &crate::model::Notice) -> String {
 pub fn summary(totals: &Totals) -> String {
     let mut summary =
         format!("{}, {} of bodies", count(totals.exchanges, "exchange", "exchanges"), size(totals.body_bytes));
-    for (n, one, many) in [(totals.messages, "message", "messages"), (totals.failed, "failed", "failed")] {
+    for (n, one, many) in [
+        (totals.messages, "message", "messages"),
+        (totals.failed, "failed", "failed"),
+        (totals.misses, "miss", "misses"),
+    ] {
         if n > 0 {
             summary += &format!(", {}", count(n, one, many));
         }
@@ -181,6 +188,9 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
         &exchange.response.as_ref().map(|_| words(exchange.source().as_str_name())).unwrap_or_default(),
     )?;
     field("Rules", &exchange.rules.join(", "))?;
+    for line in exchange.miss.iter().flat_map(super::replay::explanation) {
+        field("Miss", &line)?;
+    }
     field("Previous hop", &hop(exchange.previous_hop))?;
     field("Next hop", &hop(exchange.next_hop))?;
     field("Started", &exchange.start_time.map(time).unwrap_or_default())?;

@@ -71,6 +71,7 @@ enum Flag {
     Internal,
     Page,
     Touched,
+    Missed,
 }
 
 impl std::str::FromStr for Filter {
@@ -197,6 +198,7 @@ impl Flag {
                 exchange.requester.as_ref().is_some_and(|by| by.worker_type == "service_worker")
             }
             Self::Touched => !exchange.rules.is_empty(),
+            Self::Missed => exchange.miss.is_some(),
             Self::Internal => exchange.browser_internal,
             Self::Page => !exchange.browser_internal,
         }

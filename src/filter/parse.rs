@@ -14,7 +14,7 @@ const REGEX_SIZE_LIMIT: usize = 1 << 20;
 const REQUEST: &[Side] = &[Side::Request];
 const RESPONSE: &[Side] = &[Side::Response];
 
-const FLAGS: [(&str, Flag); 10] = [
+const FLAGS: [(&str, Flag); 11] = [
     ("running", Flag::Running),
     ("failed", Flag::Failed),
     ("incomplete", Flag::Incomplete),
@@ -23,6 +23,7 @@ const FLAGS: [(&str, Flag); 10] = [
     ("service-worker-intercepted", Flag::ServiceWorkerIntercepted),
     ("service-worker-initiated", Flag::ServiceWorkerInitiated),
     ("ruled", Flag::Touched),
+    ("miss", Flag::Missed),
     ("internal", Flag::Internal),
     ("web", Flag::Page),
 ];

@@ -25,6 +25,7 @@ pub const LARGEST_BODY: u64 = 64 << 20;
 const MOST_RULES: usize = 10_000;
 const LONGEST_DELAY: Duration = Duration::from_secs(3600);
 const DEFAULT_MAX_AGE: Duration = Duration::from_secs(24 * 3600);
+const DEFAULT_CACHE_BYTES: u64 = 512 << 20;
 /// The network service writes these after a request has been paused, whatever was done to it.
 const UNTOUCHABLE: [&str; 4] = ["host", "content-length", "connection", "cookie"];
 
@@ -62,11 +63,7 @@ impl Compiler {
             Some(rule::Action::Mock(mock)) => ("mock", self.mock(mock)),
             Some(rule::Action::Modify(modify)) => ("modify", self.modify(modify)),
             Some(rule::Action::Replay(replay)) => ("replay", self.replay(replay)),
-            Some(rule::Action::Cache(cache)) => {
-                let max_age =
-                    duration(cache.max_age, "max_age", Duration::MAX).map(|age| age.unwrap_or(DEFAULT_MAX_AGE));
-                ("cache", max_age.map(|age| Action::Cache(StaticCache::new(self.registry.data_dir(), age))))
-            }
+            Some(rule::Action::Cache(cache)) => ("cache", self.cache(cache)),
             None => return Err(BadRule::at("action", "a rule needs one of mock, modify, replay and cache")),
         };
         if shown.id.is_empty() {
@@ -159,6 +156,12 @@ impl Compiler {
     fn replay(&self, replay: &v1::Replay) -> Result<Action, BadRule> {
         let store = self.store(&replay.session_id).map_err(|cause| BadRule::at("session_id", cause))?;
         Replay::new(store, replay).map(Action::Replay)
+    }
+
+    fn cache(&self, cache: &v1::Cache) -> Result<Action, BadRule> {
+        let max_age = duration(cache.max_age, "max_age", Duration::MAX)?.unwrap_or(DEFAULT_MAX_AGE);
+        let max_bytes = if cache.max_bytes == 0 { DEFAULT_CACHE_BYTES } else { cache.max_bytes };
+        Ok(Action::Cache(StaticCache::new(self.registry.data_dir(), max_age, max_bytes)))
     }
 
     /// The bytes and, if their source tells, their media type. Inline content is taken out, so that it is not listed.

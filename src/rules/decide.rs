@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::replay::Replay;
 use super::request::Paused;
 use super::{Action, Answer, BLOCKLIST, OFFLINE, Rule, RuleSet};
 use crate::api::v1::modify::HeaderEdits;
 use crate::cdp::protocol::network::ErrorReason;
-use crate::model::Header;
+use crate::model::{Header, Miss};
 use crate::redact;
 
 #[derive(Default)]
@@ -22,6 +23,8 @@ pub struct Decision {
     pub delay: Duration,
     /// If they have changed.
     pub request_headers: Option<Vec<Header>>,
+    /// Why a replay did not answer.
+    pub miss: Option<Miss>,
 }
 
 /// What is remembered of a request from one pause to the next.
@@ -62,7 +65,7 @@ impl RuleSet {
             let will_answer = |rule: &&Arc<Rule>| {
                 rule.matcher.matches_target(method, paused.url())
                     && match &rule.action {
-                        Action::Replay(replay) => replay.answers(method, paused.url()),
+                        Action::Replay(replay) => replay.allows_preflight(method, paused.url()),
                         other => matches!(other, Action::Mock { .. }),
                     }
             };
@@ -95,12 +98,10 @@ impl RuleSet {
                         decision.delay = *delay;
                         Some(answer.clone())
                     }
-                    (Action::Replay(replay), 1) => replay.answer(paused),
-                    (Action::Cache(cache), 2) => cache.answer(
-                        &paused.request.method,
-                        paused.url(),
-                        decision.request_headers.as_deref().unwrap_or(paused.headers()),
-                    ),
+                    (Action::Replay(replay), 1) => decision.ask_replay(replay, paused),
+                    (Action::Cache(cache), 2) => {
+                        cache.answer(paused, decision.request_headers.as_deref().unwrap_or(paused.headers()))
+                    }
                     _ => None,
                 };
                 if let Some(answer) = answer {
@@ -114,6 +115,7 @@ impl RuleSet {
         }
         if self.is_offline() {
             decision.rules.push(OFFLINE.to_owned());
+            decision.miss = decision.miss.map(|miss| Miss { passed: false, ..miss });
             decision.answer = Some(Answer::Fail(ErrorReason::InternetDisconnected));
         }
         decision
@@ -121,6 +123,21 @@ impl RuleSet {
 }
 
 impl Decision {
+    /// `None` is a miss that goes on, perhaps to another replay.
+    fn ask_replay(&mut self, replay: &Replay, paused: &Paused) -> Option<Answer> {
+        match replay.answer(paused, self.request_headers.as_deref().unwrap_or(paused.headers())) {
+            Ok(answer) => {
+                self.miss = None;
+                Some(answer)
+            }
+            Err(miss) => {
+                let failure = (!miss.passed).then_some(Answer::Fail(ErrorReason::InternetDisconnected));
+                self.miss = Some(miss);
+                failure
+            }
+        }
+    }
+
     fn take_part(&mut self, rule: &Rule) {
         rule.count_hit();
         self.rules.push(rule.id().to_owned());

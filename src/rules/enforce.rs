@@ -54,6 +54,8 @@ impl Enforcer {
     /// nothing to pause until there are rules.
     pub fn prepare(session: &Session) {
         let (enforcer, cdp) = (session.state::<Self>(), session.cdp().clone());
+        let rules = Arc::downgrade(&enforcer);
+        session.touches().judge_sockets_with(move |socket| rules.upgrade()?.current().miss_of_socket(socket));
         session.targets().on_each("rules", move |target| {
             if target.kind == TargetKind::SharedWorker && enforcer.patterns.locked().is_empty() {
                 enforcer.own_interceptors.locked().insert(target.session.clone());
@@ -86,6 +88,7 @@ impl Enforcer {
             if std::mem::replace(&mut applied.throttle, rules.throttle) != rules.throttle {
                 replies.extend(throttle(&own, rules.throttle));
             }
+            replies.extend(static_cache::prepare(&own, &rules));
             applied.fill_cache(&own, &enforcer, &rules);
             drop(tokio::time::timeout(TARGET_PATIENCE, join_all(replies)).await);
             Ok(rules)

@@ -55,11 +55,13 @@ impl Interceptor {
                 .any(|target| target.kind == TargetKind::Page && target.id == paused.frame_id)
         };
         let decision = self.enforcer.current().decide(paused, memory, is_main_frame);
-        if !decision.rules.is_empty() {
+        if !decision.rules.is_empty() || decision.miss.is_some() {
             let answer =
                 if let Some(Answer::Respond { body, .. }) = &decision.answer { Some(body.clone()) } else { None };
             let url = crate::capture::headers::url_as_sent(paused.url().to_owned());
-            self.session.touches().note(&paused.network_id, Touch { url, rules: decision.rules, answer });
+            self.session
+                .touches()
+                .note(&paused.network_id, Touch { url, rules: decision.rules, answer, miss: decision.miss });
         }
         let held = Held::of(&self.session, paused);
         match decision.answer {

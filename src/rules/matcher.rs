@@ -40,7 +40,7 @@ impl Matcher {
     pub fn matches(&self, paused: &Paused) -> bool {
         self.matches_target(&paused.request.method, paused.url())
             && self.headers.iter().all(|(name, value)| paused.header(name).is_some_and(|sent| value.matches(sent)))
-            && self.body.as_ref().is_none_or(|body| body.matches(&String::from_utf8_lossy(&paused.body())))
+            && self.body.as_ref().is_none_or(|body| body.matches(&String::from_utf8_lossy(&paused.body().bytes)))
     }
 }
 

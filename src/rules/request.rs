@@ -1,5 +1,6 @@
 //! A request or response that the browser has paused.
 
+use bytes::Bytes;
 use serde::Deserialize;
 
 use crate::capture::protocol;
@@ -28,6 +29,14 @@ pub struct PausedHeader {
     pub value: String,
 }
 
+/// As much of a request's body as can be seen.
+#[derive(Clone, Debug, Default)]
+pub struct ShownBody {
+    pub bytes: Bytes,
+    /// The browser leaves out a stream, and a form's files from disk.
+    pub has_gaps: bool,
+}
+
 impl Paused {
     pub fn url(&self) -> &str {
         &self.request.url
@@ -41,14 +50,11 @@ impl Paused {
         Header::find(self.headers(), name)
     }
 
-    pub fn body(&self) -> Vec<u8> {
-        self.request
-            .post_data_entries
-            .iter()
-            .filter_map(|entry| entry.bytes.as_ref())
-            .flat_map(|bytes| &bytes.0)
-            .copied()
-            .collect()
+    pub fn body(&self) -> ShownBody {
+        let entries = &self.request.post_data_entries;
+        let shown: Vec<&[u8]> = entries.iter().filter_map(|entry| Some(&entry.bytes.as_ref()?.0[..])).collect();
+        let has_gaps = shown.len() < entries.len() || self.request.has_post_data && entries.is_empty();
+        ShownBody { bytes: shown.concat().into(), has_gaps }
     }
 
     pub fn is_response(&self) -> bool {

@@ -156,6 +156,7 @@ impl Totals {
         }
         add(&mut self.exchanges, 1);
         add(&mut self.failed, (!exchange.error.is_empty()).into());
+        add(&mut self.misses, exchange.miss.is_some().into());
         add(&mut self.provisional_headers, exchange.lacks_wire_headers().into());
         for body in Side::BOTH.into_iter().filter_map(|side| exchange.body(side)) {
             add(&mut self.incomplete_bodies, body.is_incomplete().into());

@@ -4,6 +4,7 @@ mod blocking;
 mod mocks;
 mod modifying;
 mod replaying;
+mod static_cache;
 
 use serde_json::{Value, json};
 use wiremirror::model::Exchange;

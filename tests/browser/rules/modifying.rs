@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use wiremirror::model::{Side, Source};
+use wiremirror::model::Side;
 
 use crate::support::{Stage, page, redirect, text};
 
@@ -55,47 +55,4 @@ async fn the_browsers_cache_stays_on() {
     stage.run("await get('/kept'); await get('/kept')").await;
 
     assert_eq!(stage.hits("/kept"), 1);
-}
-
-#[tokio::test]
-async fn the_static_cache_is_shared_but_never_holds_what_is_private() {
-    let public = || text("static").header("Cache-Control", "no-cache");
-    let stage = Stage::new([
-        ("/", page("")),
-        ("/s/private", text("").header("Cache-Control", "private, max-age=0")),
-        ("/s/cookie", public().header("Set-Cookie", "a=1")),
-        ("/s/authorised", public()),
-        ("/s/by-cookie", public().header("Vary", "Cookie")),
-        ("/s/varies", public().header("Vary", "X-Theme, Accept-Encoding")),
-        ("/s/plain", public()),
-    ])
-    .await;
-    let rule = json!([{"match": {"urls": ["*/s/*"]}, "cache": {}}]);
-    let visit = "for (const path of ['private', 'cookie', 'by-cookie']) await get('/s/' + path);
-        await get('/s/authorised', { headers: self.first ? { Authorization: 'x' } : {} });
-        await get('/s/varies', { headers: { 'X-Theme': 'dark' } }); await get('/s/plain')";
-    stage.add_rules(rule.clone()).await;
-    stage.run(&format!("self.first = true; {visit}")).await;
-    let kept = || {
-        std::fs::read_dir(stage.sandbox.path("data/static"))
-            .ok()?
-            .flatten()
-            .filter(|url| url.path().read_dir().is_ok_and(|mut v| v.next().is_some()))
-            .nth(1)
-    };
-    crate::support::eventually("two responses are kept", kept).await;
-
-    stage.daemon.create(json!({"url": stage.origin.url("/")})).await;
-    stage.navigate("/").await;
-    stage.add_rules(rule).await;
-    stage.run(&format!("{visit}; await get('/s/varies', {{ headers: {{ 'X-Theme': 'light' }} }})")).await;
-    assert_eq!(
-        ["private", "cookie", "authorised", "by-cookie", "varies", "plain"]
-            .map(|name| stage.hits(&format!("/s/{name}"))),
-        [2, 2, 2, 2, 2, 1]
-    );
-    assert_eq!(
-        (stage.exchange("/s/plain").await.source(), &*stage.fetch("'/s/plain'").await),
-        (Source::Rule, "200 static")
-    );
 }

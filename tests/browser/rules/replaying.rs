@@ -1,6 +1,19 @@
 use serde_json::{Value, json};
+use wiremirror::model::miss::Cause;
 
-use crate::support::{Sandbox, Stage, page, text};
+use crate::support::{Origin, Sandbox, Stage, page, status, text};
+
+impl Stage {
+    /// Ends the session, and opens `/` in one that replays it with these options. Gives the source's id.
+    async fn replay(&self, mut options: Value) -> Value {
+        let source = self.daemon.call("Session/StopSession", json!({})).await["id"].take();
+        options["sessionId"] = source.clone();
+        self.daemon.create(json!({})).await;
+        self.add_rules(json!([{ "replay": options }])).await;
+        self.navigate("/").await;
+        source
+    }
+}
 
 #[tokio::test]
 async fn the_sample_site_replays_with_its_origin_stopped() {
@@ -59,4 +72,118 @@ async fn repeats_come_in_order_and_misses_fail_unless_passed() {
         .call("Rule/SetRules", json!({"rules": {"rules": [{"replay": {"sessionId": recorded, "passMisses": true}}]}}))
         .await;
     assert_eq!((stage.fetch("'/n?k=2'").await, stage.origin.rows().len()), ("200 first".into(), requests + 1));
+}
+
+#[tokio::test]
+async fn a_request_is_answered_only_by_one_that_means_the_same() {
+    let part = |body, range| text(body).status(206).header("Content-Range", range);
+    let file = part("AAAA", "bytes 0-3/8").or_if_sent("x-second", part("BBBB", "bytes 4-7/8"));
+    let stage = Stage::new([("/", page("")), ("/buy", text("sold")), ("/file", file)]).await;
+    let post = |url: &str, body: &str| format!("'{url}', {{ method: 'POST', body: {body} }}");
+    let upload = |content: &str| {
+        let form = format!("((form) => (form.append('f', new File(['{content}'], 'a.txt')), form))(new FormData())");
+        post("/buy?upload", &form)
+    };
+    let range = |range: &str, more: &str| format!("'/file', {{ headers: {{ Range: 'bytes={range}', {more} }} }}");
+    for request in [
+        post("/buy?a=1&b=2", "JSON.stringify({ sku: 'assam', n: 1, nonce: 1 })"),
+        upload("one"),
+        range("0-3", ""),
+        range("4-7", "'X-Second': 1"),
+    ] {
+        stage.fetch(&request).await;
+    }
+    stage.replay(json!({"ignoreFields": ["nonce"]})).await;
+    let requests = stage.origin.rows().len();
+
+    for (request, expected) in [
+        (post("/buy?b=2&a=1", "JSON.stringify({ n: 1, nonce: 2, sku: 'assam' })"), "200 sold"),
+        (post("/buy?a=1&b=2", "JSON.stringify({ sku: 'oolong', n: 1 })"), "failed"),
+        (upload("one"), "200 sold"),
+        (upload("two"), "failed"),
+        (range("4-7", ""), "206 BBBB"),
+        (range("0-3", ""), "206 AAAA"),
+        (range("2-5", ""), "failed"),
+        ("'/file'".into(), "failed"),
+    ] {
+        assert_eq!(stage.fetch(&request).await, expected, "{request}");
+    }
+    let miss = stage.exchange("/buy?a=1&b=2").await.miss.unwrap();
+    assert_eq!(miss.nearest_request, format!("POST {}", stage.origin.url("/buy?a=1&b=2")));
+    assert_eq!(miss.differences, [r#"field sku is "oolong", but was "assam""#]);
+
+    // The miss is that of the request itself, and not of its preflight.
+    stage.fetch("'$B/buy?other', { method: 'PUT' }").await;
+    stage.run("await event(new WebSocket('/socket'), 'close')").await;
+    assert_eq!(stage.exchange("/socket").await.miss.unwrap().cause(), Cause::Websocket);
+    let missed = stage.daemon.call("Exchange/ListExchanges", json!({"filter": "is:miss other"})).await;
+    assert_eq!(missed["exchanges"][0]["request"]["method"], "PUT");
+    assert_eq!(stage.origin.rows().len(), requests);
+}
+
+#[tokio::test]
+async fn a_304_keeps_the_stored_headers_and_a_cancelled_request_is_skipped() {
+    let tagged = text("stored")
+        .header("ETag", "\"1\"")
+        .header("Cache-Control", "no-cache")
+        .header("Access-Control-Allow-Origin", "*")
+        .or_if_sent("if-none-match", status(304).header("ETag", "\"1\"").header("Content-Language", "de"));
+    let slow = text("half").endless().or_if_sent("x-again", text("whole"));
+    let stage = Stage::new([("/", page("")), ("/tagged", tagged), ("/slow", slow)]).await;
+    let source = format!(
+        "const read = (r) => r.text().then((text) => `${{r.status}} ${{text}} ${{r.headers.get('content-language')}}`);
+        self.got = [await fetch('{0}').then(read), await fetch('{0}').then(read)]",
+        stage.origin.url("$B/tagged")
+    );
+    stage.run(&source).await;
+    let live = stage.daemon.evaluate("got").await;
+    assert_eq!(live, json!(["200 stored null", "200 stored de"]));
+    let cancel =
+        "const control = new AbortController(); await fetch('/slow', { signal: control.signal }); control.abort()";
+    stage.run(&format!("{cancel}; await get('/slow', {{ headers: {{ 'X-Again': 1 }} }})")).await;
+
+    stage.replay(json!({})).await;
+    stage.run(&source).await;
+    assert_eq!(stage.daemon.evaluate("got").await, live);
+    assert_eq!(stage.fetch("'/slow'").await, "200 whole");
+}
+
+#[tokio::test]
+async fn passed_misses_are_marked_and_a_deleted_source_passes_none() {
+    let stage = Stage::new([("/", page("")), ("/pay", text("paid"))]).await;
+    stage.fetch("'/pay'").await;
+    let source = stage.replay(json!({"passMisses": true})).await;
+
+    assert_eq!(stage.fetch("'/pay?again'").await, "200 paid");
+    assert!(stage.exchange("/pay?again").await.miss.unwrap().passed);
+    stage.run("const socket = new WebSocket('/socket'); socket.onopen = () => socket.close(); await event(socket, 'close')").await;
+    assert!(stage.exchange("/socket").await.miss.unwrap().passed);
+
+    stage.daemon.call("Session/DeleteSession", json!({ "sessionId": source })).await;
+    let requests = stage.origin.rows().len();
+    assert_eq!([stage.fetch("'/pay'").await, stage.fetch("'/other'").await], ["failed", "failed"]);
+    assert_eq!(stage.exchange("/pay").await.miss.unwrap().cause(), Cause::SourceLost);
+    assert_eq!(stage.origin.rows().len(), requests);
+}
+
+#[tokio::test]
+async fn the_command_explains_misses_and_can_fail_on_them() {
+    let sandbox = Sandbox::new().await;
+    let order =
+        "await post('/buy', JSON.stringify({ tea: location.hash.slice(1), password: 'pw-' + location.hash.length }))";
+    let origin = Origin::serve([("/", page(order))]).await;
+    let (assam, oolong) = (origin.url("/#assam"), origin.url("/#oolong"));
+    sandbox.run(&["record", &assam, "--until", "idle", "--har", "a.har"]).await.assert_success();
+    let replay = async |more: &[&str]| sandbox.run(&[&["replay", "a.har", "--until", "idle"], more].concat()).await;
+
+    assert!(replay(&[&assam, "--fail-on-miss"]).await.assert_success().stderr.contains("No misses"));
+    replay(&[&oolong, "--fail-on-miss", "--ignore-field", "tea", "--ignore-field", "pass*"]).await.assert_success();
+    assert!(replay(&[&oolong, "--pass"]).await.assert_success().text().contains("passed to the network"));
+
+    let failed = replay(&[&oolong, "--fail-on-miss"]).await;
+    assert_eq!(failed.status.code(), Some(1));
+    for said in [failed.text(), &failed.stderr] {
+        assert!(said.contains(r#"field tea is "oolong", but was "assam""#), "{said}");
+        assert!(said.contains("field password differs") && !said.contains("pw-"), "{said}");
+    }
 }
