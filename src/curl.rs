@@ -17,10 +17,11 @@ pub fn command(exchange: &Exchange, request_body: &[u8]) -> String {
     if method == "HEAD" && std::mem::take(&mut has_body) {
         notes.push("The body is left out: curl sends none with HEAD.".into());
     }
-    let url = match exchange.url().strip_prefix("ws") {
-        Some(rest) if rest.starts_with("://") || rest.starts_with("s://") => format!("http{rest}"),
-        _ => exchange.url().to_owned(),
-    };
+    let is_socket_url = exchange.url().starts_with("ws://") || exchange.url().starts_with("wss://");
+    let url = if is_socket_url { exchange.url().replacen("ws", "http", 1) } else { exchange.url().to_owned() };
+    // Over HTTP/2 a handshake is a CONNECT, which curl cannot send. The same socket opens with a GET.
+    let opens_socket = opens_socket(exchange, is_socket_url);
+    let method = if opens_socket { "GET" } else { method };
     let mut lines = vec![format!("curl --globoff --path-as-is --url {}", request_line_word(&url))];
     match (method, has_body) {
         ("HEAD", _) => lines.push("--head".into()),
@@ -28,6 +29,9 @@ pub fn command(exchange: &Exchange, request_body: &[u8]) -> String {
         _ => lines.push(format!("--request {}", request_line_word(method))),
     }
     lines.extend(header_options(exchange, &url, &mut notes));
+    if opens_socket {
+        lines.extend(handshake_options(exchange));
+    }
     let mut pipe = String::new();
     if has_body {
         if exchange.header(Side::Request, "content-type").is_none() {
@@ -44,6 +48,28 @@ pub fn command(exchange: &Exchange, request_body: &[u8]) -> String {
     }
     let comments: String = notes.iter().map(|note| format!("# {}\n", note.replace(is_hidden, " "))).collect();
     format!("{comments}{pipe}{}", lines.join(" \\\n  "))
+}
+
+fn opens_socket(exchange: &Exchange, is_socket_url: bool) -> bool {
+    // Proxies write a handshake with an http: URL.
+    let names_websocket =
+        |name| exchange.header(Side::Request, name).is_some_and(|value| value.eq_ignore_ascii_case("websocket"));
+    let is_handshake = is_socket_url || names_websocket("upgrade") || names_websocket(":protocol");
+    is_handshake && matches!(exchange.method(), "GET" | "CONNECT")
+}
+
+/// What RFC 6455 §4.1 requires beyond the recorded headers. Provisional ones and those of HTTP/2 lack some of it.
+fn handshake_options(exchange: &Exchange) -> Vec<String> {
+    let mut options = vec!["--http1.1".into(), "--no-buffer".into(), "--header 'Connection: Upgrade'".into()];
+    // Any 16 bytes in base64 will do as a key.
+    let required =
+        [("Upgrade", "websocket"), ("Sec-WebSocket-Version", "13"), ("Sec-WebSocket-Key", "d2lyZW1pcnJvciBjdXJsIQ==")];
+    for (name, value) in required {
+        if exchange.header(Side::Request, name).is_none() {
+            options.push(format!("--header '{name}: {value}'"));
+        }
+    }
+    options
 }
 
 fn shortfall(body: &Body) -> Option<String> {
@@ -169,6 +195,31 @@ mod tests {
         let text = command(&exchange("POST", "http://a.test/", &headers, Some(Body::cut(2, "cut\nexit 1"))), b"@x");
         assert!(text.starts_with("# The recorded body is partial: 'cut exit 1'\n# The header '@file' is left out"));
         assert_eq!(run(&text).0, ["http://a.test/", "--header", "Content-Type:", "--data-raw", "@x"]);
+    }
+
+    #[tokio::test]
+    async fn a_real_server_accepts_the_handshake_of_a_socket() {
+        let wire = [
+            ("Connection", "Upgrade"),
+            ("Upgrade", "websocket"),
+            ("Sec-WebSocket-Version", "13"),
+            ("Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA=="),
+        ];
+        let http2 = [(":protocol", "websocket"), ("sec-websocket-version", "13")];
+        for (method, scheme, headers) in
+            [("GET", "ws", &wire[..]), ("GET", "http", &wire), ("GET", "ws", &[]), ("CONNECT", "ws", &http2)]
+        {
+            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let url = format!("{scheme}://{}/chat", listener.local_addr().unwrap());
+            let server = async {
+                let mut socket = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await.unwrap();
+                futures::SinkExt::send(&mut socket, "welcome".into()).await.unwrap();
+            };
+            let mut shell = tokio::process::Command::new("sh");
+            shell.args(["-c", &command(&exchange(method, &url, headers, None), b"")]).env("no_proxy", "*");
+            let (output, ()) = tokio::join!(shell.output(), server);
+            assert!(output.unwrap().stdout.ends_with(b"welcome"), "{method} {headers:?}");
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Failure;
-use super::lenient::Text;
+use super::lenient::{Json, Text};
 use super::schema::{self, Entry, Pair};
 use crate::model::{
     CallFrame, Connection, Exchange, Header, Headers, Initiator, Request, Requester, Response, Source, Timings, Tls,
@@ -20,20 +20,21 @@ pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
         }
     }
     let status = response.status.or_zero() as u32;
-    let error = [&*response.error, &*response.failure_text].into_iter().find(|error| !error.is_empty());
+    // Firefox gives status 0 to some responses of which it has the headers and the body.
+    let has_response = status != 0 || !response.headers.is_empty() || response.content.has_text();
     let mime_type = response.content.mime_type.split(';').next().unwrap_or_default().trim();
     let sent_order = own.map(|own| *own.request_wire_order);
     let received_order = own.map(|own| *own.response_wire_order);
     Ok(Exchange {
         id,
-        start_time: entry.started_date_time.0,
+        start_time: entry.started_date_time.time,
         request: Some(Request {
             method: request.method.to_string(),
             url: if own.is_some() { request.url.to_string() } else { as_sent(&request.url) },
             headers: Some(headers(&request.headers, &request.headers_state, &request.headers_reason, sent_order)),
             body: None,
         }),
-        response: (status != 0).then(|| Response {
+        response: has_response.then(|| Response {
             status,
             status_text: response.status_text.to_string(),
             headers: Some(headers(
@@ -46,14 +47,14 @@ pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
             mime_type: if mime_type == "x-unknown" { String::new() } else { mime_type.to_ascii_lowercase() },
             transfer_size: response.transfer_size.whole().unwrap_or(0),
         }),
-        error: error.unwrap_or(if status == 0 { "the HAR has no response" } else { "" }).to_owned(),
+        error: error(response, has_response),
         resource_type: match entry.resource_type.is_empty() && !entry.socket_messages.is_empty() {
             true => "websocket".to_owned(),
             false => entry.resource_type.to_ascii_lowercase(),
         },
         source: source(entry, status).into(),
         requester: unless_default(requester(entry)),
-        initiator: unless_default(initiator(&entry.initiator)),
+        initiator: unless_default(initiator(entry)),
         connection: unless_default(connection(entry)),
         timings: timings(entry),
         rules: own.map(|own| own.rules.clone()).unwrap_or_default(),
@@ -75,6 +76,28 @@ pub fn as_sent(url: &str) -> String {
     }
 }
 
+fn error(response: &schema::Response, has_response: bool) -> String {
+    let stated = [error_text(&response.error), response.failure_text.to_string(), response.error_message.to_string()];
+    match stated.into_iter().find(|error| !error.is_empty()) {
+        Some(error) => error,
+        None if response.status.or_zero() >= 1.0 => String::new(),
+        None if has_response => "the HAR gives the response no status".into(),
+        None if response.status_text.is_empty() => "the HAR has no response".into(),
+        None => format!("the HAR has no response: {}", &*response.status_text),
+    }
+}
+
+/// capture-har writes an object with a message and a code.
+fn error_text(error: &Json) -> String {
+    let value: Value = error.parse().unwrap_or_default();
+    match (value["message"].as_str(), value["code"].as_str()) {
+        (Some(message), Some(code)) => format!("{message} ({code})"),
+        (Some(message), None) => message.to_owned(),
+        _ if value == false => String::new(),
+        _ => error.text(),
+    }
+}
+
 fn unless_default<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
@@ -86,29 +109,47 @@ fn headers(pairs: &[Pair], state: &Text, reason: &Text, wire_order: Option<bool>
         Some(_) if state.is_empty() => (headers::State::Wire, ""),
         Some(_) => (headers::State::Provisional, &**reason),
     };
-    // Firefox and CDP join repeated headers with line feeds.
-    let entries = pairs.iter().flat_map(|pair| pair.value.split('\n').map(|value| Header::new(&*pair.name, value)));
-    Headers {
-        entries: entries.collect(),
-        state: state.into(),
-        reason: reason.to_owned(),
-        wire_order: wire_order.unwrap_or(false),
+    // Polly.js gives repeated headers as a list. Firefox and CDP join them with line feeds.
+    let mut entries = Vec::new();
+    for pair in pairs {
+        for joined in pair.value.texts() {
+            entries.extend(joined.split('\n').map(|value| Header::new(&*pair.name, value.trim_end_matches('\r'))));
+        }
     }
+    Headers { entries, state: state.into(), reason: reason.to_owned(), wire_order: wire_order.unwrap_or(false) }
 }
 
 fn source(entry: &Entry, status: u32) -> Source {
     if let Some(own) = &entry.own {
         return Source::from_str_name(&format!("SOURCE_{}", own.source.to_ascii_uppercase())).unwrap_or_default();
     }
-    match entry.from_cache.as_str() {
-        _ if status == 0 => Source::Unspecified,
-        _ if *entry.response.via_service_worker => Source::ServiceWorker,
-        _ if ["data:", "blob:", "file:"].iter().any(|scheme| entry.request.url.starts_with(scheme)) => Source::Browser,
+    let response = &entry.response;
+    if status == 0 {
+        return Source::Unspecified;
+    }
+    if response.via_service_worker.is_true() || response.from_service_worker.is_true() {
+        return Source::ServiceWorker;
+    }
+    if ["data:", "blob:", "file:"].iter().any(|scheme| entry.request.url.starts_with(scheme)) {
+        return Source::Browser;
+    }
+    match (&*entry.from_cache, &*entry.fetch_type) {
+        (_, "Service Worker") => Source::ServiceWorker,
+        (_, "Inspector Override") => Source::Rule,
         _ if status == 304 => Source::Revalidated,
-        Some("memory") => Source::MemoryCache,
-        Some("disk") => Source::DiskCache,
+        ("memory", _) | (_, "Memory Cache") => Source::MemoryCache,
+        ("disk" | "true", _) | (_, "Disk Cache") => Source::DiskCache,
+        _ if response.from_prefetch_cache.is_true() => Source::PrefetchCache,
+        _ if response.from_disk_cache.is_true() => Source::DiskCache,
+        _ if is_chrome_har_cache_hit(entry) => Source::MemoryCache,
         _ => Source::Network,
     }
+}
+
+/// To other tools, `beforeRequest` only says that the cache had an entry, which may not have been used.
+fn is_chrome_har_cache_hit(entry: &Entry) -> bool {
+    !entry.request_id.is_absent()
+        && entry.cache.parse::<Value>().is_some_and(|cache| cache["beforeRequest"].is_object())
 }
 
 fn requester(entry: &Entry) -> Requester {
@@ -125,7 +166,12 @@ fn requester(entry: &Entry) -> Requester {
     }
 }
 
-fn initiator(initiator: &Value) -> Initiator {
+fn initiator(entry: &Entry) -> Initiator {
+    let initiator = serde_json::from_str(&entry.initiator_detail).ok().or_else(|| entry.initiator.parse());
+    let initiator = match initiator.unwrap_or_default() {
+        Value::String(url) => return Initiator { url, ..Initiator::default() },
+        initiator => initiator,
+    };
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let from_one = |value: &Value| value.as_f64().map_or(0, |from_zero| (from_zero + 1.0) as u32);
     let frames = initiator["stack"]["callFrames"].as_array().into_iter().flatten().map(|frame| CallFrame {
@@ -156,7 +202,7 @@ fn connection(entry: &Entry) -> Connection {
         remote_ip: entry.server_ip.to_string(),
         remote_port: own.map_or(entry.server_port, |own| own.remote_port).or_zero() as u32,
         // Firefox and recent Chromes put the server's port here, which identifies no connection.
-        id: own.and_then(|_| entry.connection.as_str()?.parse().ok()).unwrap_or(0),
+        id: own.and_then(|_| entry.connection.parse().ok()).unwrap_or(0),
         reused: own.is_some_and(|own| *own.connection_reused),
         tls: own.and_then(|own| own.tls.as_ref()).map(tls),
     }
@@ -170,13 +216,17 @@ fn tls(tls: &schema::Tls) -> Tls {
         subject: tls.subject.to_string(),
         issuer: tls.issuer.to_string(),
         alternative_names: tls.alternative_names.to_vec(),
-        valid_from: tls.valid_from.0,
-        valid_to: tls.valid_to.0,
+        valid_from: tls.valid_from.time,
+        valid_to: tls.valid_to.time,
     }
 }
 
 fn timings(entry: &Entry) -> Option<Timings> {
-    let Some(phases) = &entry.timings else {
+    let has_phases = |phases: &&schema::Timings| {
+        let all = [phases.blocked, phases.dns, phases.connect, phases.send, phases.wait, phases.receive];
+        entry.time.or_zero() == 0.0 || all.iter().any(|phase| phase.or_zero() > 0.0)
+    };
+    let Some(phases) = entry.timings.as_ref().filter(has_phases) else {
         return entry.time.0.map(|wait_ms| Timings { wait_ms, ..Timings::default() });
     };
     Some(Timings {

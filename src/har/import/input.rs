@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::io::{self, BufReader, Read};
 
-use super::ImportError;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-const BOM: &[u8] = b"\xef\xbb\xbf";
+use super::ImportError;
 
 /// How many more bytes may be read before the next entry starts.
 #[derive(Clone, Copy)]
@@ -36,18 +36,17 @@ impl<R: Read> Read for Rationed<'_, R> {
     }
 }
 
-pub fn open(mut input: impl Read, budget: Budget) -> Result<BufReader<impl Read>, ImportError> {
+/// The result is valid UTF-8. A BOM may say that the file is UTF-16.
+pub fn open(input: impl Read, budget: Budget) -> Result<BufReader<impl Read>, ImportError> {
+    let mut input = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(input);
     let mut start = Vec::new();
     input.by_ref().take(4).read_to_end(&mut start).map_err(ImportError::Read)?;
-    if start.starts_with(BOM) {
-        start.drain(..BOM.len());
-    }
     Err(ImportError::NotHar(match start[..] {
         [] => "the file is empty",
         [b'P', b'K', ..] => "this is a zip archive; unzip it and import the .har inside",
-        [0x1f, 0x8b, ..] => "this is a gzip file; decompress it first",
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=255, 0, 1..=255, 0] | [0, 1..=255, 0, 1..=255] => {
-            "the text is UTF-16; convert it to UTF-8 first"
+        [0x1f, ..] => "this is a gzip file; decompress it first",
+        [1..=255, 0, 1..=255, 0] | [0, 1..=255, 0, 1..=255] => {
+            "the text is UTF-16 without a BOM; convert it to UTF-8 first"
         }
         _ => return Ok(BufReader::new(Rationed(io::Cursor::new(start).chain(input), budget))),
     }))

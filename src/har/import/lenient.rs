@@ -4,7 +4,10 @@ use std::fmt;
 use std::ops::Deref;
 
 use prost_types::Timestamp;
-use serde::de::{self, Deserialize, Deserializer, Visitor};
+use serde::Deserialize;
+use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 #[derive(Default)]
 pub struct Nullable<T>(pub T);
@@ -25,50 +28,119 @@ impl<T> Deref for Nullable<T> {
     }
 }
 
-/// A string that may hold lone surrogates, which Python and JavaScript write for bytes that are not text.
+/// Any value as text: a string as it is, and anything else as its JSON.
 #[derive(Default)]
-pub struct Text {
-    pub string: String,
-    /// Whether something in it was replaced by U+FFFD.
-    pub repaired: bool,
-}
+pub struct Text(pub String);
 
 impl Deref for Text {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.string
+        &self.0
     }
 }
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
-        parser.deserialize_option(TextVisitor)
+        Ok(Self(Json::deserialize(parser)?.text()))
     }
 }
 
-struct TextVisitor;
+/// A value that is kept as it was written, since tools differ in its type.
+#[derive(Default, Deserialize)]
+pub struct Json(Option<Box<RawValue>>);
 
-impl<'de> Visitor<'de> for TextVisitor {
-    type Value = Text;
+impl Json {
+    pub fn source(&self) -> &str {
+        self.0.as_ref().map_or("null", |raw| raw.get())
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn text(&self) -> String {
+        match self.source() {
+            "null" => String::new(),
+            string if string.starts_with('"') => self.parse::<Payload>().unwrap_or_default().string,
+            other => other.to_owned(),
+        }
+    }
+
+    /// The text of each item of a list, or of the value if it is no list.
+    pub fn texts(&self) -> Vec<String> {
+        if !self.source().starts_with('[') {
+            return vec![self.text()];
+        }
+        self.parse::<Vec<Self>>().unwrap_or_default().iter().map(Self::text).collect()
+    }
+
+    pub fn is_true(&self) -> bool {
+        matches!(self.source(), "true" | "1" | "\"true\"")
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.source()).ok()
+    }
+}
+
+/// The text of a body or a message. It may hold lone surrogates, which Python and JavaScript write
+/// for bytes that are not text.
+#[derive(Default)]
+pub struct Payload {
+    pub string: String,
+    /// Whether something in it was replaced by U+FFFD.
+    pub repaired: bool,
+}
+
+impl<'de> Deserialize<'de> for Payload {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
+        parser.deserialize_option(PayloadVisitor)
+    }
+}
+
+struct PayloadVisitor;
+
+impl<'de> Visitor<'de> for PayloadVisitor {
+    type Value = Payload;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a string")
     }
 
-    fn visit_none<E>(self) -> Result<Text, E> {
-        Ok(Text::default())
+    fn visit_none<E>(self) -> Result<Payload, E> {
+        Ok(Payload::default())
     }
 
-    fn visit_some<D: Deserializer<'de>>(self, parser: D) -> Result<Text, D::Error> {
+    fn visit_some<D: Deserializer<'de>>(self, parser: D) -> Result<Payload, D::Error> {
         parser.deserialize_bytes(self)
     }
 
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Payload, E> {
         Ok(match str::from_utf8(bytes) {
-            Ok(text) => Text { string: text.to_owned(), repaired: false },
-            Err(_) => Text { string: String::from_utf8_lossy(bytes).into_owned(), repaired: true },
+            Ok(text) => Payload { string: text.to_owned(), repaired: false },
+            Err(_) => Payload { string: String::from_utf8_lossy(bytes).into_owned(), repaired: true },
         })
+    }
+}
+
+/// A number, which some tools put in quotes.
+#[derive(Clone, Copy, Default)]
+pub struct Number(pub Option<f64>);
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
+        let invalid = |found: &dyn fmt::Display| de::Error::custom(format!("expected a number, but found {found}"));
+        Ok(Self(match Value::deserialize(parser)? {
+            Value::Null => None,
+            Value::Number(number) => number.as_f64(),
+            Value::String(text) if text.trim().is_empty() => None,
+            Value::String(text) => {
+                let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite());
+                Some(number.ok_or_else(|| invalid(&Value::String(text)))?)
+            }
+            other => return Err(invalid(&other)),
+        }))
     }
 }
 
@@ -88,21 +160,31 @@ impl Amount {
 
 impl<'de> Deserialize<'de> for Amount {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::<f64>::deserialize(parser)?.filter(|amount| *amount >= 0.0)))
+        Ok(Self(Number::deserialize(parser)?.0.filter(|amount| *amount >= 0.0)))
     }
 }
 
+/// An ISO 8601 time. One without an offset is read as UTC.
 #[derive(Clone, Copy, Default)]
-pub struct DateTime(pub Option<Timestamp>);
+pub struct DateTime {
+    pub time: Option<Timestamp>,
+    pub lacks_offset: bool,
+}
 
 impl<'de> Deserialize<'de> for DateTime {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
         let text = Text::deserialize(parser)?;
-        if text.is_empty() {
-            return Ok(Self(None));
+        let text = text.trim();
+        // Firefox formats a page's start from its parts, which are all NaN if it has none.
+        if text.is_empty() || text.contains("NaN") {
+            return Ok(Self::default());
         }
-        let invalid = |_| de::Error::custom(format!("{:?} is not an ISO 8601 time with an offset", text.string));
-        let time: jiff::Timestamp = text.parse().map_err(invalid)?;
-        Ok(Self(Some(Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }.normalized())))
+        let with_offset = text.parse::<jiff::Timestamp>();
+        let lacks_offset = with_offset.is_err();
+        let time = with_offset
+            .or_else(|_| jiff::tz::Offset::UTC.to_timestamp(text.parse()?))
+            .map_err(|_| de::Error::custom(format!("{text:?} is not an ISO 8601 time")))?;
+        let time = Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }.normalized();
+        Ok(Self { time: Some(time), lacks_offset })
     }
 }

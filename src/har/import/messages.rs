@@ -2,7 +2,7 @@
 
 use prost_types::Timestamp;
 
-use super::{Failure, body, schema};
+use super::{Failure, body, coding, schema};
 use crate::model::{Message, event, message::Kind};
 use crate::storage::{Extents, Writer};
 
@@ -19,11 +19,15 @@ pub fn append(writer: &mut Writer, exchange_id: u64, entry: schema::Entry) -> Re
             time: item.time.0.map(timestamp),
             kind: kind.into(),
             sent: &*item.direction == "send",
-            event_name: item.event_name.string,
-            event_id: item.event_id.string,
+            event_name: item.event_name.0,
+            event_id: item.event_id.0,
             ..Message::default()
         };
-        let bytes = body::decode(item.data, kind == Kind::Binary || &*item.encoding == "base64")?;
+        let bytes = if kind == Kind::Binary || &*item.encoding == "base64" {
+            coding::base64(&item.data.string)?
+        } else {
+            item.data.string.into_bytes()
+        };
         let mut extents = Extents::default();
         if bytes.len() > INLINE_LIMIT || !item.state.is_empty() {
             message.body = Some(body::stated(&item.state, &item.reason, bytes.len() as u64));
@@ -35,7 +39,7 @@ pub fn append(writer: &mut Writer, exchange_id: u64, entry: schema::Entry) -> Re
         }
         writer.append(event::Kind::Message(message), extents);
     }
-    if let Some(time) = entry.own.and_then(|own| own.closed.0) {
+    if let Some(time) = entry.own.and_then(|own| own.closed.time) {
         let close = Message { exchange_id, time: Some(time), kind: Kind::Close.into(), ..Message::default() };
         writer.append(event::Kind::Message(close), Extents::default());
     }

@@ -1,15 +1,20 @@
 //! HAR import: the events of a session, made from a HAR that any tool wrote.
 
 mod body;
+mod coding;
 mod document;
 mod exchange;
+mod form;
 mod hops;
 mod input;
 mod lenient;
 mod messages;
+mod restated;
 mod schema;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tool_tests;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -46,7 +51,7 @@ pub fn read(input: impl io::Read, writer: &mut Writer) -> Result<u64, ImportErro
 fn read_limited(input: impl io::Read, writer: &mut Writer, entry_limit: u64) -> Result<u64, ImportError> {
     let unspent = Cell::new(entry_limit);
     let budget = input::Budget { limit: entry_limit, unspent: &unspent };
-    let mut import = Import { writer, count: 0, hops: Hops::default(), first_urls: HashMap::new() };
+    let mut import = Import { writer, count: 0, hops: Hops::default(), first_urls: HashMap::new(), assumed_utc: false };
     let log = document::parse(input::open(input, budget)?, budget, &mut import)?;
     import.finish(log)
 }
@@ -69,12 +74,18 @@ struct Import<'a> {
     hops: Hops,
     /// By page id. Most tools put a page's title, not its URL, in `title`.
     first_urls: HashMap<String, String>,
+    /// Whether any entry's time had no offset.
+    assumed_utc: bool,
 }
 
 impl Import<'_> {
     fn add(&mut self, mut entry: schema::Entry) -> Result<(), Failure> {
         let mut exchange = exchange::convert(self.count + 1, &entry)?;
+        if entry.own.is_none() {
+            restated::restore(&entry, &mut exchange);
+        }
         let extents = body::store_both(self.writer, &mut entry, &mut exchange)?;
+        self.assumed_utc |= entry.started_date_time.lacks_offset;
         self.hops.link(&entry, &mut exchange);
         if !entry.pageref.is_empty() {
             self.first_urls.entry(entry.pageref.to_string()).or_insert_with(|| exchange.url().to_owned());
@@ -97,16 +108,19 @@ impl Import<'_> {
                 id: page.id.to_string(),
                 url: if titled_by_url { page.title.to_string() } else { first_url },
                 page_id: page.own.map(|own| own.page.to_string()).unwrap_or_default(),
-                start_time: page.started_date_time.0,
+                start_time: page.started_date_time.time,
                 content_loaded_ms: page.page_timings.on_content_load.0,
                 loaded_ms: page.page_timings.on_load.0,
             };
             self.writer.append(Kind::Visit(visit), Extents::default());
         }
         let own = log.own.0;
-        let losses = own.losses.0.into_iter().map(|loss| Loss { time: loss.time.0, reason: loss.reason.to_string() });
+        let losses =
+            own.losses.0.into_iter().map(|loss| Loss { time: loss.time.time, reason: loss.reason.to_string() });
         let redaction = own.redacted.then(|| Loss::now("cookies and credentials were redacted in the imported HAR"));
-        for loss in losses.chain(redaction) {
+        let zone =
+            self.assumed_utc.then(|| Loss::now("times in the imported HAR have no offset, and were read as UTC"));
+        for loss in losses.chain(redaction).chain(zone) {
             self.writer.append(Kind::Loss(loss), Extents::default());
         }
         if !log.browser.name.is_empty() {

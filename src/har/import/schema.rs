@@ -1,9 +1,8 @@
-//! The fields of a HAR that the import reads. A `Value` is one whose type differs between tools.
+//! The fields of a HAR that the import reads. A `Json` is one whose type differs between tools.
 
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::lenient::{Amount, DateTime, List, Nullable, Text};
+use super::lenient::{Amount, DateTime, Json, List, Nullable, Number, Payload, Text};
 
 /// Without its entries.
 #[derive(Default)]
@@ -69,15 +68,25 @@ pub struct Entry {
     pub response: Nullable<Response>,
     #[serde(rename = "serverIPAddress")]
     pub server_ip: Text,
-    pub connection: Value,
+    pub connection: Text,
+    pub cache: Json,
     #[serde(rename = "_serverPort")]
     pub server_port: Amount,
     #[serde(rename = "_fromCache")]
-    pub from_cache: Value,
+    pub from_cache: Text,
+    /// Safari's.
+    #[serde(rename = "_fetchType")]
+    pub fetch_type: Text,
+    /// Only chrome-har writes it.
+    #[serde(rename = "_requestId")]
+    pub request_id: Json,
     #[serde(rename = "_resourceType")]
     pub resource_type: Text,
     #[serde(rename = "_initiator")]
-    pub initiator: Value,
+    pub initiator: Json,
+    /// chrome-har has only a URL in `_initiator`. This is the whole object, as a string of JSON.
+    #[serde(rename = "_initiator_detail")]
+    pub initiator_detail: Text,
     #[serde(rename = "_frameref")]
     pub frame: Text,
     #[serde(rename = "_webSocketMessages")]
@@ -111,6 +120,8 @@ pub struct Request {
     pub headers_state: Text,
     #[serde(rename = "_headersReason")]
     pub headers_reason: Text,
+    pub cookies: Json,
+    pub query_string: Json,
     pub body_size: Amount,
     pub post_data: Option<Content>,
 }
@@ -128,22 +139,54 @@ pub struct Response {
     pub headers_reason: Text,
     #[serde(rename = "redirectURL")]
     pub redirect_url: Text,
+    pub cookies: Json,
+    pub body_size: Amount,
     pub content: Nullable<Content>,
     #[serde(rename = "_transferSize")]
     pub transfer_size: Amount,
     #[serde(rename = "_error")]
-    pub error: Text,
+    pub error: Json,
+    /// BrowserMob Proxy's.
+    #[serde(rename = "_errorMessage")]
+    pub error_message: Text,
     #[serde(rename = "_failureText")]
     pub failure_text: Text,
     #[serde(rename = "_fetchedViaServiceWorker")]
-    pub via_service_worker: Nullable<bool>,
+    pub via_service_worker: Json,
+    // These three are chrome-har's.
+    pub from_service_worker: Json,
+    pub from_disk_cache: Json,
+    pub from_prefetch_cache: Json,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Pair {
     pub name: Text,
+    pub value: Json,
+}
+
+/// A field of a form.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Param {
+    pub name: Text,
+    pub value: Json,
+    pub file_name: Text,
+    pub content_type: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Cookie {
+    pub name: Text,
     pub value: Text,
+    pub path: Text,
+    pub domain: Text,
+    pub expires: Text,
+    pub same_site: Text,
+    pub http_only: Json,
+    pub secure: Json,
 }
 
 /// `content` or `postData`.
@@ -151,12 +194,17 @@ pub struct Pair {
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Content {
     pub mime_type: Text,
-    pub text: Option<Text>,
-    #[serde(alias = "_encoding")]
+    pub text: Option<Payload>,
     pub encoding: Text,
-    pub params: List<Pair>,
+    #[serde(rename = "_encoding")]
+    pub custom_encoding: Text,
+    /// Polly.js 5 marks hexadecimal text with it.
+    #[serde(rename = "_isBinary")]
+    pub is_binary: Json,
+    pub params: List<Param>,
+    pub comment: Text,
     pub size: Amount,
-    pub compression: Option<f64>,
+    pub compression: Number,
     #[serde(rename = "_file")]
     pub file: Text,
     #[serde(rename = "_sha1")]
@@ -167,6 +215,35 @@ pub struct Content {
     pub reason: Text,
 }
 
+impl Content {
+    pub fn text(&self) -> &str {
+        self.text.as_ref().map_or("", |text| &text.string)
+    }
+
+    pub fn has_text(&self) -> bool {
+        !self.text().is_empty()
+    }
+
+    /// In lower case.
+    pub fn encoding(&self) -> String {
+        let name = if self.encoding.is_empty() { &self.custom_encoding } else { &self.encoding };
+        name.trim().to_ascii_lowercase()
+    }
+
+    /// The number of bytes that the text stands for.
+    pub fn decoded_len(&self) -> u64 {
+        if self.encoding() != "base64" {
+            return self.text().len() as u64;
+        }
+        let digits = self.text().bytes().filter(|byte| *byte != b'=' && !byte.is_ascii_whitespace()).count();
+        digits as u64 * 3 / 4
+    }
+
+    pub fn is_in_a_file(&self) -> bool {
+        !self.file.is_empty() || !self.sha1.is_empty()
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Message {
@@ -174,7 +251,7 @@ pub struct Message {
     pub direction: Text,
     pub time: Amount,
     pub opcode: Amount,
-    pub data: Text,
+    pub data: Payload,
     pub event_name: Text,
     pub event_id: Text,
     #[serde(rename = "_encoding")]

@@ -16,22 +16,22 @@ fn session() -> (Writer, TempDir) {
     (Catalog::new(folder.path()).create("test").unwrap(), folder)
 }
 
-fn import(har: impl AsRef<[u8]>) -> (Store, TempDir) {
+pub fn import(har: impl AsRef<[u8]>) -> (Store, TempDir) {
     let (mut writer, folder) = session();
     let count = read(har.as_ref(), &mut writer).unwrap();
     assert_eq!(writer.store().exchanges(0).count() as u64, count);
     (writer.store().clone(), folder)
 }
 
-fn har(entries: Value) -> String {
+pub fn har(entries: Value) -> String {
     json!({ "log": { "entries": entries } }).to_string()
 }
 
-fn exchange(store: &Store, id: u64) -> Exchange {
+pub fn exchange(store: &Store, id: u64) -> Exchange {
     store.exchange(id).unwrap().into_exchange().unwrap()
 }
 
-fn body(store: &Store, id: u64, side: Side) -> (State, Vec<u8>) {
+pub fn body(store: &Store, id: u64, side: Side) -> (State, Vec<u8>) {
     let entry = store.exchange(id).unwrap();
     let body = entry.exchange().unwrap().body(side).unwrap();
     assert_eq!(body.reason.is_empty(), body.state() == State::Complete);
@@ -110,7 +110,12 @@ fn an_export_comes_back_whole() {
 
 #[test]
 fn a_foreign_body_is_complete_only_if_it_adds_up() {
-    let cases: [(Value, State, &[u8]); 10] = [
+    let cases: [(Value, State, &[u8]); 15] = [
+        (json!({ "size": 0, "text": "abc" }), State::Complete, b"abc"),
+        (json!({ "size": "6", "text": "abc" }), State::Transcoded, b"abc"),
+        (json!({ "size": 12, "text": "abcde" }), State::Transcoded, b"abcde"),
+        (json!({ "size": 99, "text": "abc" }), State::Partial, b"abc"),
+        (json!({ "size": 0, "comment": "Response bodies are not included." }), State::Unavailable, b""),
         (json!({ "size": 2.0, "text": "é" }), State::Complete, "é".as_bytes()),
         (json!({ "size": 1, "text": "é" }), State::Transcoded, "é".as_bytes()),
         (json!({ "size": -1, "text": "é" }), State::Transcoded, "é".as_bytes()),
@@ -169,13 +174,13 @@ fn an_error_names_its_cause_and_place() {
         (b"", "empty"),
         (b"PK\x03\x04", "zip archive"),
         (b"\x1f\x8b\x08", "gzip"),
-        (b"\xff\xfe{\0", "UTF-16"),
+        (b"{\0\"\0", "UTF-16"),
         (b"{\"a\":1}", "no log.entries"),
         (b"[]", "expected a HAR"),
         (b"<html>", "not valid JSON"),
         (b"{\"log\":{\"entries\":[{", "entry 1: the file ends too early"),
         (b"{\"log\":{\"entries\":[\n{}]}}", "entry 1: request.url is missing at line 2 column"),
-        (b"{\"log\":{\"entries\":[\n\n{\"time\":true}]}}", "expected f64 at line 3 column"),
+        (b"{\"log\":{\"entries\":[\n\n{\"time\":true}]}}", "expected a number, but found true at line 3 column"),
     ];
     let (mut writer, _folder) = session();
     for (input, expected) in cases {
