@@ -1,6 +1,7 @@
 """Loads a URL, prints its exchanges as they complete, then the first bytes of its document."""
 
 import os
+import re
 import sys
 
 import grpc
@@ -40,8 +41,22 @@ def follow(channel: grpc.Channel, token: str, url: str) -> None:
     print(f"First {len(chunk.data)} of {chunk.body.size} bytes: {chunk.data.decode(errors='replace')}")
 
 
+def connect(address: str) -> grpc.Channel:
+    """Refuses an address to which the token would travel in clear text."""
+    address = address.strip().rstrip("/")
+    if re.fullmatch("[0-9]+", address):
+        address = f"127.0.0.1:{address}"
+    if address.startswith("https://"):
+        return grpc.secure_channel(address.removeprefix("https://"), grpc.ssl_channel_credentials())
+    target = address.removeprefix("http://")
+    if not re.fullmatch(r"(localhost|127\.0\.0\.1|\[::1\]):[0-9]+", target):
+        sys.exit("WIREMIRROR_DAEMON must be a port on loopback, or start with https://")
+    # Otherwise gRPC would go through $http_proxy, even to loopback.
+    return grpc.insecure_channel(target, options=[("grpc.enable_http_proxy", 0)])
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2 or "WIREMIRROR_TOKEN" not in os.environ:
         sys.exit("Usage: WIREMIRROR_TOKEN=... follow.py URL")
-    daemon = os.environ.get("WIREMIRROR_DAEMON", "127.0.0.1:9477").removeprefix("http://")
-    follow(grpc.insecure_channel(daemon), os.environ["WIREMIRROR_TOKEN"], sys.argv[1])
+    channel = connect(os.environ.get("WIREMIRROR_DAEMON", "9477"))
+    follow(channel, os.environ["WIREMIRROR_TOKEN"].strip(), sys.argv[1])

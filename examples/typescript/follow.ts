@@ -6,14 +6,23 @@ import { ExchangeService } from './gen/wiremirror/v1/exchange_pb.js';
 import { PageService, WaitUntil } from './gen/wiremirror/v1/page_pb.js';
 import { SessionService } from './gen/wiremirror/v1/session_pb.js';
 
+/** Refuses an address to which the token would travel in clear text. */
+function baseUrl(address: string): string {
+  if (address.startsWith('https://')) return address;
+  const target = /^\d+$/.test(address) ? `127.0.0.1:${address}` : address.replace(/^http:\/\//, '');
+  if (/^(localhost|127\.0\.0\.1|\[::1\]):\d+\/?$/.test(target)) return `http://${target}`;
+  console.error('WIREMIRROR_DAEMON must be a port on loopback, or start with https://');
+  process.exit(1);
+}
+
 const url = process.argv[2];
-const { WIREMIRROR_DAEMON: daemon = '127.0.0.1:9477', WIREMIRROR_TOKEN: token } = process.env;
+const { WIREMIRROR_DAEMON: daemon = '9477', WIREMIRROR_TOKEN: token } = process.env;
 if (!url || !token) {
   console.error('Usage: WIREMIRROR_TOKEN=... follow.ts URL');
   process.exit(1);
 }
-const transport = createGrpcTransport({ baseUrl: daemon.includes('://') ? daemon : `http://${daemon}` });
-const auth = { headers: { authorization: `Bearer ${token}` } };
+const transport = createGrpcTransport({ baseUrl: baseUrl(daemon.trim()) });
+const auth = { headers: { authorization: `Bearer ${token.trim()}` } };
 const sessions = createClient(SessionService, transport);
 const { id: sessionId } = await sessions.createSession({ label: url }, auth);
 

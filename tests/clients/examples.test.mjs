@@ -14,7 +14,7 @@ const examples = {
 for (const [language, [program, file]] of Object.entries(examples)) {
   test(`the ${language} example follows a redirected page, and stops its session`, async (t) => {
     const [address, origin] = await Promise.all([startDaemon(t), startOrigin(t)]);
-    const env = { ...process.env, WIREMIRROR_DAEMON: address, WIREMIRROR_TOKEN: token };
+    const env = { ...process.env, WIREMIRROR_DAEMON: `${address} `, WIREMIRROR_TOKEN: token };
     const { stdout, stderr } = await promisify(execFile)(program, [file, `${origin}/moved`], { env, signal: t.signal });
 
     const lines = stdout.trimEnd().split('\n');
@@ -27,5 +27,11 @@ for (const [language, [program, file]] of Object.entries(examples)) {
     assert.equal(stderr, '');
     const { sessions } = await client(SessionService, address).listSessions({});
     assert.deepEqual(sessions.map(({ state }) => state), [Session_State.ENDED]);
+  });
+
+  test(`the ${language} example sends its token in clear text only to loopback`, async () => {
+    // With a port that cannot exist, nothing is dialled even if the check is broken.
+    const env = { ...process.env, WIREMIRROR_DAEMON: 'http://0.0.0.0:99999', WIREMIRROR_TOKEN: token };
+    await assert.rejects(promisify(execFile)(program, [file, 'about:blank'], { env }), /on loopback, or start with https/);
   });
 }
