@@ -44,6 +44,12 @@ export async function* stream(method, request, signal) {
 export const pause = (ms, signal) =>
   new Promise((resolve, reject) => setTimeout(() => (signal.aborted ? reject(signal.reason) : resolve(undefined)), ms));
 
+/** Asks without the token, since another program may have the port by now. @returns {Promise<boolean>} */
+async function isDaemonBack() {
+  const response = await fetch('/grpc.health.v1.Health/Check', { method: 'POST', body: '{}' });
+  return (await response.json()).status === 'SERVING';
+}
+
 /** Runs `work` again, once the daemon is back, whenever the connection fails. @template T @param {AbortSignal} signal @param {() => Promise<T>} work */
 export async function persist(signal, work) {
   for (;;) {
@@ -55,7 +61,7 @@ export async function persist(signal, work) {
     }
     notify('The daemon does not answer. Reconnecting…', 'waiting');
     do await pause(RETRY_MS, signal);
-    while (!(await call('grpc.health.v1.Health/Check').catch(() => false)));
+    while (!(await isDaemonBack().catch(() => false)));
     notify('');
   }
 }
