@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
-const MOST_PATTERNS: usize = 10_000;
+pub const MOST_PATTERNS: usize = 10_000;
 const LONGEST_PATTERN: usize = 8192;
 /// Up to this many are simply tried in turn.
 const FEW: usize = 8;
@@ -59,6 +59,17 @@ impl Patterns {
         let found: BTreeSet<_> = finder.find_overlapping_iter(url).map(|found| found.pattern()).collect();
         found.into_iter().filter_map(|clue| needing[clue].iter().copied().find(fits)).min()
     }
+
+    /// The indexes of the first patterns that match, up to `most` of them.
+    pub fn first_matches(&self, url: &str, most: usize) -> Vec<usize> {
+        let fits = |&at: &usize| fits(&self.texts[at], url).is_some();
+        let Some((finder, needing)) = &self.clues else {
+            return (0..self.texts.len()).filter(fits).take(most).collect();
+        };
+        let found: BTreeSet<_> = finder.find_overlapping_iter(url).map(|found| found.pattern()).collect();
+        let of_each_clue = found.into_iter().flat_map(|clue| needing[clue].iter().copied().filter(fits).take(most));
+        of_each_clue.collect::<BTreeSet<_>>().into_iter().take(most).collect()
+    }
 }
 
 /// A pattern's clue is the end of its longest literal part, since starts are often alike.
@@ -108,6 +119,8 @@ mod tests {
         fn the_first_of_many_is_found(texts in prop::collection::vec("[abc*]{1,6}", 1..30), url in "[abc]{0,7}") {
             let first = texts.iter().position(|text| by_definition(text.as_bytes(), url.as_bytes()));
             prop_assert_eq!(Patterns::new(&texts).unwrap().first_match(&url), first);
+            let all = (0..texts.len()).filter(|&at| by_definition(texts[at].as_bytes(), url.as_bytes()));
+            prop_assert_eq!(Patterns::new(&texts).unwrap().first_matches(&url, 3), all.take(3).collect::<Vec<_>>());
         }
     }
 

@@ -1,5 +1,7 @@
 //! Header lines and URLs as the taps write them.
 
+use std::sync::LazyLock;
+
 use crate::model::{Header, Headers, headers::State};
 
 /// A `data:` URL has no limit of its own, and its content is recorded as a body anyway.
@@ -86,9 +88,19 @@ pub fn url_as_sent(mut url: String) -> String {
     url
 }
 
-/// Whether it is the request with which the relay has the browser try its proxies again.
-pub fn is_relay_probe(url: &str) -> bool {
-    url.split('/').nth(2).is_some_and(|host| host.ends_with(".wiremirror.invalid"))
+/// A shared worker is made to ask for this, which shows whether rules reach it. It is random, so that
+/// no page can hide a request of its own under it.
+pub static WORKER_PROBE_PATH: LazyLock<String> =
+    LazyLock::new(|| format!("/.wiremirror-probe-{:x}", rand::random::<u64>()));
+
+pub fn is_worker_probe(url: &str) -> bool {
+    url.strip_suffix(WORKER_PROBE_PATH.as_str()).is_some_and(|origin| origin.matches('/').count() == 2)
+}
+
+/// Whether it is a request of our own: a worker's probe, or the one with which the relay has the browser
+/// try its proxies again.
+pub fn is_probe(url: &str) -> bool {
+    is_worker_probe(url) || url.split('/').nth(2).is_some_and(|host| host.ends_with(".wiremirror.invalid"))
 }
 
 pub fn is_network_url(url: &str) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Policy;
 use super::assembler::{Content, Finished, Stored, WireKey};
-use super::headers::is_relay_probe;
+use super::headers::is_probe;
 use super::prefetch::Prefetches;
 use super::spool::Spool;
 use super::touches::Touches;
@@ -208,10 +208,7 @@ impl Keeper {
     }
 
     fn admit(&self, exchange: &Exchange) -> Option<Kept> {
-        self.policy
-            .clone()
-            .filter(|policy| policy.admits(exchange.url()) && !is_relay_probe(exchange.url()))
-            .map(Kept::new)
+        self.policy.clone().filter(|policy| policy.admits(exchange.url()) && !is_probe(exchange.url())).map(Kept::new)
     }
 
     fn stored(&mut self, exchange_id: u64) -> Option<(Exchange, Extents)> {

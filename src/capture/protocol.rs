@@ -97,6 +97,9 @@ pub struct Response {
     /// Not in the event: whether one of our rules gave it.
     #[serde(skip)]
     pub from_rule: bool,
+    /// Not in the event: whether one of our rules gave it in place of the server's.
+    #[serde(skip)]
+    pub replaced_by_rule: bool,
     pub encoded_data_length: f64,
     pub timing: Option<Timing>,
     pub protocol: String,

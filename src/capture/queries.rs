@@ -100,7 +100,7 @@ impl Queries {
                 return Some(answer(query, Answer::Stored(stored)));
             }
             Place::Rule => {
-                let stored = keeper.touches.answer(&id, None).map(|body| keeper.put(query.exchange_id, &body));
+                let stored = keeper.touches.body(&id).map(|body| keeper.put(query.exchange_id, &body));
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
             Place::DownloadedFile(path) => {

@@ -24,6 +24,14 @@ pub struct Touch {
     /// The body with which a rule answered.
     pub answer: Option<Bytes>,
     pub miss: Option<Miss>,
+    /// Present if the server answered, but a rule gave the page another response in its place.
+    pub replaced: Option<Replaced>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Replaced {
+    /// Absent if it was not read to its end.
+    server_body: Option<Bytes>,
 }
 
 type SocketJudge = Box<dyn Fn(&Exchange) -> Option<Miss> + Send + Sync>;
@@ -51,18 +59,34 @@ impl Touches {
         hops.push(touch);
     }
 
-    /// The body with which a rule answered a request's latest hop to `url`, or to any URL.
-    pub(super) fn answer(&self, request_id: &str, url: Option<&str>) -> Option<Bytes> {
-        let notes = self.notes.locked();
-        let mut hops = notes.iter().filter_map(|notes| notes.get(request_id)).flat_map(|hops| hops.iter().rev());
-        hops.find(|touch| url.is_none_or(|url| touch.url == url))?.answer.clone()
+    /// Adds to the note of a request's latest hop to `url`.
+    pub fn note_replaced(&self, request_id: &str, url: &str, server_body: Option<Bytes>) {
+        self.with_latest(request_id, Some(url), |touch| touch.replaced = Some(Replaced { server_body }));
+    }
+
+    /// The body that the rules hold for a request's latest hop: their answer, or the server's that they replaced.
+    pub(super) fn body(&self, request_id: &str) -> Option<Bytes> {
+        let body = |touch: &mut Touch| touch.answer.clone().or_else(|| touch.replaced.as_ref()?.server_body.clone());
+        self.with_latest(request_id, None, body).flatten()
+    }
+
+    /// Calls `visit` with the note of a request's latest hop to `url`, or to any URL.
+    fn with_latest<T>(&self, request_id: &str, url: Option<&str>, visit: impl FnOnce(&mut Touch) -> T) -> Option<T> {
+        let mut notes = self.notes.locked();
+        let of_request = notes.iter_mut().filter_map(|notes| notes.get_mut(request_id));
+        let mut hops = of_request.flat_map(|hops| hops.iter_mut().rev());
+        hops.find(|touch| url.is_none_or(|url| touch.url == url)).map(visit)
     }
 
     /// Tells the assembler what the browser cannot: that a rule answered, or that a socket was diverted.
     pub(super) fn annotate(&self, input: &mut Input) {
         let mark = |request_id: &str, response: &mut Response| {
-            response.from_rule =
-                !response.from_service_worker && self.answer(request_id, Some(&response.url)).is_some();
+            if response.from_service_worker {
+                return;
+            }
+            let outcome = |touch: &mut Touch| (touch.answer.is_some(), touch.replaced.is_some());
+            (response.from_rule, response.replaced_by_rule) =
+                self.with_latest(request_id, Some(&response.url), outcome).unwrap_or_default();
         };
         match input {
             Input::Response(event, _) => mark(&event.request_id, &mut event.response),

@@ -199,6 +199,14 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         visitor.visit_unit()
     }
 
+    /// Text is given unchecked, since the browser passes on the bytes of a header whatever they are.
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.input.first() {
+            Some(0x60..0x80) => visitor.visit_borrowed_bytes(self.string()?),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.eat(NULL) { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -218,7 +226,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes unit unit_struct
         seq tuple tuple_struct map struct identifier
     }
 }

@@ -84,12 +84,15 @@ pub async fn record(
     let idle_timeout = args.idle_timeout.map(TryInto::try_into).transpose().context("--idle-timeout is too long")?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
     let (session_id, events) = launch::start(client, args.launch.request(url.as_deref())?).await?;
-    if rules != v1::Rules::default()
-        && let Err(refusal) =
-            client.rules().set_rules(v1::SetRulesRequest { session_id: session_id.clone(), rules: Some(rules) }).await
-    {
-        client.sessions().delete_session(v1::DeleteSessionRequest { session_id }).await?;
-        return Err(refusal.into());
+    if rules != v1::Rules::default() {
+        match client.rules().set_rules(v1::SetRulesRequest { session_id: session_id.clone(), rules: Some(rules) }).await
+        {
+            Ok(listing) => rules::warn_of_hidden(listing.get_ref()),
+            Err(refusal) => {
+                client.sessions().delete_session(v1::DeleteSessionRequest { session_id }).await?;
+                return Err(refusal.into());
+            }
+        }
     }
     note!("Recording session {session_id}");
 

@@ -101,8 +101,19 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         false if rules != v1::Rules::default() => service.add_rules(request).await?,
         false => service.list_rules(v1::ListRulesRequest { session_id }).await?,
     };
+    if rules != v1::Rules::default() {
+        warn_of_hidden(listing.get_ref());
+    }
     let text = if args.json { render::json(listing.get_ref()) + "\n" } else { table(listing.get_ref()) };
     Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+pub fn warn_of_hidden(listing: &v1::Rules) {
+    for rule in listing.rules.iter().filter(|rule| !rule.hidden_by.is_empty()) {
+        let warning =
+            format!("Rule {} is hidden by {}, which takes all of its requests first.", rule.id, rule.hidden_by);
+        note!("{}", render::plain(&warning));
+    }
 }
 
 fn table(listing: &v1::Rules) -> String {
@@ -122,7 +133,8 @@ fn table(listing: &v1::Rules) -> String {
             None => "",
         };
         let urls = if urls.is_empty() { "*".into() } else { urls.join(", ") };
-        row(rule.hits, &rule.id, format!("{action} {}", format!("{method} {urls}").trim_start()))
+        let hidden = if rule.hidden_by.is_empty() { String::new() } else { format!(" (hidden by {})", rule.hidden_by) };
+        row(rule.hits, &rule.id, format!("{action} {}{hidden}", format!("{method} {urls}").trim_start()))
     });
     let throttle =
         listing.throttle.iter().map(|throttle| format!("{:>7}  {:<12} {}\n", "", "throttle", render::json(throttle)));

@@ -1,12 +1,12 @@
 //! URL patterns and filter lists.
 
-use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use adblock::Engine;
 
+use super::frames::Requester;
 use super::request::Paused;
-use super::{BadRule, matcher};
+use super::{BadRule, filter_list, matcher, socket_table};
 use crate::api::v1::{self, blocklist::FilterList};
 use crate::pattern::Patterns;
 
@@ -14,8 +14,8 @@ pub struct Blocklist {
     shown: v1::Blocklist,
     patterns: Patterns,
     engine: Option<Engine>,
-    /// The hosts whose WebSockets the lists block: always, and from other sites only.
-    pub socket_hosts: [Vec<String>; 2],
+    /// What the lists say of WebSockets, in the form that `sockets.js` reads.
+    pub socket_table: String,
     pub hits: AtomicU64,
 }
 
@@ -24,24 +24,24 @@ impl Blocklist {
     pub fn new(mut shown: v1::Blocklist, texts: &[String]) -> Result<Self, BadRule> {
         let mut filters = Vec::new();
         for (at, (text, list)) in texts.iter().zip(&mut shown.lists).enumerate() {
-            let before = filters.len();
-            text.trim_start_matches('\u{feff}').split(['\n', '\r']).for_each(|line| add_filters(line, &mut filters));
-            if text.contains('\0') || text.trim_start().starts_with('<') {
+            let Some(added) = filter_list::filters(text) else {
                 return Err(BadRule::at(&format!("lists[{at}]"), "it is not a filter list or a hosts file in UTF-8"));
-            }
+            };
             let content =
                 list.content.take().filter(|content| matches!(content, v1::blocklist::filter_list::Content::File(_)));
-            *list = FilterList { content, filters: (filters.len() - before) as u32 };
+            *list = FilterList { content, filters: added.len() as u32 };
+            filters.extend(added);
         }
         let engine = (!filters.is_empty()).then(|| Engine::new_with_list_text(filters.join("\n")));
-        let socket_hosts = engine.as_ref().map(|engine| socket_hosts(engine, &filters)).unwrap_or_default();
-        Ok(Self {
-            patterns: matcher::url_patterns(&shown.patterns, "patterns")?,
-            shown,
-            engine,
-            socket_hosts,
-            hits: 0.into(),
-        })
+        let socket_table = match &engine {
+            Some(engine) => socket_table::build(&filters, |socket_host, page_host| {
+                let (socket, page) = (format!("wss://{socket_host}/"), format!("https://{page_host}/"));
+                is_listed(engine, &socket, &page, "websocket", "GET")
+            }),
+            None => String::new(),
+        };
+        let patterns = matcher::url_patterns(&shown.patterns, "patterns")?;
+        Ok(Self { patterns, shown, engine, socket_table, hits: 0.into() })
     }
 
     pub fn listing(&self) -> v1::Blocklist {
@@ -53,99 +53,84 @@ impl Blocklist {
     }
 
     pub fn url_patterns(&self) -> Vec<&str> {
-        self.patterns().iter().map(String::as_str).chain(self.engine.as_ref().map(|_| "*")).collect()
+        self.patterns().iter().map(String::as_str).chain(self.has_lists().then_some("*")).collect()
     }
 
-    pub fn blocks(&self, paused: &Paused, is_main_frame: impl FnOnce() -> bool) -> bool {
-        let by_list = |engine: &Engine| {
-            let kind = match paused.resource_type.as_str() {
-                "Document" if is_main_frame() => "document",
-                "Document" => "subdocument",
-                "XHR" | "Fetch" | "EventSource" => "xmlhttprequest",
-                other => &other.to_ascii_lowercase(),
-            };
-            let source = if kind == "document" {
-                Some(paused.url())
-            } else {
-                paused.header("referer").or(paused.header("origin"))
-            };
-            is_listed(engine, paused.url(), source.unwrap_or_default(), kind, &paused.request.method)
-        };
-        self.patterns.matches(paused.url()) || self.engine.as_ref().is_some_and(by_list)
+    pub fn has_lists(&self) -> bool {
+        self.engine.is_some()
     }
-}
 
-fn is_listed(engine: &Engine, url: &str, source: &str, kind: &str, method: &str) -> bool {
-    adblock::request::Request::new(url, source, kind, method)
-        .is_ok_and(|request| engine.check_network_request(&request).should_block())
-}
-
-fn is_host(text: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty() && !label.starts_with('-') && label.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
-    };
-    text.contains('.') && text.split('.').all(is_label)
-}
-
-/// Lines of a hosts file, and bare host names, are rewritten as filters, so a list may mix the kinds.
-fn add_filters(line: &str, filters: &mut Vec<String>) {
-    let line = line.trim();
-    let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#')).peekable();
-    if words.next_if(|first| first.parse::<IpAddr>().is_ok() && line.contains(char::is_whitespace)).is_some()
-        || words.peek().is_some_and(|first| is_host(first))
-    {
-        let hosts = words.filter(|word| is_host(word) && !["localhost.localdomain", "0.0.0.0"].contains(word));
-        filters.extend(hosts.map(|host| format!("||{}^", host.to_lowercase())));
-    } else if !line.is_empty()
-        && !line.starts_with(['!', '#', '['])
-        && !["##", "#@#", "#?#", "#$#"].iter().any(|mark| line.contains(mark))
-    {
-        filters.push(line.to_owned());
+    /// Whether one of its patterns matches. Lists are not asked.
+    pub fn has_pattern_for(&self, url: &str) -> bool {
+        self.patterns.matches(url)
     }
-}
 
-/// The page must decide about a WebSocket at once and by itself, so the engine is asked beforehand.
-fn socket_hosts(engine: &Engine, filters: &[String]) -> [Vec<String>; 2] {
-    let mut hosts: [Vec<String>; 2] = Default::default();
-    for host in filters
-        .iter()
-        .filter_map(|filter| filter.strip_prefix("||")?.split(['^', '$']).next())
-        .filter(|host| is_host(host))
-    {
-        let is_blocked_from = |source: &str| is_listed(engine, &format!("wss://{host}/"), source, "websocket", "GET");
-        if is_blocked_from("https://elsewhere.invalid/") {
-            hosts[usize::from(!is_blocked_from(&format!("https://{host}/")))].push(host.to_lowercase());
+    pub fn blocks(&self, paused: &Paused, requester: impl FnOnce() -> Requester) -> bool {
+        if self.has_pattern_for(paused.url()) {
+            return true;
         }
+        let Some(engine) = &self.engine else { return false };
+        let (kind, page) = match (requester(), paused.resource_type.as_str()) {
+            (Requester::Tab, _) => ("document".to_owned(), paused.url().to_owned()),
+            (Requester::Page(page), "Document") => ("subdocument".to_owned(), page),
+            (Requester::Page(page), "XHR" | "Fetch" | "EventSource") => ("xmlhttprequest".to_owned(), page),
+            (Requester::Page(page), other) => (other.to_ascii_lowercase(), page),
+        };
+        is_listed(engine, paused.url(), &page, &kind, &paused.request.method)
     }
-    hosts
+}
+
+fn is_listed(engine: &Engine, url: &str, page: &str, kind: &str, method: &str) -> bool {
+    adblock::request::Request::new(url, page, kind, method)
+        .is_ok_and(|request| engine.check_network_request(&request).should_block())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn lists_are_read_as_people_save_them() {
-        let text = "\u{feff}[Adblock Plus 2.0]\r\n! comment\r\n# comment\r\n0.0.0.0 Ads.test\tb.test # both\r\n\r\n127.0.0.1 localhost\r\n\
-            bare.test\r||third.test^$third-party\n||images.test^$image\n@@||ok.ads.test^\nsite.test##.banner\n";
+    fn blocklist(text: &str) -> Blocklist {
         let shown = v1::Blocklist { lists: vec![FilterList::default()], ..Default::default() };
-        let blocklist = Blocklist::new(shown, &[text.into()]).unwrap();
+        Blocklist::new(shown, &[text.into()]).unwrap()
+    }
 
+    #[test]
+    fn a_list_blocks_by_host_type_party_and_file_name() {
+        let blocklist = blocklist(
+            "0.0.0.0 ads.test\nbare.test\n||images.test^$image\n@@||ok.ads.test^\n_counter.js\n||co.uk^$third-party",
+        );
         assert_eq!(blocklist.listing().lists[0].filters, 6);
-        assert_eq!(blocklist.socket_hosts, [vec!["ads.test", "b.test", "bare.test"], vec!["third.test"]]);
-        for (host, expected) in [
-            ("x.ads.test", true),
-            ("ok.ads.test", false),
-            ("notbare.test", false),
-            ("images.test", false),
-            ("site.test", false),
+        for (url, expected) in [
+            ("https://x.ads.test/a", true),
+            ("https://ok.ads.test/a", false),
+            ("https://notbare.test/a", false),
+            ("https://images.test/a", false),
+            ("https://site.test/js/site_counter.js", true),
+            ("https://cdn.shop.co.uk/a", false),
+            ("https://tracker.co.uk/a", true),
         ] {
-            let request = crate::capture::protocol::Request { url: format!("https://{host}/a"), ..Default::default() };
-            assert_eq!(
-                blocklist.blocks(&Paused { request, resource_type: "Script".into(), ..Default::default() }, || false),
-                expected,
-                "{host}"
-            );
+            let request = crate::capture::protocol::Request { url: url.into(), ..Default::default() };
+            let paused = Paused { request, resource_type: "Script".into(), ..Default::default() };
+            let page = || Requester::Page("https://www.shop.co.uk".into());
+            assert_eq!(blocklist.blocks(&paused, page), expected, "{url}");
         }
+    }
+
+    #[test]
+    fn sockets_get_a_verdict_for_each_host_that_matters() {
+        let blocklist = blocklist(
+            "ads.test\n@@||ok.ads.test^\n||images.test^$image\n||t.co.uk^$third-party\n\
+             ||chat.test^$domain=shop.test|~help.shop.test\n*$websocket,third-party,domain=news.test",
+        );
+        let expected = [
+            "",
+            "* 2 00 news.test=01",
+            "ads.test 2 11",
+            "chat.test 2 00 help.shop.test=00 shop.test=11",
+            "ok.ads.test 2 00",
+            "t.co.uk 3 01",
+            "",
+        ];
+        assert_eq!(blocklist.socket_table, expected.join("\n"));
     }
 }

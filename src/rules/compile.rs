@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::blocklist::Blocklist;
+use super::header_edits;
 use super::matcher::Matcher;
 use super::replay::Replay;
 use super::static_cache::StaticCache;
@@ -26,8 +27,6 @@ const MOST_RULES: usize = 10_000;
 const LONGEST_DELAY: Duration = Duration::from_secs(3600);
 const DEFAULT_MAX_AGE: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_CACHE_BYTES: u64 = 512 << 20;
-/// The network service writes these after a request has been paused, whatever was done to it.
-const UNTOUCHABLE: [&str; 4] = ["host", "content-length", "connection", "cookie"];
 
 /// Its methods block.
 pub struct Compiler {
@@ -111,8 +110,8 @@ impl Compiler {
             }
             Some(reason) => Answer::Fail(reason),
             None => {
-                check_headers(&mock.headers, "headers")?;
-                let mut headers = mock.headers.clone();
+                header_edits::check_syntax(&mock.headers, "headers")?;
+                let mut headers = header_edits::as_bytes(&mock.headers);
                 let (body, media_type) = self.content(&mut mock.body)?.unwrap_or_default();
                 headers.extend(
                     media_type
@@ -132,22 +131,13 @@ impl Compiler {
                 "it changes nothing: give request_headers, response_headers, status or body",
             ));
         }
-        for (edits, side) in
-            [(&modify.request_headers, "request_headers"), (&modify.response_headers, "response_headers")]
-        {
-            let Some(HeaderEdits { remove, set, add }) = edits else { continue };
-            check_headers(set, &format!("{side}.set"))?;
-            check_headers(add, &format!("{side}.add"))?;
-            let mut names = remove.iter().chain(set.iter().chain(add).map(|header| &header.name));
-            if let Some(name) = names.find(|name| {
-                side == "request_headers" && UNTOUCHABLE.iter().any(|fixed| fixed.eq_ignore_ascii_case(name))
-            }) {
-                return Err(BadRule::at(side, format!("the browser does not let {name} be changed")));
-            }
-        }
+        let edits = |edits: &Option<HeaderEdits>, side: Side, place: &str| {
+            let compiled = edits.as_ref().map(|edits| header_edits::compile(edits, side));
+            compiled.transpose().map_err(|bad| bad.within(place))
+        };
         Ok(Action::Modify(Box::new(Modify {
-            request_headers: modify.request_headers.clone(),
-            response_headers: modify.response_headers.clone(),
+            request_headers: edits(&modify.request_headers, Side::Request, "request_headers")?,
+            response_headers: edits(&modify.response_headers, Side::Response, "response_headers")?,
             status: status(modify.status)?,
             body: self.content(&mut modify.body)?.map(|(body, _)| body),
         })))
@@ -238,17 +228,6 @@ fn status(asked: u32) -> Result<Option<u32>, BadRule> {
         200..600 => Ok(Some(asked)),
         _ => Err(BadRule::at("status", format!("{asked} is not from 200 to 599"))),
     }
-}
-
-/// An error does not repeat the value, which may be a secret.
-fn check_headers(headers: &[Header], place: &str) -> Result<(), BadRule> {
-    headers.iter().enumerate().try_for_each(|(at, Header { name, value })| {
-        http::HeaderName::try_from(name)
-            .map_err(|_| BadRule::at(&format!("{place}[{at}].name"), format!("{name:?} is not a header's name")))?;
-        http::HeaderValue::try_from(value).map(drop).map_err(|_| {
-            BadRule::at(&format!("{place}[{at}].value"), "it has a line break or another control character")
-        })
-    })
 }
 
 fn failure(failure: Failure) -> Option<ErrorReason> {

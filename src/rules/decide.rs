@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::frames::Requester;
+use super::header_edits::{self, is_among};
 use super::replay::Replay;
 use super::request::Paused;
+use super::response::Awaited;
 use super::{Action, Answer, BLOCKLIST, OFFLINE, Rule, RuleSet};
-use crate::api::v1::modify::HeaderEdits;
 use crate::cdp::protocol::network::ErrorReason;
 use crate::model::{Header, Miss};
 use crate::redact;
@@ -34,6 +36,7 @@ pub struct Memory {
     origins: Vec<(String, String)>,
     /// The rules that are to change the current hop's response.
     pub for_response: Vec<Arc<Rule>>,
+    pub awaited: Option<Awaited>,
 }
 
 impl Memory {
@@ -47,15 +50,15 @@ impl RuleSet {
         &self,
         paused: &Paused,
         memory: &mut Memory,
-        is_main_frame: impl FnOnce() -> bool,
+        requester: impl FnOnce() -> Requester,
     ) -> Decision {
         let by =
             |id: &str, answer| Decision { rules: vec![id.to_owned()], answer: Some(answer), ..Decision::default() };
         memory.for_response.clear();
-        if crate::capture::headers::is_relay_probe(paused.url()) {
+        if crate::capture::headers::is_probe(paused.url()) {
             return Decision::default();
         }
-        if let Some(blocklist) = self.blocklist.as_ref().filter(|blocklist| blocklist.blocks(paused, is_main_frame)) {
+        if let Some(blocklist) = self.blocklist.as_ref().filter(|blocklist| blocklist.blocks(paused, requester)) {
             blocklist.hits.fetch_add(1, Ordering::Relaxed);
             return by(BLOCKLIST, Answer::Fail(ErrorReason::BlockedByClient));
         }
@@ -72,6 +75,9 @@ impl RuleSet {
             if let Some(rule) = live().find(will_answer) {
                 return by(rule.id(), allow_preflight(paused, method));
             }
+            let changes_cors =
+                |rule: &&Arc<Rule>| rule.edits_cors() && rule.matcher.matches_target(method, paused.url());
+            memory.for_response = live().filter(changes_cors).cloned().collect();
         }
         let matching: Vec<&Arc<Rule>> = live().filter(|rule| rule.matcher.matches(paused)).collect();
         let mut decision = Decision::default();
@@ -84,7 +90,7 @@ impl RuleSet {
                 }
                 let is_home = memory.origins.iter().any(|(id, origin)| id == rule.id() && origin == paused.origin());
                 let headers = decision.request_headers.get_or_insert_with(|| paused.headers().to_vec());
-                edit(headers, edits, |header| is_home || !redact::is_credential_header(&header.name));
+                header_edits::apply(headers, edits, |header| is_home || !redact::is_credential_header(&header.name));
             }
             if modify.response_headers.is_some() || modify.status.is_some() || modify.body.is_some() {
                 memory.for_response.push((*rule).clone());
@@ -106,7 +112,7 @@ impl RuleSet {
                 };
                 if let Some(answer) = answer {
                     decision.take_part(rule);
-                    let answer = change_response(answer, &std::mem::take(&mut memory.for_response)).0;
+                    let answer = change_response(answer, &std::mem::take(&mut memory.for_response), paused).0;
                     // A recorded or cached response keeps the server's own word on who may read it.
                     let answer = if turn == 0 { allow_cross_origin(answer, paused) } else { answer };
                     return Decision { answer: Some(answer), ..decision };
@@ -144,24 +150,37 @@ impl Decision {
     }
 }
 
-fn edit(headers: &mut Vec<Header>, edits: &HeaderEdits, may_add: impl Fn(&Header) -> bool) {
-    let set = || edits.set.iter().filter(|header| may_add(header));
-    headers.retain(|header| !edits.remove.iter().chain(set().map(|set| &set.name)).any(|name| header.is(name)));
-    headers.extend(set().chain(edits.add.iter().filter(|header| may_add(header))).cloned());
+impl Rule {
+    /// Such edits can work only if they also apply to the preflight.
+    fn edits_cors(&self) -> bool {
+        let Action::Modify(modify) = &self.action else { return false };
+        let Some(edits) = &modify.response_headers else { return false };
+        edits.set.iter().chain(&edits.add).any(is_cors_header)
+    }
 }
 
-/// Applies `modify` rules to a response, and also returns whether its body has been replaced.
-pub fn change_response(mut answer: Answer, rules: &[Arc<Rule>]) -> (Answer, bool) {
+fn is_cors_header(header: &Header) -> bool {
+    is_among(&header.name, &["access-control-*"])
+}
+
+/// Applies `modify` rules to the response to `paused`, and also returns whether its body has been replaced.
+pub fn change_response(mut answer: Answer, rules: &[Arc<Rule>], paused: &Paused) -> (Answer, bool) {
+    let Answer::Respond { status, headers, body } = &mut answer else { return (answer, false) };
+    let is_preflight = paused.preflighted_method().is_some();
+    let is_redirect = (300..400).contains(status) && Header::find(headers, "location").is_some();
     let mut has_new_body = false;
-    if let Answer::Respond { status, headers, body } = &mut answer {
-        let is_redirect = (300..400).contains(status) && Header::find(headers, "location").is_some();
-        for rule in rules {
-            let Action::Modify(modify) = &rule.action else { continue };
-            if let Some(new_body) = modify.body.clone().filter(|_| !is_redirect) {
-                (*body, *headers, has_new_body) = (new_body, super::without_framing(headers), true);
+    for rule in rules {
+        let Action::Modify(modify) = &rule.action else { continue };
+        if !is_redirect && !is_preflight {
+            if let Some(new_body) = &modify.body {
+                *body = new_body.clone();
+                *headers = super::without_framing(headers);
+                has_new_body = true;
             }
-            *status = modify.status.filter(|_| !is_redirect).unwrap_or(*status);
-            modify.response_headers.iter().for_each(|edits| edit(headers, edits, |_| true));
+            *status = modify.status.unwrap_or(*status);
+        }
+        if let Some(edits) = &modify.response_headers {
+            header_edits::apply(headers, edits, |header| !is_preflight || is_cors_header(header));
         }
     }
     (answer, has_new_body)

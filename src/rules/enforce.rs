@@ -1,6 +1,5 @@
 //! Puts a session's rules in force in its browser.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,15 +8,20 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::task::AbortHandle;
 
+use super::cookies::TakenBack;
+use super::frames::{self, Frames};
+use super::local_network::LocalGrants;
+use super::shared_workers::SharedWorkers;
 use super::{Action, BadRule, RuleSet, intercept, sockets, static_cache};
 use crate::api::v1;
+use crate::capture::headers::WORKER_PROBE_PATH;
 use crate::cdp::{self, Cdp, SessionId, Target, TargetKind};
 use crate::session::Session;
 use crate::sync::Lock;
 
 /// The browser tries each pattern in turn on every request. Beyond this many, pausing all is cheaper.
 const MOST_PATTERNS: usize = 1000;
-const NO_URL: &str = "none:";
+pub(super) const NO_URL: &str = "none:";
 /// A frozen page takes a change when it thaws, before it does anything else.
 const TARGET_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -34,32 +38,33 @@ pub struct Enforcer {
     current: Mutex<Arc<RuleSet>>,
     /// Held through a change, so that changes reach the browser in order.
     applied: tokio::sync::Mutex<Applied>,
-    /// Of the requests that the browser pauses.
-    patterns: Mutex<Vec<String>>,
-    /// The shared workers that started while nothing was paused.
-    own_interceptors: Mutex<HashSet<SessionId>>,
+    pub(super) frames: Mutex<Frames>,
+    pub(super) local_grants: LocalGrants,
+    pub(super) shared_workers: SharedWorkers,
+    pub(super) taken_back: TakenBack,
     pub(super) socket_guard: sockets::Guard,
 }
 
 #[derive(Default)]
 struct Applied {
     is_listening: bool,
-
+    /// The URL patterns of the requests that the browser pauses.
+    patterns: Vec<String>,
     throttle: Option<v1::Throttle>,
     cache_filler: Option<AbortHandle>,
 }
 
 impl Enforcer {
-    /// A shared worker's loaders cannot be renewed, so each gets an interceptor from its start, with
-    /// nothing to pause until there are rules.
+    /// Does what must be done before the first rule.
     pub fn prepare(session: &Session) {
-        let (enforcer, cdp) = (session.state::<Self>(), session.cdp().clone());
+        let enforcer = session.state::<Self>();
         let rules = Arc::downgrade(&enforcer);
         session.touches().judge_sockets_with(move |socket| rules.upgrade()?.current().miss_of_socket(socket));
+        let workers = enforcer.shared_workers.clone();
+        let cdp = session.cdp().clone();
         session.targets().on_each("rules", move |target| {
-            if target.kind == TargetKind::SharedWorker && enforcer.patterns.locked().is_empty() {
-                enforcer.own_interceptors.locked().insert(target.session.clone());
-                cdp.send_raw(&target.session, "Fetch.enable", pausing(&[NO_URL.into()]));
+            if target.kind == TargetKind::SharedWorker {
+                workers.started(&cdp, target);
             }
         });
     }
@@ -80,10 +85,18 @@ impl Enforcer {
             edit(&mut rules)?;
             let rules = Arc::new(rules);
             *enforcer.current.locked() = rules.clone();
+            let mut replies = Vec::new();
             if !std::mem::replace(&mut applied.is_listening, true) {
                 tokio::spawn(intercept::run(own.clone(), enforcer.clone(), own.cdp().listen(intercept::EVENTS)));
+                let (session, enforcer) = (own.clone(), enforcer.clone());
+                let learning = tokio::spawn(async move { frames::add_existing(&session, &enforcer.frames).await });
+                replies.push(learning.map(drop).boxed());
             }
-            let mut replies = enforcer.intercept(&own, &rules).await?;
+            let had_patterns = !applied.patterns.is_empty();
+            replies.extend(enforcer.intercept(&own, &rules, &mut applied.patterns).await?);
+            if had_patterns || !applied.patterns.is_empty() {
+                replies.extend(empty_memory_caches(&own, !applied.patterns.is_empty()));
+            }
             replies.extend(enforcer.socket_guard.set(&own, &rules));
             if std::mem::replace(&mut applied.throttle, rules.throttle) != rules.throttle {
                 replies.extend(throttle(&own, rules.throttle));
@@ -96,40 +109,66 @@ impl Enforcer {
         change.await.unwrap_or(Err(cdp::Error::Closed.into()))
     }
 
-    async fn intercept(&self, session: &Session, rules: &RuleSet) -> Result<Vec<BoxFuture<'static, ()>>, cdp::Error> {
-        let (cdp, browser) = (session.cdp(), &SessionId::browser());
-        let mut patterns: Vec<String> =
-            rules.url_patterns().into_iter().map(|pattern| pattern.replace('\\', r"\\").replace('?', r"\?")).collect();
-        if patterns.len() > MOST_PATTERNS || patterns.iter().any(|pattern| pattern == "*") {
+    async fn intercept(
+        &self,
+        session: &Session,
+        rules: &RuleSet,
+        in_force: &mut Vec<String>,
+    ) -> Result<Vec<BoxFuture<'static, ()>>, cdp::Error> {
+        let cdp = session.cdp();
+        let mut patterns: Vec<String> = rules.url_patterns().into_iter().map(str::to_owned).collect();
+        if patterns.iter().any(|pattern| pattern == "*") {
             patterns = vec!["*".into()];
         }
-        let was_on = {
-            let mut in_force = self.patterns.locked();
-            if *in_force == patterns {
-                return Ok(Vec::new());
-            }
-            !std::mem::replace(&mut *in_force, patterns.clone()).is_empty()
-        };
+        if *in_force == patterns {
+            return Ok(Vec::new());
+        }
+        let was_on = !std::mem::replace(in_force, patterns.clone()).is_empty();
+        let paused = for_fetch(&patterns);
         // It is never disabled: that would let a request go out that is waiting for its mock, and cut off
         // the shared workers that started meanwhile. Without patterns, new loaders pass it by.
-        cdp.call_raw::<IgnoredAny>(browser, "Fetch.enable", pausing(&patterns)).await?;
+        let enabled = cdp.call_raw::<IgnoredAny>(&SessionId::browser(), "Fetch.enable", pausing(&paused));
+        let (workers, others): (Vec<_>, Vec<_>) =
+            session.targets().all().into_iter().partition(|target| target.kind == TargetKind::SharedWorker);
+        let mut replies = self.shared_workers.apply(cdp, &workers, &patterns, &paused);
+        enabled.await?;
         cdp.set_hurried(!patterns.is_empty());
-        let mut replies = Vec::new();
-        for target in session.targets().all() {
-            match target.kind {
-                TargetKind::SharedWorker if self.own_interceptors.locked().contains(&target.session) => {
-                    replies.push(acknowledged(cdp, &target.session, "Fetch.enable", pausing(&patterns)));
-                }
-                TargetKind::Tab | TargetKind::SharedWorker => {}
-                _ if was_on == patterns.is_empty() => replies.extend(renew_loaders(cdp, &target)),
-                _ => {}
-            }
+        if was_on == patterns.is_empty() {
+            let running = others.iter().filter(|target| target.kind != TargetKind::Tab);
+            replies.extend(running.flat_map(|target| renew_loaders(cdp, target)));
         }
         Ok(replies)
     }
 }
 
-fn pausing(patterns: &[String]) -> Value {
+/// `Fetch` also takes `?` for a wildcard.
+fn for_fetch(patterns: &[String]) -> Vec<String> {
+    if patterns.len() > MOST_PATTERNS {
+        return vec!["*".into()];
+    }
+    let mut escaped: Vec<String> =
+        patterns.iter().map(|pattern| pattern.replace('\\', r"\\").replace('?', r"\?")).collect();
+    if !escaped.is_empty() {
+        escaped.push(format!("*{}", *WORKER_PROBE_PATH));
+    }
+    escaped
+}
+
+/// What a renderer has in its memory cache is never paused. Turning the cache off empties it
+/// (`InspectorNetworkAgent::setCacheDisabled`), and leaves the HTTP cache as it is. While rules `last`, a new
+/// page or frame does the same, since its process may be an old one.
+fn empty_memory_caches(session: &Session, last: bool) -> Vec<BoxFuture<'static, ()>> {
+    let cdp = session.cdp().clone();
+    let empty = move |target: &Target| {
+        let set = |off: bool| {
+            acknowledged(&cdp, &target.session, "Network.setCacheDisabled", json!({ "cacheDisabled": off }))
+        };
+        if target.has_documents() { vec![set(true), set(false)] } else { Vec::new() }
+    };
+    session.targets().apply("memory cache", last, empty).into_iter().flatten().collect()
+}
+
+pub(super) fn pausing(patterns: &[String]) -> Value {
     json!({ "patterns": patterns.iter().map(|pattern| json!({ "urlPattern": pattern })).collect::<Value>() })
 }
 

@@ -3,19 +3,39 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use serde_json::{Value, json};
+use futures::FutureExt;
 use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::oneshot;
 
-use super::decide::{Memory, change_response};
+use super::cookies::Jar;
+use super::decide::{Decision, Memory};
+use super::paused_request::PausedRequest;
 use super::request::Paused;
-use super::{Answer, BLOCKLIST, Enforcer};
+use super::response::{Awaited, ResponseChange, WireHead};
+use super::{Answer, BLOCKLIST, Enforcer, shared_workers};
+use crate::capture::headers::{is_worker_probe, url_as_sent};
+use crate::capture::protocol::{RequestWillBeSent, SocketEvent};
 use crate::capture::touches::{Touch, blocked_socket};
-use crate::cdp::{Cdp, Event, SessionId, TargetKind};
-use crate::model::Header;
+use crate::cdp::Event;
 use crate::session::Session;
+use crate::sync::Lock;
 
-pub const EVENTS: &[&str] = &["Fetch.requestPaused", "Network.webSocketCreated"];
+pub const EVENTS: &[&str] = &[
+    "Fetch.requestPaused",
+    "Inspector.targetReloadedAfterCrash",
+    "Network.requestWillBeSent",
+    "Network.responseReceivedExtraInfo",
+    "Network.webSocketCreated",
+    // The rest are for `Frames`.
+    "Network.loadingFailed",
+    "Network.responseReceived",
+    "Page.frameAttached",
+    "Page.frameDetached",
+    "Page.frameNavigated",
+    "Target.attachedToTarget",
+];
 /// The browser does not say when a paused request has ended, so memories are dropped by age.
 const GENERATION: usize = 4096;
 
@@ -23,162 +43,163 @@ struct Interceptor {
     session: Session,
     enforcer: Arc<Enforcer>,
     memories: [HashMap<String, Memory>; 2],
+    /// For each request whose response a rule will change, by the id under which capture knows it.
+    wire_heads: HashMap<String, oneshot::Sender<WireHead>>,
 }
 
 pub async fn run(session: Session, enforcer: Arc<Enforcer>, mut events: UnboundedReceiver<Event>) {
-    let mut interceptor = Interceptor { session, enforcer, memories: Default::default() };
+    let mut interceptor = Interceptor { session, enforcer, memories: Default::default(), wire_heads: HashMap::new() };
     while let Some(event) = events.recv().await {
-        if event.method == "Network.webSocketCreated" {
-            interceptor.count_socket(&event);
-        } else if let Ok(paused) =
-            event.params.parse::<Paused>().map(|paused| Paused { session: event.session.clone(), ..paused })
-        {
-            let mut memory =
-                interceptor.memories.iter_mut().find_map(|all| all.remove(paused.job())).unwrap_or_default();
-            if paused.is_response() {
-                interceptor.response(&paused, &mut memory)
-            } else {
-                interceptor.request(&paused, &mut memory)
-            }
-            interceptor.remember(&paused, memory);
-        }
+        interceptor.handle(&event);
     }
 }
 
 impl Interceptor {
-    fn request(&self, paused: &Paused, memory: &mut Memory) {
-        let is_main_frame = || {
-            self.session
-                .targets()
-                .all()
-                .iter()
-                .any(|target| target.kind == TargetKind::Page && target.id == paused.frame_id)
-        };
-        let decision = self.enforcer.current().decide(paused, memory, is_main_frame);
-        if !decision.rules.is_empty() || decision.miss.is_some() {
-            let answer =
-                if let Some(Answer::Respond { body, .. }) = &decision.answer { Some(body.clone()) } else { None };
-            let url = crate::capture::headers::url_as_sent(paused.url().to_owned());
-            self.session
-                .touches()
-                .note(&paused.network_id, Touch { url, rules: decision.rules, answer, miss: decision.miss });
-        }
-        let held = Held::of(&self.session, paused);
-        match decision.answer {
-            Some(answer) if decision.delay.is_zero() => held.give(answer),
-            Some(answer) => {
-                tokio::spawn(async move {
-                    tokio::time::sleep(decision.delay).await;
-                    held.give(answer);
-                });
+    fn handle(&mut self, event: &Event) {
+        match event.method.as_str() {
+            "Fetch.requestPaused" => match event.params.parse::<Paused>() {
+                Ok(paused) => self.paused(Paused { session: event.session.clone(), ..paused }),
+                Err(error) => tracing::warn!(%error, "a paused request is left unanswered"),
+            },
+            "Inspector.targetReloadedAfterCrash" => {
+                self.enforcer.shared_workers.restarted(self.session.cdp(), &event.session)
             }
-            None => {
-                let mut params = json!({ "interceptResponse": !memory.for_response.is_empty() });
-                decision.request_headers.into_iter().for_each(|headers| params["headers"] = entries(&joined(headers)));
-                held.resume("Fetch.continueRequest", params);
-            }
+            "Network.requestWillBeSent" => self.count_cut_off_request(event),
+            "Network.responseReceivedExtraInfo" => self.pass_wire_head_on(event),
+            "Network.webSocketCreated" => self.count_socket(event),
+            _ => self.enforcer.frames.locked().observe(event, self.session.targets()),
         }
     }
 
-    fn response(&self, paused: &Paused, memory: &mut Memory) {
-        let (held, rules) = (Held::of(&self.session, paused), std::mem::take(&mut memory.for_response));
-        let Some(status) = paused.response_status_code.filter(|_| !rules.is_empty()) else {
-            return held.resume("Fetch.continueRequest", json!({}));
-        };
-        let headers = paused.response_headers.iter().map(|header| Header::new(&header.name, &header.value)).collect();
-        match change_response(Answer::Respond { status, headers, body: Default::default() }, &rules) {
-            (Answer::Respond { status, headers, .. }, false) => {
-                held.resume("Fetch.continueResponse", head(status, &headers))
-            }
-            (answer, _) => held.give(answer),
+    fn paused(&mut self, paused: Paused) {
+        let job = paused.job().to_owned();
+        let mut memory = self.memories.iter_mut().find_map(|all| all.remove(&job)).unwrap_or_default();
+        if paused.is_response() {
+            self.response(paused, &mut memory);
+        } else {
+            self.request(&paused, &mut memory);
         }
-    }
-
-    fn remember(&mut self, paused: &Paused, memory: Memory) {
         if self.memories[0].len() >= GENERATION {
             self.memories = [HashMap::new(), std::mem::take(&mut self.memories[0])];
+            self.wire_heads.retain(|_, waiting| !waiting.is_closed());
         }
-        self.memories[0].extend((!memory.is_empty()).then(|| (paused.job().to_owned(), memory)));
+        if !memory.is_empty() {
+            self.memories[0].insert(job, memory);
+        }
+    }
+
+    fn request(&mut self, paused: &Paused, memory: &mut Memory) {
+        let request = PausedRequest::new(self.session.cdp(), paused);
+        if is_worker_probe(paused.url()) {
+            return request.answer(shared_workers::probe_answer());
+        }
+        let Decision { answer, delay, request_headers, .. } = self.decide(paused, memory);
+        if let Some(answer) = answer {
+            return self.answer(request, paused, answer, delay);
+        }
+        if memory.for_response.is_empty() {
+            return request.send(request_headers, false);
+        }
+        let awaited = self.await_response(paused, memory);
+        match awaited.cookies_before.clone() {
+            Some(cookies_before) => drop(tokio::spawn(cookies_before.map(|_| request.send(request_headers, true)))),
+            None => request.send(request_headers, true),
+        }
+        memory.awaited = Some(awaited);
+    }
+
+    /// Asks the rules, and tells capture what they made of the request.
+    fn decide(&self, paused: &Paused, memory: &mut Memory) -> Decision {
+        let requester = || self.enforcer.frames.locked().requester(paused);
+        let mut decision = self.enforcer.current().decide(paused, memory, requester);
+        if !decision.rules.is_empty() || decision.miss.is_some() {
+            let answer = match &decision.answer {
+                Some(Answer::Respond { body, .. }) => Some(body.clone()),
+                _ => None,
+            };
+            let url = url_as_sent(paused.url().to_owned());
+            let rules = std::mem::take(&mut decision.rules);
+            let touch = Touch { url, rules, answer, miss: decision.miss.take(), replaced: None };
+            self.session.touches().note(&paused.network_id, touch);
+        }
+        decision
+    }
+
+    fn answer(&self, request: PausedRequest, paused: &Paused, answer: Answer, delay: Duration) {
+        // A worker's script has one of the last two types.
+        let makes_requests = matches!(paused.resource_type.as_str(), "Document" | "Script" | "Other");
+        let granting = match answer {
+            Answer::Respond { .. } if makes_requests => {
+                self.enforcer.local_grants.grant(self.session.cdp(), paused.url(), false)
+            }
+            _ => None,
+        };
+        if granting.is_none() && delay.is_zero() {
+            return request.answer(answer);
+        }
+        tokio::spawn(async move {
+            tokio::join!(futures::future::OptionFuture::from(granting), tokio::time::sleep(delay));
+            request.answer(answer);
+        });
+    }
+
+    fn await_response(&mut self, paused: &Paused, memory: &Memory) -> Awaited {
+        let (sender, wire_head) = oneshot::channel();
+        self.wire_heads.insert(paused.network_id.clone(), sender);
+        let session = self.enforcer.frames.locked().session_of(&paused.frame_id);
+        let page = session.filter(|session| self.session.targets().get(session).is_some_and(|own| own.has_documents()));
+        let jar = Jar { cdp: self.session.cdp().clone(), session: page.unwrap_or_default() };
+        let drops_cookies = memory.for_response.iter().any(|rule| rule.drops_server_cookies());
+        let cookies_before = (drops_cookies && paused.preflighted_method().is_none()).then(|| {
+            let jar = jar.clone();
+            async move { jar.snapshot().await }.boxed().shared()
+        });
+        Awaited { wire_head: wire_head.shared(), jar, cookies_before }
+    }
+
+    fn response(&mut self, paused: Paused, memory: &mut Memory) {
+        let rules = std::mem::take(&mut memory.for_response);
+        // A request that has failed is paused too, and has no status.
+        let Some(awaited) = memory.awaited.take().filter(|_| paused.response_status_code.is_some()) else {
+            return PausedRequest::new(self.session.cdp(), &paused).pass_response();
+        };
+        let (session, enforcer) = (self.session.clone(), self.enforcer.clone());
+        tokio::spawn(ResponseChange { session, enforcer, paused, rules, awaited }.run());
+        // A response from the cache never has a wire head.
+        if self.wire_heads.len() >= GENERATION {
+            self.wire_heads.retain(|_, waiting| !waiting.is_closed());
+        }
+    }
+
+    fn pass_wire_head_on(&mut self, event: &Event) {
+        if !self.wire_heads.is_empty()
+            && let Ok(head) = event.params.parse::<WireHead>()
+            && let Some(waiting) = self.wire_heads.remove(&head.request_id)
+        {
+            drop(waiting.send(head));
+        }
+    }
+
+    /// A worker that is out of reach fails its own requests, so nothing is paused that would count as a hit.
+    fn count_cut_off_request(&self, event: &Event) {
+        if !self.enforcer.shared_workers.is_out_of_reach(&event.session) {
+            return;
+        }
+        let Ok(RequestWillBeSent { request_id, request, .. }) = event.params.parse() else { return };
+        let current = self.enforcer.current();
+        if let Some(id) = current.count_cut_off(&request.url) {
+            let touch = Touch { url: url_as_sent(request.url), rules: vec![id.to_owned()], ..Touch::default() };
+            self.session.touches().note(&request_id, touch);
+        }
     }
 
     fn count_socket(&self, event: &Event) {
-        let Some((id, _)) = event
-            .params
-            .parse::<crate::capture::protocol::SocketEvent>()
-            .ok()
-            .and_then(|event| blocked_socket(&event.url))
-        else {
-            return;
-        };
+        let socket = event.params.parse::<SocketEvent>().ok();
+        let Some((id, _)) = socket.and_then(|socket| blocked_socket(&socket.url)) else { return };
         let current = self.enforcer.current();
-        current
-            .blocklist
-            .iter()
-            .filter(|_| id == BLOCKLIST)
-            .for_each(|blocklist| _ = blocklist.hits.fetch_add(1, Ordering::Relaxed));
+        if let Some(blocklist) = current.blocklist.as_ref().filter(|_| id == BLOCKLIST) {
+            blocklist.hits.fetch_add(1, Ordering::Relaxed);
+        }
         current.rules.iter().filter(|rule| rule.id() == id).for_each(|rule| rule.count_hit());
     }
-}
-
-/// A paused request, until it is let go.
-struct Held {
-    cdp: Cdp,
-    session: SessionId,
-    request_id: String,
-}
-
-impl Held {
-    fn of(session: &Session, paused: &Paused) -> Self {
-        Self { cdp: session.cdp().clone(), session: paused.session.clone(), request_id: paused.request_id.clone() }
-    }
-
-    fn give(self, answer: Answer) {
-        match answer {
-            Answer::Fail(reason) => self.resume("Fetch.failRequest", json!({ "errorReason": reason })),
-            Answer::Respond { status, headers, body } => {
-                let mut params = head(status, &headers);
-                params["body"] = base64_simd::STANDARD.encode_to_string(&body).into();
-                self.resume("Fetch.fulfillRequest", params);
-            }
-        }
-    }
-
-    /// If the browser refuses the command, the request fails rather than stay paused or go out unchanged.
-    fn resume(self, method: &'static str, mut params: Value) {
-        params["requestId"] = self.request_id.as_str().into();
-        let reply = self.cdp.call_raw::<serde::de::IgnoredAny>(&self.session, method, params);
-        tokio::spawn(async move {
-            if let Err(error) = reply.await {
-                tracing::debug!(method, %error, "a paused request could not go on");
-                self.cdp.send_raw(
-                    &self.session,
-                    "Fetch.failRequest",
-                    json!({ "requestId": self.request_id, "errorReason": "Failed" }),
-                );
-            }
-        });
-    }
-}
-
-fn head(status: u32, headers: &[Header]) -> Value {
-    // The browser refuses a status that it has no phrase for.
-    let phrase =
-        http::StatusCode::from_u16(status as u16).ok().and_then(|code| code.canonical_reason()).unwrap_or("Unknown");
-    json!({ "responseCode": status, "responsePhrase": phrase, "responseHeaders": entries(headers) })
-}
-
-fn entries(headers: &[Header]) -> Value {
-    headers.iter().map(|header| json!({ "name": header.name, "value": header.value })).collect()
-}
-
-/// Of a request's repeated header, the browser would keep only the last.
-fn joined(headers: Vec<Header>) -> Vec<Header> {
-    let mut joined: Vec<Header> = Vec::new();
-    for header in headers {
-        match joined.iter_mut().find(|earlier| earlier.is(&header.name)) {
-            Some(earlier) => earlier.value += &format!(", {}", header.value),
-            None => joined.push(header),
-        }
-    }
-    joined
 }

@@ -6,9 +6,8 @@ use crate::api::v1;
 use crate::pattern::Patterns;
 
 pub struct Matcher {
-    pub url_texts: Vec<String>,
+    asked: v1::Match,
     urls: Patterns,
-    method: String,
     headers: Vec<(String, Patterns)>,
     body: Option<Patterns>,
 }
@@ -26,15 +25,35 @@ impl Matcher {
             urls: url_patterns(&asked.urls, "urls")?,
             headers: headers.collect::<Result<_, _>>()?,
             body: (!asked.body.is_empty()).then(|| one(&asked.body, "body")).transpose()?,
-            method: asked.method,
-            url_texts: asked.urls,
+            asked,
         })
+    }
+
+    /// Never empty: a rule without patterns is for `*`.
+    pub fn url_patterns(&self) -> Vec<&str> {
+        if self.asked.urls.is_empty() { vec!["*"] } else { self.asked.urls.iter().map(String::as_str).collect() }
+    }
+
+    pub fn matches_url(&self, url: &str) -> bool {
+        self.urls.is_empty() || self.urls.matches(url)
     }
 
     /// All that a preflight tells of the request that is to follow.
     pub fn matches_target(&self, method: &str, url: &str) -> bool {
-        (self.method.is_empty() || self.method.eq_ignore_ascii_case(method))
-            && (self.urls.is_empty() || self.urls.matches(url))
+        (self.asked.method.is_empty() || self.asked.method.eq_ignore_ascii_case(method)) && self.matches_url(url)
+    }
+
+    /// Whether it matches every request that `other` does. That one's patterns are matched as texts.
+    pub fn covers(&self, other: &Self) -> bool {
+        let asked = &other.asked;
+        let covers_header = |(name, value): &(String, Patterns)| {
+            let mut named = asked.headers.iter().filter(|header| header.is(name));
+            named.any(|header| value.matches(if header.value.is_empty() { "*" } else { &header.value }))
+        };
+        let body = if asked.body.is_empty() { "*" } else { &asked.body };
+        other.url_patterns().iter().all(|url| self.matches_target(&asked.method, url))
+            && self.headers.iter().all(covers_header)
+            && self.body.as_ref().is_none_or(|own| own.matches(body))
     }
 
     pub fn matches(&self, paused: &Paused) -> bool {

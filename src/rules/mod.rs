@@ -2,12 +2,22 @@
 
 mod blocklist;
 mod compile;
+mod cookies;
 mod decide;
 mod enforce;
+mod filter_list;
+mod frames;
+mod header_edits;
+mod hidden;
 mod intercept;
+mod local_network;
 mod matcher;
+mod paused_request;
 mod replay;
 mod request;
+mod response;
+mod shared_workers;
+mod socket_table;
 mod sockets;
 pub mod static_cache;
 
@@ -94,6 +104,14 @@ impl Rule {
         self.shown.times > 0 && self.hits.load(Ordering::Relaxed) >= self.shown.times.into()
     }
 
+    /// Whether it removes or replaces the `Set-Cookie` headers of a response.
+    fn drops_server_cookies(&self) -> bool {
+        let Action::Modify(modify) = &self.action else { return false };
+        let Some(edits) = &modify.response_headers else { return false };
+        let mut names = edits.remove.iter().chain(edits.set.iter().map(|header| &header.name));
+        names.any(|name| name.eq_ignore_ascii_case("set-cookie"))
+    }
+
     fn count_hit(&self) {
         self.hits.fetch_add(1, Ordering::Relaxed);
     }
@@ -101,12 +119,29 @@ impl Rule {
 
 impl RuleSet {
     pub fn listing(&self) -> v1::Rules {
-        let shown = |rule: &Arc<Rule>| v1::Rule { hits: rule.hits.load(Ordering::Relaxed), ..rule.shown.clone() };
+        let shown = |(rule, hider): (&Arc<Rule>, Option<&str>)| v1::Rule {
+            hits: rule.hits.load(Ordering::Relaxed),
+            hidden_by: hider.unwrap_or_default().to_owned(),
+            ..rule.shown.clone()
+        };
+        let rules = self.rules.iter().zip(hidden::hiders(self));
         v1::Rules {
             blocklist: self.blocklist.as_ref().map(|blocklist| blocklist.listing()),
-            rules: self.rules.iter().filter(|rule| !rule.is_temporary).map(shown).collect(),
+            rules: rules.filter(|(rule, _)| !rule.is_temporary).map(shown).collect(),
             throttle: self.throttle,
         }
+    }
+
+    /// Takes a request that has failed because a rule might apply to its URL, and returns that rule's id.
+    /// It is a hit only for the blocklist, since no other rule has done its work.
+    fn count_cut_off(&self, url: &str) -> Option<&str> {
+        let is_covered = |blocklist: &&Arc<Blocklist>| blocklist.has_lists() || blocklist.has_pattern_for(url);
+        if let Some(blocklist) = self.blocklist.as_ref().filter(is_covered) {
+            blocklist.hits.fetch_add(1, Ordering::Relaxed);
+            return Some(BLOCKLIST);
+        }
+        let rule = self.rules.iter().find(|rule| !rule.is_used_up() && rule.matcher.matches_url(url));
+        rule.map(|rule| rule.id()).or(self.is_offline().then_some(OFFLINE))
     }
 
     fn is_offline(&self) -> bool {
@@ -115,11 +150,7 @@ impl RuleSet {
 
     /// The patterns of every URL that something here may apply to.
     fn url_patterns(&self) -> Vec<&str> {
-        let of_rules =
-            self.rules.iter().filter(|rule| !rule.is_used_up()).flat_map(|rule| match &rule.matcher.url_texts[..] {
-                [] => vec!["*"],
-                urls => urls.iter().map(String::as_str).collect(),
-            });
+        let of_rules = self.rules.iter().filter(|rule| !rule.is_used_up()).flat_map(|rule| rule.matcher.url_patterns());
         let of_blocklist = self.blocklist.iter().flat_map(|blocklist| blocklist.url_patterns());
         of_rules.chain(of_blocklist).chain(self.is_offline().then_some("*")).collect()
     }

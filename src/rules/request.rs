@@ -26,7 +26,8 @@ pub struct Paused {
 #[derive(Debug, Deserialize)]
 pub struct PausedHeader {
     pub name: String,
-    pub value: String,
+    /// As the server sent it, which need not be UTF-8.
+    pub value: bytes::Bytes,
 }
 
 /// As much of a request's body as can be seen.
@@ -55,6 +56,12 @@ impl Paused {
         let shown: Vec<&[u8]> = entries.iter().filter_map(|entry| Some(&entry.bytes.as_ref()?.0[..])).collect();
         let has_gaps = shown.len() < entries.len() || self.request.has_post_data && entries.is_empty();
         ShownBody { bytes: shown.concat().into(), has_gaps }
+    }
+
+    /// With one character for each byte of a value.
+    pub fn response_headers(&self) -> Vec<Header> {
+        let value = |header: &PausedHeader| header.value.iter().copied().map(char::from).collect::<String>();
+        self.response_headers.iter().map(|header| Header::new(&header.name, value(header))).collect()
     }
 
     pub fn is_response(&self) -> bool {

@@ -6,7 +6,7 @@
 /**
  * @typedef {object} SocketRules
  * @property {[string, string][]} patterns each with the id of its rule
- * @property {[string, string]} hosts blocked always, and from other sites; each host between spaces
+ * @property {string} hosts the table that socket_table.rs describes
  * @property {string} listRule the id of the rule that the hosts belong to
  * @property {string} sink where a blocked socket goes instead
  */
@@ -27,12 +27,35 @@ function guardSockets(key, rules) {
     return url.length - last.length >= at && url.endsWith(last);
   };
 
+  // A blank frame or a worker from a blob has no host in its location, but has its maker's origin.
+  const pageHost = URL.parse(globalThis.origin)?.hostname ?? location.hostname;
+
+  /** @param {string} host @param {string} domain */
+  const isUnder = (host, domain) => host === domain || host.endsWith(`.${domain}`);
+
+  /** The words of the line for a host or its nearest parent, else of that for all. @param {string} table @param {string} host */
+  const lineFor = (table, host) => {
+    const parents = host.split('.').map((_, at, labels) => labels.slice(at).join('.'));
+    for (const name of [...parents, '*']) {
+      const start = table.indexOf(`\n${name} `) + 1;
+      if (start) return table.slice(start, table.indexOf('\n', start)).split(' ');
+    }
+    return undefined;
+  };
+
+  /** @param {string} table @param {string} host */
+  const isListed = (table, host) => {
+    const line = lineFor(table, host);
+    if (!line) return false;
+    const [, siteLabels, usual, ...byDomain] = line;
+    const special = byDomain.map((word) => word.split('=')).find(([domain]) => isUnder(pageHost, domain));
+    const site = host.split('.').slice(-Number(siteLabels)).join('.');
+    return (special?.[1] ?? usual)[isUnder(pageHost, site) ? 0 : 1] === '1';
+  };
+
   /** @param {SocketRules} rules @param {URL} url */
   const blocker = ({ patterns, hosts, listRule }, url) => {
-    const site = (/** @type {string} */ host) => host.split('.').slice(-2).join('.');
-    const lists = hosts.slice(0, site(location.hostname) === site(url.hostname) ? 1 : 2);
-    const suffixes = url.hostname.split('.').map((_, at, labels) => ` ${labels.slice(at).join('.')} `);
-    if (suffixes.some((suffix) => lists.some((list) => list.includes(suffix)))) return listRule;
+    if (isListed(hosts, url.hostname)) return listRule;
     return patterns.find(([pattern]) => matches(pattern, url.href))?.[1];
   };
 

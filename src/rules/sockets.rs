@@ -89,18 +89,12 @@ fn for_sockets(rules: &RuleSet) -> Value {
     // A replay has no answer for a WebSocket, which makes it a miss.
     let strict_replays =
         rules.rules.iter().filter(|rule| matches!(&rule.action, Action::Replay(replay) if !replay.passes_misses));
-    let missed = strict_replays.flat_map(|rule| {
-        let urls = rule.matcher.url_texts.iter().map(String::as_str);
-        urls.chain(rule.matcher.url_texts.is_empty().then_some("*")).map(|pattern| (pattern, rule.id()))
-    });
+    let missed =
+        strict_replays.flat_map(|rule| rule.matcher.url_patterns().into_iter().map(|pattern| (pattern, rule.id())));
     let mut patterns: Vec<_> = blocked.chain(missed).chain(rules.is_offline().then_some(("*", OFFLINE))).collect();
     patterns.retain(|(pattern, _)| pattern.starts_with(['*', 'w']));
-    let hosts = rules
-        .blocklist
-        .as_ref()
-        .map(|blocklist| blocklist.socket_hosts.each_ref().map(|hosts| format!(" {} ", hosts.join(" "))))
-        .unwrap_or_default();
-    if patterns.is_empty() && hosts.iter().all(|hosts| hosts.trim().is_empty()) {
+    let hosts = rules.blocklist.as_ref().map_or("", |blocklist| &blocklist.socket_table);
+    if patterns.is_empty() && hosts.is_empty() {
         return Value::Null;
     }
     json!({ "patterns": patterns, "hosts": hosts, "listRule": BLOCKLIST, "sink": BLOCKED_SOCKET })

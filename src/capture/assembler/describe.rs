@@ -98,7 +98,7 @@ fn add_page_view(response: &mut Response, page: protocol::Response) {
     if response.status_text.is_empty() && response.status == page.status {
         response.status_text = page.status_text;
     }
-    if !page.mime_type.is_empty() {
+    if !page.mime_type.is_empty() && !page.replaced_by_rule {
         response.mime_type = page.mime_type;
     }
     response.transfer_size = page.encoded_data_length as u64;

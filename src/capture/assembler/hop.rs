@@ -96,7 +96,12 @@ impl Hop {
             self.local_source(),
             Some(Source::MemoryCache | Source::PrefetchCache | Source::ServiceWorker | Source::Rule)
         );
-        self.response.as_ref().is_some_and(|page| page.has_extra) && !is_copy
+        self.response.as_ref().is_some_and(|page| page.has_extra) && !is_copy || self.was_replaced()
+    }
+
+    /// Whether the server answered, but a rule gave the page another response.
+    pub fn was_replaced(&self) -> bool {
+        self.response.as_ref().is_some_and(|page| page.response.replaced_by_rule)
     }
 
     pub fn network_start(&self) -> Option<Ticks> {

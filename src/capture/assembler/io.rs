@@ -55,7 +55,7 @@ pub enum Place {
     /// The renderer's raw bytes so far. From then on, `Input::Data` brings the rest.
     Stream,
     DownloadedFile(PathBuf),
-    /// What a rule answered with.
+    /// What a rule answered with, or the server's body that a rule read before it replaced the response.
     Rule,
     /// The renderer's copy of the request's body.
     PostData,

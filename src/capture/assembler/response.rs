@@ -52,6 +52,9 @@ impl Chain {
 
     /// Moves the search for the body on, and returns the body once nothing more can be learnt.
     pub(super) fn advance_response(&mut self, world: &mut World, clock: &mut Clock) -> Option<(Body, Content)> {
+        if self.hops.back().is_some_and(Hop::was_replaced) {
+            return self.advance_replaced(world, clock);
+        }
         if !self.progress.searching {
             if !self.has_ended(clock) {
                 self.watch_open_response(world, clock);
@@ -74,6 +77,24 @@ impl Chain {
         let ending = self.ending(world, clock)?;
         let charset = self.hops.back()?.response.as_ref().map_or("", |page| &page.response.charset);
         Some(self.body.judge(&ending, self.declared_length(), charset.to_ascii_lowercase().starts_with("utf-16")))
+    }
+
+    /// The browser's copies are of what the rule gave the page, so only the rule's own copy is the server's.
+    fn advance_replaced(&mut self, world: &mut World, clock: &mut Clock) -> Option<(Body, Content)> {
+        if !std::mem::replace(&mut self.progress.searching, true) {
+            self.body.search.look_in([Place::Rule]);
+        }
+        if let Some(place) = self.body.search.next(clock) {
+            self.ask(place, world);
+        }
+        let search = &self.body.search;
+        match &search.found {
+            _ if !search.is_idle() => None,
+            Some((_, stored)) => Some(stored.describe(Body::complete(stored.extent.len))),
+            None => {
+                Some((Body::unavailable(search.why_missing("a rule replaced it before it ended")), Content::Nowhere))
+            }
+        }
     }
 
     /// Lets readers follow a body that is being streamed from its start.

@@ -19,7 +19,7 @@ function actionOf(rule) {
   const { mock, times } = rule;
   const other = /** @type {const} */ (['modify', 'replay', 'cache']).find((kind) => rule[kind]) ?? '';
   const action = !mock ? other : mock.fail === 'BLOCKED_BY_CLIENT' ? 'block' : mock.fail ? `fail: ${words(mock.fail)}` : `mock ${mock.status ?? 200}`;
-  return times ? `${action}, ${count(times, 'time')}` : action;
+  return [action, times && count(times, 'time'), rule.hiddenBy && `hidden by ${rule.hiddenBy}`].filter(Boolean).join(', ');
 }
 
 /** @param {string} sessionId @param {(rules: object) => Promise<unknown>} add */
@@ -82,7 +82,13 @@ function proxyCard(sessionId, isReadOnly) {
 export function rulesView({ session: { id: sessionId }, isReadOnly, signal }) {
   const table = h('div');
   const change = async (/** @type {string} */ method, /** @type {object} */ request) => draw(await call(`RuleService/${method}`, { sessionId, ...request }));
-  const add = (/** @type {object} */ rules) => change('AddRules', { rules }).then(() => notify('The rule is in force.'));
+  const add = async (/** @type {object} */ rules) => {
+    /** @type {Rules} */
+    const listing = await call('RuleService/AddRules', { sessionId, rules });
+    draw(listing);
+    const hider = listing.rules?.at(-1)?.hiddenBy;
+    notify(hider ? `The rule is hidden by ${hider}, which takes all of its requests first.` : 'The rule is in force.');
+  };
 
   /** @param {Rules} rules */
   function draw({ blocklist, rules = [], throttle }) {

@@ -32,7 +32,7 @@ export interface DomNode {
   documentURL?: string; form?: { value?: string; passwordLength?: number; checked?: boolean };
 }
 export interface Rule {
-  id: string; hits?: number; times?: number; match?: { urls?: string[]; method?: string };
+  id: string; hits?: number; hiddenBy?: string; times?: number; match?: { urls?: string[]; method?: string };
   mock?: { status?: number; fail?: string }; modify?: object; replay?: object; cache?: object;
 }
 export interface Rules {

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{Reply, Stage, assert_reason, page, record_with, redirect, script};
+use crate::support::{Reply, Stage, assert_reason, html, page, record_with, redirect, script, typed};
 
 /// Each tries a fetch and a WebSocket whenever it is told to, and says when both have ended.
 const TRY: &str = "self.attempt = (name, prefix) => Promise.all([get(prefix + name).catch(() => {}),
@@ -56,15 +56,13 @@ async fn a_blocklist_holds_at_once_in_all_that_is_running_and_ends_when_cleared(
     stage.daemon.call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*/bad/*"]}})).await;
 
     stage.run("await everywhere('/bad/'); await everywhere('/good/')").await;
-    // A shared worker that started before the first rule can be out of reach: see docs/rules.md.
-    let escaped = reached(&stage, "/bad/");
-    assert!(escaped.is_empty() || escaped == ["/bad/shared"], "{escaped:?}");
+    assert_eq!(reached(&stage, "/bad/"), [""; 0]);
     assert_eq!(stage.hits("/good/"), 12);
     for blocked in ["/bad/page", "/bad/socket-worker"] {
         let exchange = stage.exchange(blocked).await;
         assert!(exchange.rules == ["blocklist"] && exchange.error.contains("BLOCKED_BY_CLIENT"), "{exchange:?}");
     }
-    assert_eq!(stage.daemon.call("Rule/ListRules", json!({})).await["blocklist"]["hits"], 12 - escaped.len());
+    assert_eq!(stage.daemon.call("Rule/ListRules", json!({})).await["blocklist"]["hits"], 12);
 
     let refused =
         stage.daemon.try_call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*", "bad.test/*"]}})).await;
@@ -73,7 +71,7 @@ async fn a_blocklist_holds_at_once_in_all_that_is_running_and_ends_when_cleared(
     assert_eq!(stage.fetch("'/bad/still'").await, "failed");
     stage.daemon.call("Rule/SetBlocklist", json!({})).await;
     stage.run("await everywhere('/bad/')").await;
-    assert_eq!(stage.hits("/bad/"), 12 + escaped.len());
+    assert_eq!(stage.hits("/bad/"), 12);
 }
 
 #[tokio::test]
@@ -137,4 +135,57 @@ async fn offline_nothing_leaves_but_mocks_answer() {
     assert!(stage.fetch("'/slow'").await.starts_with("200"));
     // A throttle can only make it take longer, so this holds on any machine.
     assert!(stage.exchange("/slow").await.duration_ms() >= 290.0);
+}
+
+#[tokio::test]
+async fn a_rule_holds_for_what_is_in_the_memory_cache() {
+    let kept = |content_type, body| typed(content_type, body).header("Cache-Control", "max-age=3600");
+    let stage = Stage::new([
+        ("/", html("<link rel=stylesheet href=/a.css><script src=/a.js></script><body>")),
+        ("/a.js", kept("text/javascript", "self.ran = 'real'")),
+        ("/a.css", kept("text/css", "body { order: 7 }")),
+    ])
+    .await;
+    let load = async || {
+        stage.navigate("/").await;
+        stage.daemon.evaluate("`${self.ran} ${getComputedStyle(document.body).order}`").await
+    };
+    assert_eq!(load().await, "real 7");
+
+    stage.daemon.call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*/a.css"]}})).await;
+    assert_eq!(load().await, "real 0");
+    let headers = json!([{"name": "Cache-Control", "value": "max-age=3600"}]);
+    let mock = json!({"headers": headers, "body": {"text": "self.ran = 'mock'"}});
+    stage.add_rules(json!([{"match": {"urls": ["*/a.js"]}, "mock": mock}])).await;
+    assert_eq!(load().await, "mock 0");
+    stage.daemon.call("Rule/SetRules", json!({})).await;
+    assert_eq!(load().await, "real 7");
+    assert_eq!(stage.hits("/a."), 2, "the HTTP cache was emptied too");
+}
+
+#[tokio::test]
+async fn a_shared_worker_that_started_too_quickly_for_its_interceptor_cannot_escape() {
+    // With no script to download, these nearly always start before any command reaches them.
+    let start = "const source = `onconnect = ({ ports: [p] }) => p.onmessage = (e) =>
+            fetch('$A' + e.data).then(() => 'loaded', () => 'failed').then((outcome) => p.postMessage(outcome))`;
+        const ports = [1, 2, 3].map(() => new SharedWorker(URL.createObjectURL(new Blob([source]))).port);
+        self.ask = (path) => Promise.all(ports.map((port) => {
+            port.start(); port.postMessage(path); return message(port).then((answer) => answer.data)
+        })).then(String);
+        await ask('/first'); await done()";
+    let stage = Stage::new([("/", page(start))]).await;
+    stage.origin.done().await;
+
+    stage.daemon.call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*/bad/*"]}})).await;
+    stage.add_rules(json!([{"match": {"urls": ["*/mocked"]}, "mock": {}}])).await;
+    assert_eq!(stage.daemon.evaluate("ask('/bad/a')").await, "failed,failed,failed");
+    assert_eq!(stage.daemon.evaluate("ask('/good/a')").await, "loaded,loaded,loaded");
+    stage.run("await ask('/mocked')").await;
+    assert_eq!((stage.hits("/bad/"), stage.hits("/mocked"), stage.hits("/.wiremirror")), (0, 0, 0));
+    assert_eq!(stage.exchange("/bad/a").await.rules, ["blocklist"]);
+    assert_eq!(stage.daemon.call("Rule/ListRules", json!({})).await["blocklist"]["hits"], 3);
+    assert_eq!(stage.daemon.call("Exchange/ListExchanges", json!({"filter": "probe"})).await["exchanges"], json!(null));
+
+    stage.daemon.call("Rule/SetRules", json!({})).await;
+    assert_eq!(stage.daemon.evaluate("ask('/bad/b')").await, "loaded,loaded,loaded");
 }

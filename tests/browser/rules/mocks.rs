@@ -118,3 +118,47 @@ async fn a_rules_file_is_yaml_or_json_and_a_bad_one_changes_nothing() {
     );
     assert_eq!(stage.sandbox.run(&["rules", "--clear"]).await.assert_success().text(), "");
 }
+
+#[tokio::test]
+async fn a_local_page_that_a_rule_answers_can_reach_other_local_servers() {
+    let open = text("ok").header("Access-Control-Allow-Origin", "*");
+    let stage = Stage::new([("/", page("")), ("/api", open), ("/real", page(""))]).await;
+    let page = json!({"headers": [{"name": "Content-Type", "value": "text/html"}], "body": {"text": "mock"}});
+    stage
+        .add_rules(json!([
+            {"match": {"urls": ["*/mocked"]}, "mock": page},
+            {"match": {"urls": ["*/real"]}, "modify": {"body": {"text": "changed"}}},
+        ]))
+        .await;
+    let api = format!("'{}'", stage.origin.url("$TLS/api"));
+
+    for target in ["$B/mocked", "$C/real"] {
+        stage.navigate(target).await;
+        assert_eq!(stage.fetch(&api).await, "200 ok", "{target}");
+    }
+    stage.navigate("https://public.test/mocked").await;
+    assert_eq!(stage.fetch(&api).await, "failed");
+}
+
+#[tokio::test]
+async fn a_rule_that_an_earlier_one_hides_says_so() {
+    let stage = Stage::new([("/", page(""))]).await;
+    let rules = "blocklist: {patterns: ['*://ads.test/*']}
+rules:
+- {id: once, match: {urls: ['*/cart*']}, times: 1, mock: {}}
+- {id: posts, match: {urls: ['*/api/*'], method: POST}, mock: {}}
+- {id: cart, match: {urls: ['*/cart']}, mock: {}}
+- {id: any-user, match: {urls: ['*/api/user']}, mock: {}}
+- {id: post-user, match: {urls: ['https://a.test/api/user*'], method: post, body: '*x*'}, mock: {}}
+- {id: ads, match: {urls: ['https://ads.test/a']}, modify: {status: 500}}
+";
+    std::fs::write(stage.sandbox.path("rules.yaml"), rules).unwrap();
+
+    let outcome = stage.sandbox.run(&["rules", "--rules", "rules.yaml"]).await;
+
+    let warnings: Vec<_> =
+        outcome.assert_success().stderr.lines().map(|line| line.split(',').next().unwrap()).collect();
+    assert_eq!(warnings, ["Rule post-user is hidden by posts", "Rule ads is hidden by blocklist"]);
+    let listing = stage.daemon.call("Rule/RemoveRule", json!({"ruleId": "posts"})).await;
+    assert_eq!(listing["rules"][3]["hiddenBy"], json!(null));
+}

@@ -1,6 +1,8 @@
 //! Rules, through a real daemon and the command.
 
 mod blocking;
+mod editing;
+mod lists;
 mod mocks;
 mod modifying;
 mod replaying;

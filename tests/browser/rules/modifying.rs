@@ -45,7 +45,7 @@ async fn a_real_response_is_changed_for_the_page_and_recorded_as_it_was() {
     let (head, whole) = (stage.exchange("/head").await, stage.exchange("/whole").await);
     assert_eq!((head.status(), head.header(Side::Response, "x-old"), head.rules.len()), (200, Some("1"), 1));
     let body = stage.sandbox.run(&["body", &whole.id.to_string()]).await;
-    assert!(body.text() == "real" || !body.status.success(), "{whole:?}");
+    assert_eq!(body.assert_success().text(), "real", "{whole:?}");
 }
 
 #[tokio::test]
