@@ -7,7 +7,7 @@ use flate2::read::{MultiGzDecoder, ZlibDecoder};
 
 use super::Failure;
 use super::body::Described;
-use super::lenient::Payload;
+use super::lenient::JsonString;
 use super::schema::Content;
 use crate::model::Body;
 
@@ -18,7 +18,7 @@ const GZIP_START: &[u8] = b"\x1f\x8b";
 pub enum Decoded {
     Bytes(Vec<u8>),
     /// The tool decoded the bytes, so they may have been others.
-    Text(Payload),
+    Text(JsonString),
     /// The name of an encoding that is not known.
     Unknown(String),
 }

@@ -62,7 +62,8 @@ impl Json {
     pub fn text(&self) -> String {
         match self.source() {
             "null" => String::new(),
-            string if string.starts_with('"') => self.parse::<Payload>().unwrap_or_default().string,
+            plain if plain.starts_with('"') && !plain.contains('\\') => plain[1..plain.len() - 1].to_owned(),
+            string if string.starts_with('"') => self.parse::<JsonString>().unwrap_or_default().string,
             other => other.to_owned(),
         }
     }
@@ -72,11 +73,16 @@ impl Json {
         if !self.source().starts_with('[') {
             return vec![self.text()];
         }
-        self.parse::<Vec<Self>>().unwrap_or_default().iter().map(Self::text).collect()
+        self.items().iter().map(Self::text).collect()
     }
 
     pub fn is_true(&self) -> bool {
         matches!(self.source(), "true" | "1" | "\"true\"")
+    }
+
+    /// The items of a list. Anything that is not such a list has none.
+    pub fn items<T: DeserializeOwned>(&self) -> Vec<T> {
+        if self.source() == "[]" { Vec::new() } else { self.parse().unwrap_or_default() }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
@@ -84,42 +90,50 @@ impl Json {
     }
 }
 
-/// The text of a body or a message. It may hold lone surrogates, which Python and JavaScript write
-/// for bytes that are not text.
+/// A value that must be a string, which is quicker to read than a [`Text`]. It may hold lone
+/// surrogates, which Python and JavaScript write for bytes that are not text.
 #[derive(Default)]
-pub struct Payload {
+pub struct JsonString {
     pub string: String,
     /// Whether something in it was replaced by U+FFFD.
     pub repaired: bool,
 }
 
-impl<'de> Deserialize<'de> for Payload {
-    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
-        parser.deserialize_option(PayloadVisitor)
+impl Deref for JsonString {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.string
     }
 }
 
-struct PayloadVisitor;
+impl<'de> Deserialize<'de> for JsonString {
+    fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
+        parser.deserialize_option(StringVisitor)
+    }
+}
 
-impl<'de> Visitor<'de> for PayloadVisitor {
-    type Value = Payload;
+struct StringVisitor;
+
+impl<'de> Visitor<'de> for StringVisitor {
+    type Value = JsonString;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a string")
     }
 
-    fn visit_none<E>(self) -> Result<Payload, E> {
-        Ok(Payload::default())
+    fn visit_none<E>(self) -> Result<JsonString, E> {
+        Ok(JsonString::default())
     }
 
-    fn visit_some<D: Deserializer<'de>>(self, parser: D) -> Result<Payload, D::Error> {
+    fn visit_some<D: Deserializer<'de>>(self, parser: D) -> Result<JsonString, D::Error> {
         parser.deserialize_bytes(self)
     }
 
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Payload, E> {
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<JsonString, E> {
         Ok(match str::from_utf8(bytes) {
-            Ok(text) => Payload { string: text.to_owned(), repaired: false },
-            Err(_) => Payload { string: String::from_utf8_lossy(bytes).into_owned(), repaired: true },
+            Ok(text) => JsonString { string: text.to_owned(), repaired: false },
+            Err(_) => JsonString { string: String::from_utf8_lossy(bytes).into_owned(), repaired: true },
         })
     }
 }

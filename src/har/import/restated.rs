@@ -15,10 +15,10 @@ pub fn restore(entry: &Entry, exchange: &mut Exchange) {
     // Some tools list what follows a `?` in the fragment, which is never sent.
     let has_query_in_fragment = entry.request.url.split_once('#').is_some_and(|(_, fragment)| fragment.contains('?'));
     if !has_query_in_fragment && let Some(request) = &mut exchange.request {
-        add_query(&mut request.url, &entry.request.query_string.parse::<Vec<Pair>>().unwrap_or_default());
+        add_query(&mut request.url, &entry.request.query_string.items());
     }
     add_missing(exchange, Side::Request, "Cookie", || {
-        let cookies: Vec<Cookie> = entry.request.cookies.parse().unwrap_or_default();
+        let cookies: Vec<Cookie> = entry.request.cookies.items();
         vec![cookies.iter().map(name_and_value).collect::<Vec<_>>().join("; ")]
     });
     if let Some(post_data) = &entry.request.post_data
@@ -27,7 +27,7 @@ pub fn restore(entry: &Entry, exchange: &mut Exchange) {
         add_missing(exchange, Side::Request, "Content-Type", || vec![post_data.mime_type.to_string()]);
     }
     add_missing(exchange, Side::Response, "Set-Cookie", || {
-        entry.response.cookies.parse::<Vec<Cookie>>().unwrap_or_default().iter().map(set_cookie).collect()
+        entry.response.cookies.items().iter().map(set_cookie).collect()
     });
     if exchange.status() / 100 == 3 {
         add_missing(exchange, Side::Response, "Location", || vec![entry.response.redirect_url.to_string()]);

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::lenient::{Amount, DateTime, Json, List, Nullable, Number, Payload, Text};
+use super::lenient::{Amount, DateTime, Json, JsonString, List, Nullable, Number, Text};
 
 /// Without its entries.
 #[derive(Default)]
@@ -162,7 +162,7 @@ pub struct Response {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Pair {
-    pub name: Text,
+    pub name: JsonString,
     pub value: Json,
 }
 
@@ -194,7 +194,7 @@ pub struct Cookie {
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Content {
     pub mime_type: Text,
-    pub text: Option<Payload>,
+    pub text: Option<JsonString>,
     pub encoding: Text,
     #[serde(rename = "_encoding")]
     pub custom_encoding: Text,
@@ -251,7 +251,7 @@ pub struct Message {
     pub direction: Text,
     pub time: Amount,
     pub opcode: Amount,
-    pub data: Payload,
+    pub data: JsonString,
     pub event_name: Text,
     pub event_id: Text,
     #[serde(rename = "_encoding")]
