@@ -126,7 +126,7 @@ pub fn line(exchange: &Exchange) -> String {
         note(&format!("miss: {}", super::replay::explanation(miss).join("; ")));
     }
     for (side, name) in [(Side::Request, "request body"), (Side::Response, "body")] {
-        if let Some(body) = exchange.body(side).filter(|body| body.is_incomplete()) {
+        if let Some(body) = exchange.incomplete_body(side) {
             note(&format!("{name} {}", words(body.state().as_str_name())));
         }
     }

@@ -186,8 +186,7 @@ impl Flag {
             Self::Running => exchange.in_flight,
             Self::Failed => !exchange.error.is_empty(),
             Self::Incomplete => {
-                exchange.lacks_wire_headers()
-                    || Side::BOTH.iter().any(|&side| exchange.body(side).is_some_and(|body| body.is_incomplete()))
+                exchange.lacks_wire_headers() || Side::BOTH.iter().any(|&side| exchange.incomplete_body(side).is_some())
             }
             Self::Redirect => exchange.next_hop != 0,
             Self::FromCache => {

@@ -48,7 +48,11 @@ impl Export<'_> {
 
     fn payload(&self, entry: &Entry, side: Side) -> Result<Option<Payload<'static>>, Error> {
         let Some(body) = entry.exchange().and_then(|exchange| exchange.body(side)) else { return Ok(None) };
-        Ok(Some(Payload::stored(body, self.store.body(entry, side)?)?))
+        let mut payload = Payload::stored(body, self.store.body(entry, side)?)?;
+        if side == Side::Response && entry.exchange().is_some_and(Exchange::is_detour) {
+            payload.mark_unread();
+        }
+        Ok(Some(payload))
     }
 }
 

@@ -46,6 +46,13 @@ impl<'a> Payload<'a> {
         Ok(Self { bytes, shortfall })
     }
 
+    /// Says that whatever is missing is missing because the browser had no use for it.
+    pub fn mark_unread(&mut self) {
+        if let Some((state, _)) = &mut self.shortfall {
+            *state = "unread";
+        }
+    }
+
     pub fn size(&self) -> u64 {
         match &self.bytes {
             Bytes::Loaded(bytes) => bytes.len() as u64,

@@ -96,6 +96,23 @@ impl Exchange {
         })
     }
 
+    /// Whether it is a redirect or an answered login challenge. The browser uses only the head of
+    /// such a response, so nothing that a page got is missing with its body.
+    pub fn is_detour(&self) -> bool {
+        let is_unread = self.body(Side::Response).is_some_and(|body| body.state() == body::State::Unavailable);
+        match self.status() {
+            301..=303 | 307 | 308 => self.next_hop != 0 || is_unread,
+            401 | 407 => self.next_hop != 0,
+            _ => false,
+        }
+    }
+
+    /// That side's body, if something of it is missing that a page sent or got.
+    pub fn incomplete_body(&self, side: Side) -> Option<&Body> {
+        let body = self.body(side).filter(|body| body.is_incomplete())?;
+        (side == Side::Request || !self.is_detour()).then_some(body)
+    }
+
     /// Whether the network answered but the wire's headers could not be had.
     pub fn lacks_wire_headers(&self) -> bool {
         let provisional = |side| self.headers(side).is_some_and(|h| h.state() == headers::State::Provisional);
@@ -158,9 +175,9 @@ impl Totals {
         add(&mut self.failed, (!exchange.error.is_empty()).into());
         add(&mut self.misses, exchange.miss.is_some().into());
         add(&mut self.provisional_headers, exchange.lacks_wire_headers().into());
-        for body in Side::BOTH.into_iter().filter_map(|side| exchange.body(side)) {
-            add(&mut self.incomplete_bodies, body.is_incomplete().into());
-            add(&mut self.body_bytes, body.size);
+        for side in Side::BOTH {
+            add(&mut self.incomplete_bodies, exchange.incomplete_body(side).is_some().into());
+            add(&mut self.body_bytes, exchange.body_size(side));
         }
     }
 }

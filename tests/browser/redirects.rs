@@ -76,3 +76,19 @@ async fn a_login_challenge_is_a_hop() {
     assert_eq!(hops.map(Exchange::status), [401, 200]);
     assert_eq!(hops.map(|hop| hop.header(Side::Request, "Authorization")), [None, Some("Basic YWRhOmxvdmVsYWNl")]);
 }
+
+#[tokio::test]
+async fn the_unread_body_of_a_redirect_is_nothing_to_worry_about() {
+    let recording = record([
+        ("/", redirect(302, "/home").then("Found. Redirecting to /home").body_may_be_withheld()),
+        ("/home", page("await done()")),
+    ])
+    .await;
+
+    recording.assert_exact();
+    let listed = recording.sandbox.run(&["sessions"]).await;
+    assert!(listed.text().contains("nothing incomplete"), "{}", listed.text());
+    assert_eq!(recording.sandbox.run(&["ls", "is:incomplete", "--json"]).await.assert_success().text(), "");
+    recording.sandbox.run(&["export", "--har", "a.har"]).await.assert_success();
+    assert_eq!(recording.sandbox.read_json("a.har")["log"]["entries"][0]["response"]["content"]["_state"], "unread");
+}

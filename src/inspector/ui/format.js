@@ -24,9 +24,12 @@ export const PHASES = ['blocked', 'dns', 'connect', 'send', 'wait', 'receive'];
 export const phases = ({ timings: t = {} }) => [t.blockedMs, t.dnsMs, t.connectMs, t.sendMs, t.waitMs, t.receiveMs].map((ms) => ms ?? 0);
 
 /** What could not be had of an exchange. @param {Exchange} exchange */
-export function gaps({ request, response, source, inFlight }) {
+export function gaps({ request, response, source, inFlight, nextHop }) {
+  // The browser uses only the head of a redirect or of a login challenge that it answers.
+  const isRedirect = [301, 302, 303, 307, 308].includes(response?.status ?? 0);
+  const isDetour = nextHop || (isRedirect && response?.body?.state === 'UNAVAILABLE');
   const isSent = !inFlight && (source === 'SOURCE_NETWORK' || source === 'SOURCE_REVALIDATED');
-  const bodies = [request.body?.state, response?.body?.state].filter((state) => state && state !== 'COMPLETE' && state !== 'GROWING');
+  const bodies = [request.body?.state, isDetour ? undefined : response?.body?.state].filter((state) => state && state !== 'COMPLETE' && state !== 'GROWING');
   const provisional = isSent && [request, response].some((side) => side?.headers?.state === 'PROVISIONAL');
   return [...new Set(bodies.map(words)), ...(provisional ? ['provisional'] : [])];
 }
