@@ -17,6 +17,8 @@ const SPACING: Duration = Duration::from_millis(50);
 /// How long NetLog may stay silent after the reply, and lag behind it, before we go on without it.
 const NETLOG_PATIENCE: Duration = Duration::from_secs(2);
 const NETLOG_LAG: Duration = Duration::from_secs(60);
+/// NetLog counts as silent when this many markers in a row have not come. One may be merely late.
+const MISSES_UNTIL_SILENT: u32 = 2;
 /// A network service that crashes takes the reply with it, so the barrier is then sent again.
 const REPLY_PATIENCE: Duration = Duration::from_secs(10);
 /// Each is logged when added and when replaced, so the first is followed by a full batch.
@@ -27,6 +29,8 @@ pub struct Barrier {
     number: u64,
     started: Instant,
     state: State,
+    /// How many barriers have passed without their markers since the last marker came.
+    misses: u32,
 }
 
 #[derive(PartialEq)]
@@ -39,12 +43,13 @@ enum State {
 
 impl Barrier {
     pub fn new(taps: Taps, now: Instant) -> Self {
-        Self { taps, number: 0, started: now, state: State::Idle }
+        Self { taps, number: 0, started: now, state: State::Idle, misses: 0 }
     }
 
     /// When `poll` should next be called, if a barrier is wanted at `wanted`.
     pub fn deadline(&self, wanted: Option<Instant>) -> Option<Instant> {
         match self.state {
+            State::Idle if self.doubts_netlog() => Some(self.started + SPACING),
             State::Idle => wanted.map(|wanted| wanted.max(self.started + SPACING)),
             State::Sent { .. } => Some(self.started + REPLY_PATIENCE),
             State::Replied(at) => Some((at + NETLOG_PATIENCE).min(self.started + NETLOG_LAG)),
@@ -56,6 +61,7 @@ impl Barrier {
     pub fn poll(&mut self, cdp: &Cdp, wanted: Option<Instant>, now: Instant) -> Option<Instant> {
         self.deadline(wanted).filter(|&deadline| deadline <= now)?;
         if matches!(self.state, State::Replied(_) | State::Passed) {
+            self.misses += u32::from(self.state != State::Passed);
             self.state = State::Idle;
             return Some(self.started);
         }
@@ -65,7 +71,7 @@ impl Barrier {
         } else {
             cdp.send(&SessionId::browser(), browser::GetVersionParams {})
         };
-        self.state = State::Sent { call, marker_seen: self.taps.netlog == Mode::Off };
+        self.state = State::Sent { call, marker_seen: self.taps.netlog == Mode::Off || self.netlog_is_silent() };
         None
     }
 
@@ -87,7 +93,18 @@ impl Barrier {
         }
     }
 
+    /// Until a marker comes again, barriers do not wait for one.
+    pub fn netlog_is_silent(&self) -> bool {
+        self.misses >= MISSES_UNTIL_SILENT
+    }
+
+    /// Whether a marker has not come, and the next barrier will tell what that means.
+    pub fn doubts_netlog(&self) -> bool {
+        self.misses > 0 && !self.netlog_is_silent()
+    }
+
     pub fn marker(&mut self, number: u64) {
+        self.misses = 0;
         match &mut self.state {
             _ if number != self.number => {}
             State::Sent { marker_seen, .. } => *marker_seen = true,

@@ -6,14 +6,17 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::Deserialize;
 
 use super::assembler::{Asker, Assembler, Input, timestamp};
+use super::headers::is_network_url;
 use super::protocol::{self, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, SocketEvent};
 use super::visits::Visits;
-use crate::cdp::{Error, Event, SessionId, Target, TargetKind};
+use crate::cdp::{Error, Event, Payload, SessionId, Target, TargetKind};
 use crate::model::{Message, Requester, Visit, message::Kind};
 
 #[expect(clippy::large_enum_variant, reason = "each is consumed at once, so a box would only add an allocation")]
 pub enum News {
     Input(Input),
+    /// A request with which our script reports a form.
+    FormReport(RequestWillBeSent),
     Message(Message),
     Visit(Visit),
     Navigated {
@@ -21,7 +24,9 @@ pub enum News {
         loader_id: String,
     },
     FrameRemoved(String),
-    /// A popup without an opener has no renderer until it commits, and the browser passes our commands on only after that.
+    /// A page ran before capture was on in it. The browser does not hold back a tab that is opened by
+    /// Ctrl-click, or by a tool with a URL. A popup without an opener has no renderer until it commits,
+    /// and the browser passes our commands on only after that.
     StartedUnseen,
     Crashed,
 }
@@ -38,6 +43,7 @@ pub struct Decoder {
 struct PageEvent {
     frame: Frame,
     frame_id: String,
+    r#type: String,
     reason: String,
     timestamp: f64,
 }
@@ -49,6 +55,13 @@ struct Frame {
     loader_id: String,
     url: String,
     unreachable_url: Option<String>,
+}
+
+impl Frame {
+    /// For an error page, the URL that failed.
+    fn address(&self) -> &str {
+        self.unreachable_url.as_ref().unwrap_or(&self.url)
+    }
 }
 
 impl Decoder {
@@ -64,12 +77,19 @@ impl Decoder {
         let input = match (domain, name, target) {
             ("Network", "requestWillBeSent", Some(target)) => {
                 let mut request: RequestWillBeSent = params.parse()?;
+                if super::forms::is_from_script(&request) {
+                    news.push(News::FormReport(request));
+                    return Ok(());
+                }
                 localise(&mut request.request_id, target);
                 let mut asker = self.asker(target, &request.frame_id);
                 if target.kind == TargetKind::Page
                     && request.frame_id == target.id
                     && request.request_id == request.loader_id
                 {
+                    if request.redirect_response.is_some() && !self.visits.saw_navigation(&target.id) {
+                        news.push(News::StartedUnseen);
+                    }
                     self.visits.navigating(&target.id, &request.loader_id, request.wall_time);
                     asker.requester.visit_id.clone_from(&request.loader_id);
                 }
@@ -139,6 +159,34 @@ impl Decoder {
         Ok(())
     }
 
+    /// Takes the reply to the `Page.getFrameTree` that follows a new page's set-up. It shows a
+    /// document that was committed too early for its event to be sent.
+    pub fn first_frame_tree(&mut self, page: &Target, reply: &Payload) -> Result<Vec<News>, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Reply {
+            frame_tree: PageEvent,
+        }
+        let mut news = Vec::new();
+        if !self.visits.saw_navigation(&page.id) {
+            let frame = reply.parse::<Reply>()?.frame_tree.frame;
+            if is_network_url(frame.address()) {
+                self.committed(page, frame.loader_id.clone(), &frame, &mut news);
+            }
+        }
+        Ok(news)
+    }
+
+    fn committed(&mut self, page: &Target, id: String, frame: &Frame, news: &mut Vec<News>) {
+        let visit =
+            Visit { id, page_id: page.page_id().to_owned(), url: frame.address().to_owned(), ..Visit::default() };
+        let Some(visit) = self.visits.committed(&page.id, visit, now()) else { return };
+        if page.is_new_page && is_network_url(&visit.url) && !self.visits.saw_navigation(&page.id) {
+            news.push(News::StartedUnseen);
+        }
+        news.push(News::Visit(visit));
+    }
+
     pub fn target_ended(&mut self, target: &Target) {
         self.visits.forget(&target.id);
         self.sockets.retain(|_, (_, session)| *session != target.session);
@@ -172,12 +220,16 @@ impl Decoder {
         let time = assembler.wall_time(event.timestamp);
         let visit = match name {
             "frameNavigated" => {
-                let Frame { id: frame_id, loader_id, url, unreachable_url } = event.frame;
-                let is_main = target.kind == TargetKind::Page && frame_id == target.id;
-                let (id, page_id) = (loader_id.clone(), target.page_id().to_owned());
-                news.push(News::Navigated { frame_id, loader_id });
-                let visit = Visit { id, page_id, url: unreachable_url.unwrap_or(url), ..Visit::default() };
-                is_main.then(|| self.visits.committed(&target.id, visit, now())).flatten()
+                let frame = event.frame;
+                news.push(News::Navigated { frame_id: frame.id.clone(), loader_id: frame.loader_id.clone() });
+                if target.kind == TargetKind::Page && frame.id == target.id {
+                    let id = match event.r#type.as_str() {
+                        "BackForwardCacheRestore" => self.visits.id_for_restored(&target.id, &frame.loader_id),
+                        _ => frame.loader_id.clone(),
+                    };
+                    self.committed(target, id, &frame, news);
+                }
+                return;
             }
             "domContentEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.content_loaded_ms),
             "loadEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.loaded_ms),
@@ -291,7 +343,10 @@ impl Decoder {
                 ..message(Kind::Binary)
             },
         };
-        news.extend(exchange_id.map(|_| News::Message(message)));
+        news.push(match exchange_id {
+            Some(_) => News::Message(message),
+            None => News::Input(Input::StrayMessage { request_id }),
+        });
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::Policy;
 use super::assembler::{Content, Finished, Stored, WireKey};
-use super::headers::is_probe;
+use super::gaps::Gap;
+use super::headers::{is_probe, url_as_sent};
 use super::prefetch::Prefetches;
 use super::spool::Spool;
 use super::touches::Touches;
@@ -25,6 +26,8 @@ pub struct Keeper {
     /// An exchange stays under the policy that it started under; `None` leaves it out.
     in_flight: HashMap<u64, Option<Kept>>,
     skipped_sockets: HashSet<u64>,
+    /// The visits that were left out when they began, until they have loaded.
+    skipped_visits: HashSet<String>,
     prefetches: Prefetches,
     pub(super) spool: Spool,
     pub touches: Arc<Touches>,
@@ -44,6 +47,7 @@ impl Keeper {
             policy,
             in_flight: HashMap::new(),
             skipped_sockets: HashSet::new(),
+            skipped_visits: HashSet::new(),
             prefetches: Prefetches::default(),
             spool: Spool::default(),
             touches: Arc::default(),
@@ -55,16 +59,33 @@ impl Keeper {
         self.writer.append(Kind::Loss(Loss::now(reason)), Extents::default());
     }
 
-    pub fn notice(&mut self, notice: crate::model::Notice) {
+    /// Nothing is missed while capture is stopped, so only lasting gaps are logged then.
+    pub(super) fn gap(&mut self, gap: &Gap) {
+        if self.policy.is_some() || *gap != Gap::EarlyPage && *gap != Gap::EarlyResponse {
+            self.loss(gap.to_string());
+        }
+    }
+
+    pub fn notice(&mut self, mut notice: crate::model::Notice) {
         if self.policy.is_some() {
+            if !self.admits_page(&notice.url) {
+                notice.url.clear();
+            }
             self.writer.append(Kind::Notice(notice), Extents::default());
         }
     }
 
     pub(super) fn visit(&mut self, visit: Visit) {
-        if self.policy.is_some() {
+        let was_skipped = self.skipped_visits.remove(&visit.id);
+        if !was_skipped && self.admits_page(&visit.url) {
             self.writer.append(Kind::Visit(visit), Extents::default());
+        } else if visit.loaded_ms.is_none() {
+            self.skipped_visits.insert(visit.id);
         }
+    }
+
+    fn admits_page(&self, url: &str) -> bool {
+        self.policy.as_ref().is_some_and(|policy| policy.admits(&url_as_sent(url.to_owned())))
     }
 
     pub(super) fn pending(&mut self, exchange: Exchange) {

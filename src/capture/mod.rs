@@ -3,6 +3,8 @@
 pub mod assembler;
 mod barrier;
 mod decode;
+mod forms;
+mod gaps;
 pub mod headers;
 mod keeper;
 pub mod netlog;
@@ -11,6 +13,7 @@ mod prefetch;
 pub mod protocol;
 mod queries;
 mod recorder;
+mod refusals;
 mod spool;
 pub mod touches;
 mod visits;

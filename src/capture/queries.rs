@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::assembler::{Answer, Input, Place, Query};
+use super::forms::Forms;
 use super::keeper::Keeper;
 use crate::cdp::protocol::network::{GetRequestPostDataParams, GetResponseBodyParams, StreamResourceContentParams};
 use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targets};
@@ -30,6 +31,7 @@ pub struct Queries {
     cdp: Cdp,
     targets: Targets,
     sent: HashMap<CallId, Sent>,
+    pub forms: Forms,
     /// Its reply tells whether the browser knows durable messages.
     first_setup: Arc<OnceLock<CallId>>,
     is_too_old: bool,
@@ -61,7 +63,16 @@ impl Queries {
             let call = keep_bodies(&setup, session);
             first.get_or_init(|| call);
         });
-        Self { cdp, targets, sent: HashMap::new(), first_setup, is_too_old: false, has_crashed: false, probe: None }
+        Self {
+            cdp,
+            targets,
+            sent: HashMap::new(),
+            forms: Forms::new(),
+            first_setup,
+            is_too_old: false,
+            has_crashed: false,
+            probe: None,
+        }
     }
 
     /// From now on the browser answers `getResponseBody` only on a new connection. Returns the
@@ -99,6 +110,10 @@ impl Queries {
                 let stored = keeper.put(query.exchange_id, &std::mem::take(bytes));
                 return Some(answer(query, Answer::Stored(stored)));
             }
+            Place::Form(_) => {
+                self.forms.ask(query, Instant::now());
+                return None;
+            }
             Place::Rule => {
                 let stored = keeper.touches.body(&id).map(|body| keeper.put(query.exchange_id, &body));
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
@@ -125,6 +140,16 @@ impl Queries {
         None
     }
 
+    /// The forms that can be rebuilt by now, and those that never will be.
+    pub fn form_answers(&mut self, settled: Instant, keeper: &mut Keeper) -> Vec<Input> {
+        self.forms.answers(settled, keeper).into_iter().map(|(query, found)| answer(query, found)).collect()
+    }
+
+    /// Whether that call is a query, whose refusal only means that the body is elsewhere.
+    pub fn awaits(&self, call: CallId) -> bool {
+        self.sent.contains_key(&call)
+    }
+
     pub fn replied(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, keeper: &mut Keeper) -> Option<Input> {
         if self.first_setup.get() == Some(&call)
             && matches!(&reply, Err(cdp::Error::Refused(words)) if words.ends_with("wasn't found"))
@@ -146,10 +171,8 @@ impl Queries {
 
     /// Asks elsewhere for what a target that has gone will not answer.
     pub fn target_ended(&mut self, target: &cdp::Target, keeper: &mut Keeper) -> Vec<Input> {
-        let was_asked =
-            |session: &SessionId| *session == target.session || Some(session) == target.second_session().as_ref();
-        self.probe.take_if(|(_, session, _)| was_asked(session));
-        let lost: Vec<_> = self.sent.extract_if(|_, sent| was_asked(&sent.to)).collect();
+        self.probe.take_if(|(_, session, _)| target.has_session(session));
+        let lost: Vec<_> = self.sent.extract_if(|_, sent| target.has_session(&sent.to)).collect();
         lost.into_iter().filter_map(|(_, sent)| self.ask(sent.query, keeper)).collect()
     }
 

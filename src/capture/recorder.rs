@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
 use super::barrier::Barrier;
 use super::decode::{Decoder, News};
+use super::forms;
+use super::gaps::Gap;
 use super::keeper::Keeper;
 use super::netlog::{self, Line, Mode};
 use super::queries::Queries;
+use super::refusals::Refusals;
 use crate::cdp::protocol::{network, page};
-use crate::cdp::{self, CallId, Cdp, Event, Payload, Target, TargetKind, Targets};
+use crate::cdp::{self, CallId, Cdp, Event, Payload, SessionId, Target, TargetKind, Targets};
 
 use crate::storage::{self, Progress, Writer};
 
@@ -39,7 +42,11 @@ pub struct Recorder {
     netlog: netlog::Parser,
     queries: Queries,
     barrier: Barrier,
-
+    refusals: Refusals,
+    /// Everything that the browser knew at this moment has been heard.
+    settled: Instant,
+    /// Whether a fault of the NetLog has been logged. Later ones would tell nothing new.
+    distrusts_netlog: bool,
     /// When a stop was asked for, until everything before it has been heard.
     stopping: Option<Instant>,
     stopped: bool,
@@ -49,9 +56,11 @@ impl Recorder {
     pub fn new(cdp: Cdp, targets: Targets, keeper: Keeper, taps: Taps) -> Self {
         let now = Instant::now();
         let setup = cdp.clone();
-        targets.on_each("capture", move |target| enable(&setup, target));
+        let queries = Queries::new(cdp.clone(), targets.clone());
+        let form_script = queries.forms.script();
+        targets.on_each("capture", move |target| enable(&setup, target, &form_script));
         Self {
-            queries: Queries::new(cdp.clone(), targets.clone()),
+            queries,
             cdp,
             targets,
             taps,
@@ -60,7 +69,9 @@ impl Recorder {
             decoder: Decoder::default(),
             netlog: netlog::Parser::default(),
             barrier: Barrier::new(taps, now),
-
+            refusals: Refusals::default(),
+            settled: now,
+            distrusts_netlog: false,
             stopping: None,
             stopped: false,
         }
@@ -72,6 +83,10 @@ impl Recorder {
         if let Err(error) = self.decoder.decode(event, target.as_deref(), &self.assembler, &mut all_news) {
             self.keeper.loss(format!("{} was skipped: {error}", event.method));
         }
+        self.take(all_news, &event.session, target.as_deref(), now);
+    }
+
+    fn take(&mut self, all_news: Vec<News>, session: &SessionId, target: Option<&Target>, now: Instant) {
         for news in all_news {
             match news {
                 News::Input(Input::DownloadEnded(mut download)) => {
@@ -82,10 +97,15 @@ impl Recorder {
                     self.keeper.touches.annotate(&mut input);
                     self.assembler.input(input, now);
                 }
+                News::FormReport(request) => {
+                    self.queries.forms.hear(&request, now);
+                    self.assembler.ignore(request.request_id);
+                }
                 News::Message(message) => self.keeper.message(message),
                 News::Visit(visit) => self.keeper.visit(visit),
                 News::Navigated { frame_id, loader_id } => {
-                    let whole = target.as_ref().filter(|target| target.id == frame_id).map(|target| &target.session);
+                    forms::exempt_from_csp(&self.cdp, session, &frame_id);
+                    let whole = target.filter(|target| target.id == frame_id).map(|target| &target.session);
                     let scope = Scope::Document { frame_id: &frame_id, new_loader_id: &loader_id, whole };
                     self.assembler.gone(scope, "the page was left first", now);
                 }
@@ -93,15 +113,13 @@ impl Recorder {
                     self.assembler.gone(Scope::Frame(&frame_id), "the frame was removed first", now)
                 }
                 News::StartedUnseen if self.taps.netlog != Mode::Off => {}
-                News::StartedUnseen => self
-                    .keeper
-                    .loss("a popup ran before capture was on in it; only NetLog would show all its requests".into()),
+                News::StartedUnseen => self.keeper.gap(&Gap::EarlyPage),
                 // A worker that merely stops is also said to have crashed.
-                News::Crashed if target.as_ref().is_some_and(|target| target.has_documents()) => {
-                    self.assembler.gone(Scope::Target(&event.session), "the renderer crashed", now);
+                News::Crashed if target.is_some_and(|target| target.has_documents()) => {
+                    self.assembler.gone(Scope::Target(session), "the renderer crashed", now);
                     self.keeper.loss("a renderer crashed, and may not have reported its last requests".into());
                 }
-                News::Crashed => self.assembler.gone(Scope::Target(&event.session), "the worker stopped first", now),
+                News::Crashed => self.assembler.gone(Scope::Target(session), "the worker stopped first", now),
             }
             self.act(now);
         }
@@ -109,6 +127,19 @@ impl Recorder {
 
     pub fn reply(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, now: Instant) {
         self.barrier.replied(call, now);
+        match (self.cdp.take_command(call), &reply) {
+            (Some(command), Err(cdp::Error::Refused(words))) if !self.queries.awaits(call) => {
+                self.refusals.note(command, words.clone(), now);
+            }
+            (Some(command), Ok(tree)) if command.method == page::GetFrameTreeParams::IDENTIFIER => {
+                if let Some(page) = self.targets.get(&command.session) {
+                    let all_news =
+                        self.decoder.first_frame_tree(&page, tree).unwrap_or_else(|_| vec![News::StartedUnseen]);
+                    self.take(all_news, &command.session, Some(&page), now);
+                }
+            }
+            _ => {}
+        }
         if let Some(answer) = self.queries.replied(call, reply, &mut self.keeper) {
             self.assembler.input(answer, now);
             self.act(now);
@@ -127,17 +158,25 @@ impl Recorder {
     }
 
     pub fn netlog(&mut self, bytes: &[u8], now: Instant) {
-        self.barrier.netlog_heard(now);
-        let (mut events, mut restarted) = (Vec::new(), false);
+        let mut events = Vec::new();
+        let mut restarted = false;
+        let mut is_unreadable = false;
         self.netlog.feed(bytes, |line| match line {
             Line::Request(event) => events.push(event),
             Line::Marker(number) => self.barrier.marker(number),
+            Line::Unreadable => is_unreadable = true,
             Line::Restarted => {
                 self.assembler.wire(events.drain(..), now);
                 self.assembler.wire_lost("the browser's network service crashed", now);
                 restarted = true;
             }
         });
+        if !events.is_empty() {
+            self.barrier.netlog_heard(now);
+        }
+        if is_unreadable {
+            self.distrust_netlog(&Gap::UnreadableNetLog);
+        }
         if restarted {
             self.network_crashed(
                 "the browser's network service crashed, and may not have logged its last requests",
@@ -151,6 +190,13 @@ impl Recorder {
     /// Acts on the time, and writes to the store what has been recorded since the last call.
     pub fn commit(&mut self, now: Instant) -> storage::Result<Progress> {
         if let Some(settled) = self.barrier.poll(&self.cdp, self.wanted_barrier(), now) {
+            self.settled = settled;
+            if self.barrier.netlog_is_silent() {
+                self.distrust_netlog(&Gap::SilentNetLog);
+            }
+            for gap in self.refusals.settle(settled, &self.targets) {
+                self.keeper.gap(&gap);
+            }
             if self.stopping.take_if(|asked| *asked <= settled).is_some() {
                 self.stopped = true;
                 self.assembler.stop(now);
@@ -162,6 +208,10 @@ impl Recorder {
                 );
             }
             self.assembler.settle(settled, now);
+            self.act(now);
+        }
+        for answer in self.queries.form_answers(self.settled, &mut self.keeper) {
+            self.assembler.input(answer, now);
             self.act(now);
         }
         self.keeper.spool.retain(|key| self.assembler.holds(key));
@@ -194,7 +244,7 @@ impl Recorder {
     }
 
     pub fn is_drained(&self) -> bool {
-        self.stopped && self.assembler.in_flight() == 0
+        self.stopped && self.assembler.in_flight() == 0 && !self.barrier.doubts_netlog()
     }
 
     pub fn keeper(&mut self) -> &mut Keeper {
@@ -215,8 +265,16 @@ impl Recorder {
         self.queries.network_crashed().into_iter().for_each(|answer| self.assembler.input(answer, now));
     }
 
+    fn distrust_netlog(&mut self, gap: &Gap) {
+        if !self.distrusts_netlog {
+            self.distrusts_netlog = true;
+            self.keeper.gap(gap);
+        }
+    }
+
     fn wanted_barrier(&self) -> Option<Instant> {
-        self.stopping.into_iter().chain(self.assembler.deadline()).min()
+        let forms = self.queries.forms.deadline(self.settled);
+        [self.stopping, self.assembler.deadline(), self.refusals.deadline(), forms].into_iter().flatten().min()
     }
 
     fn act(&mut self, now: Instant) {
@@ -230,6 +288,7 @@ impl Recorder {
                     Output::Pending(exchange) => self.keeper.pending(exchange),
                     Output::Completed(finished) => self.keeper.completed(finished, false),
                     Output::Amended(finished) => self.keeper.completed(finished, true),
+                    Output::Gap(gap) => self.keeper.gap(&gap),
                     Output::Query(query) => {
                         if let Some(answer) = self.queries.ask(query, &mut self.keeper) {
                             self.assembler.input(answer, now);
@@ -243,7 +302,7 @@ impl Recorder {
     }
 }
 
-fn enable(cdp: &Cdp, target: &Target) {
+fn enable(cdp: &Cdp, target: &Target, form_script: &page::AddScriptToEvaluateOnNewDocumentParams) {
     let buffers = network::EnableParams {
         max_total_buffer_size: Some(RENDERER_BUFFER),
         max_resource_buffer_size: Some(RENDERER_BUFFER),
@@ -253,5 +312,10 @@ fn enable(cdp: &Cdp, target: &Target) {
     cdp.send(&target.session, buffers);
     if target.has_documents() {
         cdp.send(&target.session, page::EnableParams::default());
+        cdp.send(&target.session, form_script.clone());
+        forms::exempt_from_csp(cdp, &target.session, &target.id);
+    }
+    if target.is_new_page {
+        cdp.send(&target.session, page::GetFrameTreeParams {});
     }
 }

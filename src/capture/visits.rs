@@ -17,6 +17,8 @@ struct Page {
     /// The URL of a page's first document, from its response until its renderer says that it has committed.
     unconfirmed: Option<String>,
     has_committed: bool,
+    /// How often the back/forward cache has given it a document back.
+    restores: u32,
 }
 
 impl Visits {
@@ -49,10 +51,25 @@ impl Visits {
         self.committed(page, visit, 0.0)
     }
 
-    /// Returns the visit, unless it is of a blank page.
+    /// Whether the request for any of the page's documents has been seen.
+    pub fn saw_navigation(&self, page: &str) -> bool {
+        self.0.get(page).is_some_and(|page| !page.navigation.0.is_empty())
+    }
+
+    /// A document from the back/forward cache keeps its loader's id, which names its first visit.
+    pub fn id_for_restored(&mut self, page: &str, loader_id: &str) -> String {
+        let page = self.0.entry(page.to_owned()).or_default();
+        page.restores += 1;
+        format!("{loader_id}.{}", page.restores)
+    }
+
+    /// Returns the visit, unless it is of a blank page or known already.
     pub fn committed(&mut self, page: &str, mut visit: Visit, wall_time: f64) -> Option<Visit> {
         let page = self.0.entry(page.to_owned()).or_default();
         (page.unconfirmed, page.has_committed) = (None, true);
+        if page.current.as_ref().is_some_and(|(current, _)| current.id == visit.id) {
+            return None;
+        }
         let started = if page.navigation.0 == visit.id { page.navigation.1 } else { wall_time };
         visit.start_time = Some(timestamp(started));
         page.current = (visit.url != "about:blank").then_some((visit, started));

@@ -27,9 +27,18 @@ struct Shared {
     outgoing: mpsc::UnboundedSender<Value>,
     /// `None` once the connection has closed.
     callers: Mutex<Option<HashMap<CallId, Caller>>>,
+    /// The commands that nobody awaits, until their replies are read.
+    unawaited: Mutex<HashMap<CallId, Command>>,
     called: Condvar,
     hurried: AtomicBool,
     listeners: Mutex<Vec<Listener>>,
+}
+
+/// What was sent, and to whom.
+#[derive(Debug)]
+pub struct Command {
+    pub session: SessionId,
+    pub method: String,
 }
 
 struct Listener {
@@ -61,6 +70,7 @@ impl Cdp {
             last_id: 0.into(),
             outgoing,
             callers: Mutex::new(Some(HashMap::new())),
+            unawaited: Mutex::default(),
             called: Condvar::new(),
             hurried: false.into(),
             listeners: Mutex::default(),
@@ -76,8 +86,14 @@ impl Cdp {
     /// For the few commands and parameters that chromiumoxide does not know.
     pub fn send_raw(&self, session: &SessionId, method: &str, params: Value) -> CallId {
         let id = self.next_id();
+        self.0.unawaited.locked().insert(id, Command { session: session.clone(), method: method.to_owned() });
         self.write(id, session, method, params);
         id
+    }
+
+    /// The command that a reply from the `Reader` answers, if it was sent rather than called.
+    pub fn take_command(&self, call: CallId) -> Option<Command> {
+        self.0.unawaited.locked().remove(&call)
     }
 
     /// Sends a command at once, and gives the fields of its reply that `R` has.
@@ -138,6 +154,7 @@ impl Cdp {
 
     /// The browser drops a detached session's commands without a word.
     pub(super) fn fail_calls(&self, session: &SessionId) {
+        self.0.unawaited.locked().retain(|_, command| command.session != *session);
         for (_, caller) in
             self.0.callers.locked().iter_mut().flat_map(|all| all.extract_if(|_, c| c.session == *session))
         {

@@ -12,7 +12,7 @@ mod tunnel;
 
 pub use chromiumoxide::cdp::browser_protocol as protocol;
 pub use chromiumoxide::cdp::js_protocol::runtime;
-pub use connection::{CallId, Cdp, Reader};
+pub use connection::{CallId, Cdp, Command, Reader};
 pub use framing::Framer;
 pub use message::{Binary, Event, Incoming, Payload, SessionId};
 pub use replies::{Described, DomNode, RemoteObject, Resolved, ScriptResult};

@@ -44,6 +44,8 @@ pub struct Target {
     pub parent: Option<Arc<Target>>,
     /// Counts up in the order of attaching.
     pub serial: u64,
+    /// Whether it is the page of a tab that was opened while targets were being followed.
+    pub is_new_page: bool,
     /// With the session that opened it.
     second_session: Mutex<Option<(SessionId, SessionId)>>,
     info: Mutex<Info>,
@@ -56,7 +58,6 @@ pub struct Target {
 struct Info {
     target_id: String,
     r#type: TargetKind,
-
     #[serde(default)]
     subtype: String,
 }
@@ -65,6 +66,11 @@ impl Target {
     /// A session on which no domain is enabled, for settings that must not affect the first.
     pub fn second_session(&self) -> Option<SessionId> {
         self.second_session.locked().as_ref().map(|(session, _)| session.clone())
+    }
+
+    /// Whether that is its first or its second session.
+    pub fn has_session(&self, session: &SessionId) -> bool {
+        self.session == *session || self.second_session().as_ref() == Some(session)
     }
 
     /// This target or its nearest ancestor of that kind.
@@ -104,6 +110,8 @@ struct State {
     setups: BTreeMap<&'static str, Setup>,
     last_serial: u64,
     route: Route,
+    /// Whether the targets that existed at the start have all been attached.
+    has_caught_up: bool,
 }
 
 /// Where second sessions are opened.
@@ -171,6 +179,7 @@ impl Targets {
         for target in self.all() {
             target.set_up.cancelled().await;
         }
+        self.state.locked().has_caught_up = true;
         Ok(())
     }
 
@@ -276,7 +285,9 @@ impl Targets {
             return;
         }
         state.last_serial += 1;
+        let is_new_page = state.has_caught_up && info.r#type == TargetKind::Page && info.subtype.is_empty();
         let target = Arc::new(Target {
+            is_new_page,
             id: info.target_id.clone(),
             kind: info.r#type,
             session: session.clone(),
@@ -295,7 +306,10 @@ impl Targets {
     async fn prepare(self, target: Arc<Target>) {
         let children = auto_attach(&["tab"]);
         if target.kind == TargetKind::Tab {
-            drop(self.cdp.run(&target.session, children).await);
+            if let Err(Error::Refused(_)) = self.cdp.run(&target.session, children.clone()).await {
+                // Nobody awaits this second try, so its refusal is reported.
+                self.cdp.send(&target.session, children);
+            }
             for page in self.all().iter().filter(|t| t.parent.as_ref().is_some_and(|tab| tab.session == target.session))
             {
                 page.set_up.cancelled().await;

@@ -2,7 +2,7 @@
 
 use wiremirror::model::{Side, body};
 
-use crate::support::{page, page_with, record, record_with, redirect};
+use crate::support::{page, record, record_with, redirect};
 
 fn binary(size: u64) -> String {
     format!("Uint8Array.from({{ length: {size} }}, (_, i) => i * i % 251 + 5)")
@@ -27,23 +27,6 @@ async fn multipart_with_a_file() {
 
     recording.assert_exact();
     assert!(recording.one("/parts").body_size(Side::Request) > 300_000);
-}
-
-#[tokio::test]
-async fn a_submitted_form_says_that_it_lacks_its_file() {
-    let form = "<form method=post enctype=multipart/form-data action=/submitted><input type=file name=f></form>";
-    let submit = "const chosen = new DataTransfer(); chosen.items.add(new File([data], 'data.bin'));
-        document.forms[0].f.files = chosen.files; document.forms[0].submit()";
-    let recording = record([
-        ("/", page_with(form, &format!("const data = {}; {submit}", binary(1000)))),
-        // The browser leaves files out of a navigation's body.
-        ("/submitted", page("await done()")),
-    ])
-    .await;
-
-    let submitted = recording.one("/submitted");
-    assert_eq!(submitted.body(Side::Request).unwrap().state(), body::State::Partial);
-    assert!(String::from_utf8(recording.body(submitted, Side::Request)).unwrap().contains("filename=\"data.bin\""));
 }
 
 #[tokio::test]

@@ -7,7 +7,9 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::io::{Answer, Clock, Content, Place, Stored};
-use crate::model::{Body, body::State};
+use super::orphans::forbids_body;
+use crate::capture::headers;
+use crate::model::{Body, Exchange, Side, Source, body::State};
 
 /// How long a query may go unanswered, which happens in a frozen or busy renderer.
 const QUERY_PATIENCE: Duration = Duration::from_secs(10);
@@ -71,6 +73,11 @@ impl Search {
 
     pub fn is_idle(&self) -> bool {
         self.asked.is_none() && self.places.is_empty()
+    }
+
+    /// Whether asking again is of no use.
+    pub fn is_hopeless(&self) -> bool {
+        self.withheld.is_some() || self.closed.is_some() || self.timed_out
     }
 
     pub fn why_missing(&self, otherwise: &str) -> String {
@@ -184,6 +191,20 @@ impl ResponseBody {
     }
 }
 
+/// A response's body is complete only with the length that the wire's headers give, wherever it came from.
+pub fn check_against_wire(body: Body, exchange: &Exchange) -> Body {
+    let is_from_wire = exchange.source() == Source::Network && !exchange.lacks_wire_headers();
+    if body.state() != State::Complete || !is_from_wire || forbids_body(exchange.method(), exchange.status()) {
+        return body;
+    }
+    match headers::decoded_length(exchange.header_entries(Side::Response)) {
+        Some(sent) if sent != body.size => {
+            Body::cut(body.size, format!("the browser gave {} bytes, but the server announced {sent}", body.size))
+        }
+        _ => body,
+    }
+}
+
 /// A request's body, judged by the length that the wire's headers give.
 pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
     let Some((place, stored)) = &search.found else {
@@ -194,6 +215,11 @@ pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
     };
     stored.describe(match (stored.extent.len, declared) {
         (size, Some(declared)) if size == declared => Body::complete(size),
+        (size, _) if matches!(place, Place::Form(_)) => Body {
+            state: State::Transcoded.into(),
+            reason: "it was rebuilt from its form, and no length from the wire confirms it".into(),
+            size,
+        },
         (size, Some(declared)) if size < declared => {
             Body::cut(size, "the browser leaves out files from disk and streams")
         }

@@ -7,15 +7,16 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::body::{ResponseBody, Search, judge_upload};
+use super::body::{ResponseBody, Search, check_against_wire, judge_upload};
 use super::copies::Copies;
 use super::hop::{Extra, Hop, PageResponse};
-use super::io::{Asker, Clock, Content, Finished, Output, Place, Query};
+use super::io::{Asker, Clock, Content, Finished, FormPost, Output, Place, Query};
 use super::{World, describe, orphans};
+use crate::capture::gaps::Gap;
 use crate::capture::headers::{self, url_as_sent};
 use crate::capture::netlog::Mode;
 use crate::capture::protocol::{RequestWillBeSent, Response, Ticks};
-use crate::model::{Body, Exchange, Side, headers::State};
+use crate::model::{Body, Exchange, Header, Side, headers::State};
 
 /// After this long without its wire headers, a hop has the browser flush its log.
 const FLUSH_AFTER: Duration = Duration::from_millis(20);
@@ -38,6 +39,8 @@ pub struct Chain {
     /// Goes to the last hop. A worker's session can report it before the page's reports the request.
     pub response: Option<PageResponse>,
     pub from_memory: bool,
+    /// Whether it had messages before it had an exchange.
+    pub lost_messages: bool,
     pub end: Option<End>,
     /// Since when, and why, its end cannot be expected to be reported.
     pub abandoned: Option<(Instant, &'static str)>,
@@ -84,6 +87,7 @@ impl Chain {
             response_extras: VecDeque::new(),
             response: None,
             from_memory: false,
+            lost_messages: false,
             end: None,
             abandoned: None,
             download: None,
@@ -111,6 +115,18 @@ impl Chain {
             (None, _) => {
                 let entries = request.post_data_entries.into_iter().map(|entry| entry.bytes.map(|bytes| bytes.0));
                 let inline = entries.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty());
+                let content_type = Header::find(&request.headers.0, "content-type").unwrap_or_default();
+                if let Some(boundary) = content_type.strip_prefix("multipart/form-data; boundary=")
+                    && event.r#type == "Document"
+                    && inline.is_none()
+                {
+                    self.upload.look_in([Place::Form(FormPost {
+                        url: url_as_sent(request.url.clone()),
+                        frame_id: event.frame_id,
+                        boundary: boundary.to_owned(),
+                        started: if timestamp > 0.0 { timestamp } else { event.wall_time - world.clock_offset },
+                    })]);
+                }
                 let place = inline.map_or(Place::PostData, |parts| Place::Inline(parts.concat()));
                 self.upload.look_in(request.has_post_data.then_some(place));
                 let session = self.response.as_ref().map_or(asker.session, |_| self.asker.session.clone());
@@ -155,7 +171,13 @@ impl Chain {
             {
                 return false;
             }
-            let Some(hop) = orphans::reconstruct(self, world) else { return true };
+            let hop = orphans::reconstruct(self, world);
+            if self.lost_messages {
+                world.outputs.push(Output::Gap(Gap::EarlySocket));
+            } else if hop.is_none() && self.body.received > 0 && world.netlog == Mode::Off {
+                world.outputs.push(Output::Gap(Gap::EarlyResponse));
+            }
+            let Some(hop) = hop else { return true };
             self.abandoned.get_or_insert((self.first_seen, "the page did not report this request"));
             self.announce(hop, world);
         }
@@ -325,6 +347,7 @@ impl Chain {
             Some((body, content)) if body.size > 0 || !orphans::is_bodiless(&exchange) => (body, content),
             _ => (orphans::unread_body(&exchange), Content::Nowhere),
         };
+        let body = check_against_wire(body, &exchange);
         if let Some(response) = &mut exchange.response {
             response.body = Some(body);
             let reported = self.end.as_ref().filter(|_| is_last).map_or(0, |end| end.transfer_size);

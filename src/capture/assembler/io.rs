@@ -4,7 +4,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::WireKey;
-use crate::capture::protocol::{DataReceived, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived};
+use crate::capture::gaps::Gap;
+use crate::capture::protocol::{
+    DataReceived, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, Ticks,
+};
 use crate::cdp::SessionId;
 use crate::model::{Body, Exchange, Requester, Side};
 use crate::storage::Extent;
@@ -23,12 +26,22 @@ pub enum Input {
     RequestExtra(ExtraInfo, Asker),
     Response(ResponseReceived, Asker),
     ResponseExtra(ExtraInfo),
-    ServedFromMemory { request_id: String },
+    ServedFromMemory {
+        request_id: String,
+    },
     Data(DataReceived),
+    /// A socket or an event stream had a message, but has no exchange to hold it.
+    StrayMessage {
+        request_id: String,
+    },
     Ended(LoadingEnded),
     DownloadBegan(Download, Asker),
     DownloadEnded(Download),
-    Answer { request_id: String, place: Place, answer: Answer },
+    Answer {
+        request_id: String,
+        place: Place,
+        answer: Answer,
+    },
 }
 
 /// The requests whose end will not be reported, because whoever made them has gone.
@@ -61,11 +74,22 @@ pub enum Place {
     PostData,
     /// A request's body that came with the request.
     Inline(Vec<u8>),
+    /// A request's body, rebuilt from the form that sent it.
+    Form(FormPost),
+}
+
+/// A navigation whose body is a form with a file in it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FormPost {
+    pub url: String,
+    pub frame_id: String,
+    pub boundary: String,
+    pub started: Ticks,
 }
 
 impl Place {
     pub fn side(&self) -> Side {
-        if matches!(self, Self::PostData | Self::Inline(_)) { Side::Request } else { Side::Response }
+        if matches!(self, Self::PostData | Self::Inline(_) | Self::Form(_)) { Side::Request } else { Side::Response }
     }
 }
 
@@ -125,6 +149,7 @@ pub enum Output {
     Pending(Exchange),
     Completed(Finished),
     Amended(Finished),
+    Gap(Gap),
     /// To be answered by an `Input::Answer`.
     Query(Query),
     Grow {

@@ -4,6 +4,7 @@ mod body;
 mod chain;
 mod copies;
 mod describe;
+mod handover;
 mod hop;
 mod io;
 mod orphans;
@@ -19,7 +20,9 @@ use self::chain::{Chain, Download, End, PATIENCE};
 pub use self::describe::timestamp;
 use self::hop::{Hop, PageResponse};
 use self::io::Clock;
-pub use self::io::{Answer, Asker, Content, Finished, Input, OpenRequest, Output, Place, Query, Scope, Stored};
+pub use self::io::{
+    Answer, Asker, Content, Finished, FormPost, Input, OpenRequest, Output, Place, Query, Scope, Stored,
+};
 pub use self::wire::WireKey;
 use super::netlog::{Mode, RequestEvent};
 use super::protocol::{self, Ticks};
@@ -125,6 +128,7 @@ impl Assembler {
             Input::ResponseExtra(info) => chain.response_extras.push_back(info.into()),
             Input::ServedFromMemory { .. } => chain.from_memory = true,
             Input::Data(event) => grown = chain.body.data(event.data_length, event.data.map(|data| data.0), now),
+            Input::StrayMessage { .. } => chain.lost_messages = true,
             Input::Ended(event) => {
                 let transfer_size = event.encoded_data_length as u64;
                 chain.end.get_or_insert(End {
@@ -155,6 +159,14 @@ impl Assembler {
             world.outputs.push(Output::Grow { exchange_id: hop.exchange_id, bytes });
         }
         self.advance(&request_id, now);
+    }
+
+    /// Passes over whatever else is said of a request that is not in flight.
+    pub fn ignore(&mut self, request_id: String) {
+        if self.closed[0].len() == CLOSED_GENERATION {
+            self.closed = [HashSet::new(), std::mem::take(&mut self.closed[0])];
+        }
+        self.closed[0].insert(request_id);
     }
 
     /// Takes NetLog's next events.
@@ -276,7 +288,9 @@ impl Assembler {
             }
             Input::Data(event) => event.request_id.clone(),
             Input::Ended(event) => event.request_id.clone(),
-            Input::ServedFromMemory { request_id } | Input::Answer { request_id, .. } => request_id.clone(),
+            Input::ServedFromMemory { request_id }
+            | Input::StrayMessage { request_id }
+            | Input::Answer { request_id, .. } => request_id.clone(),
             Input::DownloadBegan(download, _) | Input::DownloadEnded(download) => {
                 let navigations =
                     self.chains.values().filter(|chain| chain.download.is_none() && chain.resource_type == "document");
@@ -321,10 +335,7 @@ impl Assembler {
         chain.deadline = clock.deadline;
         if let Some((request_id, _)) = is_done.then(|| self.chains.remove_entry(request_id)).flatten() {
             self.preloads.iter_mut().for_each(|preloads| preloads.retain(|_, preload| *preload != request_id));
-            if self.closed[0].len() == CLOSED_GENERATION {
-                self.closed = [HashSet::new(), std::mem::take(&mut self.closed[0])];
-            }
-            self.closed[0].insert(request_id);
+            self.ignore(request_id);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::body::Ending;
 use super::chain::{Chain, PATIENCE};
+use super::handover::Handover;
 use super::hop::Hop;
 use super::io::{Clock, Content, OpenRequest, Output, Place};
 use super::wire::WireHop;
@@ -18,6 +19,8 @@ pub const STREAM_FROM: u64 = 1 << 20;
 const STREAM_AFTER: Duration = Duration::from_millis(100);
 /// A streamed body of unknown length is checked against the network service's copy up to this size.
 const CHECKED_UP_TO: u64 = 1 << 20;
+/// How often the network service is asked for a body whose end no renderer will report.
+const POLL_EVERY: Duration = Duration::from_millis(200);
 /// After a stop, how long a request may stay silent, how long a response of unknown length may,
 /// and how long either may go on at all.
 const STOP_SILENCE: Duration = Duration::from_secs(3);
@@ -30,6 +33,8 @@ pub struct Progress {
     pub given_up: Option<&'static str>,
     /// How much the page had got when the network service was last asked whether it has all.
     probed_at: Option<u64>,
+    /// When it was last asked, if no renderer will report the end.
+    polled: Option<Instant>,
     searching: bool,
     wire_end_wanted: Option<Instant>,
     reported_open: bool,
@@ -56,7 +61,10 @@ impl Chain {
             return self.advance_replaced(world, clock);
         }
         if !self.progress.searching {
-            if !self.has_ended(clock) {
+            if self.awaits_network_copy() {
+                self.end.take_if(|end| end.error.is_none());
+            }
+            if !self.has_ended(world, clock) {
                 self.watch_open_response(world, clock);
                 return None;
             }
@@ -139,7 +147,7 @@ impl Chain {
         }
     }
 
-    fn has_ended(&mut self, clock: &mut Clock) -> bool {
+    fn has_ended(&mut self, world: &World, clock: &mut Clock) -> bool {
         let Some(hop) = self.hops.back() else { return false };
         let ended = match (&self.download, &self.end) {
             (Some(download), _) => {
@@ -151,6 +159,10 @@ impl Chain {
             }
             // A worker's session can report the end before the page's session reports the last hop.
             (None, Some(_)) => true,
+            (None, None) if self.awaits_network_copy() => {
+                let has_left_wire = hop.wire.and_then(|key| world.wire.get(key)).is_some_and(|wire| wire.end.is_some());
+                self.body.search.found.is_some() || self.body.search.is_hopeless() || has_left_wire
+            }
             (None, None) => {
                 self.body.search.found.is_some() || hop.response.as_ref().is_some_and(|page| page.response.from_rule)
             }
@@ -183,13 +195,16 @@ impl Chain {
         if self.end.is_some() || self.download.is_some() {
             return;
         }
+        let handover = self.handover();
         let quiet_since: Instant = self.body.last_data.unwrap_or(page.seen);
         let is_large = self.declared_length().unwrap_or(0).max(self.body.received) >= STREAM_FROM;
         // Only the renderer has what a service worker made up, and later only as decoded text.
         let at_once = is_large
             || page.response.mime_type == "text/event-stream"
-            || hop.local_source() == Some(Source::ServiceWorker);
-        if !self.body.stream_asked && (at_once || clock.waited(page.seen, STREAM_AFTER)) {
+            || hop.local_source() == Some(Source::ServiceWorker)
+            || handover == Handover::EndsEarly;
+        let may_stream = !self.body.stream_asked && handover != Handover::Replaced;
+        if may_stream && (at_once || clock.waited(page.seen, STREAM_AFTER)) {
             self.body.stream_asked = true;
             self.ask(Place::Stream, world);
         }
@@ -200,9 +215,30 @@ impl Chain {
             let places = self.network_place();
             self.body.search.look_in(places);
         }
+        if self.awaits_network_copy()
+            && self.body.search.is_idle()
+            && self.progress.polled.is_none_or(|polled| clock.waited(polled, POLL_EVERY))
+        {
+            self.progress.polled = Some(clock.now);
+            let places = self.network_place();
+            self.body.search.look_in(places);
+        }
         if let Some(place) = self.body.search.next(clock) {
             self.ask(place, world);
         }
+    }
+
+    fn handover(&self) -> Handover {
+        let page = self.hops.back().and_then(|hop| hop.response.as_ref());
+        page.map_or(Handover::Faithful, |page| Handover::of(&self.resource_type, &page.response))
+    }
+
+    /// Whether only the network service can tell when the response has ended.
+    fn awaits_network_copy(&self) -> bool {
+        self.handover() != Handover::Faithful
+            && self.download.is_none()
+            && self.network_place().is_some()
+            && self.hops.back().is_some_and(|hop| !self.is_bodiless(hop))
     }
 
     /// Where to look for the body of a response that has ended, best first.
@@ -220,6 +256,9 @@ impl Chain {
         };
         if page.response.from_rule {
             return vec![Place::Rule];
+        }
+        if self.handover() != Handover::Faithful {
+            return self.network_place().into_iter().collect();
         }
         let delivered = self.end.as_ref().is_some_and(|end| end.error.is_none());
         match self.body.streamed().filter(|&size| size > 0) {
@@ -254,6 +293,9 @@ impl Chain {
             (None, None) if self.end.is_some() => return Some(Ending::Delivered),
             (None, Some(ABORTED)) => Ending::Cut("the page stopped reading it, or was not allowed to".into()),
             (None, Some(error)) => return Some(Ending::Cut(format!("the request failed: {error}"))),
+            (None, None) if self.awaits_network_copy() => Ending::Cut(
+                self.progress.given_up.unwrap_or("the browser does not say whether it got all of it").into(),
+            ),
             (None, None) => self.progress.given_up.map_or(Ending::Received, |why| Ending::Cut(why.into())),
         };
         let found = self.body.search.found.as_ref().map(|(_, stored)| stored.extent.len);

@@ -126,7 +126,7 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
                 Output::Amended(done) => {
                     assert!(completed.insert(done.exchange.id, done.exchange).is_some(), "amended too soon")
                 }
-                Output::Pending(_) | Output::Grow { .. } | Output::Logged { .. } => {}
+                Output::Pending(_) | Output::Gap(_) | Output::Grow { .. } | Output::Logged { .. } => {}
             }
         }
     }

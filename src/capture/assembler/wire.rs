@@ -10,6 +10,9 @@ use crate::capture::netlog::{Job, RequestEvent, Step};
 use crate::capture::protocol::Ticks;
 use crate::model::{Header, Side};
 
+/// The browser asks for a web font from the cache alone, and after this error asks again from the network.
+const CACHE_MISS: &str = "net::ERR_CACHE_MISS";
+
 /// A NetLog source, and a number that grows with each of its hops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WireKey(u64, u64);
@@ -186,7 +189,7 @@ impl WireLog {
         let Some((key, ..)) = self.current.remove(&source) else { return };
         let Some(hop) = self.hops.get_mut(&key) else { return };
         // A hop that was neither sent nor failed to connect was the cache's, or was called off.
-        if hop.request.is_none() && end.error.as_ref().is_none_or(|error| error == super::ABORTED) {
+        if hop.request.is_none() && matches!(end.error.as_deref(), None | Some(super::ABORTED | CACHE_MISS)) {
             self.take(key);
         } else {
             hop.end = Some(end);

@@ -35,6 +35,8 @@ pub enum Line {
     Marker(u64),
     /// The log has begun again, so the network service has crashed.
     Restarted,
+    /// An event that capture needs has another form than expected, or the log has no such events.
+    Unreadable,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -111,6 +113,14 @@ const KINDS: [(&str, Kind); 10] = [
     ("CANCELLED", Kind::Cancelled),
     ("REQUEST_ALIVE", Kind::Alive),
     ("COOKIE_STORE_COOKIE_ADDED", Kind::CookieAdded),
+];
+
+/// Without any of these, the log shows no hop rightly.
+const ESSENTIAL: [&str; 4] = [
+    "URL_REQUEST_START_JOB",
+    "HTTP_TRANSACTION_SEND_REQUEST_HEADERS",
+    "HTTP_TRANSACTION_READ_RESPONSE_HEADERS",
+    "REQUEST_ALIVE",
 ];
 
 /// Read only from a log that has bytes.
@@ -205,10 +215,18 @@ impl Parser {
         let line = line.strip_suffix(b",")?;
         // An event ends with its type, and most are of types that need not be parsed at all.
         let last_field = line.strip_suffix(b"}")?.rsplit(|&byte| byte == b',').next()?;
-        let Some(number) = last_field.strip_prefix(br#""type":"#) else { return self.parse_constants(line).map(found) };
+        let Some(number) = last_field.strip_prefix(br#""type":"#) else { return self.parse_constants(line, found) };
         let kind = (*self.kinds.get(str::from_utf8(number).ok()?.parse::<usize>().ok()?)?)?;
-        let RawEvent { params, phase, source, time } = serde_json::from_slice(line).ok()?;
-        let time = time.parse::<f64>().ok()? / 1000.0;
+        let event = serde_json::from_slice::<RawEvent>(line).ok();
+        let time = event.as_ref().and_then(|event| event.time.parse::<f64>().ok());
+        let (Some(RawEvent { params, phase, source, .. }), Some(milliseconds)) = (event, time) else {
+            // An upload that is not followed is marked in its own exchange.
+            if !matches!(kind, Kind::Upload(_)) {
+                found(Line::Unreadable);
+            }
+            return None;
+        };
+        let time = milliseconds / 1000.0;
         let first_source = self.first_source;
         let event =
             |source, step| Line::Request(RequestEvent { source: first_source.wrapping_add(source), time, step });
@@ -286,7 +304,7 @@ impl Parser {
         }
     }
 
-    fn parse_constants(&mut self, line: &[u8]) -> Option<Line> {
+    fn parse_constants(&mut self, line: &[u8], found: &mut impl FnMut(Line)) -> Option<()> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Constants {
@@ -312,7 +330,13 @@ impl Parser {
         }
         self.error_names = constants.net_error.into_iter().map(|(name, code)| (code, name)).collect();
         self.clock_offset = constants.time_tick_offset.to_string().trim_matches('"').parse::<f64>().ok()? / 1000.0;
-        restarted.then_some(Line::Restarted)
+        if restarted {
+            found(Line::Restarted);
+        }
+        if !ESSENTIAL.iter().all(|&name| constants.log_event_types.contains_key(name)) {
+            found(Line::Unreadable);
+        }
+        Some(())
     }
 }
 
@@ -331,7 +355,8 @@ mod tests {
     use super::*;
 
     const LOG: &str = concat!(
-        r#"{"constants":{"logEventTypes":{"REQUEST_ALIVE":2,"HTTP_TRANSACTION_READ_RESPONSE_HEADERS":7,"OTHER":9},"#,
+        r#"{"constants":{"logEventTypes":{"REQUEST_ALIVE":2,"HTTP_TRANSACTION_READ_RESPONSE_HEADERS":7,"OTHER":9,"#,
+        r#""URL_REQUEST_START_JOB":3,"HTTP_TRANSACTION_SEND_REQUEST_HEADERS":4},"#,
         r#""netError":{"ERR_TIMED_OUT":-7},"timeTickOffset":1000},"#,
         "\n\"events\": [\n",
         r#"{"params":{"headers":7},"phase":0,"source":{"id":5,"type":1},"time":"1400","type":9},"#,
@@ -342,6 +367,15 @@ mod tests {
         r#"{"params":{"net_error":-7},"phase":2,"source":{"id":5,"type":1},"time":"2000","type":2},"#,
         "\n",
     );
+
+    #[test]
+    fn a_log_of_another_form_is_said_to_be_unreadable() {
+        for (usual, changed) in [("URL_REQUEST_START_JOB", "RENAMED"), (r#""time":"1500""#, r#""time":1500"#)] {
+            let mut lines = Vec::new();
+            Parser::default().feed(LOG.replace(usual, changed).as_bytes(), |line| lines.push(line));
+            assert!(lines.contains(&Line::Unreadable), "{changed}");
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -21,7 +21,7 @@ mod tap;
 mod tls;
 mod wait;
 
-pub use browser::RunningBrowser;
+pub use browser::{RunningBrowser, WRAPPER};
 pub use daemon::{Daemon, assert_reason};
 pub use ledger::Row;
 pub use origin::Origin;
