@@ -1,6 +1,6 @@
 //! Translates CDP's events into what the recorder acts on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Deserialize;
@@ -12,11 +12,17 @@ use super::visits::Visits;
 use crate::cdp::{Error, Event, Payload, SessionId, Target, TargetKind};
 use crate::model::{Message, Requester, Visit, message::Kind};
 
+/// The browser's PDF viewer. It draws in a frame that it navigates to the PDF's URL. That is
+/// reported like a request, though the viewer is handed the response that opened it.
+const PDF_VIEWER: &str = "chrome-extension://mhjfbmdgcfjbbpaeojofohoefgiehjai/";
+
 #[expect(clippy::large_enum_variant, reason = "each is consumed at once, so a box would only add an allocation")]
 pub enum News {
     Input(Input),
     /// A request with which our script reports a form.
     FormReport(RequestWillBeSent),
+    /// The id of something that is reported like a request, but is none.
+    Phantom(String),
     Message(Message),
     Visit(Visit),
     Navigated {
@@ -34,6 +40,8 @@ pub enum News {
 #[derive(Default)]
 pub struct Decoder {
     visits: Visits,
+    /// The targets that run `PDF_VIEWER`.
+    viewers: HashSet<SessionId>,
     /// The exchange and the target of each WebSocket whose handshake has succeeded.
     sockets: HashMap<String, (u64, SessionId)>,
 }
@@ -79,6 +87,10 @@ impl Decoder {
                 let mut request: RequestWillBeSent = params.parse()?;
                 if super::forms::is_from_script(&request) {
                     news.push(News::FormReport(request));
+                    return Ok(());
+                }
+                if request.r#type == "Document" && self.viewers.contains(&target.session) {
+                    news.push(News::Phantom(request.request_id));
                     return Ok(());
                 }
                 localise(&mut request.request_id, target);
@@ -189,6 +201,7 @@ impl Decoder {
 
     pub fn target_ended(&mut self, target: &Target) {
         self.visits.forget(&target.id);
+        self.viewers.remove(&target.session);
         self.sockets.retain(|_, (_, session)| *session != target.session);
     }
 
@@ -222,6 +235,9 @@ impl Decoder {
             "frameNavigated" => {
                 let frame = event.frame;
                 news.push(News::Navigated { frame_id: frame.id.clone(), loader_id: frame.loader_id.clone() });
+                if target.kind == TargetKind::Iframe && frame.url.starts_with(PDF_VIEWER) {
+                    self.viewers.insert(target.session.clone());
+                }
                 if target.kind == TargetKind::Page && frame.id == target.id {
                     let id = match event.r#type.as_str() {
                         "BackForwardCacheRestore" => self.visits.id_for_restored(&target.id, &frame.loader_id),

@@ -101,6 +101,7 @@ impl Recorder {
                     self.queries.forms.hear(&request, now);
                     self.assembler.ignore(request.request_id);
                 }
+                News::Phantom(request_id) => self.assembler.ignore(request_id),
                 News::Message(message) => self.keeper.message(message),
                 News::Visit(visit) => self.keeper.visit(visit),
                 News::Navigated { frame_id, loader_id } => {

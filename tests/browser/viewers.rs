@@ -1,8 +1,9 @@
 //! Responses that the browser shows through a viewer, or whose end the page does not report.
 
+use serde_json::json;
 use wiremirror::model::{Side, body::State};
 
-use crate::support::{Origin, Recorder, Recording, Reply, Sandbox, noise, page, typed};
+use crate::support::{Origin, Recorder, Recording, Reply, Sandbox, Stage, noise, page, patiently, typed};
 
 /// The second half comes only once the browser has shown something else for the first.
 fn in_halves(content_type: &str, body: &[u8]) -> Reply {
@@ -84,4 +85,18 @@ async fn an_image_in_several_parts_is_kept_with_all_of_them() {
     let exchange = recording.one("/camera");
     assert_eq!(exchange.body(Side::Response).unwrap().state(), State::Complete);
     assert_eq!(String::from_utf8(recording.body(exchange, Side::Response)).unwrap(), first + part);
+}
+
+#[tokio::test]
+async fn the_viewer_of_a_pdf_adds_no_exchange() {
+    let stage = Stage::new([("/", typed("application/pdf", pdf(100)))]).await;
+    // The viewer's innermost frame is the last thing that it loads.
+    let is_shown = async || {
+        let frames = stage.daemon.call("Page/ListFrames", json!({})).await;
+        frames["frames"].as_array().unwrap().iter().filter(|frame| frame["url"] == stage.origin.url("/")).count() == 2
+    };
+    patiently(async { while !is_shown().await {} }).await.expect("the viewer did not start");
+    stage.daemon.call("Session/StopSession", json!({})).await;
+
+    Recording::latest(stage.sandbox, stage.origin).assert_exact();
 }

@@ -293,9 +293,14 @@ impl Chain {
             (None, None) if self.end.is_some() => return Some(Ending::Delivered),
             (None, Some(ABORTED)) => Ending::Cut("the page stopped reading it, or was not allowed to".into()),
             (None, Some(error)) => return Some(Ending::Cut(format!("the request failed: {error}"))),
-            (None, None) if self.awaits_network_copy() => Ending::Cut(
-                self.progress.given_up.unwrap_or("the browser does not say whether it got all of it").into(),
-            ),
+            // A copy of a body that was cut off looks like any other. The cache gives only whole ones.
+            (None, None) if self.awaits_network_copy() && self.hops.back()?.local_source().is_none() => {
+                let unsure = match self.body.search.found {
+                    Some(_) => "the browser does not say whether it got all of it",
+                    None => "the browser stopped reading it, and kept no copy",
+                };
+                Ending::Cut(self.progress.given_up.unwrap_or(unsure).into())
+            }
             (None, None) => self.progress.given_up.map_or(Ending::Received, |why| Ending::Cut(why.into())),
         };
         let found = self.body.search.found.as_ref().map(|(_, stored)| stored.extent.len);
