@@ -94,6 +94,9 @@ impl Recorder {
                     self.assembler.input(Input::DownloadEnded(download), now);
                 }
                 News::Input(mut input) => {
+                    if let Input::RequestExtra(info, _) = &input {
+                        self.queries.forms.sent(info);
+                    }
                     self.keeper.touches.annotate(&mut input);
                     self.assembler.input(input, now);
                 }

@@ -60,6 +60,26 @@ async fn a_form_may_be_in_a_frame_or_a_shadow_tree_or_aim_at_another_frame() {
 }
 
 #[tokio::test]
+async fn forms_that_are_sent_at_once_are_told_apart() {
+    let script = "for (const name of ['a', 'bb', 'ccc']) {
+            add('iframe', { name });
+            const copy = document.body.appendChild(form.cloneNode(true));
+            copy.files.files = chosen.files; copy.lines.value = name; copy.target = name; copy.submit();
+        }
+        let left = 3; onmessage = () => --left || done()";
+    record([("/", form_page(script)), ("/submitted", page("top.postMessage('', '*')"))]).await.assert_exact();
+}
+
+#[tokio::test]
+async fn a_form_may_be_in_a_document_that_a_script_wrote() {
+    let script = format!(
+        "const written = add('iframe').contentDocument; written.write(`{FORM}`); written.close(); await get('/pause');
+        ((document) => {{ {CHOOSE} form.submit() }})(written)"
+    );
+    record([("/", page(&script)), ("/submitted", page("await done()"))]).await.assert_exact();
+}
+
+#[tokio::test]
 async fn a_form_keeps_its_legacy_charset() {
     let script = "form.acceptCharset = 'unknown windows-1252'; form.submit()";
     record([("/", form_page(script)), ("/submitted", page("await done()"))]).await.assert_exact();

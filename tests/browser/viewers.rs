@@ -92,8 +92,8 @@ async fn the_viewer_of_a_pdf_adds_no_exchange() {
     let stage = Stage::new([("/", typed("application/pdf", pdf(100)))]).await;
     // The viewer's innermost frame is the last thing that it loads.
     let is_shown = async || {
-        let frames = stage.daemon.call("Page/ListFrames", json!({})).await;
-        frames["frames"].as_array().unwrap().iter().filter(|frame| frame["url"] == stage.origin.url("/")).count() == 2
+        let pages = stage.daemon.call("Page/ListPages", json!({})).await;
+        pages["pages"][0]["mainFrame"].to_string().matches(&stage.origin.url("/")).count() == 2
     };
     patiently(async { while !is_shown().await {} }).await.expect("the viewer did not start");
     stage.daemon.call("Session/StopSession", json!({})).await;

@@ -12,9 +12,9 @@ use serde_json::json;
 
 use self::multipart::{Form, Written};
 use super::assembler::{Answer, FormPost, Place, Query, Stored};
-use super::headers::{is_network_url, url_as_sent};
+use super::headers::{content_length, is_network_url, url_as_sent};
 use super::keeper::Keeper;
-use super::protocol::{RequestWillBeSent, Ticks};
+use super::protocol::{ExtraInfo, RequestWillBeSent, Ticks};
 use crate::cdp::protocol::page::AddScriptToEvaluateOnNewDocumentParams;
 use crate::cdp::{Cdp, SessionId};
 use crate::model::Header;
@@ -34,7 +34,14 @@ pub struct Forms {
     /// Tells our script's reports from any that a page makes up.
     token: String,
     reports: VecDeque<Report>,
-    waiting: Vec<(Query, Instant)>,
+    waiting: Vec<Waiting>,
+}
+
+struct Waiting {
+    query: Query,
+    asked: Instant,
+    /// The request's `Content-Length`, once it has been sent.
+    length: Option<u64>,
 }
 
 struct Report {
@@ -104,12 +111,19 @@ impl Forms {
 
     /// Takes a query for `Place::Form`, which `answers` will return.
     pub fn ask(&mut self, query: Query, now: Instant) {
-        self.waiting.push((query, now));
+        self.waiting.push(Waiting { query, asked: now, length: None });
+    }
+
+    /// Takes the headers with which any request was sent.
+    pub fn sent(&mut self, info: &ExtraInfo) {
+        for waiting in self.waiting.iter_mut().filter(|waiting| waiting.query.request_id == info.request_id) {
+            waiting.length = waiting.length.or(content_length(&info.headers.0));
+        }
     }
 
     /// The moment after which a barrier would let `answers` go on.
     pub fn deadline(&self, settled: Instant) -> Option<Instant> {
-        let answers = self.waiting.iter().map(|(_, asked)| *asked + REPORT_PATIENCE);
+        let answers = self.waiting.iter().map(|waiting| waiting.asked + REPORT_PATIENCE);
         let expiries = self.reports.iter().map(|report| report.seen + PAIRED_WITHIN);
         answers.chain(expiries).filter(|&deadline| deadline > settled).min()
     }
@@ -118,10 +132,10 @@ impl Forms {
     pub fn answers(&mut self, settled: Instant, keeper: &mut Keeper) -> Vec<(Query, Answer)> {
         self.reports.retain(|report| report.seen + PAIRED_WITHIN > settled);
         let mut answers = Vec::new();
-        for (query, asked) in std::mem::take(&mut self.waiting) {
+        for Waiting { query, asked, length } in std::mem::take(&mut self.waiting) {
             let Place::Form(post) = &query.place else { continue };
             let is_overdue = asked + REPORT_PATIENCE <= settled;
-            let nearest = self.nearest(post);
+            let nearest = self.nearest(post, length);
             // A report for another frame follows its request, so an earlier one may not be the nearest yet.
             let is_ready = |at: &usize| self.reports[*at].has_ended && (self.reports[*at].form.own_frame || is_overdue);
             if let Some(report) = nearest.filter(is_ready).and_then(|at| self.reports.remove(at)) {
@@ -130,24 +144,27 @@ impl Forms {
             } else if nearest.is_none() && is_overdue {
                 answers.push((query, Answer::Missing));
             } else {
-                self.waiting.push((query, asked));
+                self.waiting.push(Waiting { query, asked, length });
             }
         }
         answers
     }
 
-    fn nearest(&self, post: &FormPost) -> Option<usize> {
+    /// Of several reports that may be a request's, the nearest in time among those of its length, if there are any.
+    fn nearest(&self, post: &FormPost, length: Option<u64>) -> Option<usize> {
         let candidates = self.reports.iter().enumerate().filter(|(_, report)| report.may_be(post));
-        let nearest = candidates.min_by(|(_, a), (_, b)| a.distance(post).total_cmp(&b.distance(post)));
+        let differs = |report: &Report| Some(report.write(post).bytes.len() as u64) != length;
+        let nearest = candidates
+            .min_by(|(_, a), (_, b)| differs(a).cmp(&differs(b)).then(a.distance(post).total_cmp(&b.distance(post))));
         nearest.map(|(at, _)| at)
     }
 
     fn store(&mut self, report: &Report, post: &FormPost, exchange_id: u64, keeper: &mut Keeper) -> Stored {
-        let Written { bytes, lacks_file } = report.form.write(&post.boundary, &report.contents);
+        let Written { bytes, lacks_file } = report.write(post);
         // The wire's length cannot tell two forms of one size apart, and only their frames could.
         let mut is_ambiguous = report.has_twin;
         for other in self.reports.iter_mut().filter(|other| !other.form.own_frame && other.may_be(post)) {
-            let other_bytes = other.form.write(&post.boundary, &other.contents).bytes;
+            let other_bytes = other.write(post).bytes;
             if other_bytes.len() == bytes.len() && other_bytes != bytes {
                 other.has_twin = true;
                 is_ambiguous = true;
@@ -167,6 +184,10 @@ impl Forms {
 }
 
 impl Report {
+    fn write(&self, post: &FormPost) -> Written {
+        self.form.write(&post.boundary, &self.contents)
+    }
+
     fn distance(&self, post: &FormPost) -> f64 {
         (self.time - post.started).abs()
     }

@@ -128,18 +128,28 @@ function reportForms({ header, token, largestFiles }) {
     port2.postMessage(null);
   }
 
-  addEventListener('submit', (event) => (lastSubmit = event), true);
-  addEventListener(
-    'formdata',
-    (event) => {
-      if (!event.isTrusted) return;
-      const form = /** @type {HTMLFormElement} */ (event.target);
-      const data = /** @type {FormDataEvent} */ (event).formData;
-      recent = [...recent.slice(-1), { data, form }];
-      reportIfAimedElsewhere(data, form);
-    },
-    true,
-  );
+  /** @param {SubmitEvent} event */
+  function noteSubmit(event) {
+    lastSubmit = event;
+  }
+
+  /** @param {Event} event */
+  function noteEntries(event) {
+    if (!event.isTrusted) return;
+    const form = /** @type {HTMLFormElement} */ (event.target);
+    const data = /** @type {FormDataEvent} */ (event).formData;
+    recent = [...recent.slice(-1), { data, form }];
+    reportIfAimedElsewhere(data, form);
+  }
+
+  function listen() {
+    addEventListener('submit', noteSubmit, true);
+    addEventListener('formdata', noteEntries, true);
+  }
+
+  listen();
+  // A call of document.open() removes the window's listeners along with the document's children.
+  new MutationObserver(listen).observe(document, { childList: true });
   navigation?.addEventListener('navigate', (event) => {
     const { formData, destination } = /** @type {Event & { formData?: FormData, destination: { url: string } }} */ (event);
     if (!event.isTrusted || !formData) return;
