@@ -25,6 +25,10 @@ const OTHER_SOCKET: &str = "other-socket.invalid";
 struct Mentions {
     domains: BTreeSet<String>,
     has_exception: bool,
+    /// Whether one is `||host^` with no option.
+    blocks_all: bool,
+    /// Whether one is neither that nor `||host^$third-party`.
+    has_other: bool,
 }
 
 /// `is_blocked` takes the hosts of a socket and of a page. The table is empty if no socket can be blocked.
@@ -35,12 +39,22 @@ pub fn build(filters: &[String], is_blocked: impl Fn(&str, &str) -> bool) -> Str
     for (host, mentions) in &hosts {
         let is_any = host == ANY_HOST;
         let socket = if is_any { OTHER_SOCKET } else { host };
-        let mut verdicts = vec![("", [is_blocked(socket, socket), is_blocked(socket, OTHER_PAGE)])];
-        for domain in domains_of(host, &hosts) {
-            // A named host is either on that domain's site or not, so both digits are the same.
-            let own_socket = if is_any { domain } else { socket };
-            verdicts.push((domain, [is_blocked(own_socket, domain), is_blocked(socket, domain)]));
-        }
+        // A filter for a host also holds for the hosts below it.
+        let parents = std::iter::successors(Some(host.as_str()), |host| Some(host.split_once('.')?.1));
+        let relevant: Vec<&Mentions> = parents.filter_map(|parent| hosts.get(parent)).collect();
+        let verdicts = match plain_verdict(&relevant) {
+            Some(verdict) => vec![("", verdict)],
+            None => {
+                let mut verdicts = vec![("", [is_blocked(socket, socket), is_blocked(socket, OTHER_PAGE)])];
+                for domain in domains_of(&relevant) {
+                    let other = is_blocked(socket, domain);
+                    // A named host is either on that domain's site or not, so both digits are the same.
+                    let own = if is_any { is_blocked(domain, domain) } else { other };
+                    verdicts.push((domain, [own, other]));
+                }
+                verdicts
+            }
+        };
         let blocks = verdicts.iter().any(|(_, verdict)| verdict.contains(&true));
         blocks_any |= blocks;
         if !blocks && !mentions.has_exception {
@@ -68,7 +82,10 @@ fn mentions(filters: &[String]) -> BTreeMap<String, Mentions> {
             },
         };
         let mentions = hosts.entry(host.to_lowercase()).or_default();
-        mentions.has_exception |= exception.is_some();
+        mentions.has_exception |= exception.is_some() || options.contains("badfilter");
+        let is_plain = exception.is_none() && host != ANY_HOST && matches!(options, "" | "third-party");
+        mentions.blocks_all |= is_plain && options.is_empty();
+        mentions.has_other |= !is_plain;
         let listed = options.split(',').filter_map(|option| option.strip_prefix("domain="));
         let domains = listed.flat_map(|domains| domains.split('|')).map(|domain| domain.trim_start_matches('~'));
         mentions.domains.extend(domains.filter(|domain| is_host(domain)).map(str::to_lowercase));
@@ -76,11 +93,17 @@ fn mentions(filters: &[String]) -> BTreeMap<String, Mentions> {
     hosts
 }
 
-/// A filter for a host also holds for the hosts below it, so theirs are named too.
-fn domains_of<'a>(host: &str, hosts: &'a BTreeMap<String, Mentions>) -> Vec<&'a str> {
-    let parents = std::iter::successors(Some(host), |host| Some(host.split_once('.')?.1));
-    let named = parents.filter_map(|parent| hosts.get(parent)).flat_map(|mentions| &mentions.domains);
-    let mut domains: Vec<&str> = named.map(String::as_str).collect();
+/// Nearly all of a list's 50,000 hosts have only the two plain forms, and asking about each would take seconds.
+fn plain_verdict(relevant: &[&Mentions]) -> Option<[bool; 2]> {
+    let any = |has: fn(&Mentions) -> bool| relevant.iter().any(|mentions| has(mentions));
+    if any(|mentions| mentions.blocks_all) && !any(|mentions| mentions.has_exception) {
+        return Some([true, true]);
+    }
+    (!any(|mentions| mentions.has_other)).then_some([false, true])
+}
+
+fn domains_of<'a>(relevant: &[&'a Mentions]) -> Vec<&'a str> {
+    let mut domains: Vec<&str> = relevant.iter().flat_map(|mentions| &mentions.domains).map(String::as_str).collect();
     domains.sort_by_key(|domain| (std::cmp::Reverse(domain.len()), *domain));
     domains.dedup();
     domains

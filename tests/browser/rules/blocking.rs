@@ -1,6 +1,9 @@
 use serde_json::json;
 
-use crate::support::{Reply, Stage, assert_reason, html, page, record_with, redirect, script, typed};
+use crate::support::{
+    Daemon, Origin, Reply, RunningBrowser, Sandbox, Stage, assert_reason, html, page, record_with, redirect, script,
+    typed,
+};
 
 /// Each tries a fetch and a WebSocket whenever it is told to, and says when both have ended.
 const TRY: &str = "self.attempt = (name, prefix) => Promise.all([get(prefix + name).catch(() => {}),
@@ -164,8 +167,7 @@ async fn a_rule_holds_for_what_is_in_the_memory_cache() {
 }
 
 #[tokio::test]
-async fn a_shared_worker_that_started_too_quickly_for_its_interceptor_cannot_escape() {
-    // With no script to download, these nearly always start before any command reaches them.
+async fn a_shared_worker_that_no_interceptor_can_reach_does_not_escape() {
     let start = "const source = `onconnect = ({ ports: [p] }) => p.onmessage = (e) =>
             fetch('$A' + e.data).then(() => 'loaded', () => 'failed').then((outcome) => p.postMessage(outcome))`;
         const ports = [1, 2, 3].map(() => new SharedWorker(URL.createObjectURL(new Blob([source]))).port);
@@ -173,8 +175,17 @@ async fn a_shared_worker_that_started_too_quickly_for_its_interceptor_cannot_esc
             port.start(); port.postMessage(path); return message(port).then((answer) => answer.data)
         })).then(String);
         await ask('/first'); await done()";
-    let stage = Stage::new([("/", page(start))]).await;
-    stage.origin.done().await;
+    let (sandbox, origin) = (Sandbox::new().await, Origin::serve([("/", page(start))]).await);
+    let mut browser = RunningBrowser::launch(&sandbox).await;
+    browser.devtools.open(&origin.url("/")).await;
+    origin.done().await;
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    daemon.create(json!({"attach": {"endpoint": browser.http_endpoint}})).await;
+    let stage = Stage { daemon, origin, sandbox };
+    let pages = stage.daemon.call("Page/ListPages", json!({})).await["pages"].take();
+    for blank in pages.as_array().unwrap().iter().filter(|page| page["url"] == "about:blank") {
+        stage.daemon.call("Page/ClosePage", json!({"pageId": blank["id"]})).await;
+    }
 
     stage.daemon.call("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*/bad/*"]}})).await;
     stage.add_rules(json!([{"match": {"urls": ["*/mocked"]}, "mock": {}}])).await;
