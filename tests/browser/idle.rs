@@ -46,3 +46,15 @@ async fn a_busy_tab_does_not_keep_another_from_being_idle() {
     assert_reason(stage.daemon.try_call("Page/WaitForIdle", json!({"timeout": "0.4s"})).await, "NOT_IDLE");
     assert_reason(stage.daemon.try_call("Page/WaitForIdle", json!({"pageId": "gone"})).await, "PAGE_NOT_FOUND");
 }
+
+#[tokio::test]
+async fn a_page_that_computes_between_its_requests_is_not_idle() {
+    let script = "await event(self, 'load'); await get('/before');
+        for (const end = Date.now() + 1500; Date.now() < end;); await get('/after')";
+    let stage = Stage::new([("/", page("")), ("/app", page(script))]).await;
+
+    stage.daemon.call("Page/Navigate", json!({"url": stage.origin.url("/app"), "waitUntil": "WAIT_UNTIL_IDLE"})).await;
+
+    let after = stage.daemon.call("Exchange/ListExchanges", json!({"filter": "/after"})).await;
+    assert_eq!(after["exchanges"][0]["response"]["status"], 200);
+}

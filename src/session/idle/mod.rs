@@ -4,10 +4,13 @@ mod watch;
 
 use std::time::{Duration, Instant};
 
+use futures::future::{BoxFuture, FutureExt};
+
 use self::watch::{IdleWatch, Start};
 use super::{Error, Session};
 use crate::capture::protocol::RequestWillBeSent;
 use crate::cdp::Event;
+use crate::cdp::protocol::page::GetFrameTreeParams;
 
 /// How long a wait for idleness may take, unless its caller says otherwise.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -15,6 +18,11 @@ pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(25);
 /// How many busy requests an error names.
 const NAMED_REQUESTS: usize = 3;
+
+struct Ping {
+    sent: Instant,
+    reply: BoxFuture<'static, ()>,
+}
 
 impl Session {
     /// Returns once that tab is idle, or every tab if `page_id` is empty, or the session has ended.
@@ -28,6 +36,7 @@ impl Session {
         let mut starts = self.cdp().listen(&["Network.requestWillBeSent"]);
         let mut watch = IdleWatch::new(Instant::now());
         let mut latest_url = None;
+        let mut ping = self.ping(page_id);
         loop {
             let wanted_page = page_id.to_owned();
             let open =
@@ -36,6 +45,10 @@ impl Session {
             let now = Instant::now();
             while let Ok(event) = starts.try_recv() {
                 latest_url = self.note_start(page_id, &event, &mut watch, now).or(latest_url);
+            }
+            match ping.reply.as_mut().now_or_never() {
+                Some(()) => ping = self.ping(page_id),
+                None => watch.unanswered(ping.sent, now),
             }
             let busy = watch.look(open, now);
             if watch.idle_at() <= now {
@@ -47,6 +60,18 @@ impl Session {
             }
             tokio::time::sleep(LOOK_EVERY.min(watch.idle_at() - now)).await;
         }
+    }
+
+    /// Asks the tab for something that only its main thread can answer. In a wait for several tabs none
+    /// is asked, so that a frozen one does not hold up the others.
+    fn ping(&self, page_id: &str) -> Ping {
+        let mut pages = self.targets().pages();
+        pages.retain(|page| counts_for(page_id, page.page_id()));
+        let reply = match &pages[..] {
+            [page] => self.cdp().run(&page.session, GetFrameTreeParams {}).map(drop).boxed(),
+            _ => async {}.boxed(),
+        };
+        Ping { sent: Instant::now(), reply }
     }
 
     /// Returns the request's URL, if it counts for that tab.

@@ -20,6 +20,11 @@ const SAME_REQUEST_SPAN: Duration = Duration::from_secs(1);
 /// list is fetched page by page.
 const SAME_PATH_SPAN: Duration = Duration::from_secs(10);
 
+/// A script that holds a page's thread this long keeps it from making its next requests, as JupyterLab's start does.
+const LONG_TASK: Duration = Duration::from_millis(100);
+/// Long tasks count for this long after the last request, since a game or a frozen page never runs out of them.
+const LONG_TASKS_SPAN: Duration = Duration::from_secs(5);
+
 /// A request that began during the wait.
 pub struct Start<'a> {
     pub request_id: &'a str,
@@ -31,6 +36,7 @@ pub struct Start<'a> {
 
 pub struct IdleWatch {
     last_busy: Instant,
+    last_long_task: Instant,
     /// By the hash of what the requests have in common.
     streaks: HashMap<blake3::Hash, Streak>,
     /// The ids of the requests that were taken for polls.
@@ -44,7 +50,7 @@ struct Streak {
 
 impl IdleWatch {
     pub fn new(now: Instant) -> Self {
-        Self { last_busy: now, streaks: HashMap::new(), polls: HashSet::new() }
+        Self { last_busy: now, last_long_task: now, streaks: HashMap::new(), polls: HashSet::new() }
     }
 
     pub fn started(&mut self, start: &Start, now: Instant) {
@@ -73,9 +79,16 @@ impl IdleWatch {
         open
     }
 
+    /// Takes note that the page has not answered a question since `asked`.
+    pub fn unanswered(&mut self, asked: Instant, now: Instant) {
+        if asked + LONG_TASK <= now && now <= self.last_busy + LONG_TASKS_SPAN {
+            self.last_long_task = now;
+        }
+    }
+
     /// When the page will be idle, unless something else happens first.
     pub fn idle_at(&self) -> Instant {
-        self.last_busy + QUIET
+        self.last_busy.max(self.last_long_task) + QUIET
     }
 
     /// Counts a request, and returns whether its streak has lasted long enough to be polling.
@@ -141,6 +154,18 @@ mod tests {
     fn new_paths_and_reloads_are_never_polling() {
         assert_eq!(idle_after(false, |n| (format!("/item/{n}"), "".into())), None);
         assert_eq!(idle_after(true, |_| ("/".into(), "".into())), None);
+    }
+
+    #[test]
+    fn a_long_task_counts_but_a_frozen_page_not_for_ever() {
+        let began = Instant::now();
+        let mut watch = IdleWatch::new(began);
+
+        watch.unanswered(began, began + LONG_TASK / 2);
+        assert_eq!(watch.idle_at(), began + QUIET);
+        watch.unanswered(began, began + LONG_TASKS_SPAN);
+        watch.unanswered(began, began + 2 * LONG_TASKS_SPAN);
+        assert_eq!(watch.idle_at(), began + LONG_TASKS_SPAN + QUIET);
     }
 
     #[test]
