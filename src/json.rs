@@ -21,6 +21,11 @@ pub fn to_string<M: prost::Name>(message: &M) -> String {
     dynamic_to_string(&message).unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }).to_string())
 }
 
+/// `None` if the JSON is not such a message.
+pub fn from_value<M: prost::Name + Default>(json: &serde_json::Value) -> Option<M> {
+    DynamicMessage::deserialize(descriptor::<M>(), json).ok()?.transcode_to().ok()
+}
+
 pub fn dynamic_to_string(message: &DynamicMessage) -> serde_json::Result<String> {
     let options = SerializeOptions::new().stringify_64_bit_integers(false);
     let mut serializer = serde_json::Serializer::new(Vec::new());

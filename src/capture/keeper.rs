@@ -146,6 +146,14 @@ impl Keeper {
         }
     }
 
+    pub(super) fn add_unshown_misses(&mut self, mut next_id: impl FnMut() -> u64) {
+        for exchange in self.touches.take_unshown_misses() {
+            if self.admit(&exchange).is_some() {
+                self.writer.append(Kind::Completed(Exchange { id: next_id(), ..exchange }), Extents::default());
+            }
+        }
+    }
+
     pub(super) fn message(&mut self, mut message: Message) {
         let id = message.exchange_id;
         let is_skipped = self.skipped_sockets.contains(&id) || matches!(self.in_flight.get(&id), Some(None));

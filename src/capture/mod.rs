@@ -12,6 +12,7 @@ mod policy;
 mod prefetch;
 pub mod protocol;
 mod queries;
+mod rebuilt_forms;
 mod recorder;
 mod refusals;
 mod spool;

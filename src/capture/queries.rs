@@ -102,6 +102,9 @@ impl Queries {
     /// Returns the answer if there is one at once.
     pub fn ask(&mut self, mut query: Query, keeper: &mut Keeper) -> Option<Input> {
         if let Some(reason) = keeper.withholds(query.exchange_id, query.place.side()) {
+            if let Place::Form(post) = &query.place {
+                keeper.touches.forms.note(&post.boundary, None);
+            }
             return Some(answer(query, Answer::Withheld(reason.to_owned())));
         }
         let (cdp, id) = (&self.cdp, query.request_id.clone());

@@ -260,6 +260,7 @@ impl Recorder {
         let now = Instant::now();
         self.assembler.finish(reason, now);
         self.act(now);
+        self.keeper.add_unshown_misses(|| self.assembler.next_id());
         self.keeper.writer
     }
 

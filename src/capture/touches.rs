@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use super::assembler::Input;
-use super::headers::url_as_sent;
+use super::headers::{provisional, url_as_sent};
 use super::protocol::Response;
-use crate::model::{Exchange, Miss};
+use super::rebuilt_forms::RebuiltForms;
+use crate::model::{Exchange, Miss, Request};
 use crate::sync::Lock;
 
 /// Some paused requests never become exchanges, so old notes are dropped, a generation at a time.
@@ -23,7 +25,7 @@ pub struct Touch {
     pub rules: Vec<String>,
     /// The body with which a rule answered.
     pub answer: Option<Bytes>,
-    pub miss: Option<Miss>,
+    pub missed: Option<Missed>,
     /// Present if the server answered, but a rule gave the page another response in its place.
     pub replaced: Option<Replaced>,
 }
@@ -34,13 +36,47 @@ pub struct Replaced {
     server_body: Option<Bytes>,
 }
 
+/// A replay's miss, with what it takes to make an exchange of it if the browser never shows one.
+#[derive(Clone, Debug)]
+pub struct Missed {
+    miss: Miss,
+    method: String,
+    time: SystemTime,
+}
+
+impl Missed {
+    pub fn now(method: &str, miss: Miss) -> Self {
+        Self { miss, method: method.to_owned(), time: SystemTime::now() }
+    }
+}
+
+impl Touch {
+    /// A miss that was passed on has crossed the wire, and so has an exchange of its own.
+    fn into_failed_exchange(self) -> Option<Exchange> {
+        let Missed { miss, method, time } = self.missed.filter(|missed| !missed.miss.passed)?;
+        let headers = Some(provisional(Vec::new(), "the browser does not show this request"));
+        Some(Exchange {
+            start_time: Some(time.into()),
+            request: Some(Request { method, url: self.url, headers, body: None }),
+            error: "net::ERR_INTERNET_DISCONNECTED".into(),
+            resource_type: "other".into(),
+            rules: self.rules,
+            miss: Some(miss),
+            ..Exchange::default()
+        })
+    }
+}
+
 type SocketJudge = Box<dyn Fn(&Exchange) -> Option<Miss> + Send + Sync>;
 
 #[derive(Default)]
 pub struct Touches {
     /// By request id, which is empty for requests that only NetLog sees.
     notes: Mutex<[HashMap<String, Vec<Touch>>; 2]>,
+    /// The misses among the notes that have been dropped, up to a generation of them.
+    unshown: Mutex<Vec<Exchange>>,
     socket_judge: OnceLock<SocketJudge>,
+    pub forms: RebuiltForms,
 }
 
 impl Touches {
@@ -52,7 +88,8 @@ impl Touches {
     pub fn note(&self, request_id: &str, touch: Touch) {
         let mut notes = self.notes.locked();
         if notes[0].len() >= GENERATION {
-            *notes = [HashMap::new(), std::mem::take(&mut notes[0])];
+            notes.swap(0, 1);
+            self.keep_misses(std::mem::take(&mut notes[0]));
         }
         let hops = notes[0].entry(request_id.to_owned()).or_default();
         hops.drain(..hops.len().saturating_sub(GENERATION));
@@ -114,10 +151,27 @@ impl Touches {
     pub(super) fn complete(&self, request_id: &str, exchange: &mut Exchange) {
         let touch = self.take(request_id, exchange.url()).unwrap_or_default();
         exchange.rules = touch.rules;
-        exchange.miss = touch.miss;
+        exchange.miss = touch.missed.map(|missed| missed.miss);
         if exchange.resource_type == "websocket" {
             exchange.miss = self.socket_judge.get().and_then(|judge| judge(exchange));
         }
+    }
+
+    /// At a session's end, the misses that have no exchange. The browser shows none for a beacon that
+    /// is failed while its page is left.
+    pub(super) fn take_unshown_misses(&self) -> Vec<Exchange> {
+        for notes in std::mem::take(&mut *self.notes.locked()) {
+            self.keep_misses(notes);
+        }
+        let mut unshown = std::mem::take(&mut *self.unshown.locked());
+        unshown.sort_by_key(|exchange| exchange.start_time.map(|time| (time.seconds, time.nanos)));
+        unshown
+    }
+
+    fn keep_misses(&self, dropped: HashMap<String, Vec<Touch>>) {
+        let mut unshown = self.unshown.locked();
+        let room = GENERATION - unshown.len();
+        unshown.extend(dropped.into_values().flatten().filter_map(Touch::into_failed_exchange).take(room));
     }
 
     fn take(&self, request_id: &str, url: &str) -> Option<Touch> {

@@ -67,7 +67,14 @@ fn parse_until(text: &str) -> Result<Until, String> {
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let sample = if args.sample { Some(crate::sample::Site::start().await?) } else { None };
-    record(sample.as_ref().map(|site| site.url()).or(args.url), args.options, None, client).await.map(drop)
+    record(sample.as_ref().map(|site| site.url()).or(args.url), args.options, None, client).await?.outcome
+}
+
+/// A session that has been recorded to its end.
+pub struct Recorded {
+    pub session_id: String,
+    /// Whether its page could be opened, and waited for.
+    pub outcome: anyhow::Result<()>,
 }
 
 /// `last_rule` comes after those that the options give.
@@ -76,7 +83,7 @@ pub async fn record(
     args: Options,
     last_rule: Option<v1::Rule>,
     client: &Client,
-) -> anyhow::Result<v1::Session> {
+) -> anyhow::Result<Recorded> {
     let mut interrupts = Interrupts::catch()?;
     let mut rules = args.rules.load()?;
     rules.rules.extend(last_rule);
@@ -144,9 +151,10 @@ pub async fn record(
     if session.state() == v1::session::State::Failed {
         bail!("{}; session {session_id} holds what was recorded", session.end_reason);
     }
-    outcome?;
-    note!("Session {session_id}: {}", render::summary(&session.totals.unwrap_or_default()));
-    Ok(session)
+    if outcome.is_ok() {
+        note!("Session {session_id}: {}", render::summary(&session.totals.unwrap_or_default()));
+    }
+    Ok(Recorded { session_id, outcome })
 }
 
 async fn visit(

@@ -55,12 +55,13 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         pass_misses: args.pass,
     };
     let rule = v1::Rule { id: "replay".into(), action: Some(Action::Replay(replay)), ..Default::default() };
-    let session = record::record(Some(url), args.options, Some(rule), client).await?;
+    let recorded = record::record(Some(url), args.options, Some(rule), client).await?;
 
-    let missed = list_misses(client, &session.id).await?;
+    let missed = list_misses(client, &recorded.session_id).await?;
     for line in summary(&missed) {
         note!("{}", render::plain(&line));
     }
+    recorded.outcome?;
     let failures = missed.iter().filter(|exchange| !is_tab_icon(exchange)).count();
     if args.fail_on_miss && failures > 0 {
         bail!("the recording had no answer for {}", render::count(failures as u64, "request", "requests"));
@@ -142,7 +143,17 @@ fn summary(missed: &[Exchange]) -> Vec<String> {
     if kinds.len() > MOST_LISTED {
         lines.push("  `wiremirror ls is:miss` lists the rest".into());
     }
+    if missed.iter().any(differs_only_in_content) {
+        lines.push("What varies from run to run can be ignored with --ignore-param and --ignore-field.".into());
+    }
     lines
+}
+
+/// Whether the nearest recorded request has the same method and URL up to the query.
+fn differs_only_in_content(exchange: &Exchange) -> bool {
+    let own = format!("{} {}", exchange.method(), exchange.url());
+    let is_alike = |miss: &Miss| miss.nearest_request.split('?').next() == own.split('?').next();
+    exchange.miss.as_ref().is_some_and(|miss| is_alike(miss) && !miss.differences.is_empty())
 }
 
 /// A miss in words, as short lines.

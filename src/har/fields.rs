@@ -121,6 +121,8 @@ pub fn write_own(json: &mut Json<impl Write>, exchange: &Exchange) -> Result<(),
     if !exchange.rules.is_empty() {
         json.field("rules", &exchange.rules)?;
     }
+    let miss = exchange.miss.as_ref().map(crate::json::to_string);
+    json.optional("miss", miss.and_then(|miss| serde_json::value::RawValue::from_string(miss).ok()))?;
     json.unless_default("inFlight", exchange.in_flight)?;
     json.unless_default("browserInternal", exchange.browser_internal)?;
     for (name, side) in [("requestWireOrder", Side::Request), ("responseWireOrder", Side::Response)] {

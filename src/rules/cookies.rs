@@ -66,7 +66,7 @@ impl Jar {
     }
 
     /// Stores a cookie as if a response from `url` had this `Set-Cookie` value.
-    pub async fn set(&self, url: &str, set_cookie: &str) -> Result<(), cdp::Error> {
+    pub async fn set(&self, url: &str, set_cookie: &str, partition_key: Option<&Value>) -> Result<(), cdp::Error> {
         let Ok(cookie) = Cookie::parse(set_cookie) else { return Ok(()) };
         let mut param = json!({
             "url": url,
@@ -76,6 +76,9 @@ impl Jar {
             "secure": cookie.secure() == Some(true),
             "path": cookie.path().unwrap_or(&default_path(url)),
         });
+        if let Some(key) = partition_key {
+            param["partitionKey"] = key.clone();
+        }
         if let Some(domain) = cookie.domain() {
             param["domain"] = format!(".{domain}").into();
         }

@@ -128,6 +128,17 @@ impl Frames {
         self.0.get(frame_id).map(|frame| frame.session.clone())
     }
 
+    /// The origins of the documents around a request, the outermost last. `None` for a worker or an unknown frame.
+    pub fn embedders(&self, paused: &Paused) -> Option<Vec<String>> {
+        let frames = std::iter::successors(self.0.get(&paused.frame_id), |frame| self.0.get(&frame.parent_id));
+        let frames: Vec<&Frame> = frames.take(DEEPEST_INHERITANCE).collect();
+        frames.last().filter(|outermost| outermost.is_main)?;
+        // A navigation replaces its own frame's document.
+        let around = frames.iter().skip(usize::from(paused.resource_type == "Document"));
+        let origin = |frame: &&Frame| frame.arriving.clone().map(|(_, origin)| origin).or_else(|| frame.origin.clone());
+        Some(around.filter_map(origin).collect())
+    }
+
     pub fn requester(&self, paused: &Paused) -> Requester {
         let claimed = paused.header("referer").and_then(origin_of).or_else(|| origin_of(paused.header("origin")?));
         let frame = self.0.get(&paused.frame_id);

@@ -8,16 +8,19 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 
 use super::cookies::Jar;
 use super::decide::{Decision, Memory};
+use super::partitioned::PartitionedCookies;
 use super::paused_request::PausedRequest;
+use super::replay::form_files;
 use super::request::Paused;
 use super::response::{Awaited, ResponseChange, WireHead};
 use super::{Answer, BLOCKLIST, Enforcer, shared_workers};
 use crate::capture::headers::{is_worker_probe, url_as_sent};
 use crate::capture::protocol::{RequestWillBeSent, SocketEvent};
-use crate::capture::touches::{Touch, blocked_socket};
+use crate::capture::touches::{Missed, Touch, blocked_socket};
 use crate::cdp::Event;
 use crate::session::Session;
 use crate::sync::Lock;
@@ -45,12 +48,26 @@ struct Interceptor {
     memories: [HashMap<String, Memory>; 2],
     /// For each request whose response a rule will change, by the id under which capture knows it.
     wire_heads: HashMap<String, oneshot::Sender<WireHead>>,
+    /// The forms that stay paused until a replay can see their files.
+    forms: JoinSet<Paused>,
 }
 
 pub async fn run(session: Session, enforcer: Arc<Enforcer>, mut events: UnboundedReceiver<Event>) {
-    let mut interceptor = Interceptor { session, enforcer, memories: Default::default(), wire_heads: HashMap::new() };
-    while let Some(event) = events.recv().await {
-        interceptor.handle(&event);
+    let mut interceptor = Interceptor {
+        session,
+        enforcer,
+        memories: Default::default(),
+        wire_heads: HashMap::new(),
+        forms: JoinSet::new(),
+    };
+    loop {
+        tokio::select! {
+            event = events.recv() => match event {
+                Some(event) => interceptor.handle(&event),
+                None => return,
+            },
+            Some(Ok(paused)) = interceptor.forms.join_next() => interceptor.paused(paused),
+        }
     }
 }
 
@@ -58,7 +75,7 @@ impl Interceptor {
     fn handle(&mut self, event: &Event) {
         match event.method.as_str() {
             "Fetch.requestPaused" => match event.params.parse::<Paused>() {
-                Ok(paused) => self.paused(Paused { session: event.session.clone(), ..paused }),
+                Ok(paused) => self.admit(Paused { session: event.session.clone(), ..paused }),
                 Err(error) => tracing::warn!(%error, "a paused request is left unanswered"),
             },
             "Inspector.targetReloadedAfterCrash" => {
@@ -68,6 +85,14 @@ impl Interceptor {
             "Network.responseReceivedExtraInfo" => self.pass_wire_head_on(event),
             "Network.webSocketCreated" => self.count_socket(event),
             _ => self.enforcer.frames.locked().observe(event, self.session.targets()),
+        }
+    }
+
+    fn admit(&mut self, paused: Paused) {
+        if form_files::are_needed(&paused, &self.enforcer.current()) {
+            self.forms.spawn(form_files::add(self.session.clone(), paused));
+        } else {
+            self.paused(paused);
         }
     }
 
@@ -119,13 +144,14 @@ impl Interceptor {
             };
             let url = url_as_sent(paused.url().to_owned());
             let rules = std::mem::take(&mut decision.rules);
-            let touch = Touch { url, rules, answer, miss: decision.miss.take(), replaced: None };
+            let missed = decision.miss.take().map(|miss| Missed::now(&paused.request.method, miss));
+            let touch = Touch { url, rules, answer, missed, replaced: None };
             self.session.touches().note(&paused.network_id, touch);
         }
         decision
     }
 
-    fn answer(&self, request: PausedRequest, paused: &Paused, answer: Answer, delay: Duration) {
+    fn answer(&self, request: PausedRequest, paused: &Paused, mut answer: Answer, delay: Duration) {
         // A worker's script has one of the last two types.
         let makes_requests = matches!(paused.resource_type.as_str(), "Document" | "Script" | "Other");
         let granting = match answer {
@@ -134,21 +160,29 @@ impl Interceptor {
             }
             _ => None,
         };
-        if granting.is_none() && delay.is_zero() {
+        let embedders = || self.enforcer.frames.locked().embedders(paused);
+        let cookies = PartitionedCookies::take(&mut answer, paused.url(), embedders);
+        let storing = cookies.map(|cookies| cookies.store(self.jar_of(paused)));
+        if granting.is_none() && storing.is_none() && delay.is_zero() {
             return request.answer(answer);
         }
         tokio::spawn(async move {
             tokio::join!(futures::future::OptionFuture::from(granting), tokio::time::sleep(delay));
+            futures::future::OptionFuture::from(storing).await;
             request.answer(answer);
         });
+    }
+
+    fn jar_of(&self, paused: &Paused) -> Jar {
+        let session = self.enforcer.frames.locked().session_of(&paused.frame_id);
+        let page = session.filter(|session| self.session.targets().get(session).is_some_and(|own| own.has_documents()));
+        Jar { cdp: self.session.cdp().clone(), session: page.unwrap_or_default() }
     }
 
     fn await_response(&mut self, paused: &Paused, memory: &Memory) -> Awaited {
         let (sender, wire_head) = oneshot::channel();
         self.wire_heads.insert(paused.network_id.clone(), sender);
-        let session = self.enforcer.frames.locked().session_of(&paused.frame_id);
-        let page = session.filter(|session| self.session.targets().get(session).is_some_and(|own| own.has_documents()));
-        let jar = Jar { cdp: self.session.cdp().clone(), session: page.unwrap_or_default() };
+        let jar = self.jar_of(paused);
         let drops_cookies = memory.for_response.iter().any(|rule| rule.drops_server_cookies());
         let cookies_before = (drops_cookies && paused.preflighted_method().is_none()).then(|| {
             let jar = jar.clone();

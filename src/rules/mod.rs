@@ -12,6 +12,7 @@ mod hidden;
 mod intercept;
 mod local_network;
 mod matcher;
+mod partitioned;
 mod paused_request;
 mod replay;
 mod request;

@@ -150,7 +150,7 @@ impl ResponseChange {
         for header in added {
             // A rule's values are held with one character for each byte of their UTF-8.
             let bytes: Vec<u8> = header.value.chars().map(|byte| byte as u8).collect();
-            jar.set(self.paused.url(), &String::from_utf8_lossy(&bytes)).await?;
+            jar.set(self.paused.url(), &String::from_utf8_lossy(&bytes), None).await?;
         }
         Ok(())
     }

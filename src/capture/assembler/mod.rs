@@ -256,6 +256,11 @@ impl Assembler {
         self.world.wire.get(key).is_some()
     }
 
+    /// The id for an exchange that is made elsewhere.
+    pub fn next_id(&mut self) -> u64 {
+        self.world.next_id()
+    }
+
     pub fn in_flight(&self) -> usize {
         self.chains.len()
     }

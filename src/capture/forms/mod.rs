@@ -140,8 +140,10 @@ impl Forms {
             let is_ready = |at: &usize| self.reports[*at].has_ended && (self.reports[*at].form.own_frame || is_overdue);
             if let Some(report) = nearest.filter(is_ready).and_then(|at| self.reports.remove(at)) {
                 let stored = self.store(&report, post, query.exchange_id, keeper);
+                keeper.touches.forms.note(&post.boundary, stored.shortfall.is_none().then_some(stored.extent));
                 answers.push((query, Answer::Stored(stored)));
             } else if nearest.is_none() && is_overdue {
+                keeper.touches.forms.note(&post.boundary, None);
                 answers.push((query, Answer::Missing));
             } else {
                 self.waiting.push(Waiting { query, asked, length });

@@ -58,6 +58,7 @@ pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
         connection: unless_default(connection(entry)),
         timings: timings(entry),
         rules: own.map(|own| own.rules.clone()).unwrap_or_default(),
+        miss: own.and_then(|own| crate::json::from_value(own.miss.as_ref()?)),
         browser_internal: own.is_some_and(|own| *own.browser_internal),
         ..Exchange::default()
     })

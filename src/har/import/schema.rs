@@ -268,6 +268,7 @@ pub struct OwnEntry {
     pub id: Amount,
     pub next_hop: Amount,
     pub rules: Vec<String>,
+    pub miss: Option<serde_json::Value>,
     pub source: Text,
     pub browser_internal: Nullable<bool>,
     pub request_wire_order: Nullable<bool>,

@@ -27,11 +27,10 @@ struct Place {
 
 pub fn between(recorded: &Meaning, sent: &Meaning) -> Differences {
     let mut found = Differences { lines: Vec::new(), are_all_unseen: true, count: 0 };
-    if recorded.method != sent.method {
-        found.add("the method", &sent.method, &recorded.method);
-    }
     if recorded.address != sent.address {
         found.push(|| "the path differs".into());
+    } else if recorded.method != sent.method {
+        found.add("the method", &sent.method, &recorded.method);
     }
     if recorded.range != sent.range {
         let shown = |range: &Option<String>| range.clone().unwrap_or_else(|| "absent".into());
@@ -39,6 +38,7 @@ pub fn between(recorded: &Meaning, sent: &Meaning) -> Differences {
     }
     // The fields of a request to another endpoint would tell nothing.
     if recorded.method == sent.method && recorded.address == sent.address {
+        found.compare(&Place::top("header"), Some(&recorded.operation), Some(&sent.operation));
         found.compare(&Place::top("parameter"), Some(&recorded.query), Some(&sent.query));
         if recorded.format == sent.format || recorded.body == Value::Unseen || sent.body == Value::Unseen {
             found.compare(&Place::top("field"), Some(&recorded.body), Some(&sent.body));

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Bound;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::meaning::{Ignored, Meaning};
-use super::response::{self, Flaw, Recorded};
+use super::repeats::Repeats;
+use super::response;
 use super::value::quick_hash;
-use crate::model::{Exchange, Side, Source};
+use crate::model::{Exchange, Side};
 use crate::storage::{self, Store};
 
 #[derive(Default)]
@@ -16,23 +16,6 @@ pub struct Index {
     /// One request of each meaning, by its URL up to the query.
     by_address: BTreeMap<String, Vec<Sketched>>,
     targets: HashSet<u64>,
-}
-
-pub enum Found {
-    Answer(Recorded),
-    /// The request is recorded, as the exchange with this id, but its response is of no use.
-    Unusable(u64, Flaw),
-}
-
-/// The exchanges whose requests have one meaning, in the order in which they were recorded.
-#[derive(Default)]
-struct Repeats {
-    answers: Vec<Recorded>,
-    /// Responses from the memory cache or a service worker. The browser will mostly answer such repeats by
-    /// itself again, so they take no turn among the answers. They serve if there are none.
-    stand_ins: Vec<Recorded>,
-    unusable: Option<(u64, Flaw)>,
-    turn: AtomicUsize,
 }
 
 struct Sketched {
@@ -82,28 +65,15 @@ impl Index {
         let judged = response::judge(exchange, stored.confirmed_by(key, exchange));
         stored.note(key, exchange, judged.is_ok());
 
-        let repeats = self.by_meaning.entry(key).or_default();
-        let is_local = matches!(exchange.source(), Source::MemoryCache | Source::ServiceWorker | Source::Browser);
-        match judged {
-            Ok(recorded) if is_local => repeats.stand_ins.push(recorded),
-            Ok(recorded) => repeats.answers.push(recorded),
-            Err(flaw) => _ = repeats.unusable.get_or_insert((exchange.id, flaw)),
-        }
+        self.by_meaning.entry(key).or_default().add(exchange, judged);
     }
 
     pub fn has_target(&self, target: &Meaning) -> bool {
         self.targets.contains(&target.target_key())
     }
 
-    /// Repeats get their answers in order, and then the last again.
-    pub fn take_next(&self, meaning: &Meaning) -> Option<Found> {
-        let repeats = self.by_meaning.get(&meaning.key()?)?;
-        let turn = repeats.turn.fetch_add(1, Ordering::Relaxed);
-        let answers = if repeats.answers.is_empty() { &repeats.stand_ins } else { &repeats.answers };
-        match answers.get(turn).or(answers.last()) {
-            Some(recorded) => Some(Found::Answer(*recorded)),
-            None => repeats.unusable.map(|(exchange_id, flaw)| Found::Unusable(exchange_id, flaw)),
-        }
+    pub fn repeats_of(&self, meaning: &Meaning) -> Option<&Repeats> {
+        self.by_meaning.get(&meaning.key()?)
     }
 
     /// The id of the most similar request to the same origin.

@@ -15,6 +15,19 @@ use crate::storage::{self, Entry, Store};
 /// A sketch has this many hashes at most, which bounds both the index and the search for the nearest request.
 const LARGEST_SKETCH: usize = 256;
 
+/// These name the operation where the method, URL and body do not.
+const OPERATION_HEADERS: [&str; 4] = ["x-http-method-override", "soapaction", "x-amz-target", "next-action"];
+/// These choose among the forms of one resource, such as a page, its fragment and its JSON.
+const VARIANT_HEADERS: [&str; 7] =
+    ["accept", "x-requested-with", "hx-request", "x-inertia", "x-pjax", "turbo-frame", "rsc"];
+
+/// Tells which form of a resource a request asks for. It is no part of the meaning, since browsers spell
+/// Accept differently. `None` if the headers lack Accept, as those of a cached entry do.
+pub fn variant(headers: &[Header]) -> Option<u64> {
+    Header::find(headers, "accept")?;
+    Some(quick_hash(VARIANT_HEADERS.map(|name| Header::find(headers, name))))
+}
+
 /// The names that need not match.
 pub struct Ignored {
     pub params: Patterns,
@@ -36,6 +49,8 @@ pub struct Meaning {
     pub address: String,
     pub query: Value,
     pub range: Option<String>,
+    /// The headers that name the operation.
+    pub operation: Value,
     pub format: Format,
     pub body: Value,
 }
@@ -50,7 +65,12 @@ impl Meaning {
         };
         let content_type = Header::find(sent.headers, "content-type").unwrap_or_default();
         let (format, body) = body::read(content_type, &sent.body);
+        let operation = OPERATION_HEADERS.into_iter().filter_map(|name| {
+            let value = Header::find(sent.headers, name)?;
+            Some((name.into(), Value::Text(value.into())))
+        });
         Self {
+            operation: Value::of_pairs(operation),
             method: sent.method.to_ascii_uppercase(),
             address: address.to_owned(),
             query: Value::of_urlencoded(query.as_bytes()).without(&ignored.params),
@@ -97,6 +117,7 @@ impl Meaning {
     /// The sorted hashes of its parameters and fields. Similar requests share most of them.
     pub fn sketch(&self) -> Box<[u32]> {
         let mut hashes = vec![quick_hash(&self.range)];
+        self.operation.hash_leaves(quick_hash("operation"), &mut hashes);
         self.query.hash_leaves(quick_hash("query"), &mut hashes);
         self.body.hash_leaves(quick_hash("body"), &mut hashes);
         let mut short: Vec<u32> = hashes.into_iter().map(|hash| hash as u32).collect();

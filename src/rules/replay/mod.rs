@@ -6,15 +6,18 @@
 
 mod body;
 mod difference;
+pub mod form_files;
 mod index;
 mod meaning;
+mod repeats;
 mod response;
 #[cfg(test)]
 mod tests;
 mod value;
 
-use self::index::{Found, Index};
+use self::index::Index;
 use self::meaning::{Ignored, Meaning, Sent};
+use self::repeats::Found;
 use super::request::Paused;
 use super::{Action, Answer, BadRule, RuleSet};
 use crate::api::v1;
@@ -68,12 +71,12 @@ impl Replay {
             return Err(storage::Error::NoSession(self.source.manifest().id));
         }
         let meaning = Meaning::of(&sent, &self.ignored);
-        let mut found = self.index.take_next(&meaning);
-        if found.is_none() && meaning.body.has_fields() {
+        let mut repeats = self.index.repeats_of(&meaning);
+        if repeats.is_none() && meaning.body.has_fields() {
             // A HAR may lack a request's Content-Type, and then its body was indexed as plain bytes.
-            found = self.index.take_next(&meaning.with_plain_body(&sent.body));
+            repeats = self.index.repeats_of(&meaning.with_plain_body(&sent.body));
         }
-        match found {
+        match repeats.and_then(|repeats| repeats.take_next(sent.headers)) {
             Some(Found::Answer(recorded)) => response::load(&self.source, recorded).map(Ok),
             Some(Found::Unusable(exchange_id, flaw)) => {
                 let exchange = self.source.exchange(exchange_id)?.into_exchange()?;

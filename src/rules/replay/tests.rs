@@ -161,6 +161,7 @@ fn content_counts() {
         (get("/?a=%E9"), get("/?a=%E8")),
         (get("/?a=1%26b%3D2"), get("/?a=1&b=2")),
         (get("/").with(Side::Request, "Range", "bytes=0-3"), get("/")),
+        (post(JSON, "{}").with(Side::Request, "X-Amz-Target", "Shop.Delete"), post(JSON, "{}")),
         (post(JSON, "[1,2]"), post(JSON, "[2,1]")),
         (post(JSON, r#"{"a":1}"#), post(JSON, r#"{"a":"1"}"#)),
         (post(JSON, r#"{"a":null}"#), post(JSON, "{}")),
@@ -333,4 +334,19 @@ fn a_lost_source_passes_nothing() {
     for miss in [deleted.miss(get("/")), deleted.miss(get("/other")), damaged.miss(get("/"))] {
         assert_eq!((miss.cause(), miss.passed), (Cause::SourceLost, false));
     }
+}
+
+#[test]
+fn each_form_of_a_resource_has_its_own_turns() {
+    let accepting = |types| get("/").with(Side::Request, "Accept", types);
+    let replaying = replaying([
+        get("/").gives(200, "cached page").from(Source::DiskCache),
+        accepting("text/html").gives(200, "page"),
+        accepting(JSON).gives(200, "data"),
+        get("/").gives(200, "cached data").from(Source::DiskCache),
+        accepting(JSON).gives(200, "new data"),
+    ]);
+    let answers = [JSON, JSON, JSON, "text/html", "text/html", "*/*"].map(|types| replaying.text(accepting(types)));
+    let expected = ["data", "cached data", "new data", "cached page", "page", "cached page"];
+    assert_eq!(answers, expected.map(|text| format!("200 {text}")));
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use wiremirror::model::miss::Cause;
 
-use crate::support::{Origin, Sandbox, Stage, page, status, text};
+use crate::support::{Origin, Sandbox, Stage, page, page_with, patiently, redirect, status, text};
 
 impl Stage {
     /// Ends the session, and opens `/` in one that replays it with these options. Gives the source's id.
@@ -169,8 +169,7 @@ async fn passed_misses_are_marked_and_a_deleted_source_passes_none() {
 #[tokio::test]
 async fn the_command_explains_misses_and_can_fail_on_them() {
     let sandbox = Sandbox::new().await;
-    let order =
-        "await post('/buy', JSON.stringify({ tea: location.hash.slice(1), password: 'pw-' + location.hash.length }))";
+    let order = "await post('/buy', JSON.stringify({ tea: location.hash.slice(1), password: 'pw-' + location.hash.length })).catch(String)";
     let origin = Origin::serve([("/", page(order))]).await;
     let (assam, oolong) = (origin.url("/#assam"), origin.url("/#oolong"));
     sandbox.run(&["record", &assam, "--until", "idle", "--har", "a.har"]).await.assert_success();
@@ -180,10 +179,89 @@ async fn the_command_explains_misses_and_can_fail_on_them() {
     replay(&[&oolong, "--fail-on-miss", "--ignore-field", "tea", "--ignore-field", "pass*"]).await.assert_success();
     assert!(replay(&[&oolong, "--pass"]).await.assert_success().text().contains("passed to the network"));
 
-    let failed = replay(&[&oolong, "--fail-on-miss"]).await;
+    let failed = replay(&[&oolong, "--fail-on-miss", "--har", "missed.har"]).await;
     assert_eq!(failed.status.code(), Some(1));
     for said in [failed.text(), &failed.stderr] {
         assert!(said.contains(r#"field tea is "oolong", but was "assam""#), "{said}");
         assert!(said.contains("field password differs") && !said.contains("pw-"), "{said}");
     }
+    // What one replay missed is not a recorded failure to the next.
+    let again = sandbox.run(&["replay", "missed.har", &oolong, "--until", "idle"]).await;
+    assert!(again.assert_success().stderr.contains("1 miss:"), "{}", again.stderr);
+    let other_page = replay(&[&origin.url("/other"), "--json"]).await;
+    assert!(!other_page.status.success() && other_page.stderr.contains("the path differs"), "{}", other_page.stderr);
+}
+
+#[tokio::test]
+async fn a_form_is_matched_by_the_file_that_it_takes_from_disk() {
+    let form = "<form method=post action=/upload enctype=multipart/form-data>
+        <input name=tea value=assam><input type=file name=sheet><button>Send</button></form>";
+    let stage = Stage::new([("/", page_with(form, "")), ("/upload", redirect(303, "/saved"))]).await;
+    let path = stage.sandbox.path("sheet.txt");
+    let submit = async |content: &str| {
+        std::fs::write(&path, content).unwrap();
+        stage.navigate("/").await;
+        let actions = json!([
+            {"target": {"css": "[type=file]"}, "files": {"paths": [path]}},
+            {"target": {"css": "button"}, "click": {}},
+        ]);
+        let mut events = stage.daemon.subscribe(Default::default()).await;
+        stage.daemon.call("Action/Act", json!({ "actions": actions })).await;
+        events.completed("/upload").await
+    };
+    submit("malty").await;
+    stage.exchange("/saved").await;
+    stage.replay(json!({})).await;
+
+    assert_eq!(submit("malty").await.status(), 303);
+    stage.exchange("/saved").await;
+    assert_eq!(submit("smoky").await.miss.unwrap().differences, ["field sheet differs"]);
+    assert_eq!(stage.hits("/upload"), 1);
+}
+
+#[tokio::test]
+async fn a_beacon_that_is_sent_on_leaving_counts_as_one_miss() {
+    for passes in [false, true] {
+        let stage = Stage::new([("/", page(""))]).await;
+        stage.replay(json!({ "passMisses": passes })).await;
+        stage.run("addEventListener('pagehide', () => navigator.sendBeacon('/left', 'bye'))").await;
+        stage.navigate("/").await;
+        // The two documents are hits, and so is a miss that fails.
+        let has_failed = async || stage.daemon.call("Rule/ListRules", json!({})).await["rules"][0]["hits"] == 3;
+        let sent = async {
+            while stage.hits("/left") == 0 && !has_failed().await {
+                tokio::task::yield_now().await;
+            }
+        };
+        patiently(sent).await.expect("the beacon was not sent");
+        stage.daemon.call("Session/StopSession", json!({})).await;
+
+        let listed = stage.daemon.call("Exchange/ListExchanges", json!({"filter": "/left"})).await;
+        let [beacon] = &listed["exchanges"].as_array().unwrap()[..] else { panic!("{listed}") };
+        assert_eq!(beacon["miss"]["cause"], "NOT_RECORDED", "{beacon}");
+        assert_eq!(beacon["miss"]["passed"] == true, passes);
+    }
+}
+
+#[tokio::test]
+async fn a_partitioned_cookie_stays_in_its_partition() {
+    let cookie = |name: &str| format!("{name}=1; Secure; SameSite=None; Partitioned; Path=/");
+    let stage = Stage::new([
+        ("/", page_with("<iframe src=$B/frame></iframe>", "").header("Set-Cookie", &cookie("top"))),
+        ("/frame", page_with("<img src=/image>", "").header("Set-Cookie", &cookie("frame"))),
+        ("/image", text("").header("Set-Cookie", &cookie("image"))),
+    ])
+    .await;
+    let cookies = async || {
+        let mut state = stage.daemon.call("State/GetState", json!({})).await;
+        let mut cookies: Vec<String> =
+            state["cookies"].take().as_array().unwrap().iter().map(Value::to_string).collect();
+        cookies.sort();
+        cookies
+    };
+    let live = cookies().await;
+    assert_eq!(live.iter().filter(|cookie| cookie.contains("partitionKey")).count(), 3, "{live:?}");
+
+    stage.replay(json!({})).await;
+    assert_eq!(cookies().await, live);
 }

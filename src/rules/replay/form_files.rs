@@ -1,0 +1,60 @@
+//! Getting the files of a form that navigates, which its paused request leaves out if they come from disk.
+//!
+//! Capture rebuilds the body of such a form from what the page reports. The request stays paused until it has.
+
+use std::time::Duration;
+
+use crate::capture::protocol::PostDataEntry;
+use crate::cdp::Binary;
+use crate::rules::request::Paused;
+use crate::rules::{Action, RuleSet};
+use crate::session::Session;
+use crate::sync::blocking;
+
+/// Capture gives up on a form sooner than this. The limit is for when it never looks at the form at all.
+const PATIENCE: Duration = Duration::from_secs(25);
+
+/// Whether a replay will have to compare files that the request does not show.
+pub fn are_needed(paused: &Paused, rules: &RuleSet) -> bool {
+    paused.resource_type == "Document"
+        && !paused.is_response()
+        && paused.request.post_data_entries.iter().any(|entry| entry.bytes.is_none())
+        && rules.rules.iter().any(|rule| {
+            matches!(rule.action, Action::Replay(_))
+                && rule.matcher.matches_target(&paused.request.method, paused.url())
+        })
+}
+
+/// Returns the request with its whole body, or as it was if that cannot be had.
+pub async fn add(session: Session, mut paused: Paused) -> Paused {
+    if let Some(body) = rebuilt_body(&session, &paused).await
+        && agrees(&paused.request.post_data_entries, &body)
+    {
+        paused.request.post_data_entries = vec![PostDataEntry { bytes: Some(Binary(body)) }];
+    }
+    paused
+}
+
+async fn rebuilt_body(session: &Session, paused: &Paused) -> Option<Vec<u8>> {
+    let boundary = multer::parse_boundary(paused.header("content-type")?).ok()?;
+    let extent = tokio::time::timeout(PATIENCE, session.touches().forms.body(&boundary)).await.ok()??;
+    let store = session.store().clone();
+    blocking(move || store.read_extent(extent)?.read_range(0, extent.len)).await.ok()
+}
+
+/// Whether the rebuilt body is what the request shows, with something in each of its gaps.
+fn agrees(entries: &[PostDataEntry], mut rebuilt: &[u8]) -> bool {
+    let mut follows_gap = false;
+    for entry in entries {
+        let Some(Binary(shown)) = &entry.bytes else {
+            follows_gap = true;
+            continue;
+        };
+        match memchr::memmem::find(rebuilt, shown) {
+            Some(at) if at == 0 || follows_gap => rebuilt = &rebuilt[at + shown.len()..],
+            _ => return false,
+        }
+        follows_gap = false;
+    }
+    rebuilt.is_empty()
+}
