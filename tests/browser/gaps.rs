@@ -7,7 +7,9 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Origin, Recorder, Recording, RunningBrowser, Sandbox, WRAPPER, page, page_with, record, typed};
+use crate::support::{
+    Origin, Recorder, Recording, RunningBrowser, Sandbox, WRAPPER, page, page_with, record, record_with, typed,
+};
 
 #[track_caller]
 fn assert_losses(recording: &Recording, expected: &[&str]) {
@@ -23,6 +25,14 @@ async fn a_web_font_is_one_exchange() {
     let recording = record([("/", page_with(text, "await requested('/font'); await done()"))]).await;
 
     assert_eq!(recording.one("/font").status(), 200);
+}
+
+#[tokio::test]
+async fn documents_that_a_page_makes_are_no_loss() {
+    let frames = "<iframe srcdoc=made></iframe><iframe src=\"javascript:'made'\"></iframe>";
+    let routes = [("/", page_with(frames, "await event(self, 'load'); await done()"))];
+
+    assert_losses(&record_with(&["--netlog", "off"], routes).await, &[]);
 }
 
 #[tokio::test]

@@ -172,9 +172,12 @@ impl Chain {
                 return false;
             }
             let hop = orphans::reconstruct(self, world);
+            // A document that a page makes, such as a `srcdoc`, also has data without a request.
+            // Its id is a loader's, which has no dot in it.
+            let is_resource = self.request_id.contains('.');
             if self.lost_messages {
                 world.outputs.push(Output::Gap(Gap::EarlySocket));
-            } else if hop.is_none() && self.body.received > 0 && world.netlog == Mode::Off {
+            } else if hop.is_none() && is_resource && self.body.received > 0 && world.netlog == Mode::Off {
                 world.outputs.push(Output::Gap(Gap::EarlyResponse));
             }
             let Some(hop) = hop else { return true };

@@ -9,18 +9,25 @@ pub enum Handover {
     Faithful,
     /// The renderer gets the server's bytes, but may report the end after the first part of them.
     EndsEarly,
-    /// The bytes and the end that the renderer reports are those of a viewer's page, as for a PDF or a video.
+    /// The bytes and the end that the renderer reports are those of a viewer's page, as for a PDF.
     Replaced,
+    /// The renderer shows a player, which drops the response at once and requests the URL again.
+    Dropped,
 }
 
 impl Handover {
     pub fn of(resource_type: &str, response: &Response) -> Self {
         match (resource_type, response.mime_type.as_str()) {
             ("image", "multipart/x-mixed-replace") => Self::EndsEarly,
+            ("document", mime_type) if is_media(mime_type) => Self::Dropped,
             ("document", mime_type) if !is_parsed_by_renderer(mime_type) => Self::Replaced,
             _ => Self::Faithful,
         }
     }
+}
+
+fn is_media(mime_type: &str) -> bool {
+    mime_type.starts_with("audio/") || mime_type.starts_with("video/") || mime_type == "application/ogg"
 }
 
 /// An extension can bring a viewer for any type, so this lists the types that need none.

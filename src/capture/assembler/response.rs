@@ -161,7 +161,9 @@ impl Chain {
             (None, Some(_)) => true,
             (None, None) if self.awaits_network_copy() => {
                 let has_left_wire = hop.wire.and_then(|key| world.wire.get(key)).is_some_and(|wire| wire.end.is_some());
-                self.body.search.found.is_some() || self.body.search.is_hopeless() || has_left_wire
+                let is_dropped = self.handover() == Handover::Dropped
+                    && hop.response.as_ref().is_some_and(|page| clock.waited(page.seen, 4 * PATIENCE));
+                self.body.search.found.is_some() || self.body.search.is_hopeless() || has_left_wire || is_dropped
             }
             (None, None) => {
                 self.body.search.found.is_some() || hop.response.as_ref().is_some_and(|page| page.response.from_rule)
@@ -203,7 +205,7 @@ impl Chain {
             || page.response.mime_type == "text/event-stream"
             || hop.local_source() == Some(Source::ServiceWorker)
             || handover == Handover::EndsEarly;
-        let may_stream = !self.body.stream_asked && handover != Handover::Replaced;
+        let may_stream = !self.body.stream_asked && matches!(handover, Handover::Faithful | Handover::EndsEarly);
         if may_stream && (at_once || clock.waited(page.seen, STREAM_AFTER)) {
             self.body.stream_asked = true;
             self.ask(Place::Stream, world);
