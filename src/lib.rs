@@ -21,7 +21,6 @@ pub mod proxy;
 pub mod redact;
 pub mod rules;
 pub mod sample;
-pub mod secrets;
 pub mod session;
 mod sync;
 pub mod tree;

@@ -14,7 +14,7 @@ use super::{Reason, Stream};
 use crate::filter::Filter;
 use crate::storage::{Catalog, Manifest, Store};
 use crate::sync::blocking;
-use crate::{har, json, redact};
+use crate::{har, json};
 
 const CHUNK: usize = 256 << 10;
 
@@ -41,13 +41,7 @@ pub fn export(store: Store, filter: Filter, request: v1::ExportRequest) -> Strea
     let (chunks, receiver) = mpsc::channel(2);
     // A thread of its own, since a client that stalls would keep one of the shared ones for good.
     std::thread::spawn(move || {
-        let (done, totals) = (Cell::new(0), store.progress().totals);
-        let out = BufWriter::with_capacity(
-            CHUNK,
-            ChunkWriter { chunks: &chunks, done: &done, total: totals.exchanges + totals.in_flight },
-        );
-        let entries = store.exchanges(0).take_while(|_| !chunks.is_closed()).inspect(|_| done.set(done.get() + 1));
-        if let Err(har::Error::Store(error)) = write(&store, filter.select(entries, &store), &request, out) {
+        if let Err(har::Error::Store(error)) = write(&store, &filter, &request, &chunks) {
             drop(chunks.blocking_send(Err(stored(error))));
         }
     });
@@ -56,19 +50,21 @@ pub fn export(store: Store, filter: Filter, request: v1::ExportRequest) -> Strea
 
 fn write(
     store: &Store,
-    entries: impl Iterator<Item = crate::storage::Result<crate::storage::Entry>>,
+    filter: &Filter,
     request: &v1::ExportRequest,
-    mut out: impl Write,
+    chunks: &mpsc::Sender<Result<v1::ExportChunk, Status>>,
 ) -> Result<(), har::Error> {
+    let entries = filter.select(store.exchanges(0).take_while(|_| !chunks.is_closed()), store);
+    let mut selection = har::Selection::new(store, entries, request.redact, || chunks.is_closed())?;
+    let done = Cell::new(0);
+    let count_entry = || done.set(done.get() + 1);
+    let mut out = BufWriter::with_capacity(CHUNK, ChunkWriter { chunks, done: &done, total: selection.count() });
     match request.format() {
-        Format::Har => _ = har::write(store, entries, har::Options { redact: request.redact }, &mut out)?,
+        Format::Har => har::write(selection, count_entry, &mut out)?,
         Format::JsonLines => {
-            for entry in entries {
-                let mut exchange = entry?.into_exchange()?;
-                if request.redact {
-                    redact::exchange(&mut exchange);
-                }
-                writeln!(out, "{}", json::to_string(&exchange))?;
+            for entry in selection.entries() {
+                writeln!(out, "{}", json::to_string(&selection.exchange(entry?)?))?;
+                count_entry();
             }
         }
     }

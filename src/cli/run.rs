@@ -13,8 +13,7 @@ use super::{files, launch, render, rules};
 use crate::api::by_json::JsonSession;
 use crate::api::v1::action_service_client::ActionServiceClient;
 use crate::api::{Client, v1};
-use crate::flow::{self, Run};
-use crate::secrets::Secrets;
+use crate::flow::{self, Hidden, Run, Withheld};
 
 /// The page may be what has hung.
 const LAST_LOOK: Duration = Duration::from_secs(10);
@@ -31,6 +30,9 @@ pub struct Args {
     /// Print the JSON Schema of a flow
     #[arg(long, conflicts_with = "flow")]
     schema: bool,
+    /// Set a plain variable, which is no secret
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = variable)]
+    variables: Vec<(String, String)>,
     /// Where a failure's screenshot goes [default: failure-SESSION.png]
     #[arg(long, value_name = "FILE")]
     screenshot: Option<PathBuf>,
@@ -38,16 +40,26 @@ pub struct Args {
     launch: launch::Args,
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
-    let mut secrets = Secrets::default();
-    run_hiding(args, client, &mut secrets).await.map_err(|error| anyhow!(secrets.hide(&super::causes(&error))))
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    let name = name.trim();
+    if name.is_empty() || !name.chars().all(|character| character.is_alphanumeric() || character == '_') {
+        return Err("a name has only letters, digits and underscores");
+    }
+    Ok((name.to_owned(), value.to_owned()))
 }
 
-async fn run_hiding(args: Args, client: &Client, secrets: &mut Secrets) -> anyhow::Result<()> {
+pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+    let mut hidden = Hidden::default();
+    let outcome = run_hiding(args, client, &mut hidden).await;
+    outcome.map_err(|error| anyhow!(hidden.in_errors.hide_text(&super::causes(&error))))
+}
+
+async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow::Result<()> {
     let Some(path) = args.flow else { return Ok(io::stdout().write_all(flow::schema().as_bytes())?) };
     let unusable = || format!("cannot use {}", path.display());
     let written: v1::Flow = files::read(&path).with_context(unusable)?;
-    let mut flow = flow::expand(written.clone(), secrets).with_context(unusable)?;
+    let mut flow = flow::expand(written.clone(), &args.variables, hidden).with_context(unusable)?;
     flow::check(&flow).with_context(unusable)?;
     if args.check {
         return Ok(writeln!(io::stdout(), "{}", render::json(&written))?);
@@ -58,12 +70,23 @@ async fn run_hiding(args: Args, client: &Client, secrets: &mut Secrets) -> anyho
     let (id, _tie) = launch::start(client, request).await?;
     let session = JsonSession { client: client.clone(), id };
     let mut run = Run::new(&flow, &session);
-    let outcome = interrupts.abort(run.run()).await;
+    let mut outcome = interrupts.abort(run.run()).await;
 
+    let mut redacted = Vec::new();
+    for (name, value) in &mut run.values {
+        let withheld = hidden.withhold(value);
+        if withheld != Withheld::Nothing {
+            redacted.push(format!("values.{name}"));
+        }
+        if withheld == Withheld::Data && outcome.is_ok() {
+            run.step = format!("values.{name}");
+            outcome = Err(anyhow!("the data holds a credential; if it is none, list its variable under `variables`"));
+        }
+    }
     let mut result =
         json!({ "ok": outcome.is_ok(), "startUrl": flow.url, "values": run.values, "timings": run.timings });
     if let Err(error) = &outcome {
-        result["error"] = json!({ "step": run.step, "cause": super::causes(error) });
+        result["error"] = json!({ "step": run.step, "cause": hidden.in_errors.hide_text(&super::causes(error)) });
     }
     let screenshot = args.screenshot.unwrap_or_else(|| format!("failure-{}.png", session.id).into());
     let look = last_look(&session, flow.html, outcome.is_err().then_some(&screenshot), &mut result);
@@ -71,7 +94,18 @@ async fn run_hiding(args: Args, client: &Client, secrets: &mut Secrets) -> anyho
         tokio::time::timeout(LAST_LOOK, look).await.unwrap_or_else(|_| Err(anyhow!("the page does not answer")));
     result["ok"] = (outcome.is_ok() && looked.is_ok()).into();
     let stopped = session.call("Session/StopSession", json!({})).await;
-    secrets.hide_in(&mut result);
+    for key in ["startUrl", "finalUrl", "title", "html"] {
+        if let Some(Value::String(text)) = result.get_mut(key)
+            && hidden.in_data.appear_in(text.as_bytes())
+        {
+            *text = hidden.in_data.hide_text(text);
+            redacted.push(key.to_owned());
+        }
+    }
+    if !redacted.is_empty() {
+        eprintln!("A credential was replaced by REDACTED in: {}", render::plain(&redacted.join(", ")));
+        result["redacted"] = redacted.into();
+    }
     result["sessionId"] = session.id.as_str().into();
     result["totalMs"] = (start.elapsed().as_millis() as u64).into();
     writeln!(io::stdout(), "{}", render::plain_json(result.to_string()))?;

@@ -75,12 +75,15 @@ impl Driver {
             scroll_y: f64,
             selection: String,
             content: String,
+            passwords: Vec<(u64, u32)>,
         }
         let agent = Agent::of_frame(&self.session, frame.target.clone(), &frame.id).await?;
         agent.find_all_closed_roots().await?;
-        let Read { title, scroll_x, scroll_y, selection, content } =
+        let Read { title, scroll_x, scroll_y, selection, content, passwords } =
             agent.call("observer.observe", json!([form])).await?;
-        Ok(observation::Frame { title, scroll_x, scroll_y, selection, content, ..Default::default() })
+        let password_fields =
+            passwords.into_iter().map(|(node_id, length)| observation::PasswordField { node_id, length }).collect();
+        Ok(observation::Frame { title, scroll_x, scroll_y, selection, content, password_fields, ..Default::default() })
     }
 
     pub async fn screenshot(&self, of: Option<&Of>) -> Result<Vec<u8>, Error> {

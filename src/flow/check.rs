@@ -4,33 +4,8 @@ use anyhow::{Context, bail, ensure};
 
 use super::totp;
 use crate::api::v1::flow::{extract::Source, step::Kind};
-use crate::api::{by_json, dynamic, locator, v1};
-use crate::secrets::{Secrets, each_text};
+use crate::api::{locator, v1};
 use crate::session::parse_url;
-
-/// Fills in `${NAME}`, and notes each value as a secret.
-pub fn expand(mut flow: v1::Flow, secrets: &mut Secrets) -> anyhow::Result<v1::Flow> {
-    let (rules, variable) = (flow.rules.take(), regex::Regex::new(r"\$\$\{|\$\{(\w+)\}")?);
-    let (mut value, mut missing) = (by_json::to_value(&flow), None);
-    each_text(&mut value, &mut |text| {
-        let fill =
-            |found: &regex::Captures| match found.get(1).map(|name| (name.as_str(), std::env::var(name.as_str()))) {
-                None => "${".to_owned(),
-                Some((_, Ok(secret))) => {
-                    secrets.add(&secret);
-                    secret
-                }
-                Some((name, Err(_))) => missing.insert(name.to_owned()).clone(),
-            };
-        *text = variable.replace_all(text, fill).into_owned();
-    });
-    if let Some(name) = missing {
-        bail!("${name} is not set");
-    }
-    let flow = v1::Flow { rules, ..dynamic::parse_as(&value.to_string())? };
-    flow.login.iter().flat_map(|login| [&login.password, &login.totp_secret]).for_each(|secret| secrets.add(secret));
-    Ok(flow)
-}
 
 pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
     parse_url(&flow.url).context("url")?;

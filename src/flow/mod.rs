@@ -3,14 +3,16 @@
 mod check;
 mod schema;
 mod totp;
+mod variables;
 
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 
-pub use self::check::{check, expand};
+pub use self::check::check;
 pub use self::schema::schema;
+pub use self::variables::{Hidden, Withheld, expand};
 use crate::api::by_json::{self, JsonSession, items, to_value};
 use crate::api::v1::flow::{Extract, Login, extract::Source, step::Kind};
 use crate::api::v1::{self, Flow};

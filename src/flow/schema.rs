@@ -27,6 +27,9 @@ fn reference(message: MessageDescriptor, definitions: &mut Map<String, Value>) -
 
 fn property(field: &FieldDescriptor, definitions: &mut Map<String, Value>) -> Value {
     let one = match field.kind() {
+        Kind::Message(entry) if field.is_map() => {
+            json!({ "type": "object", "additionalProperties": property(&entry.map_entry_value_field(), definitions) })
+        }
         Kind::Message(message) => reference(message, definitions),
         Kind::Enum(names) => json!({ "enum": names.values().map(|value| value.name().to_owned()).collect::<Vec<_>>() }),
         Kind::String | Kind::Bytes => json!({ "type": "string" }),

@@ -4,30 +4,45 @@ use std::io::Write;
 
 use super::json::Json;
 use super::payload::Payload;
-use super::{Error, Export, cookies, fields};
+use super::{Error, Export, cookies, fields, revalidated};
 use crate::model::{Exchange, Side, Source, body, headers};
-use crate::redact::{self, Format};
+use crate::redact::{Format, content_type};
 use crate::storage::Entry;
 
 /// `params` repeats the text and is built in memory, so a larger form goes without.
 const PARAMS_LIMIT: u64 = 1 << 20;
+/// Playwright would serve an entry without a response as an empty 200. It fails a request whose `_file` it cannot read.
+const NO_SUCH_FILE: &str = "wiremirror-this-request-failed";
 
 impl Export<'_> {
-    pub(super) fn write_entry(&self, json: &mut Json<impl Write>, entry: Entry) -> Result<(), Error> {
-        let (sent, received) = (self.payload(&entry, Side::Request)?, self.payload(&entry, Side::Response)?);
+    pub(super) fn write_entry(&mut self, json: &mut Json<impl Write>, mut entry: Entry) -> Result<(), Error> {
+        self.selection.catch_up(&mut entry)?;
+        let mut sent = Payload::of_body(self.selection.store, &entry, Side::Request)?;
+        let mut received = Payload::of_body(self.selection.store, &entry, Side::Response)?;
         let mut exchange = entry.into_exchange()?;
-        let [sent, received] = match self.options.redact {
-            true => redacted(&mut exchange, [sent, received])?,
-            false => [sent, received],
-        };
+        let mut not_modified = revalidated::complete(&self.selection, &mut exchange)?;
+        if let Some(redactor) = &self.selection.redactor {
+            for (side, payload) in [(Side::Request, &mut sent), (Side::Response, &mut received)] {
+                if let Some(payload) = payload {
+                    payload.redact(redactor, payload.format(content_type(&exchange, side))?)?;
+                }
+            }
+        }
+        self.selection.make_shareable(&mut exchange);
+        if let Some(not_modified) = &mut not_modified {
+            self.selection.make_shareable(not_modified);
+        }
         let exchange = &exchange;
         json.object(|json| {
             let visit = exchange.requester.as_ref().map(|requester| requester.visit_id.as_str());
-            json.optional("pageref", visit.filter(|visit| self.pages.contains(visit)))?;
+            json.optional("pageref", visit.filter(|visit| self.page_ids.contains(*visit)))?;
             json.field("startedDateTime", fields::date_time(exchange.start_time))?;
             fields::write_timings(json, exchange.timings.unwrap_or_default())?;
             json.key("request")?.object(|json| write_request(json, exchange, sent))?;
-            json.key("response")?.object(|json| write_response(json, exchange, received))?;
+            json.key("response")?.object(|json| {
+                write_response(json, exchange, received)?;
+                not_modified.as_ref().map_or(Ok(()), |not_modified| revalidated::write(json, not_modified))
+            })?;
             json.key("cache")?.object(|_| Ok(()))?;
             if let Some(connection) = &exchange.connection {
                 json.optional("serverIPAddress", fields::ip_address(connection))?;
@@ -45,27 +60,6 @@ impl Export<'_> {
             })
         })
     }
-
-    fn payload(&self, entry: &Entry, side: Side) -> Result<Option<Payload<'static>>, Error> {
-        let Some(body) = entry.exchange().and_then(|exchange| exchange.body(side)) else { return Ok(None) };
-        let mut payload = Payload::stored(body, self.store.body(entry, side)?)?;
-        if side == Side::Response && entry.exchange().is_some_and(Exchange::is_detour) {
-            payload.mark_unread();
-        }
-        Ok(Some(payload))
-    }
-}
-
-type Payloads = [Option<Payload<'static>>; 2];
-
-fn redacted(exchange: &mut Exchange, mut payloads: Payloads) -> Result<Payloads, Error> {
-    for (side, payload) in Side::BOTH.into_iter().zip(&mut payloads) {
-        if let Some(payload) = payload {
-            payload.redact(|start| Format::of_body(content_type(exchange, side), start))?;
-        }
-    }
-    redact::exchange(exchange);
-    Ok(payloads)
 }
 
 fn write_request(json: &mut Json<impl Write>, exchange: &Exchange, payload: Option<Payload>) -> Result<(), Error> {
@@ -86,7 +80,9 @@ fn write_request(json: &mut Json<impl Write>, exchange: &Exchange, payload: Opti
         json.field("mimeType", content_type)?;
         if payload.write(json, "text", fields::is_binary(content_type))? {
             json.field("_encoding", "base64")?;
-        } else if Format::of_body(content_type, &[]) == Some(Format::Form) && payload.size() <= PARAMS_LIMIT {
+            // Playwright reads this name, which HAR has only for a response.
+            json.field("encoding", "base64")?;
+        } else if Format::of_body(content_type, &[]) == Format::Form && payload.size() <= PARAMS_LIMIT {
             json.field("params", fields::parameters(&String::from_utf8_lossy(&payload.range(0, PARAMS_LIMIT)?)))?;
         }
         Ok(())
@@ -114,10 +110,10 @@ fn write_response(json: &mut Json<impl Write>, exchange: &Exchange, payload: Opt
     json.field("_fetchedViaServiceWorker", exchange.source() == Source::ServiceWorker)?;
     json.key("content")?.object(|json| {
         json.field("size", payload.as_ref().map_or(0, Payload::size))?;
-        let mime_type = if exchange.mime_type().is_empty() { "x-unknown" } else { exchange.mime_type() };
-        json.field("mimeType", mime_type)?;
+        json.field("mimeType", fields::mime_type(exchange))?;
+        json.optional("_file", has_failed(exchange).then_some(NO_SUCH_FILE))?;
         if let Some(payload) = payload
-            && payload.write(json, "text", fields::is_binary(mime_type))?
+            && payload.write(json, "text", fields::is_binary(exchange.mime_type()))?
         {
             json.field("encoding", "base64")?;
         }
@@ -127,8 +123,7 @@ fn write_response(json: &mut Json<impl Write>, exchange: &Exchange, payload: Opt
 
 fn write_head(json: &mut Json<impl Write>, exchange: &Exchange, side: Side) -> Result<(), Error> {
     json.field("httpVersion", fields::http_version(exchange))?;
-    let entries = exchange.header_entries(side).iter();
-    json.field("headers", entries.map(|h| fields::Pair { name: &h.name, value: &h.value }).collect::<Vec<_>>())?;
+    json.field("headers", fields::headers(exchange, side))?;
     if let Some(headers) = exchange.headers(side).filter(|headers| headers.state() == headers::State::Provisional) {
         json.field("_headersState", "provisional")?;
         json.field("_headersReason", &headers.reason)?;
@@ -136,6 +131,9 @@ fn write_head(json: &mut Json<impl Write>, exchange: &Exchange, side: Side) -> R
     json.field("headersSize", -1)
 }
 
-fn content_type(exchange: &Exchange, side: Side) -> &str {
-    exchange.header(side, "content-type").unwrap_or(if side == Side::Response { exchange.mime_type() } else { "" })
+/// Whether no response arrived, or the network broke it off. A page that stops reading a stream has not failed.
+fn has_failed(exchange: &Exchange) -> bool {
+    let is_network_error = exchange.error.starts_with("net::") && exchange.error != "net::ERR_ABORTED";
+    let is_cut = exchange.body(Side::Response).is_some_and(|body| body.is_incomplete());
+    exchange.response.is_none() || (is_network_error && is_cut && exchange.status() < 300)
 }

@@ -8,12 +8,32 @@ use serde::Serialize;
 
 use super::Error;
 use super::json::Json;
-use crate::model::{Connection, Exchange, Initiator, Side, Source, Timings, Tls};
+use crate::model::{Connection, Exchange, Initiator, Side, Source, Timings, Tls, body};
 
 #[derive(Serialize)]
 pub struct Pair<'a> {
     pub name: &'a str,
     pub value: &'a str,
+}
+
+pub fn headers(exchange: &Exchange, side: Side) -> Vec<Pair<'_>> {
+    exchange.header_entries(side).iter().map(|header| Pair { name: &header.name, value: &header.value }).collect()
+}
+
+/// The response's media type as the browser understood it, with the charset of the exported bytes.
+pub fn mime_type(exchange: &Exchange) -> String {
+    let media_type = if exchange.mime_type().is_empty() { "x-unknown" } else { exchange.mime_type() };
+    let parameters = exchange.header(Side::Response, "content-type").unwrap_or("").split(';');
+    let declared = parameters
+        .filter_map(|parameter| parameter.split_once('='))
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))
+        .map(|(_, charset)| charset.trim().trim_matches('"'));
+    let is_transcoded = exchange.body(Side::Response).is_some_and(|body| body.state() == body::State::Transcoded);
+    match declared {
+        Some(_) if is_transcoded && !is_binary(media_type) => format!("{media_type}; charset=utf-8"),
+        Some(charset) => format!("{media_type}; charset={charset}"),
+        None => media_type.to_owned(),
+    }
 }
 
 /// The pairs of a query or a form, left percent-encoded as Chrome leaves them.

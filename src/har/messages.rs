@@ -5,7 +5,7 @@ use std::io::Write;
 use super::json::Json;
 use super::payload::Payload;
 use super::{Error, Export, fields};
-use crate::model::{Exchange, Message, Side, message::Kind};
+use crate::model::{Exchange, Message, message::Kind};
 use crate::redact::Format;
 use crate::storage::Entry;
 
@@ -16,13 +16,13 @@ impl Export<'_> {
         json: &mut Json<impl Write>,
         exchange: &Exchange,
     ) -> Result<Option<String>, Error> {
-        let mut entries = self.store.messages(exchange.id, 0).peekable();
+        let mut entries = self.selection.store.messages(exchange.id, 0).peekable();
         let key = match entries.peek() {
             Some(Ok(first)) if first.message().is_some_and(|m| m.kind() == Kind::Event) => "_eventSourceMessages",
             None if exchange.resource_type != "websocket" => return Ok(None),
             _ => "_webSocketMessages",
         };
-        let end = self.store.progress().last_sequence;
+        let end = self.selection.store.progress().last_sequence;
         let mut closed = None;
         json.key(key)?.array(|json| {
             for entry in entries {
@@ -46,26 +46,22 @@ impl Export<'_> {
         let binary = message.kind() == Kind::Binary;
         match message.kind() {
             Kind::Event => {
-                json.field("eventName", &message.event_name)?;
-                json.field("eventId", &message.event_id)?;
+                json.field("eventName", self.selection.shareable_text(&message.event_name))?;
+                json.field("eventId", self.selection.shareable_text(&message.event_id))?;
             }
             Kind::Error => {
                 json.field("type", "error")?;
                 json.field("opcode", -1)?;
-                return json.field("data", self.shareable(&message.text));
+                return json.field("data", self.selection.shareable_text(&message.text));
             }
             _ => {
                 json.field("type", if message.sent { "send" } else { "receive" })?;
                 json.field("opcode", if binary { 2 } else { 1 })?;
             }
         }
-        let mut payload = match &message.body {
-            Some(body) => Payload::stored(body, self.store.body(entry, Side::Response)?)?,
-            None => Payload::inline(if binary { &message.binary } else { message.text.as_bytes() }),
-        };
-        if self.options.redact && !binary {
-            // Whatever it starts with: Socket.IO and others put a prefix before their JSON.
-            payload.redact(|_| Some(Format::Json))?;
+        let mut payload = Payload::of_message(self.selection.store, entry, message)?;
+        if let Some(redactor) = &self.selection.redactor {
+            payload.redact(redactor, Format::of_message(message))?;
         }
         if payload.write(json, "data", binary)? && !binary {
             json.field("_encoding", "base64")?;

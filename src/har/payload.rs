@@ -5,12 +5,14 @@ use std::io::Write;
 
 use super::Error;
 use super::json::Json;
-use crate::model::{Body, body::State};
-use crate::redact::{self, Outcome};
-use crate::storage::{self, BodyReader};
+use crate::model::{Body, Exchange, Message, Side, body::State, message};
+use crate::redact::{Format, INSPECTION_LIMIT, Redactor};
+use crate::storage::{self, BodyReader, Entry, Store};
 
 /// Small enough to stay in the CPU's cache, and a multiple of 3 so that base64 pieces join up.
 pub const PIECE: u64 = 96 << 10;
+/// A payload that is too large to load is searched in windows of this size, each of which overlaps the next by a piece.
+const WINDOW: u64 = 4 << 20;
 
 pub struct Payload<'a> {
     bytes: Bytes<'a>,
@@ -25,11 +27,24 @@ enum Bytes<'a> {
 }
 
 impl<'a> Payload<'a> {
-    pub fn inline(bytes: &'a [u8]) -> Self {
-        Self { bytes: Bytes::Loaded(bytes.into()), shortfall: None }
+    pub fn of_body(store: &Store, entry: &Entry, side: Side) -> storage::Result<Option<Self>> {
+        let Some(body) = entry.exchange().and_then(|exchange| exchange.body(side)) else { return Ok(None) };
+        let mut payload = Self::stored(body, store.body(entry, side)?)?;
+        if side == Side::Response && entry.exchange().is_some_and(Exchange::is_detour) {
+            payload.mark_unread();
+        }
+        Ok(Some(payload))
     }
 
-    pub fn stored(body: &Body, reader: BodyReader) -> storage::Result<Self> {
+    pub fn of_message(store: &Store, entry: &Entry, message: &'a Message) -> storage::Result<Self> {
+        if let Some(body) = &message.body {
+            return Self::stored(body, store.body(entry, Side::Response)?);
+        }
+        let bytes = if message.kind() == message::Kind::Binary { &message.binary[..] } else { message.text.as_bytes() };
+        Ok(Self { bytes: Bytes::Loaded(bytes.into()), shortfall: None })
+    }
+
+    fn stored(body: &Body, reader: BodyReader) -> storage::Result<Self> {
         let shortfall = match body.state() {
             State::Growing => Some(("partial", "it was still arriving".into())),
             State::Partial => Some(("partial", body.reason.clone())),
@@ -47,7 +62,7 @@ impl<'a> Payload<'a> {
     }
 
     /// Says that whatever is missing is missing because the browser had no use for it.
-    pub fn mark_unread(&mut self) {
+    fn mark_unread(&mut self) {
         if let Some((state, _)) = &mut self.shortfall {
             *state = "unread";
         }
@@ -69,15 +84,40 @@ impl<'a> Payload<'a> {
         })
     }
 
-    pub fn redact(&mut self, format: impl FnOnce(&[u8]) -> Option<redact::Format>) -> storage::Result<()> {
-        let Some(format) = format(&self.range(0, PIECE)?) else { return Ok(()) };
-        let (bytes, mut reason) = match format.inspect(self.size(), || self.range(0, self.size()))? {
-            Outcome::Clean => return Ok(()),
-            Outcome::Redacted(bytes) => (Bytes::Loaded(bytes.into()), "credentials were replaced".to_owned()),
-            Outcome::TooLarge => {
-                let limit = redact::INSPECTION_LIMIT >> 20;
-                (Bytes::Absent, format!("left out: over {limit} MiB is too large to inspect for credentials"))
+    pub fn format(&self, content_type: &str) -> storage::Result<Format> {
+        Ok(Format::of_body(content_type, &self.range(0, PIECE)?))
+    }
+
+    /// The whole payload, or overlapping parts of one that is too large for that.
+    fn windows(&self) -> impl Iterator<Item = storage::Result<Cow<'_, [u8]>>> {
+        let step = if self.size() <= INSPECTION_LIMIT { INSPECTION_LIMIT } else { WINDOW };
+        (0..self.size()).step_by(step as usize).map(move |offset| self.range(offset, step + PIECE))
+    }
+
+    pub fn teach(&self, redactor: &mut Redactor, format: Format, side: Side) -> storage::Result<()> {
+        for window in self.windows() {
+            redactor.learn_body(format, side, &window?);
+        }
+        Ok(())
+    }
+
+    pub fn redact(&mut self, redactor: &Redactor, format: Format) -> storage::Result<()> {
+        let is_too_large = self.size() > INSPECTION_LIMIT;
+        // A window of JSON may start within a string, where its fields could not be told apart.
+        let mut changed = (is_too_large && format.is_structured()).then(Vec::new);
+        for window in self.windows() {
+            if changed.is_some() {
+                break;
             }
+            let window = window?;
+            let hidden = redactor.hide_body(format, &window);
+            changed = (hidden != window).then(|| hidden.into_owned());
+        }
+        let Some(changed) = changed else { return Ok(()) };
+        let (bytes, mut reason) = if is_too_large {
+            (Bytes::Absent, format!("left out: over {} MiB is too large to redact", INSPECTION_LIMIT >> 20))
+        } else {
+            (Bytes::Loaded(changed.into()), "credentials were replaced".to_owned())
         };
         if let Some((state, why)) = &self.shortfall {
             reason += &format!("; it was {state} before: {why}");

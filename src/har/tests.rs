@@ -5,7 +5,7 @@ use prost_types::Timestamp;
 use serde_json::{Value, json};
 
 use super::payload::PIECE;
-use super::{Options, write};
+use super::{Selection, write};
 use crate::model::{event::Kind, *};
 use crate::redact::INSPECTION_LIMIT;
 use crate::storage::{Catalog, Extents, Writer};
@@ -37,12 +37,21 @@ impl Session {
     }
 
     fn log(&mut self, redact: bool) -> Value {
+        self.filtered_log("", redact)
+    }
+
+    fn filtered_log(&mut self, filter: &str, redact: bool) -> Value {
+        serde_json::from_slice::<Value>(&self.export(filter, redact)).unwrap()["log"].take()
+    }
+
+    fn export(&mut self, filter: &str, redact: bool) -> Vec<u8> {
         self.writer.commit().unwrap();
-        let (store, mut out) = (self.writer.store(), Vec::new());
-        let count = write(store, store.exchanges(0), Options { redact }, &mut out).unwrap();
-        let log = serde_json::from_slice::<Value>(&out).unwrap()["log"].take();
-        assert_eq!(log["entries"].as_array().unwrap().len() as u64, count);
-        log
+        let store = self.writer.store();
+        let filter: crate::filter::Filter = filter.parse().unwrap();
+        let selection = Selection::new(store, filter.select(store.exchanges(0), store), redact, || false).unwrap();
+        let mut out = Vec::new();
+        write(selection, || (), &mut out).unwrap();
+        out
     }
 }
 
@@ -168,7 +177,8 @@ fn a_redacted_har_holds_no_secret_and_says_what_changed() {
         ..exchange(1, url, &[("Cookie", "a=hunter2"), ("Referer", url)], &[("Location", "/#access_token=hunter2")])
     };
     let secret = r#"{"password":"hunter2"}"#;
-    session.echo(login, secret.as_bytes());
+    let requester = Some(Requester { visit_id: "v".into(), ..Default::default() });
+    session.echo(Exchange { requester, ..login }, secret.as_bytes());
     session.add(Kind::Message(message(message::Kind::Text, &format!("42[{secret}]"))));
     let huge = format!("{secret}{}", " ".repeat(INSPECTION_LIMIT as usize));
     session.echo(exchange(2, url, &[], &[]), huge.as_bytes());
@@ -180,6 +190,119 @@ fn a_redacted_har_holds_no_secret_and_says_what_changed() {
     assert_eq!(log["entries"][0]["_webSocketMessages"][0]["_state"], "redacted");
     assert_eq!((&content(1)["_state"], content(1).get("text")), (&json!("redacted"), None));
     assert_eq!((content(2).get("_state"), &content(2)["text"]), (None, &json!("{}")));
+}
+
+#[test]
+fn a_secret_goes_even_if_only_a_later_or_filtered_exchange_names_it() {
+    let mut session = Session::new();
+    let page = exchange(1, "http://a.test/shown/l4ter-t0ken", &[("X-Trace", "l4ter-t0ken")], &[]);
+    session.echo(page, b"<p>l4ter%2Dt0ken and tea</p>");
+    session.add(Kind::Message(Message { binary: b"\0l4ter-t0ken".to_vec(), ..message(message::Kind::Binary, "") }));
+    let mut download = exchange(2, "http://a.test/shown", &[], &[]);
+    let bytes = format!("\0{}l4ter-t0ken", " ".repeat(INSPECTION_LIMIT as usize));
+    download.response.as_mut().unwrap().body = Some(Body::complete(bytes.len() as u64));
+    let response = Some(session.writer.put(bytes.as_bytes()).unwrap());
+    session.writer.append(Kind::Completed(download), Extents { request: None, response });
+    session.echo(exchange(3, "http://a.test/login", &[], &[]), br#"{"token":"l4ter-t0ken"}"#);
+    let log = session.filtered_log("shown", true);
+    assert!(!log.to_string().contains("t0ken"));
+    let entries = log["entries"].as_array().unwrap();
+    assert_eq!(entries.len(), 2);
+    assert_eq!(entries[0]["response"]["content"]["text"], "<p>REDACTED and tea</p>");
+    assert_eq!(entries[0]["_webSocketMessages"][0]["data"], BASE64_STANDARD.encode("\0REDACTED"));
+    assert_eq!(entries[1]["response"]["content"].get("text"), None);
+}
+
+/// Three visits: to a private page, to a page that was excluded from capture, and to a public one.
+fn three_visits() -> Session {
+    let mut session = Session::new();
+    let [private, excluded, public] = ["http://a.test/private?q=1", "http://a.test/excluded", "http://a.test/public"];
+    for (id, url) in [("private", private), ("public", public)] {
+        session.add(Kind::Visit(Visit { id: id.into(), page_id: "tab".into(), url: url.into(), ..Default::default() }));
+    }
+    session.add(Kind::Loss(Loss::now(format!("{private}: it crashed"))));
+    for (id, visit, url, referer) in [
+        (1, "private", private, ""),
+        (2, "private", "http://a.test/style.css", private),
+        (3, "excluded", "http://a.test/icon.png", excluded),
+        (4, "public", public, excluded),
+        (5, "public", "http://a.test/api", public),
+    ] {
+        session.add(Kind::Completed(Exchange {
+            requester: Some(Requester { page_id: "tab".into(), visit_id: visit.into(), ..Default::default() }),
+            initiator: Some(Initiator { url: referer.into(), ..Default::default() }),
+            ..exchange(id, url, &[("Referer", referer)], &[])
+        }));
+    }
+    session
+}
+
+#[test]
+fn a_page_that_is_left_out_is_named_nowhere() {
+    let mut session = three_visits();
+    let column = |list: &Value, pointer: &str| -> Value {
+        list.as_array().unwrap().iter().map(|item| item.pointer(pointer).cloned().unwrap_or_default()).collect()
+    };
+    let log = session.filtered_log("-private", false);
+    assert!(!log.to_string().contains("/private") && !log.to_string().contains("/excluded"), "{log}");
+    assert_eq!(column(&log["pages"], "/title"), json!(["http://a.test/", "http://a.test/public"]));
+    let referers = json!(["http://a.test/", "http://a.test/", "http://a.test/", "http://a.test/public"]);
+    assert_eq!(column(&log["entries"], "/request/headers/0/value"), referers);
+    let states = json!(["provisional", "provisional", "provisional", null]);
+    assert_eq!(column(&log["entries"], "/request/_headersState"), states);
+
+    assert_eq!(column(&session.filtered_log("public", false)["pages"], "/id"), json!(["public"]));
+    assert_eq!(session.log(false)["entries"][1]["request"]["headers"][0]["value"], "http://a.test/private?q=1");
+}
+
+#[test]
+fn an_excluded_page_without_requests_is_not_named_by_its_neighbours() {
+    let mut session = Session::new();
+    let document = |exchange| Exchange { resource_type: "document".into(), ..exchange };
+    let redirect = document(exchange(1, "http://a.test/in", &[], &[("Location", "/excluded?q=1")]));
+    session.add(Kind::Completed(Exchange { next_hop: 2, ..redirect }));
+    session.add(Kind::Completed(document(exchange(
+        3,
+        "http://a.test/out",
+        &[("Referer", "http://a.test/excluded")],
+        &[],
+    ))));
+    let entries = &session.log(false)["entries"];
+    assert_eq!(entries[0]["response"]["redirectURL"], "/excluded?q=1");
+    assert_eq!(entries[1]["request"]["headers"][0]["value"], "http://a.test/");
+    assert!(!session.log(true).to_string().contains("excluded"));
+}
+
+#[test]
+fn a_304_is_exported_as_the_page_got_it_and_imported_as_it_was() {
+    let mut session = Session::new();
+    let stored = [("Content-Type", "text/plain; Charset=\"Shift_JIS\""), ("ETag", "1"), ("Set-Cookie", "a=1")];
+    let updates = [("etag", "2"), ("Content-Length", "0")];
+    for (id, status, source, headers) in
+        [(1, 200, Source::Network, &stored[..]), (2, 304, Source::Revalidated, &updates)]
+    {
+        let mut fetched = Exchange { source: source.into(), ..exchange(id, "http://a.test/", &[], headers) };
+        fetched.request.as_mut().unwrap().method = "GET".into();
+        let response = fetched.response.as_mut().unwrap();
+        response.status = status;
+        response.mime_type = "text/plain".into();
+        session.echo(fetched, b"\x82\xa0");
+    }
+    let log = session.log(false);
+    assert_eq!(log["entries"][0]["response"]["content"]["mimeType"], "text/plain; charset=Shift_JIS");
+    let response = &log["entries"][1]["response"];
+    assert_eq!(response["status"], 200);
+    let merged = json!([{ "name": "Content-Type", "value": stored[0].1 }, { "name": "etag", "value": "2" }]);
+    assert_eq!(response["headers"], merged);
+
+    let mut imported = Session::new();
+    super::read(&session.export("", false)[..], &mut imported.writer).unwrap();
+    let store = imported.writer.store();
+    let entry = store.exchange(2).unwrap();
+    assert_eq!(store.body(&entry, Side::Request).unwrap().read_range(0, 9).unwrap(), &b"\x82\xa0"[..]);
+    let again = entry.into_exchange().unwrap();
+    assert_eq!((again.status(), again.source()), (304, Source::Revalidated));
+    assert_eq!(again.header_entries(Side::Response), updates.map(|(name, value)| Header::new(name, value)));
 }
 
 /// Bytes whose awkward part lies at the start, or across the end of the first or second piece.

@@ -1,6 +1,7 @@
 //! The API as tools of the Model Context Protocol.
 
 mod page;
+mod privacy;
 mod tools;
 mod traffic;
 
@@ -15,60 +16,37 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tonic::{Code, Status};
 
+use self::privacy::Privacy;
 use self::tools::Tool;
-use crate::api::by_json::{JsonSession, items};
+use crate::api::by_json::JsonSession;
 use crate::api::{Reason, reason_of};
-use crate::redact;
-use crate::secrets::Secrets;
 
 /// Bytes of content in an answer.
 const BUDGET: usize = 16_000;
 const LONGEST_CALL: Duration = Duration::from_secs(60);
-/// Shorter cookie values, such as "en", are no credentials, and hiding them would garble text.
-const SHORTEST_SECRET_COOKIE: usize = 8;
 
 pub struct Server(tokio::sync::Mutex<Browser>);
 
 struct Browser {
     session: JsonSession,
     page_id: String,
-    redacts: bool,
-    secrets: Secrets,
-    /// Whether `secrets` has the cookies as this tool has left them.
-    knows_cookies: bool,
+    /// Absent under `--show-secrets`. Each tool passes what it got from the page through it.
+    privacy: Option<Privacy>,
 }
 
 impl Server {
     pub fn new(session: JsonSession, redacts: bool) -> Self {
-        Self(
-            Browser { session, page_id: String::new(), redacts, secrets: Secrets::default(), knows_cookies: false }
-                .into(),
-        )
+        Self(Browser { session, page_id: String::new(), privacy: redacts.then(Privacy::default) }.into())
     }
 }
 
 impl Browser {
-    /// Hide before cutting a text, which could leave half of a secret.
-    async fn hide(&mut self, text: &str) -> Result<String, Status> {
-        if !self.redacts {
-            return Ok(text.to_owned());
-        }
-        if !self.knows_cookies {
-            let state = self.session.call("State/GetState", json!({ "cookiesOnly": true })).await?;
-            let values = items(&state["cookies"]).iter().filter_map(|cookie| cookie["value"].as_str());
-            values.filter(|value| value.len() >= SHORTEST_SECRET_COOKIE).for_each(|value| self.secrets.add(value));
-            self.knows_cookies = true;
-        }
-        Ok(self.secrets.hide(&redact::urls_in(text)))
-    }
-
     async fn answer(&mut self, tool: Tool) -> Result<Value, Status> {
         if let Tool::Screenshot {} = tool {
             let data = self.in_page("Action/Screenshot", json!({})).await?["data"].take();
             return Ok(json!({ "type": "image", "mimeType": "image/png", "data": data }));
         }
-        let text = self.run(tool).await?;
-        let mut text = self.hide(&text).await?;
+        let mut text = self.run(tool).await?;
         // Tools that page keep within the budget themselves, but for their headings.
         if text.len() > 2 * BUDGET {
             text.truncate(text.floor_char_boundary(BUDGET));
@@ -114,7 +92,6 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let mut browser = self.0.lock().await;
-        browser.knows_cookies = false;
         let blocks = |content: Value| serde_json::from_value(content).map(|block| vec![block]).map_err(internal);
         let answer = async {
             let tool = serde_json::from_value(
@@ -133,8 +110,7 @@ impl ServerHandler for Server {
                 let is_safe = code == Reason::NotReady.name()
                     || (code != Reason::ScriptThrew.name()
                         && matches!(status.code(), Code::InvalidArgument | Code::NotFound | Code::PermissionDenied));
-                let message =
-                    browser.hide(status.message()).await.unwrap_or_else(|_| browser.secrets.hide(status.message()));
+                let message = browser.hide_error(status.message()).await;
                 let error = json!({ "code": code, "message": message, "retryIsSafe": is_safe });
                 CallToolResult::error(blocks(json!({ "type": "text", "text": error.to_string() }))?)
             }

@@ -8,6 +8,8 @@ use super::traffic::line;
 use super::{BUDGET, Browser, part};
 use crate::api::Reason;
 use crate::api::by_json::{items, target};
+use crate::model::Side;
+use crate::redact::Format;
 
 const LISTED: usize = 30;
 
@@ -35,13 +37,20 @@ impl Browser {
                 let since = self.in_page("Action/Mark", json!({})).await?;
                 let page = self.in_page("Page/Navigate", request).await?;
                 let happened = self.in_page("Action/WhatHappened", json!({ "since": since, "stop": true })).await?;
-                Ok(format!("{} {}\n{}", text(&page["url"]), page["title"], report(&happened)))
+                let shown = self.hide(json!({ "page": page, "happened": happened })).await?;
+                Ok(format!(
+                    "{} {}\n{}",
+                    text(&shown["page"]["url"]),
+                    shown["page"]["title"],
+                    report(&shown["happened"])
+                ))
             }
             Tool::Observe { form, from_line } => {
                 let form = ["ELEMENTS", "INTERACTIVE", "TEXT"][form.unwrap_or(Form::Elements) as usize];
                 let seen = self
                     .in_page("Action/Observe", json!({ "form": form, "fromLine": from_line, "budget": BUDGET }))
                     .await?;
+                let seen = self.hide(seen).await?;
                 let frame = |frame: &Value| {
                     format!(
                         "# {} {} {}\n{}",
@@ -76,7 +85,10 @@ impl Browser {
                 Ok(format!("It is there: node={}", self.in_page("Action/WaitFor", request).await?["nodeId"]))
             }
             Tool::Evaluate { expression } => {
-                Ok(self.in_page("Page/Evaluate", json!({ "expression": expression })).await?.to_string())
+                // The script may remove from the page the very value that it returns.
+                self.catch_up().await?;
+                let result = self.in_page("Page/Evaluate", json!({ "expression": expression })).await?;
+                self.hide_body(Format::Json, Side::Response, result.to_string().as_bytes()).await
             }
             Tool::Tabs { switch_to, close } => {
                 if let Some(id) = switch_to {
@@ -99,11 +111,13 @@ impl Browser {
                         page["title"]
                     )
                 };
-                Ok(items(&pages).iter().map(tab).collect())
+                let tabs: Vec<String> = items(&pages).iter().map(tab).collect();
+                Ok(items(&self.hide(tabs.into()).await?).iter().map(text).collect())
             }
             Tool::ExpandDom { target: of, offset } => {
                 let found = self.inspect(&target(&of, true)?, true).await?;
-                Ok(part(&self.hide(text(&found["outerHtml"])).await?, offset.unwrap_or(0), u64::MAX))
+                let html = self.hide_body(Format::Markup, Side::Response, text(&found["outerHtml"]).as_bytes()).await?;
+                Ok(part(&html, offset.unwrap_or(0), u64::MAX))
             }
             other => self.run_on_traffic(other).await,
         }
@@ -117,34 +131,43 @@ impl Browser {
         self.in_page("Dom/Inspect", json!({ "node": { "nodeId": node_id }, "outerHtml": with_html })).await
     }
 
-    async fn act(&self, action: Value) -> Result<String, Status> {
-        Ok(report(
-            &self.in_page("Action/Act", json!({ "actions": [action], "report": true, "timeout": "5s" })).await?["happened"],
-        ))
+    async fn act(&mut self, action: Value) -> Result<String, Status> {
+        let happened = self.perform(action).await?;
+        Ok(report(&self.hide(happened).await?))
+    }
+
+    /// Returns what the action caused, with nothing hidden yet.
+    async fn perform(&self, action: Value) -> Result<Value, Status> {
+        let request = json!({ "actions": [action], "report": true, "timeout": "5s" });
+        Ok(self.in_page("Action/Act", request).await?["happened"].take())
     }
 
     /// Text is a secret if entering it changes a password field, or takes one away.
     async fn enter(&mut self, entered: &str, action: Value) -> Result<String, Status> {
-        let passwords = async || {
-            let seen = self
-                .in_page("Action/Observe", json!({ "form": "INTERACTIVE", "budget": u32::MAX }))
-                .await
-                .unwrap_or_default();
-            let lines = items(&seen["frames"]).iter().flat_map(|frame| text(&frame["content"]).lines());
-            lines.filter(|line| line.contains(" password(")).map(str::to_owned).collect::<Vec<_>>()
-        };
-        let (before, answer, after) = (passwords().await, self.act(action).await, passwords().await);
-        let refilled = format!("password({})", entered.encode_utf16().count());
-        if self.redacts
-            && (before.iter().any(|field| !after.contains(field))
-                || after.iter().any(|field| field.ends_with(&refilled)))
-        {
-            self.secrets.add(entered);
+        if self.privacy.is_none() {
+            return self.act(action).await;
         }
-        answer
+        let before = self.password_fields().await;
+        let happened = self.perform(action).await;
+        let after = self.password_fields().await;
+        let has_changed = before.iter().any(|field| !after.contains(field));
+        let has_its_length = after.iter().any(|field| field["length"] == entered.encode_utf16().count());
+        if let Some(privacy) = &mut self.privacy
+            && (has_changed || has_its_length)
+        {
+            privacy.redactor.learn_secret(entered);
+        }
+        Ok(report(&self.hide(happened?).await?))
+    }
+
+    async fn password_fields(&self) -> Vec<Value> {
+        let seen =
+            self.in_page("Action/Observe", json!({ "form": "INTERACTIVE", "budget": 1 })).await.unwrap_or_default();
+        items(&seen["frames"]).iter().flat_map(|frame| items(&frame["passwordFields"])).cloned().collect()
     }
 }
 
+/// Cuts long texts, so the secrets in `happened` must be hidden already.
 fn report(happened: &Value) -> String {
     let list = |name: &str, describe: &dyn Fn(&Value) -> String| {
         let all = items(&happened[name]);

@@ -2,8 +2,16 @@
 //! other text around it, is redacted too.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use super::{MARK, names, nested};
+use super::names::{self, Kind};
+use super::scan::{Edits, Scan};
+use super::values::{self, Source};
+use super::{MARK, escapes, graphql};
+
+/// In `{"name": "password", "value": "…"}`, one of these keys gives the name of the value.
+const LABEL_KEYS: &str = "name key field id type label";
+const VALUE_KEYS: &str = "value val values";
 
 /// Whether `text` starts like a JSON object or array, perhaps after a BOM or a guard against inclusion.
 pub fn starts(text: &[u8]) -> bool {
@@ -11,31 +19,185 @@ pub fn starts(text: &[u8]) -> bool {
     matches!(text, [b'{' | b'[', ..] | [b')', b']', b'}', ..])
 }
 
-pub fn redact(mut text: &[u8], depth: u8) -> Vec<u8> {
-    let mut out = Vec::with_capacity(text.len());
-    while let Some(quote) = memchr::memchr(b'"', text) {
-        out.extend(&text[..quote]);
-        let (literal, rest) = text[quote..].split_at(string_len(&text[quote..]));
-        let string = decode(literal);
-        text = rest;
-        let redacted = nested(&string, depth);
-        if redacted == *string {
-            out.extend(literal);
-        } else {
-            out.extend(serde_json::Value::from(String::from_utf8_lossy(&redacted)).to_string().bytes());
+/// What has been read of an object that may be a name/value pair.
+#[derive(Default)]
+struct Pair {
+    /// How many objects are open while this one is the innermost.
+    depth: usize,
+    /// What its label says, and where that stands.
+    label: Option<(Kind, Range<usize>)>,
+    /// Where its value starts, if that came before the label.
+    value: Option<usize>,
+}
+
+struct Reader<'a> {
+    scan: &'a mut Scan,
+    text: &'a [u8],
+    edits: Edits<'a>,
+    /// The GraphQL variables that a query in this text passes as credentials.
+    variables: graphql::Variables<'a>,
+    depth: usize,
+    /// The open objects that have shown a label or a value, outermost first.
+    pairs: Vec<Pair>,
+}
+
+impl Scan {
+    /// Reads what lies between the strings as words, any of which may be a URL.
+    pub fn json(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+        let variables = graphql::credential_variables(text);
+        let mut reader = Reader { scan: self, text, edits: Edits::of(text), variables, depth: 0, pairs: Vec::new() };
+        let mut at = 0;
+        while let Some(quote) = memchr::memchr(b'"', &text[at..]) {
+            reader.between_strings(at..at + quote);
+            at = reader.string(at + quote);
         }
-        if let Some(value) = rest.trim_ascii_start().strip_prefix(b":").map(<[u8]>::trim_ascii_start)
-            && names::is_credential(&string)
-            && let (secret, after) = value.split_at(value_len(value))
-            && !matches!(secret, b"" | b"\"\"" | b"null" | b"true" | b"false")
-        {
-            out.extend(&rest[..rest.len() - value.len()]);
-            out.extend([b"\"", MARK.as_bytes(), b"\""].concat());
-            text = after;
+        reader.between_strings(at..text.len());
+        reader.edits.apply()
+    }
+}
+
+impl Reader<'_> {
+    fn between_strings(&mut self, range: Range<usize>) {
+        let gap = &self.text[range.clone()];
+        for (offset, byte) in gap.iter().enumerate() {
+            match byte {
+                b'{' => self.depth += 1,
+                b'}' => {
+                    self.pairs.pop_if(|pair| pair.depth == self.depth);
+                    self.depth = self.depth.saturating_sub(1);
+                }
+                b'R' if gap[offset..].starts_with(MARK.as_bytes()) => self.quote_mark(range.start + offset),
+                _ => {}
+            }
+        }
+        self.edits.replace(range, self.scan.urls(gap));
+    }
+
+    /// A secret that was a number has left a bare mark, which JSON does not allow.
+    fn quote_mark(&mut self, at: usize) {
+        let end = at + MARK.len();
+        let before = self.text[..at].trim_ascii_end();
+        let after = self.text[end..].trim_ascii_start();
+        if starts(self.text) && matches!((before, after), ([.., b':' | b',' | b'['], [b',' | b']' | b'}', ..])) {
+            self.edits.replace(at..end, Some(quoted(MARK.as_bytes())));
         }
     }
-    out.extend(text);
-    out
+
+    /// Reads the string at `start`, and its value if it is a credential's name. Returns where to go on.
+    fn string(&mut self, start: usize) -> usize {
+        let end = start + string_len(&self.text[start..]);
+        let literal = &self.text[start..end];
+        let string = decode(literal);
+        let redacted = self.scan.text(&string).map(|redacted| {
+            let mut redacted = quoted(&redacted);
+            if literal.len() < 2 || !literal.ends_with(b"\"") {
+                redacted.pop();
+            }
+            redacted
+        });
+        self.edits.replace(start..end, redacted);
+        let rest = self.text[end..].trim_ascii_start();
+        let value = self.text.len() - rest.get(1..).unwrap_or_default().trim_ascii_start().len();
+        let taken = match rest.first() {
+            Some(b':') => self.member(&string, value),
+            Some(b',') if self.text[..start].trim_ascii_end().ends_with(b"[") => self.tuple(&string, value),
+            _ => None,
+        };
+        taken.unwrap_or(end)
+    }
+
+    /// Reads the member whose value starts at `start`. Returns the value's end if it was dealt with.
+    fn member(&mut self, name: &[u8], start: usize) -> Option<usize> {
+        let is_among = |keys: &str| keys.split(' ').any(|key| key.as_bytes().eq_ignore_ascii_case(name));
+        if is_among(LABEL_KEYS) && self.text[start..].starts_with(b"\"") {
+            let label = start..start + string_len(&self.text[start..]);
+            if let Some(kind) = names::kind(&decode(&self.text[label.clone()])) {
+                self.pair().label = Some((kind, label.clone()));
+                if let Some(value) = self.pair().value.take() {
+                    self.take(kind, value);
+                    return Some(label.end);
+                }
+            }
+        } else if is_among(VALUE_KEYS) {
+            if let Some((kind, label)) = self.pair().label.clone() {
+                // The label of `{"key": "password", …}` was taken for a credential, and is put back.
+                self.edits.replace(label.clone(), Some(self.text[label].to_vec()));
+                return self.take(kind, start);
+            }
+            if !starts(&self.text[start..]) {
+                self.pair().value = Some(start);
+            }
+        }
+        // Under a plural such as `max_tokens`, a number is a count.
+        if name.to_ascii_lowercase().ends_with(b"tokens") && self.text.get(start).is_some_and(u8::is_ascii_digit) {
+            return None;
+        }
+        self.take(self.variables.get(name).copied().or_else(|| names::kind(name))?, start)
+    }
+
+    /// Reads `["password", "…"]`, as `Object.entries` gives. A list of names such as `["password", "email"]` stays.
+    fn tuple(&mut self, name: &[u8], start: usize) -> Option<usize> {
+        let kind = names::kind(name).filter(|_| self.text[start..].starts_with(b"\""))?;
+        let end = start + string_len(&self.text[start..]);
+        let value = decode(&self.text[start..end]);
+        let is_last = self.text[end..].trim_ascii_start().starts_with(b"]");
+        if is_last && values::is_distinctive(&value, Source::Credential) && !is_field_name(&value) {
+            self.take(kind, start)
+        } else {
+            None
+        }
+    }
+
+    fn pair(&mut self) -> &mut Pair {
+        if self.pairs.last().is_none_or(|pair| pair.depth != self.depth) {
+            self.pairs.push(Pair { depth: self.depth, ..Pair::default() });
+        }
+        self.pairs.last_mut().expect("there is one now")
+    }
+
+    /// Replaces the value at `start`, whatever its type, unless it is harmless. Returns its end if it did.
+    fn take(&mut self, kind: Kind, start: usize) -> Option<usize> {
+        let end = start + value_len(&self.text[start..]);
+        let value = &self.text[start..end];
+        let is_taken = match value {
+            b"null" | b"true" | b"false" | b"{}" | b"[]" => false,
+            [b'"', ..] => self.scan.takes(kind, &decode(value)),
+            [b'{' | b'[', ..] => {
+                self.note_strings(kind, value);
+                true
+            }
+            _ => self.scan.takes(kind, value),
+        };
+        is_taken.then(|| {
+            self.edits.replace(start..end, Some(quoted(MARK.as_bytes())));
+            end
+        })
+    }
+
+    /// The strings of a list of tokens are tokens. Those of a `session` object may be anything.
+    fn note_strings(&mut self, kind: Kind, value: &[u8]) {
+        let is_list_of_strings = !value.contains(&b'{');
+        let mut rest = value;
+        while let Some(quote) = memchr::memchr(b'"', rest) {
+            let (literal, after) = rest[quote..].split_at(string_len(&rest[quote..]));
+            if is_list_of_strings {
+                self.scan.takes(kind, &decode(literal));
+            } else if !after.trim_ascii_start().starts_with(b":") && !values::is_identifier(&decode(literal)) {
+                self.scan.note(&decode(literal), Source::Guess);
+            }
+            rest = after;
+        }
+        self.scan.text(value);
+    }
+}
+
+fn is_field_name(text: &[u8]) -> bool {
+    let is_identifier = text.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b'_');
+    is_identifier && text[0].is_ascii_lowercase() && !values::looks_random(text)
+}
+
+pub fn quoted(text: &[u8]) -> Vec<u8> {
+    serde_json::Value::from(String::from_utf8_lossy(text)).to_string().into_bytes()
 }
 
 /// The length of the string literal that starts `text`. One that is not closed ends with its line.
@@ -54,7 +216,8 @@ fn string_len(text: &[u8]) -> usize {
 
 /// The length of the value that starts `text`, or all of it if the value is cut short.
 fn value_len(text: &[u8]) -> usize {
-    let (mut at, mut open) = (0, 0usize);
+    let mut at = 0;
+    let mut open = 0usize;
     while let Some(&byte) = text.get(at) {
         match byte {
             b',' | b'}' | b']' | ..=b' ' if open == 0 => break,
@@ -70,14 +233,14 @@ fn value_len(text: &[u8]) -> usize {
     at
 }
 
-fn decode(literal: &[u8]) -> Cow<'_, [u8]> {
+pub fn decode(literal: &[u8]) -> Cow<'_, [u8]> {
     let inside = literal[1..].strip_suffix(b"\"").unwrap_or(&literal[1..]);
     if !inside.contains(&b'\\') {
         return inside.into();
     }
     match serde_json::from_slice::<String>(literal) {
         Ok(string) => string.into_bytes().into(),
-        // Cut short or malformed: undo the escapes that could hide a name.
-        Err(_) => String::from_utf8_lossy(inside).replace("\\u0026", "&").replace('\\', "").into_bytes().into(),
+        // The string is cut short or malformed, and its escapes could hide a name.
+        Err(_) => escapes::unescape(inside).map_or(inside.into(), Cow::Owned),
     }
 }

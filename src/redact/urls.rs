@@ -1,61 +1,115 @@
-//! Credentials in URLs and urlencoded forms.
+//! Credentials in URLs and forms.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
+use percent_encoding::percent_decode;
 use url::form_urlencoded;
 
-use super::{MARK, names, nested};
+use super::MARK;
+use super::scan::{Edits, Scan};
+use super::values::Source;
 
-/// Redacts each word of `text` as a URL.
-pub fn within(text: &[u8], depth: u8) -> Vec<u8> {
-    if memchr::memchr2(b'=', b'@', text).is_none() {
-        return text.to_vec();
+/// What parts the fields of a text that starts like a form, such as `a=1&b=2` or `document.cookie`.
+pub fn form_separators(text: &[u8]) -> Option<&'static [u8]> {
+    if !starts_with_name(text) {
+        return None;
     }
-    map_pieces(text, b" \t\r\n<>\"", |word| url(word, depth))
+    // A form with `enctype="text/plain"` has a line for each field, and escapes nothing.
+    if text.ends_with(b"\r\n") && text.trim_ascii_end().contains(&b'\n') && is_all_fields(text, b"\r\n") {
+        return Some(b"\r\n");
+    }
+    let is_cookie_list = memchr::memmem::find(text, b"; ").is_some() && is_all_fields(text, b";");
+    if is_cookie_list { Some(b";") } else { is_all_fields(text, b"\r\n").then_some(b"&\r\n") }
 }
 
-pub fn url(url: &[u8], depth: u8) -> Vec<u8> {
-    let (address, rest) = url.split_at(memchr::memchr2(b'?', b'#', url).unwrap_or(url.len()));
-    // Java servers put the session id in a path parameter.
-    let (address, path_parameters) = address.split_at(memchr::memchr(b';', address).unwrap_or(address.len()));
-    [without_userinfo(address), parameters(path_parameters, b";/", depth), parameters(rest, b"&#", depth)].concat()
+fn is_all_fields(text: &[u8], separators: &[u8]) -> bool {
+    pieces(text, separators)
+        .map(|piece| text[piece].trim_ascii())
+        .all(|piece| piece.is_empty() || starts_with_name(piece))
 }
 
-pub fn parameters(encoded: &[u8], separators: &[u8], depth: u8) -> Vec<u8> {
-    map_pieces(encoded, separators, |pair| {
-        let Some(equals) = memchr::memchr(b'=', pair) else { return pair.to_vec() };
-        // In a fragment, a route may come before the first name.
-        let start = memchr::memrchr(b'?', &pair[..equals]).map_or(0, |at| at + 1);
-        let Some((name, value)) = form_urlencoded::parse(&pair[start..]).next() else { return pair.to_vec() };
-        let redacted = match value.as_bytes() {
-            b"" => return pair.to_vec(),
-            _ if names::is_credential(name.as_bytes()) => MARK.into(),
-            value => nested(value, depth),
-        };
-        if redacted == value.as_bytes() {
-            return pair.to_vec();
+fn starts_with_name(text: &[u8]) -> bool {
+    let length = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.%[]$:+".contains(byte)).count();
+    length > 0 && text.get(length) == Some(&b'=')
+}
+
+impl Scan {
+    /// Reads each word of `text` as a URL or a form.
+    pub fn urls(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+        memchr::memchr2(b'=', b'@', text)?;
+        let mut edits = Edits::of(text);
+        for range in pieces(text, b" \t\r\n<>") {
+            let word = &text[range.clone()];
+            let is_form =
+                starts_with_name(word) || (word.contains(&b'&') && !word.iter().any(|byte| b"?#/".contains(byte)));
+            edits.replace(range, if is_form { self.parameters(word, b"&") } else { self.url(word) });
         }
-        [&pair[..=equals], form_urlencoded::byte_serialize(&redacted).collect::<String>().as_bytes()].concat()
+        edits.apply()
+    }
+
+    fn url(&mut self, url: &[u8]) -> Option<Vec<u8>> {
+        let query = memchr::memchr2(b'?', b'#', url).unwrap_or(url.len());
+        // Java servers put the session id in a path parameter.
+        let path_parameters = memchr::memchr(b';', &url[..query]).unwrap_or(query);
+        let mut edits = Edits::of(url);
+        if let Some(range) = userinfo(&url[..path_parameters]) {
+            self.note_user_and_password(&Cow::from(percent_decode(&url[range.clone()])));
+            edits.replace(range, Some(MARK.into()));
+        }
+        edits.replace(path_parameters..query, self.parameters(&url[path_parameters..query], b";/"));
+        edits.replace(query..url.len(), self.parameters(&url[query..], b"&#"));
+        edits.apply()
+    }
+
+    /// Notes the secret half of `user:password`. APIs that take a key put it in place of the user.
+    pub fn note_user_and_password(&mut self, pair: &[u8]) {
+        let colon = memchr::memchr(b':', pair).unwrap_or(pair.len());
+        let password = pair.get(colon + 1..).unwrap_or_default();
+        self.note(password, Source::SentPassword);
+        if password.len() <= 1 {
+            self.note(&pair[..colon], Source::Doubtful);
+        }
+    }
+
+    pub fn parameters(&mut self, encoded: &[u8], separators: &[u8]) -> Option<Vec<u8>> {
+        let mut edits = Edits::of(encoded);
+        for range in pieces(encoded, separators) {
+            let pair = &encoded[range.clone()];
+            let Some(equals) = memchr::memchr(b'=', pair) else { continue };
+            // In a fragment, a route may come before the first name.
+            let start = memchr::memrchr(b'?', &pair[..equals]).map_or(0, |at| at + 1);
+            let written = &pair[equals + 1..];
+            // Base64 may happen to end in a name and its padding, as in `dGVhPw==`.
+            if written == b"=" {
+                continue;
+            }
+            let spaced: Vec<u8> = written.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+            let value = Cow::from(percent_decode(&spaced));
+            let name = Cow::from(percent_decode(&pair[start..equals]));
+            let mut redacted = self.field(&name, &value);
+            if *value != *written {
+                redacted = redacted.map(|bytes| form_urlencoded::byte_serialize(&bytes).collect::<String>().into());
+            }
+            edits.replace(range.start + equals + 1..range.end, redacted);
+        }
+        edits.apply()
+    }
+}
+
+/// Where the user and password stand in the part of a URL before its parameters.
+fn userinfo(address: &[u8]) -> Option<Range<usize>> {
+    let start = memchr::memchr(b'/', address).filter(|&at| address[at..].starts_with(b"//"))? + 2;
+    let authority = address[start..].split(|byte| *byte == b'/').next()?;
+    Some(start..start + memchr::memrchr(b'@', authority)?)
+}
+
+/// Where the pieces between separators stand.
+fn pieces(text: &[u8], separators: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    text.split(|byte| separators.contains(byte)).map(move |piece| {
+        let range = start..start + piece.len();
+        start = range.end + 1;
+        range
     })
-}
-
-fn without_userinfo(address: &[u8]) -> Vec<u8> {
-    let Some(slashes) = memchr::memchr(b'/', address).filter(|&at| address[at..].starts_with(b"//")) else {
-        return address.to_vec();
-    };
-    let (scheme, rest) = address.split_at(slashes + 2);
-    match memchr::memrchr(b'@', &rest[..memchr::memchr(b'/', rest).unwrap_or(rest.len())]) {
-        Some(at) => [scheme, MARK.as_bytes(), &rest[at..]].concat(),
-        None => address.to_vec(),
-    }
-}
-
-/// Maps what lies between separators, and keeps those.
-fn map_pieces(text: &[u8], separators: &[u8], map: impl Fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
-    let mut out = Vec::with_capacity(text.len());
-    for piece in text.split_inclusive(|byte| separators.contains(byte)) {
-        let separated = piece.last().is_some_and(|last| separators.contains(last));
-        let (piece, separator) = piece.split_at(piece.len() - usize::from(separated));
-        out.extend(map(piece));
-        out.extend(separator);
-    }
-    out
 }

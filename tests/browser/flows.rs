@@ -53,6 +53,7 @@ async fn logs_in_with_a_code_and_extracts_from_dom_and_json() {
         json!({"price": 3, "first": "Assam", "links": ["/a", "/b"], "echo": "REDACTED"}),
         "{result}"
     );
+    assert_eq!(result["redacted"], json!(["values.echo", "html"]));
     assert!(ok && result["title"] == "Shop" && result["html"].as_str().unwrap().contains("Oolong"));
 }
 
@@ -67,6 +68,33 @@ async fn a_failure_names_its_step_and_leaves_a_screenshot_and_no_browser() {
         std::fs::read(sandbox.path(result["error"]["screenshot"].as_str().unwrap())).unwrap().starts_with(b"\x89PNG")
     );
     assert_eq!(sandbox.temporary_files(), Vec::<std::path::PathBuf>::new());
+}
+
+#[tokio::test]
+async fn data_that_holds_a_credential_fails_the_flow() {
+    let (_sandbox, ok, result) = run("/welcome", "- extract: {name: page, from: body}").await;
+    assert!(!ok && result["ok"] == false, "{result}");
+    assert_eq!([&result["values"]["page"], &result["error"]["step"]], ["REDACTED", "values.page"]);
+}
+
+#[tokio::test]
+async fn names_and_plain_variables_stay_in_data() {
+    let page = html("<input id=user><a href=/admin/shop/a1b2c3d4/oolong>admin</a>");
+    let origin = Origin::serve([("/admin", page)]).await;
+    let sandbox = Sandbox::new().await;
+    let flow = format!(
+        "variables: {{ORDER: '${{NUMBER}}', TEA: assam}}\nurl: {}${{U}}\nsteps:
+- fill: {{target: '#user', text: '${{U}}'}}
+- extract: {{name: link, from: 'a[href$=\"${{ORDER}}/${{TEA}}\"]', attribute: href}}",
+        origin.url("/")
+    );
+    std::fs::write(sandbox.path("flow.yaml"), flow).unwrap();
+    let mut command = sandbox.wiremirror(&["run", "flow.yaml", "--var", "TEA=oolong"]);
+    let output = crate::support::patiently(command.env("U", "admin").env("NUMBER", "a1b2c3d4").output()).await;
+    let result: Value = serde_json::from_slice(&output.unwrap().unwrap().stdout).unwrap();
+    assert_eq!(result["values"]["link"], "/admin/shop/a1b2c3d4/oolong", "{result}");
+    assert_eq!(result["finalUrl"], origin.url("/admin"));
+    assert_eq!((&result["ok"], result.get("redacted")), (&json!(true), None));
 }
 
 #[tokio::test]

@@ -84,8 +84,7 @@ async fn redaction_removes_cookies_and_credentials_from_the_file_only() {
         [
             (
                 "/",
-                // Put together by the script, so that the page's source does not hold it.
-                page("await get('/api', { headers: { Authorization: 'Bearer bearer' + '-secret' } }); await done()")
+                page("await get('/api', { headers: { Authorization: 'Bearer bearer-secret' } }); await done()")
                     .header("Set-Cookie", "session=cookie-secret"),
             ),
             ("/api", text("harmless")),

@@ -1,9 +1,13 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
 import { test } from 'node:test';
 import { chromium } from 'playwright-core';
 import { CaptureService } from '../../examples/typescript/gen/wiremirror/v1/capture_pb.js';
 import { ExchangeService } from '../../examples/typescript/gen/wiremirror/v1/exchange_pb.js';
-import { PageService } from '../../examples/typescript/gen/wiremirror/v1/page_pb.js';
+import { PageService, WaitUntil } from '../../examples/typescript/gen/wiremirror/v1/page_pb.js';
 import { Body_State, Headers_State } from '../../examples/typescript/gen/wiremirror/v1/record_pb.js';
 import { Session_State, SessionService } from '../../examples/typescript/gen/wiremirror/v1/session_pb.js';
 import { client, startDaemon } from './daemon.mjs';
@@ -69,4 +73,52 @@ test('Playwright drives a session, which records it and outlives it', async (t) 
     assert.equal(await text(page), html);
     assert.equal((await sessions.getSession({ sessionId })).state, Session_State.RECORDING);
   });
+});
+
+/** Answers 304 to any conditional request, echoes posts, and breaks two connections. */
+function awkwardSite(request, response) {
+  if (request.url === '/dropped') request.socket.destroy();
+  else if (request.url === '/cut') response.writeHead(200, { 'content-length': 100 }).write('half', () => request.socket.end());
+  else if (request.method === 'POST') request.pipe(response);
+  else if (request.headers['if-none-match']) response.writeHead(304, { etag: '"1"' }).end();
+  else response.writeHead(200, { 'content-type': 'text/html; charset=utf-8', etag: '"1"', 'cache-control': 'no-cache' }).end('<title>Thé</title>');
+}
+
+const outcomes = `(async () => {
+  const outcome = (url, options) => fetch(url, options).then((response) => response.bytes()).then(String, () => 'failed');
+  const post = (...bytes) => outcome('/echo', { method: 'POST', body: new Uint8Array(bytes) });
+  return [document.title, await post(0, 255), await post(128, 1), await outcome('/dropped'), await outcome('/cut')];
+})()`;
+
+test('routeFromHAR replays binary posts, a 304 and failures from an export', async (t) => {
+  const site = createServer(awkwardSite).listen(0, '127.0.0.1');
+  await once(site, 'listening');
+  t.after(() => site.close().closeAllConnections());
+  const url = `http://127.0.0.1:${site.address().port}/`;
+  const address = await startDaemon(t);
+  const sessions = client(SessionService, address);
+  const pages = client(PageService, address);
+  const { id: sessionId } = await sessions.createSession({});
+  for (const target of [url, `${url}other`, url]) await pages.navigate({ sessionId, url: target, waitUntil: WaitUntil.LOAD });
+  await pages.evaluate({ sessionId, expression: outcomes });
+  await sessions.stopSession({ sessionId });
+  site.close().closeAllConnections();
+
+  // Without the first load, the document is known only from its 304.
+  const chunks = [];
+  for await (const { data } of client(ExchangeService, address).export({ sessionId })) chunks.push(data);
+  const har = JSON.parse(Buffer.concat(chunks));
+  har.log.entries.shift();
+  assert.ok(har.log.entries.find(({ request }) => request.url === url).response._notModified);
+  const folder = await mkdtemp(`${tmpdir()}/wiremirror-har-`);
+  t.after(() => rm(folder, { recursive: true }));
+  await writeFile(`${folder}/export.har`, JSON.stringify(har));
+
+  const { cdpEndpoint } = await sessions.createSession({ browser: { case: 'launch', value: { cdpEndpoint: true } } });
+  const browser = await chromium.connectOverCDP(cdpEndpoint);
+  const page = await (await browser.newContext()).newPage();
+  await page.routeFromHAR(`${folder}/export.har`);
+  await page.goto(url);
+  assert.deepEqual(await page.evaluate(outcomes), ['Thé', '0,255', '128,1', 'failed', 'failed']);
+  await browser.close();
 });

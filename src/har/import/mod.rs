@@ -68,6 +68,16 @@ impl From<storage::Error> for Failure {
     }
 }
 
+/// Our export writes a revalidated response as a 200, for other tools' sake.
+fn restore_304(entry: &mut schema::Entry) {
+    let response = &mut entry.response.0;
+    if let Some(not_modified) = response.not_modified.take() {
+        response.status.0 = Some(304.0);
+        response.status_text = not_modified.status_text;
+        response.headers = not_modified.headers;
+    }
+}
+
 struct Import<'a> {
     writer: &'a mut Writer,
     count: u64,
@@ -80,6 +90,7 @@ struct Import<'a> {
 
 impl Import<'_> {
     fn add(&mut self, mut entry: schema::Entry) -> Result<(), Failure> {
+        restore_304(&mut entry);
         let mut exchange = exchange::convert(self.count + 1, &entry)?;
         if entry.own.is_none() {
             restated::restore(&entry, &mut exchange);

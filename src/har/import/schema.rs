@@ -157,6 +157,9 @@ pub struct Response {
     pub from_service_worker: Json,
     pub from_disk_cache: Json,
     pub from_prefetch_cache: Json,
+    /// The 304 that crossed the wire, in our own export of a revalidated response.
+    #[serde(rename = "_notModified")]
+    pub not_modified: Option<Box<Response>>,
 }
 
 #[derive(Default, Deserialize)]

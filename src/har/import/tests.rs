@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{read, read_limited};
-use crate::har::{Options, write};
+use crate::har::{Selection, write};
 use crate::model::{body::State, event::Kind, *};
 use crate::storage::{Catalog, Extents, Store, Writer};
 
@@ -94,7 +94,7 @@ fn an_export_comes_back_whole() {
     }
     writer.commit().unwrap();
     let (original, mut exported) = (writer.store(), Vec::new());
-    write(original, original.exchanges(0), Options::default(), &mut exported).unwrap();
+    write(Selection::new(original, original.exchanges(0), false, || false).unwrap(), || (), &mut exported).unwrap();
     let (copy, _folder) = import(exported);
     for id in 1..=4 {
         assert_eq!(exchange(&copy, id), exchange(original, id));

@@ -1,7 +1,7 @@
 // What an element is to a person: its role, name and state.
 
 /* global Dom, shadowOf, isControl, formStateOf, above */
-/* exported roleOf, nameOf, stateOf, isVisible, isDisabled, isInteractive, eachShown, textOf, squeezed, brief */
+/* exported roleOf, nameOf, stateOf, isVisible, isDisabled, isInteractive, eachShown, textOf, squeezed, shortened, brief */
 
 /** @param {string} table @returns {Map<string, string>} */
 const rolesBy = (table) => new Map(table.split(' ').map((pair) => /** @type {[string, string]} */ (pair.split(':'))));
@@ -18,6 +18,20 @@ const checkVisibility = Function.prototype.call.bind(Element.prototype.checkVisi
 
 /** @param {string} text */
 const squeezed = (text) => text.replace(/\s+/g, ' ').trim();
+
+/**
+ * Cuts a long text, and marks the cut. The page does not know which words are secrets, and half of one could not be
+ * recognised later, so a word that may be a token is dropped whole.
+ * @param {string} text
+ * @param {number} limit
+ */
+function shortened(text, limit) {
+  if (text.length <= limit) return text;
+  const tokenCharacter = /[\w%+/=.~-]/;
+  let end = limit;
+  while (end > 0 && tokenCharacter.test(text[end]) && tokenCharacter.test(text[end - 1])) end--;
+  return `${text.slice(0, end)}…`;
+}
 
 /** @param {Element} element @returns {boolean} */
 function isVisible(element) {
@@ -81,11 +95,11 @@ function stateOf(element) {
   if (!isControl(element)) return state;
   const [flags, passwordLength, value] = formStateOf(element);
   if (element.matches('[type=checkbox], [type=radio]')) return state + (flags & 1 ? ' checked' : '');
-  return state + (passwordLength >= 0 ? ` password(${passwordLength})` : value ? ` value=${JSON.stringify(value.slice(0, 200))}` : '');
+  return state + (passwordLength >= 0 ? ` password(${passwordLength})` : value ? ` value=${JSON.stringify(shortened(value, 200))}` : '');
 }
 
 /** Names an element in a message. @param {Element} element */
 function brief(element) {
   const [id, kind] = [Dom.attribute(element, 'id'), Dom.attribute(element, 'class')?.trim().split(/\s+/)[0]];
-  return `<${Dom.localName(element)}${id ? `#${id}` : kind ? `.${kind}` : ''}> ${JSON.stringify(squeezed(textOf(element)).slice(0, 80))}`;
+  return `<${Dom.localName(element)}${id ? `#${id}` : kind ? `.${kind}` : ''}> ${JSON.stringify(shortened(squeezed(textOf(element)), 80))}`;
 }

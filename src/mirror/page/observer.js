@@ -1,6 +1,7 @@
 // Describing a document in lines of text.
 
-/* global Dom, idOf, walk, above, roleOf, nameOf, stateOf, isVisible, isInteractive, eachShown, squeezed, brief */
+/* global Dom, idOf, walk, above, roleOf, nameOf, stateOf, isVisible, isInteractive, eachShown, squeezed, brief,
+   shortened, isControl, formStateOf */
 /* exported Observer */
 
 /** A watch that is never stopped must not cost without bound. */
@@ -17,12 +18,17 @@ class Observer {
 
   /** @param {'ELEMENTS' | 'INTERACTIVE' | 'TEXT'} form */
   observe(form) {
-    const content = form === 'TEXT' ? this.text() : this.elements(form === 'INTERACTIVE');
-    return { title: document.title.toWellFormed(), scrollX, scrollY, selection: String(getSelection()).toWellFormed(), content: content.toWellFormed() };
+    /** @type {[number, number][]} */
+    const passwords = [];
+    const content = form === 'TEXT' ? this.text() : this.elements(form === 'INTERACTIVE', passwords);
+    return { title: document.title.toWellFormed(), scrollX, scrollY, selection: String(getSelection()).toWellFormed(), content: content.toWellFormed(), passwords };
   }
 
-  /** @param {boolean} onlyInteractive */
-  elements(onlyInteractive) {
+  /**
+   * @param {boolean} onlyInteractive
+   * @param {[number, number][]} passwords gets the id and the text's length of each password field
+   */
+  elements(onlyInteractive, passwords) {
     /** @type {string[]} */
     const lines = [];
     /** @param {Element} element @param {boolean} isSaid whether its text is in an ancestor's name */
@@ -40,7 +46,9 @@ class Observer {
       }
       text = isShown && text ? squeezed(text) : '';
       if (!isActive && (onlyInteractive || !(text || role))) return;
-      const label = [name, text].filter(Boolean).map((words) => ` ${JSON.stringify(words.slice(0, 1000))}`).join('');
+      const passwordLength = isActive && isControl(element) ? formStateOf(element)[1] : -1;
+      if (passwordLength >= 0) passwords.push([this.firstId + idOf(element), passwordLength]);
+      const label = [name, text].filter(Boolean).map((words) => ` ${JSON.stringify(shortened(words, 1000))}`).join('');
       lines[at] = `[${this.firstId + idOf(element)}] ${role || 'text'}${label}${isActive ? stateOf(element) : ''}\n`;
     };
     if (document.body) visit(document.body, false);

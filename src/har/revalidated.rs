@@ -1,0 +1,44 @@
+//! Exchanges that the network answered with 304 and the browser completed from its cache.
+//!
+//! A tool that replays a HAR has no such cache, and a bare 304 fails its page. The entry therefore holds the response
+//! that the page got, and keeps the wire's 304 beside it.
+
+use std::io::Write;
+
+use super::json::Json;
+use super::{Error, Selection, fields};
+use crate::model::{Exchange, Header, Side, Source, body};
+
+/// Turns a 304 whose body is known into the 200 that the page got. Returns the exchange as it was.
+pub fn complete(selection: &Selection, exchange: &mut Exchange) -> Result<Option<Exchange>, Error> {
+    let state = exchange.body(Side::Response).map(|body| body.state());
+    let has_body = matches!(state, Some(body::State::Complete | body::State::Transcoded));
+    if exchange.source() != Source::Revalidated || exchange.status() != 304 || exchange.next_hop != 0 || !has_body {
+        return Ok(None);
+    }
+    let not_modified = exchange.clone();
+    let mut stored = match selection.originals.get(&exchange.id) {
+        Some(id) => selection.store.exchange(*id)?.into_exchange()?.header_entries(Side::Response).to_vec(),
+        None if exchange.mime_type().is_empty() => Vec::new(),
+        None => vec![Header::new("Content-Type", exchange.mime_type())],
+    };
+    // The headers of a 304 replace the stored ones, but for its length and type, which need not be the body's.
+    let knows_type = selection.originals.contains_key(&exchange.id);
+    let mut updates = not_modified.header_entries(Side::Response).to_vec();
+    updates.retain(|header| !(header.is("content-length") || (knows_type && header.is("content-type"))));
+    stored.retain(|header| !header.is("set-cookie") && Header::find(&updates, &header.name).is_none());
+    stored.append(&mut updates);
+    if let Some(response) = &mut exchange.response {
+        response.status = 200;
+        response.status_text = "OK".into();
+        response.headers.get_or_insert_default().entries = stored;
+    }
+    Ok(Some(not_modified))
+}
+
+pub fn write(json: &mut Json<impl Write>, not_modified: &Exchange) -> Result<(), Error> {
+    json.key("_notModified")?.object(|json| {
+        json.field("statusText", not_modified.response.as_ref().map_or("", |response| &response.status_text))?;
+        json.field("headers", fields::headers(not_modified, Side::Response))
+    })
+}
