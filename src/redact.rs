@@ -24,7 +24,7 @@ use std::borrow::Cow;
 pub use self::names::{is_credential, is_credential_header};
 use self::scan::Scan;
 pub use self::secrets::Secrets;
-pub use self::values::looks_like_token;
+pub use self::values::could_be_credential;
 use crate::model::{Exchange, Message, Side, message};
 
 /// What stands in place of a value.

@@ -72,6 +72,7 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     let mut run = Run::new(&flow, &session);
     let mut outcome = interrupts.abort(run.run()).await;
 
+    run.passwords.iter().for_each(|password| hidden.note_password(password));
     let mut redacted = Vec::new();
     for (name, value) in &mut run.values {
         let withheld = hidden.withhold(value);
@@ -103,7 +104,7 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         }
     }
     if !redacted.is_empty() {
-        eprintln!("A credential was replaced by REDACTED in: {}", render::plain(&redacted.join(", ")));
+        note!("A credential was replaced by REDACTED in: {}", render::plain(&redacted.join(", ")));
         result["redacted"] = redacted.into();
     }
     result["sessionId"] = session.id.as_str().into();

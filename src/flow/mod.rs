@@ -29,11 +29,13 @@ pub struct Run<'a> {
     pub step: String,
     pub values: Map<String, Value>,
     pub timings: Vec<Value>,
+    /// What `fill` steps have put into password fields.
+    pub passwords: Vec<String>,
 }
 
 impl<'a> Run<'a> {
     pub fn new(flow: &'a Flow, session: &'a JsonSession) -> Self {
-        Self { flow, session, step: "rules".into(), values: Map::new(), timings: Vec::new() }
+        Self { flow, session, step: "rules".into(), values: Map::new(), timings: Vec::new(), passwords: Vec::new() }
     }
 
     pub async fn run(&mut self) -> anyhow::Result<()> {
@@ -71,7 +73,12 @@ impl<'a> Run<'a> {
     async fn take(&mut self, kind: &Kind) -> anyhow::Result<()> {
         match kind {
             Kind::Goto(url) => self.goto(url).await?,
-            Kind::Fill(fill) => self.fill(&fill.target, fill.text()).await?,
+            Kind::Fill(fill) => {
+                self.fill(&fill.target, fill.text()).await?;
+                if self.may_be_password_field(&fill.target).await? {
+                    self.passwords.push(fill.text().to_owned());
+                }
+            }
             Kind::Click(target) => self.click(target).await?,
             Kind::WaitFor(target) => drop(self.wait(&[target], false).await?),
             Kind::Sleep(time) => tokio::time::sleep((*time).try_into()?).await,
@@ -103,6 +110,17 @@ impl<'a> Run<'a> {
 
     async fn fill(&self, target: &str, text: &str) -> anyhow::Result<()> {
         self.act(json!({ "target": by_json::target(target, self.flow.all_frames)?, "fill": { "text": text } })).await
+    }
+
+    /// A page that has moved on and no longer answers for the field cannot tell, which counts as yes.
+    async fn may_be_password_field(&self, target: &str) -> anyhow::Result<bool> {
+        let request = json!({ "locator": by_json::target(target, self.flow.all_frames)?, "attribute": "type" });
+        let Ok(Ok(found)) = tokio::time::timeout(self.timeout(), self.session.call("Action/Find", request)).await
+        else {
+            return Ok(true);
+        };
+        let mut types = items(&found["matches"]).iter().filter_map(|found| found["attribute"].as_str());
+        Ok(types.any(|input_type| input_type.eq_ignore_ascii_case("password")))
     }
 
     async fn click(&self, target: &str) -> anyhow::Result<()> {

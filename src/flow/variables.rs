@@ -8,7 +8,6 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::api::by_json::{self, each_text};
-use crate::api::v1::flow::step::Kind;
 use crate::api::{dynamic, v1};
 use crate::redact::{self, MARK, Secrets};
 
@@ -33,6 +32,13 @@ pub enum Withheld {
 }
 
 impl Hidden {
+    /// A secret that went into a password field is a credential, however ordinary it looks.
+    pub fn note_password(&mut self, text: &str) {
+        if self.in_errors.appear_in(text.as_bytes()) {
+            self.in_data.add(text.as_bytes());
+        }
+    }
+
     /// Replaces each text that holds a credential as a whole, so that no altered text passes for the page's.
     pub fn withhold(&self, value: &mut Value) -> Withheld {
         let most = |all: &mut dyn Iterator<Item = &mut Value>| all.map(|one| self.withhold(one)).max();
@@ -59,11 +65,10 @@ impl Hidden {
 pub fn expand(mut flow: v1::Flow, given: &[(String, String)], hidden: &mut Hidden) -> anyhow::Result<v1::Flow> {
     let rules = flow.rules.take();
     let mut plain: HashMap<String, String> = given.iter().cloned().collect();
+    flow.variables.retain(|name, _| !plain.contains_key(name));
     for (name, written) in std::mem::take(&mut flow.variables) {
-        if !plain.contains_key(&name) {
-            let value = fill(&written, &mut from_environment).with_context(|| format!("variables.{name}"))?;
-            plain.insert(name, value);
-        }
+        let value = fill(&written, &mut from_environment).with_context(|| format!("variables.{name}"))?;
+        plain.insert(name, value);
     }
     let mut secret = HashMap::new();
     let mut look_up = |name: &str| match plain.get(name) {
@@ -111,14 +116,12 @@ fn fill(text: &str, look_up: &mut dyn FnMut(&str) -> anyhow::Result<String>) -> 
     failure.map(|()| filled.into_owned())
 }
 
-/// Whether a value from the environment is a credential: by its name, by where the flow puts it, or by its looks.
+/// Whether a value from the environment is a credential: by its name or by its looks.
 fn is_credential(flow: &v1::Flow, name: &str, value: &str) -> bool {
     let reference = format!("${{{name}}}");
-    let is_filled_into_credential_field = flow.steps.iter().any(|step| match &step.kind {
-        Some(Kind::Fill(fill)) => fill.text().contains(&reference) && redact::is_credential(fill.target.as_bytes()),
-        _ => false,
-    });
-    let is_user = flow.login.as_ref().is_some_and(|login| login.user == reference);
-    let is_named_so = redact::is_credential(name.as_bytes()) || name.to_ascii_uppercase().ends_with("_KEY");
-    is_named_so || is_filled_into_credential_field || (!is_user && redact::looks_like_token(value))
+    let upper_case = name.to_ascii_uppercase();
+    let is_user = flow.login.as_ref().is_some_and(|login| login.user == reference)
+        || ["USER", "USERNAME", "EMAIL"].iter().any(|ending| upper_case.ends_with(ending));
+    let is_named_so = redact::is_credential(name.as_bytes()) || upper_case.ends_with("_KEY");
+    is_named_so || (!is_user && redact::could_be_credential(value))
 }

@@ -8,6 +8,7 @@ use super::names::{self, Kind};
 use super::scan::Scan;
 use super::values::Source;
 use super::{Format, MARK};
+use crate::model::Side;
 
 /// The words that may stand before a credential in `Authorization`.
 const SCHEMES: &str = "basic bearer digest negotiate ntlm token dpop";
@@ -28,6 +29,9 @@ impl Scan {
             return self.subprotocols(value);
         }
         if names::header_kind(name).is_some_and(|kind| self.takes(kind, value.as_bytes())) {
+            if self.side == Side::Request {
+                self.note(scheme_and_credential(value).map_or(value, |(_, rest)| rest).as_bytes(), Source::Presented);
+            }
             return Some(scheme_and_credential(value).map_or(MARK.into(), |(scheme, _)| format!("{scheme} {MARK}")));
         }
         self.text(value.as_bytes()).map(|redacted| String::from_utf8_lossy(&redacted).into_owned())
@@ -47,7 +51,7 @@ impl Scan {
         let value = Cow::from(percent_decode(written));
         let words = names::words(name.as_bytes());
         if names::is_credential(name.as_bytes()) || words.iter().any(|word| word.starts_with("sess")) {
-            self.note(&value, Source::Credential);
+            self.note(&value, Source::Presented);
         } else if words.iter().any(|word| names::is_among(word, SETTINGS)) {
             // Jupyter keeps its session in a cookie named `username-HOST`.
             if super::values::looks_random(&value) {

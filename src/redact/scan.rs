@@ -14,7 +14,7 @@ const NESTING_LIMIT: u8 = 8;
 
 pub struct Scan {
     /// What a browser sends under a credential's name is one. What it receives may be a label or an example.
-    side: Side,
+    pub side: Side,
     depth: u8,
     secrets: Vec<Vec<u8>>,
 }

@@ -196,7 +196,9 @@ fn basic_credentials_and_cookies_are_learned_decoded() {
     redactor
         .learn_exchange(&request_with("Authorization", &format!("Basic {}", BASE64_STANDARD.encode("ann:letmein"))));
     redactor.learn_exchange(&request_with("Cookie", "sid=s%3Aa1b2c3d4e5.f6g7h8i9; prefs={\"token\":\"inner-token\"}"));
-    assert_eq!(redactor.hide_text("ann letmein a1b2c3d4e5 inner-token"), "ann REDACTED REDACTED REDACTED");
+    redactor.learn_exchange(&request_with("X-Api-Key", "swordfish"));
+    let hidden = redactor.hide_text("ann letmein a1b2c3d4e5 inner-token swordfish");
+    assert_eq!(hidden, "ann REDACTED REDACTED REDACTED REDACTED");
 }
 
 #[test]

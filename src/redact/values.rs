@@ -14,7 +14,9 @@ use super::{MARK, json, names};
 pub enum Source {
     /// A password that the browser sent.
     SentPassword,
-    /// A field or a header with a credential's name.
+    /// A cookie or a request's header with a credential's name, which holds no label or example.
+    Presented,
+    /// A field with a credential's name.
     Credential,
     /// A cookie with an ordinary name, or a field with an ambiguous one that the browser sent.
     Doubtful,
@@ -46,6 +48,7 @@ pub fn is_distinctive(value: &[u8], source: Source) -> bool {
     }
     let is_distinctive = match source {
         Source::SentPassword => return length >= 6 || is_mixed(value),
+        Source::Presented => length >= 8 || (length >= 6 && is_mixed(value)),
         Source::Credential => (length >= 6 && is_mixed(value)) || (length >= 8 && !is_language(value)),
         Source::Doubtful if value.iter().all(u8::is_ascii_digit) => length >= 16,
         Source::Doubtful => (length >= 8 && is_mixed(value)) || (length >= 12 && !is_language(value)),
@@ -54,9 +57,9 @@ pub fn is_distinctive(value: &[u8], source: Source) -> bool {
     is_distinctive && !json::starts(value) && !WELL_KNOWN_SHAPE.is_match(value)
 }
 
-/// Whether a value would pass for a credential even under an ordinary name.
-pub fn looks_like_token(value: &str) -> bool {
-    is_distinctive(value.as_bytes(), Source::Guess)
+/// Whether a value is more than a short word, a sentence or an address, so that a page would not hold it by chance.
+pub fn could_be_credential(value: &str) -> bool {
+    is_distinctive(value.as_bytes(), Source::Credential)
 }
 
 /// Whether a value is too plain to be a credential under an ambiguous name, as in `code: 404` and `key: "name"`.

@@ -79,22 +79,28 @@ async fn data_that_holds_a_credential_fails_the_flow() {
 
 #[tokio::test]
 async fn names_and_plain_variables_stay_in_data() {
-    let page = html("<input id=user><a href=/admin/shop/a1b2c3d4/oolong>admin</a>");
+    let page = html(
+        "<input id=user><input id=p type=password oninput=echo.append(value)><p id=echo></p><a href=/admin/shop/a1b2c3d4/oolong>admin</a>",
+    );
     let origin = Origin::serve([("/admin", page)]).await;
     let sandbox = Sandbox::new().await;
     let flow = format!(
         "variables: {{ORDER: '${{NUMBER}}', TEA: assam}}\nurl: {}${{U}}\nsteps:
 - fill: {{target: '#user', text: '${{U}}'}}
+- fill: {{target: '#p', text: '${{P}}'}}
+- extract: {{name: echo, from: '#echo'}}
 - extract: {{name: link, from: 'a[href$=\"${{ORDER}}/${{TEA}}\"]', attribute: href}}",
         origin.url("/")
     );
     std::fs::write(sandbox.path("flow.yaml"), flow).unwrap();
     let mut command = sandbox.wiremirror(&["run", "flow.yaml", "--var", "TEA=oolong"]);
-    let output = crate::support::patiently(command.env("U", "admin").env("NUMBER", "a1b2c3d4").output()).await;
+    let output =
+        crate::support::patiently(command.env("U", "admin").env("P", "sesame").env("NUMBER", "a1b2c3d4").output())
+            .await;
     let result: Value = serde_json::from_slice(&output.unwrap().unwrap().stdout).unwrap();
     assert_eq!(result["values"]["link"], "/admin/shop/a1b2c3d4/oolong", "{result}");
     assert_eq!(result["finalUrl"], origin.url("/admin"));
-    assert_eq!((&result["ok"], result.get("redacted")), (&json!(true), None));
+    assert_eq!((&result["ok"], &result["redacted"]), (&json!(true), &json!(["values.echo"])));
 }
 
 #[tokio::test]
