@@ -168,6 +168,10 @@ impl Redactor {
             hide(&mut initiator.url);
             initiator.stack.iter_mut().for_each(|frame| hide(&mut frame.url));
         }
+        if let Some(miss) = &mut exchange.miss {
+            hide(&mut miss.nearest_request);
+            miss.differences.iter_mut().for_each(hide);
+        }
         exchange.rules.iter_mut().for_each(hide);
         hide(&mut exchange.error);
     }

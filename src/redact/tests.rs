@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::{Header, Headers, Request};
+use crate::model::{Header, Headers, Miss, Request};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -199,6 +199,15 @@ fn basic_credentials_and_cookies_are_learned_decoded() {
     redactor.learn_exchange(&request_with("X-Api-Key", "swordfish"));
     let hidden = redactor.hide_text("ann letmein a1b2c3d4e5 inner-token swordfish");
     assert_eq!(hidden, "ann REDACTED REDACTED REDACTED REDACTED");
+}
+
+#[test]
+fn a_replays_miss_keeps_no_secret() {
+    let miss =
+        |text: &str| Some(Miss { nearest_request: text.into(), differences: vec![text.into()], ..Default::default() });
+    let mut exchange = Exchange { miss: miss("GET /hunter2"), ..Default::default() };
+    knowing("hunter2").hide_exchange(&mut exchange);
+    assert_eq!(exchange.miss, miss("GET /REDACTED"));
 }
 
 #[test]
