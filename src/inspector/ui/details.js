@@ -26,13 +26,16 @@ function headerPart(title, headers) {
 }
 
 /** @param {Exchange} exchange */
-function headers({ request, response, error, source, connection, rules }) {
+function headers({ request, response, error, source, connection, rules, miss }) {
   const general = pairs([
     ['URL', request.url],
     ['Status', response ? `${response.status ?? ''} ${response.statusText ?? ''}` : 'no response'],
     ['Error', error && badge(error, 'bad')],
     ['Answered by', source && words(source)],
     ['Rules', rules?.join(', ')],
+    ['Miss', miss?.passed ? `${miss.reason}; passed to the network` : miss?.reason],
+    ['Nearest', miss?.nearestRequest],
+    ['Differences', miss?.differences?.join('; ')],
     ['Connection', connection?.remoteIp && `${connection.protocol} to ${connection.remoteIp} port ${connection.remotePort}`],
     ['TLS', connection?.tls && `${connection.tls.protocol}, ${connection.tls.cipher}, for ${connection.tls.subject} from ${connection.tls.issuer}`],
   ]);

@@ -9,6 +9,7 @@ export interface Timings {
 export interface Exchange {
   id: number; inFlight?: boolean; startTime?: string; error?: string; resourceType?: string; source?: string;
   previousHop?: number; nextHop?: number; rules?: string[]; timings?: Timings;
+  miss?: { reason?: string; passed?: boolean; nearestRequest?: string; differences?: string[] };
   request: { method?: string; url: string; headers?: Headers; body?: Body };
   response?: { status?: number; statusText?: string; headers?: Headers; body?: Body; mimeType?: string };
   requester?: { pageId?: string; frameId?: string; workerId?: string; workerType?: string };

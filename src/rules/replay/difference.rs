@@ -9,6 +9,8 @@ use crate::redact;
 
 const MOST_LINES: usize = 8;
 const LONGEST_VALUE: usize = 40;
+/// A longer word may be a token, whatever its name.
+const LONGEST_WORD: usize = 20;
 const LONGEST_PATH: usize = 200;
 
 pub struct Differences {
@@ -110,7 +112,7 @@ impl Place {
 
     fn within(&self, name: &str) -> Self {
         // In `{"name": "password", "value": …}` the telling name is in another field.
-        let is_secret = self.is_secret || name.eq_ignore_ascii_case("value") || redact::is_credential_header(name);
+        let is_secret = self.is_secret || name.eq_ignore_ascii_case("value") || redact::is_credential(name.as_bytes());
         Self { kind: self.kind, path: joined(&self.path, name), is_secret }
     }
 
@@ -146,7 +148,8 @@ fn describe(value: Option<&Value>, place: &Place) -> String {
 /// Whether a text is too short and simple to have a secret within it, as a URL, a query or JSON may.
 fn is_plain(text: &[u8]) -> bool {
     let is_simple = |c: char| c.is_alphanumeric() || " -_.,@/+".contains(c);
-    str::from_utf8(text).is_ok_and(|text| text.len() <= LONGEST_VALUE && text.chars().all(is_simple))
+    let Ok(text) = str::from_utf8(text) else { return false };
+    text.len() <= LONGEST_VALUE && text.chars().all(is_simple) && text.split(' ').all(|word| word.len() <= LONGEST_WORD)
 }
 
 fn describe_body(meaning: &Meaning) -> String {

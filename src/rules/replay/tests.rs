@@ -235,6 +235,8 @@ fn a_miss_shows_no_secret() {
     let login = |secret: &str| {
         let body = json!({
             "password": secret,
+            "user[pass]": secret,
+            "id": format!("0123456789abcdef{secret}"),
             "credentials": {"first": secret},
             "pairs": [{"name": "password", "value": secret}],
             "query": format!("login(password: \"{secret}\")"),
@@ -245,7 +247,7 @@ fn a_miss_shows_no_secret() {
         call
     };
     let miss = replaying([login("hunter2")]).miss(login("hunter3"));
-    assert_eq!(miss.differences.len(), 6);
+    assert_eq!(miss.differences.len(), 8);
     assert!(miss.differences.contains(&"field password differs".into()));
     assert!(!format!("{miss:?}").contains("hunter"), "{miss:?}");
 }
