@@ -16,7 +16,6 @@ use crate::model::{Message, Requester, Visit, message::Kind};
 /// reported like a request, though the viewer is handed the response that opened it.
 const PDF_VIEWER: &str = "chrome-extension://mhjfbmdgcfjbbpaeojofohoefgiehjai/";
 
-#[expect(clippy::large_enum_variant, reason = "each is consumed at once, so a box would only add an allocation")]
 pub enum News {
     Input(Input),
     /// A request with which our script reports a form.

@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::support::{
-    Origin, Recorder, Recording, RunningBrowser, Sandbox, WRAPPER, page, page_with, record, record_with, typed,
+    Origin, Recorder, Recording, RunningBrowser, Sandbox, Tab, WRAPPER, page, page_with, record, record_with, typed,
 };
 
 #[track_caller]
@@ -82,6 +82,16 @@ async fn a_refusal_to_report_traffic_is_a_loss() {
     assert!(losses.iter().any(|loss| loss.reason.contains("refused Network.enable")), "{losses:#?}");
 }
 
+/// Opens `/` in a running browser, and attaches once the page has called `done()`.
+async fn attach_after_loading(sandbox: &Sandbox, origin: &Origin) -> (RunningBrowser, Tab, Recorder) {
+    let mut browser = RunningBrowser::launch(sandbox).await;
+    let tab = browser.devtools.open(&origin.url("/")).await;
+    origin.done().await;
+    let mut recorder = Recorder::start(sandbox, &["--attach", &browser.http_endpoint]);
+    recorder.armed().await;
+    (browser, tab, recorder)
+}
+
 #[tokio::test]
 async fn streams_that_were_open_before_attaching_are_losses() {
     let script = "self.socket = new WebSocket('$WS/echo'); self.events = new EventSource('/events');
@@ -93,13 +103,9 @@ async fn streams_that_were_open_before_attaching_are_losses() {
         ("/events", stream("text/event-stream", "data: a\n\n")),
         ("/feed", stream("application/octet-stream", "a")),
     ];
-    let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
-    let mut browser = RunningBrowser::launch(&sandbox).await;
-    let tab = browser.devtools.open(&origin.url("/")).await;
-    origin.done().await;
-
-    let mut recorder = Recorder::start(&sandbox, &["--attach", &browser.http_endpoint]);
-    recorder.armed().await;
+    let origin = Origin::serve(routes).await;
+    let sandbox = Sandbox::new().await;
+    let (mut browser, tab, recorder) = attach_after_loading(&sandbox, &origin).await;
     let talk =
         "socket.send('hi'); Promise.all([message(socket), message(events), reader.read(), get('/more')]).then(() => 0)";
     browser.devtools.evaluate(&tab, talk).await;
@@ -116,13 +122,9 @@ async fn a_tab_that_loads_before_capture_is_on_in_it_is_a_loss() {
     let link = "<a href=/opened style='position: fixed; inset: 0'></a>";
     for by_click in [true, false] {
         let routes = [("/", page_with(link, "await done()")), ("/opened", page("await get('/loaded')"))];
-        let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
-        let mut browser = RunningBrowser::launch(&sandbox).await;
-        let tab = browser.devtools.open(&origin.url("/")).await;
-        origin.done().await;
-
-        let mut recorder = Recorder::start(&sandbox, &["--attach", &browser.http_endpoint]);
-        recorder.armed().await;
+        let origin = Origin::serve(routes).await;
+        let sandbox = Sandbox::new().await;
+        let (mut browser, tab, recorder) = attach_after_loading(&sandbox, &origin).await;
         if by_click {
             for kind in ["mousePressed", "mouseReleased"] {
                 let click = json!({"type": kind, "x": 9, "y": 9, "button": "left", "clickCount": 1, "modifiers": 2});

@@ -23,6 +23,7 @@ mod wait;
 
 pub use browser::{RunningBrowser, WRAPPER};
 pub use daemon::{Daemon, assert_reason};
+pub use devtools::Tab;
 pub use ledger::Row;
 pub use origin::Origin;
 pub use outcome::Outcome;
