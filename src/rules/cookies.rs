@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use cookie::Cookie;
+use cookie::{Cookie, SameSite};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -46,12 +46,22 @@ struct Undone {
     at: Instant,
 }
 
+/// Refuses a cookie that no browser would store, wherever it came from.
 pub fn check(set_cookie: &str) -> Result<(), String> {
-    match Cookie::parse(set_cookie) {
-        Ok(cookie) if cookie.partitioned() == Some(true) => Err("a rule cannot set a partitioned cookie".into()),
-        Ok(_) => Ok(()),
-        Err(_) => Err("a cookie must start with its name and =".into()),
+    let cookie = Cookie::parse(set_cookie).map_err(|_| "a cookie must start with its name and =")?;
+    let name = cookie.name().to_ascii_lowercase();
+    let is_host_only = name.starts_with("__host-");
+    let needs_secure = is_host_only || name.starts_with("__secure-") || cookie.same_site() == Some(SameSite::None);
+    if cookie.partitioned() == Some(true) {
+        return Err("a rule cannot set a partitioned cookie".into());
     }
+    if needs_secure && cookie.secure() != Some(true) {
+        return Err("the browser takes this cookie only with the Secure attribute".into());
+    }
+    if is_host_only && (cookie.path() != Some("/") || cookie.domain().is_some()) {
+        return Err("the browser takes a __Host- cookie only with Path=/ and no Domain".into());
+    }
+    Ok(())
 }
 
 impl Jar {
@@ -74,7 +84,7 @@ impl Jar {
             "value": cookie.value(),
             "httpOnly": cookie.http_only() == Some(true),
             "secure": cookie.secure() == Some(true),
-            "path": cookie.path().unwrap_or(&default_path(url)),
+            "path": cookie.path().filter(|path| path.starts_with('/')).unwrap_or(&default_path(url)),
         });
         if let Some(key) = partition_key {
             param["partitionKey"] = key.clone();

@@ -167,7 +167,7 @@ fn is_cors_header(header: &Header) -> bool {
 pub fn change_response(mut answer: Answer, rules: &[Arc<Rule>], paused: &Paused) -> (Answer, bool) {
     let Answer::Respond { status, headers, body } = &mut answer else { return (answer, false) };
     let is_preflight = paused.preflighted_method().is_some();
-    let is_redirect = (300..400).contains(status) && Header::find(headers, "location").is_some();
+    let is_redirect = redirect_target(*status, headers).is_some();
     let mut has_new_body = false;
     for rule in rules {
         let Action::Modify(modify) = &rule.action else { continue };
@@ -184,6 +184,10 @@ pub fn change_response(mut answer: Answer, rules: &[Arc<Rule>], paused: &Paused)
         }
     }
     (answer, has_new_body)
+}
+
+pub fn redirect_target(status: u32, headers: &[Header]) -> Option<&str> {
+    Header::find(headers, "location").filter(|_| matches!(status, 301..=303 | 307 | 308))
 }
 
 fn allow_preflight(paused: &Paused, method: &str) -> Answer {

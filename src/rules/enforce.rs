@@ -154,18 +154,19 @@ fn for_fetch(patterns: &[String]) -> Vec<String> {
     escaped
 }
 
-/// What a renderer has in its memory cache is never paused. Turning the cache off empties it
-/// (`InspectorNetworkAgent::setCacheDisabled`), and leaves the HTTP cache as it is. While rules `last`, a new
-/// page or frame does the same, since its process may be an old one.
+/// While rules `last`, a new page or frame does the same, since its process may be an old one.
 fn empty_memory_caches(session: &Session, last: bool) -> Vec<BoxFuture<'static, ()>> {
     let cdp = session.cdp().clone();
-    let empty = move |target: &Target| {
-        let set = |off: bool| {
-            acknowledged(&cdp, &target.session, "Network.setCacheDisabled", json!({ "cacheDisabled": off }))
-        };
-        if target.has_documents() { vec![set(true), set(false)] } else { Vec::new() }
-    };
+    let empty = move |target: &Target| empty_memory_cache(&cdp, target);
     session.targets().apply("memory cache", last, empty).into_iter().flatten().collect()
+}
+
+/// What a renderer has in its memory cache is never paused. Turning the cache off empties it
+/// (`InspectorNetworkAgent::setCacheDisabled`), and leaves the HTTP cache as it is.
+pub(super) fn empty_memory_cache(cdp: &Cdp, target: &Target) -> Vec<BoxFuture<'static, ()>> {
+    let set =
+        |off: bool| acknowledged(cdp, &target.session, "Network.setCacheDisabled", json!({ "cacheDisabled": off }));
+    if target.has_documents() { vec![set(true), set(false)] } else { Vec::new() }
 }
 
 pub(super) fn pausing(patterns: &[String]) -> Value {

@@ -51,7 +51,8 @@ pub fn compile(edits: &HeaderEdits, side: Side) -> Result<HeaderEdits, BadRule> 
         check_name(name, &place)?;
         check_is_editable(name, side, &place)?;
         if side == Side::Request && is_among(name, &ALWAYS_IN_REQUESTS) {
-            let cause = format!("the browser would put {name} back: set it to an empty value instead");
+            let neutral = if name.eq_ignore_ascii_case("accept-encoding") { "identity" } else { "an empty value" };
+            let cause = format!("the browser would put {name} back: set it to {neutral} instead");
             return Err(BadRule::at(&place, cause));
         }
     }
@@ -123,6 +124,9 @@ fn check_value(header: &Header, side: Side) -> Result<(), String> {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(()),
             _ => Err("the browser sends a Referer only if it is an http or https URL".into()),
         },
+        Side::Request if header.is("accept-encoding") && value.trim().is_empty() => {
+            Err("the browser refuses an empty Accept-Encoding: use identity".into())
+        }
         Side::Request if is_among(&header.name, &METHOD_OVERRIDES) => {
             if value.split(',').any(|method| is_among(method.trim(), &FORBIDDEN_METHODS)) {
                 return Err(format!("the browser does not let {} name that method", header.name));
@@ -154,6 +158,9 @@ mod tests {
             (setting("Sec-Fetch-Site", "none"), Side::Request, "set[0]"),
             (setting("Referer", "shop"), Side::Request, "set[0]"),
             (setting("X-HTTP-Method-Override", "GET, trace"), Side::Request, "set[0]"),
+            (setting("Accept-Encoding", ""), Side::Request, "set[0]"),
+            (setting("Set-Cookie", "a=1; SameSite=None"), Side::Response, "set[0]"),
+            (setting("Set-Cookie", "__Host-a=1; Path=/"), Side::Response, "set[0]"),
             (removing("Referer"), Side::Request, "remove[0]"),
             (removing("user-agent"), Side::Request, "remove[0]"),
             (removing("x-frame-options "), Side::Response, "remove[0]"),

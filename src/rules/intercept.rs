@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 
 use super::cookies::Jar;
 use super::decide::{Decision, Memory};
+use super::enforce::empty_memory_cache;
 use super::partitioned::PartitionedCookies;
 use super::paused_request::PausedRequest;
 use super::replay::form_files;
@@ -31,6 +32,7 @@ pub const EVENTS: &[&str] = &[
     "Network.requestWillBeSent",
     "Network.responseReceivedExtraInfo",
     "Network.webSocketCreated",
+    "Page.frameStartedLoading",
     // The rest are for `Frames`.
     "Network.loadingFailed",
     "Network.responseReceived",
@@ -84,6 +86,12 @@ impl Interceptor {
             "Network.requestWillBeSent" => self.count_cut_off_request(event),
             "Network.responseReceivedExtraInfo" => self.pass_wire_head_on(event),
             "Network.webSocketCreated" => self.count_socket(event),
+            "Page.frameStartedLoading" if self.enforcer.current().may_change_its_verdict() => {
+                if let Some(target) = self.session.targets().get(&event.session) {
+                    // The commands are sent at once, and their replies do not matter.
+                    drop(empty_memory_cache(self.session.cdp(), &target));
+                }
+            }
             _ => self.enforcer.frames.locked().observe(event, self.session.targets()),
         }
     }

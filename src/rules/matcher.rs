@@ -34,6 +34,10 @@ impl Matcher {
         if self.asked.urls.is_empty() { vec!["*"] } else { self.asked.urls.iter().map(String::as_str).collect() }
     }
 
+    pub fn has_headers(&self) -> bool {
+        !self.headers.is_empty()
+    }
+
     pub fn matches_url(&self, url: &str) -> bool {
         self.urls.is_empty() || self.urls.matches(url)
     }

@@ -145,6 +145,11 @@ impl RuleSet {
         rule.map(|rule| rule.id()).or(self.is_offline().then_some(OFFLINE))
     }
 
+    /// Whether one URL can get another verdict in the next document, so that no copy in memory may stand in for it.
+    fn may_change_its_verdict(&self) -> bool {
+        self.rules.iter().any(|rule| rule.shown.times > 0 || rule.matcher.has_headers())
+    }
+
     fn is_offline(&self) -> bool {
         self.throttle.is_some_and(|throttle| throttle.offline)
     }

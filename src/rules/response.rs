@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::sync::oneshot;
 
 use super::cookies::{Jar, Snapshot};
-use super::decide::change_response;
+use super::decide::{change_response, redirect_target};
 use super::header_edits::is_among;
 use super::paused_request::{BodyError, PausedRequest};
 use super::request::Paused;
@@ -123,7 +123,7 @@ impl ResponseChange {
         let old_target = redirect_target(old_status, &old_headers);
         let new_target = redirect_target(status, &headers);
         let whole = |body| Delivery::Whole(Answer::Respond { status, headers: without_framing(&headers), body });
-        if old_target.is_some() && (old_target != new_target || status != old_status) {
+        if old_target.is_some() && old_target != new_target {
             self.note_replaced(None);
             return Ok(whole(body));
         }
@@ -150,7 +150,10 @@ impl ResponseChange {
         for header in added {
             // A rule's values are held with one character for each byte of their UTF-8.
             let bytes: Vec<u8> = header.value.chars().map(|byte| byte as u8).collect();
-            jar.set(self.paused.url(), &String::from_utf8_lossy(&bytes), None).await?;
+            // A browser ignores a cookie that is not for this host, and goes on with the response.
+            if let Err(refusal) = jar.set(self.paused.url(), &String::from_utf8_lossy(&bytes), None).await {
+                tracing::warn!(origin = self.paused.origin(), %refusal, "the browser did not take a rule's cookie");
+            }
         }
         Ok(())
     }
@@ -182,10 +185,6 @@ impl ResponseChange {
     }
 }
 
-fn redirect_target(status: u32, headers: &[Header]) -> Option<&str> {
-    Header::find(headers, "location").filter(|_| matches!(status, 301..=303 | 307 | 308))
-}
-
 fn changes_what_was_parsed(resource_type: &str, old: &[Header], new: &[Header]) -> bool {
     let differ = |names: &[&str]| {
         let named = |headers: &[Header]| -> Vec<String> {
@@ -197,13 +196,20 @@ fn changes_what_was_parsed(resource_type: &str, old: &[Header], new: &[Header]) 
         named(old) != named(new)
     };
     match resource_type {
-        // A script reads these responses' headers as text, and their bodies may be streams that never end.
-        "XHR" | "Fetch" | "EventSource" | "Ping" | "Preflight" | "Media" => false,
+        // These bodies may never end. Scripts read their headers as text, but XHR decodes by the parsed charset.
+        "XHR" | "Fetch" => mime_type(old) != "text/event-stream" && charset(old) != charset(new),
+        "EventSource" | "Ping" | "Preflight" | "Media" => false,
         "Document" if is_download(new) => differ(&["content-type"]) && !is_download(old),
         // A worker's script has one of the last two types.
         "Document" | "Script" | "Other" => differ(&["content-type"]) || differ(&POLICY_HEADERS),
         _ => differ(&["content-type"]),
     }
+}
+
+fn charset(headers: &[Header]) -> String {
+    let content_type = Header::find(headers, "content-type").unwrap_or_default().to_ascii_lowercase();
+    let named = content_type.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="));
+    named.unwrap_or("utf-8").trim_matches('"').to_owned()
 }
 
 /// No policy applies to a download, and it may be too large to be held.

@@ -172,15 +172,25 @@ pub struct Query {
     pub place: Place,
 }
 
-/// A request that is in flight, and is not a stream that has simply been left open.
+/// A request that is in flight, and is not an event stream or a response that its page leaves unread.
 #[derive(Debug)]
 pub struct OpenRequest {
     pub request_id: String,
     pub url: String,
     pub since: Instant,
-    /// Whether the head of its response has come.
-    pub is_answered: bool,
+    pub phase: Phase,
     pub is_document: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Unanswered,
+    /// Its body is arriving, and will end.
+    Receiving,
+    /// Its body has no stated length and has stayed open, so it may be a slow reply or a stream.
+    Open {
+        last_data: Instant,
+    },
 }
 
 /// The time, and a note of the earliest moment that someone waits for.

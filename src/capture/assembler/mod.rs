@@ -21,7 +21,7 @@ pub use self::describe::timestamp;
 use self::hop::{Hop, PageResponse};
 use self::io::Clock;
 pub use self::io::{
-    Answer, Asker, Content, Finished, FormPost, Input, OpenRequest, Output, Place, Query, Scope, Stored,
+    Answer, Asker, Content, Finished, FormPost, Input, OpenRequest, Output, Phase, Place, Query, Scope, Stored,
 };
 pub use self::wire::WireKey;
 use super::netlog::{Mode, RequestEvent};

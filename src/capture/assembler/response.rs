@@ -6,7 +6,7 @@ use super::body::Ending;
 use super::chain::{Chain, PATIENCE};
 use super::handover::Handover;
 use super::hop::Hop;
-use super::io::{Clock, Content, OpenRequest, Output, Place};
+use super::io::{Clock, Content, OpenRequest, Output, Phase, Place};
 use super::wire::WireHop;
 use super::{ABORTED, STOPPED, World, describe};
 use crate::capture::headers;
@@ -41,16 +41,25 @@ pub struct Progress {
 }
 
 impl Chain {
-    /// A stream that is simply left open does not count, since it would keep its page from ever being idle.
     pub fn open_request(&self) -> Option<OpenRequest> {
-        let is_open_stream = self.progress.reported_open && self.declared_length().is_none()
-            || self.progress.probed_at == Some(self.body.received);
-        let hop = self.hops.back().filter(|_| !is_open_stream)?;
+        let hop = self.hops.back()?;
+        let phase = match &hop.response {
+            _ if self.download.is_some() => Phase::Receiving,
+            None => Phase::Unanswered,
+            Some(page) if matches!(&*page.response.mime_type, "text/event-stream" | "multipart/x-mixed-replace") => {
+                return None;
+            }
+            Some(page) if self.progress.reported_open && self.declared_length().is_none() => {
+                Phase::Open { last_data: self.body.last_data.unwrap_or(page.seen) }
+            }
+            Some(_) if self.progress.probed_at == Some(self.body.received) => return None,
+            Some(_) => Phase::Receiving,
+        };
         Some(OpenRequest {
             request_id: self.request_id.clone(),
             url: hop.url.clone(),
             since: self.first_seen,
-            is_answered: hop.response.is_some() || self.download.is_some(),
+            phase,
             is_document: self.resource_type == "document",
         })
     }

@@ -34,6 +34,13 @@ fn boundary(content_type: &str) -> Option<&str> {
 }
 
 fn urlencoded(params: &[Param]) -> String {
+    let pairs = params
+        .iter()
+        .flat_map(|param| param.value.texts().into_iter().map(|value| format!("{}={value}", &*param.name)));
+    let as_listed = pairs.collect::<Vec<_>>();
+    if is_still_encoded(&as_listed) {
+        return as_listed.join("&");
+    }
     let mut form = url::form_urlencoded::Serializer::new(String::new());
     for param in params {
         for value in param.value.texts() {
@@ -41,6 +48,14 @@ fn urlencoded(params: &[Param]) -> String {
         }
     }
     form.finish()
+}
+
+/// Some tools list the fields as they were sent. That shows in an escape such as `%40`, with no character
+/// beside it that a form would have escaped.
+fn is_still_encoded(pairs: &[String]) -> bool {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "%+-._*~".contains(c);
+    let has_escape = |pair: &String| percent_encoding::percent_decode_str(pair).ne(pair.bytes());
+    pairs.iter().any(has_escape) && pairs.iter().all(|pair| pair.replacen('=', "", 1).chars().all(is_safe))
 }
 
 /// chrome-har lists the members of a JSON object, with one entry for each item of a list. A list
@@ -92,4 +107,18 @@ fn multipart(params: &[Param], boundary: &str) -> Described {
         transcoded(REBUILT, text.len())
     };
     (body, text.into_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_are_encoded_once() {
+        for (value, expected) in [("a@b.test", "a%40b.test"), ("a%40b.test", "a%40b.test"), ("50% off", "50%25+off")] {
+            let params: Vec<Param> =
+                serde_json::from_str(&format!(r#"[{{"name": "to", "value": "{value}"}}]"#)).unwrap();
+            assert_eq!(urlencoded(&params), format!("to={expected}"));
+        }
+    }
 }

@@ -45,7 +45,7 @@ fn add_missing(exchange: &mut Exchange, side: Side, name: &str, values: impl FnO
 }
 
 /// Tools parse a query in many ways, and the URL must not change because of that. So parameters
-/// are added to a query only if their names are plain words that occur nowhere in it.
+/// are added to a query only if their names are plain words that occur in none of its names.
 fn add_query(url: &mut String, listed: &[Pair]) {
     if listed.is_empty() || !url.starts_with("http") {
         return;
@@ -53,7 +53,9 @@ fn add_query(url: &mut String, listed: &[Pair]) {
     let is_in_word = |c: char| c.is_ascii_alphanumeric();
     let present: Option<HashSet<String>> = url.split_once('?').map(|(_, query)| {
         let decoded = percent_encoding::percent_decode_str(query).decode_utf8_lossy();
-        [query, &decoded].iter().flat_map(|text| text.split(|c| !is_in_word(c))).map(str::to_owned).collect()
+        let pairs = [query, &decoded].into_iter().flat_map(|text| text.split(['&', ';', '?']));
+        let names = pairs.map(|pair| pair.split('=').next().unwrap_or_default());
+        names.flat_map(|name| name.split(|c| !is_in_word(c))).map(str::to_owned).collect()
     });
     let is_missing = |name: &str| match &present {
         None => !name.is_empty(),
@@ -92,4 +94,17 @@ fn set_cookie(cookie: &Cookie) -> String {
         }
     }
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listed_parameter_is_added_though_a_value_has_its_name() {
+        let listed = r#"[{"name": "q", "value": "page"}, {"name": "page", "value": "2"}]"#;
+        let mut url = "http://a.test/?q=page".to_owned();
+        add_query(&mut url, &serde_json::from_str::<Vec<Pair>>(listed).unwrap());
+        assert_eq!(url, "http://a.test/?q=page&page=2");
+    }
 }

@@ -2,7 +2,7 @@
 
 mod watch;
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures::future::{BoxFuture, FutureExt};
 
@@ -34,7 +34,7 @@ impl Session {
     /// Like `idle`, for a call that has been running since `began`.
     pub(super) async fn idle_since(&self, page_id: &str, began: Instant, timeout: Duration) -> Result<(), Error> {
         let mut starts = self.cdp().listen(&["Network.requestWillBeSent"]);
-        let mut watch = IdleWatch::new(Instant::now());
+        let mut watch = None;
         let mut latest_url = None;
         let mut ping = self.ping(page_id);
         loop {
@@ -43,8 +43,9 @@ impl Session {
                 self.with_recorder(move |recorder| recorder.open_requests(|page| counts_for(&wanted_page, page)));
             let Ok(open) = open.await else { return Ok(()) };
             let now = Instant::now();
+            let watch = watch.get_or_insert_with(|| IdleWatch::new(&open, now));
             while let Ok(event) = starts.try_recv() {
-                latest_url = self.note_start(page_id, &event, &mut watch, now).or(latest_url);
+                latest_url = self.note_start(page_id, &event, watch, now).or(latest_url);
             }
             match ping.reply.as_mut().now_or_never() {
                 Some(()) => ping = self.ping(page_id),
@@ -89,6 +90,7 @@ impl Session {
             url: &request.url,
             body: &body,
             is_document: r#type == "Document",
+            wall_time: SystemTime::now(),
         };
         watch.started(&start, now);
         Some(request.url)

@@ -4,26 +4,32 @@
 //! therefore waited for each time.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use crate::capture::assembler::OpenRequest;
+use crate::capture::assembler::{OpenRequest, Phase};
 
 /// How long nothing that counts may be in flight.
 pub const QUIET: Duration = Duration::from_millis(500);
 /// A slow API and a long poll look the same. Few APIs take this long, and few long polls are shorter.
+/// The same goes for a slow reply of unknown length and a stream.
 const LONG_POLL: Duration = Duration::from_secs(10);
-/// A request is a poll only after this many like it, so that a few retries are still waited for.
-const REPEATS_BEFORE_POLL: u32 = 3;
-/// How long the very same request must have been repeated.
-const SAME_REQUEST_SPAN: Duration = Duration::from_secs(1);
-/// How long one path must have been asked with changing queries or bodies, which is also how a
-/// list is fetched page by page.
-const SAME_PATH_SPAN: Duration = Duration::from_secs(10);
+/// The very same request is a poll from its fourth time, so that a few retries are still waited for.
+const SAME_REQUEST: Polling = Polling { from_count: 4, span: Duration::from_secs(1) };
+/// One path with changing queries or bodies must last longer, since that is also how a list is fetched page by page.
+const SAME_PATH: Polling = Polling { from_count: 3, span: Duration::from_secs(10) };
+/// A number in a query that is this close to the time is there to defeat caches. An id or a cursor is not.
+const CLOCK_SLACK_SECONDS: f64 = 10.0;
 
 /// A script that holds a page's thread this long keeps it from making its next requests, as JupyterLab's start does.
 const LONG_TASK: Duration = Duration::from_millis(100);
 /// Long tasks count for this long after the last request, since a game or a frozen page never runs out of them.
 const LONG_TASKS_SPAN: Duration = Duration::from_secs(5);
+
+/// How often and for how long requests must have been repeated to be polling.
+struct Polling {
+    from_count: u32,
+    span: Duration,
+}
 
 /// A request that began during the wait.
 pub struct Start<'a> {
@@ -32,6 +38,7 @@ pub struct Start<'a> {
     pub url: &'a str,
     pub body: &'a [u8],
     pub is_document: bool,
+    pub wall_time: SystemTime,
 }
 
 pub struct IdleWatch {
@@ -49,17 +56,23 @@ struct Streak {
 }
 
 impl IdleWatch {
-    pub fn new(now: Instant) -> Self {
-        Self { last_busy: now, last_long_task: now, streaks: HashMap::new(), polls: HashSet::new() }
+    /// The requests that are in flight already may be the first of a streak.
+    pub fn new(open: &[OpenRequest], now: Instant) -> Self {
+        let mut watch = Self { last_busy: now, last_long_task: now, streaks: HashMap::new(), polls: HashSet::new() };
+        for request in open {
+            let path = request.url.split('?').next().unwrap_or_default();
+            watch.extend_streak(&[path.as_bytes()], &SAME_PATH, request.since);
+        }
+        watch
     }
 
     pub fn started(&mut self, start: &Start, now: Instant) {
         let method = start.method.as_bytes();
         let (path, query) = start.url.split_once('?').unwrap_or((start.url, ""));
-        let query = without_cache_busters(query);
+        let query = without_cache_busters(query, start.wall_time);
         let same_request = [method, path.as_bytes(), query.as_bytes(), start.body];
-        let repeats_request = self.extend_streak(&same_request, SAME_REQUEST_SPAN, now);
-        let repeats_path = self.extend_streak(&[method, path.as_bytes()], SAME_PATH_SPAN, now);
+        let repeats_request = self.extend_streak(&same_request, &SAME_REQUEST, now);
+        let repeats_path = self.extend_streak(&[path.as_bytes()], &SAME_PATH, now);
         if !start.is_document && (repeats_request || repeats_path) {
             self.polls.insert(start.request_id.to_owned());
         } else {
@@ -70,8 +83,13 @@ impl IdleWatch {
     /// Takes the requests that are in flight, and returns those that keep the page busy.
     pub fn look(&mut self, mut open: Vec<OpenRequest>, now: Instant) -> Vec<OpenRequest> {
         open.retain(|request| {
-            let is_long_poll = !request.is_document && !request.is_answered && request.since + LONG_POLL <= now;
-            !is_long_poll && !self.polls.contains(&request.request_id)
+            let is_long = request.since + LONG_POLL <= now;
+            match request.phase {
+                _ if self.polls.contains(&request.request_id) => false,
+                Phase::Unanswered => request.is_document || !is_long,
+                Phase::Receiving => true,
+                Phase::Open { last_data } => !is_long && now < last_data + QUIET,
+            }
         });
         if !open.is_empty() {
             self.last_busy = now;
@@ -92,22 +110,25 @@ impl IdleWatch {
     }
 
     /// Counts a request, and returns whether its streak has lasted long enough to be polling.
-    fn extend_streak(&mut self, shared: &[&[u8]], span: Duration, now: Instant) -> bool {
+    fn extend_streak(&mut self, shared: &[&[u8]], polling: &Polling, now: Instant) -> bool {
         let mut hasher = blake3::Hasher::new();
         for part in shared {
             hasher.update(part).update(b"\0");
         }
         let streak = self.streaks.entry(hasher.finalize()).or_insert(Streak { first: now, count: 0 });
         streak.count += 1;
-        streak.count > REPEATS_BEFORE_POLL && streak.first + span <= now
+        streak.count >= polling.from_count && streak.first + polling.span <= now
     }
 }
 
-/// Leaves out the parameters that hold a time or a random number, as `_=1700000000000` does.
-fn without_cache_busters(query: &str) -> String {
+/// Leaves out the parameters that hold the time, in seconds or milliseconds, or the result of `Math.random()`.
+fn without_cache_busters(query: &str, wall_time: SystemTime) -> String {
+    let seconds = wall_time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
     let is_cache_buster = |pair: &str| {
         let value = pair.rsplit('=').next().unwrap_or_default();
-        value.len() >= 10 && value.parse::<f64>().is_ok()
+        let Ok(number) = value.parse::<f64>() else { return false };
+        let is_time = [number, number / 1000.0].iter().any(|time| (time - seconds).abs() < CLOCK_SLACK_SECONDS);
+        is_time || value.starts_with("0.") && value.len() >= 12
     };
     query.split('&').filter(|pair| !is_cache_buster(pair)).collect::<Vec<_>>().join("&")
 }
@@ -119,7 +140,7 @@ mod tests {
     /// Starts a request every 300 ms for a minute, and returns after how many milliseconds the page is idle.
     fn idle_after(is_document: bool, request: impl Fn(u64) -> (String, String)) -> Option<u128> {
         let began = Instant::now();
-        let mut watch = IdleWatch::new(began);
+        let mut watch = IdleWatch::new(&[], began);
         for number in 0..200 {
             let now = began + Duration::from_millis(300 * number);
             if watch.idle_at() <= now {
@@ -127,14 +148,16 @@ mod tests {
             }
             let (url, body) = request(number);
             let request_id = &number.to_string();
-            watch.started(&Start { request_id, method: "POST", url: &url, body: body.as_bytes(), is_document }, now);
+            let wall_time = UNIX_EPOCH + Duration::from_secs(1_700_000_000);
+            let body = body.as_bytes();
+            watch.started(&Start { request_id, method: "POST", url: &url, body, is_document, wall_time }, now);
         }
         None
     }
 
-    fn open(since: Instant, is_answered: bool) -> Vec<OpenRequest> {
+    fn open(since: Instant, phase: Phase) -> Vec<OpenRequest> {
         let request_id = "1".to_owned();
-        vec![OpenRequest { request_id, url: "/wait".into(), since, is_answered, is_document: false }]
+        vec![OpenRequest { request_id, url: "/wait".into(), since, phase, is_document: false }]
     }
 
     #[test]
@@ -147,6 +170,7 @@ mod tests {
     #[test]
     fn one_path_with_changing_requests_is_waited_for_longer() {
         assert_eq!(idle_after(false, |n| (format!("/list?page={n}"), "".into())), Some(10_400));
+        assert_eq!(idle_after(false, |n| (format!("/item?id={}", 4_000_000_000 + n), "".into())), Some(10_400));
         assert_eq!(idle_after(false, |n| ("/graphql".into(), format!("query {n}"))), Some(10_400));
     }
 
@@ -159,7 +183,7 @@ mod tests {
     #[test]
     fn a_long_task_counts_but_a_frozen_page_not_for_ever() {
         let began = Instant::now();
-        let mut watch = IdleWatch::new(began);
+        let mut watch = IdleWatch::new(&[], began);
 
         watch.unanswered(began, began + LONG_TASK / 2);
         assert_eq!(watch.idle_at(), began + QUIET);
@@ -169,15 +193,40 @@ mod tests {
     }
 
     #[test]
+    fn a_reply_of_unknown_length_counts_while_it_flows_but_not_for_ever() {
+        let began = Instant::now();
+        let mut watch = IdleWatch::new(&[], began);
+        let mut is_busy = |last_data: Duration, now: Duration| {
+            !watch.look(open(began, Phase::Open { last_data: began + last_data }), began + now).is_empty()
+        };
+
+        assert!(is_busy(5 * QUIET, 5 * QUIET));
+        assert!(!is_busy(5 * QUIET, 6 * QUIET));
+        assert!(!is_busy(LONG_POLL, LONG_POLL));
+    }
+
+    #[test]
+    fn long_polls_that_are_answered_early_are_polling_from_the_third() {
+        let began = Instant::now();
+        let mut watch = IdleWatch::new(&open(began, Phase::Unanswered), began);
+        for (request_id, seconds) in [("2", 9), ("3", 18)] {
+            let url = &format!("/wait?after={request_id}");
+            let start = Start { request_id, method: "GET", url, body: b"", is_document: false, wall_time: UNIX_EPOCH };
+            watch.started(&start, began + Duration::from_secs(seconds));
+        }
+        assert_eq!(watch.polls, HashSet::from(["3".to_owned()]));
+    }
+
+    #[test]
     fn only_a_request_without_an_answer_becomes_a_long_poll() {
         let began = Instant::now();
-        let mut watch = IdleWatch::new(began);
+        let mut watch = IdleWatch::new(&[], began);
         let later = began + LONG_POLL;
 
-        assert_eq!(watch.look(open(began, false), later - QUIET).len(), 1);
-        assert_eq!(watch.look(open(began, false), later).len(), 0);
+        assert_eq!(watch.look(open(began, Phase::Unanswered), later - QUIET).len(), 1);
+        assert_eq!(watch.look(open(began, Phase::Unanswered), later).len(), 0);
         assert_eq!(watch.idle_at(), later);
-        assert_eq!(watch.look(open(began, true), later).len(), 1);
+        assert_eq!(watch.look(open(began, Phase::Receiving), later).len(), 1);
         assert_eq!(watch.idle_at(), later + QUIET);
     }
 }

@@ -163,6 +163,9 @@ async fn a_rule_holds_for_what_is_in_the_memory_cache() {
     assert_eq!(load().await, "mock 0");
     stage.daemon.call("Rule/SetRules", json!({})).await;
     assert_eq!(load().await, "real 7");
+    let once = json!({"body": {"text": "self.ran = 'once'"}});
+    stage.add_rules(json!([{"match": {"urls": ["*/a.js"]}, "times": 1, "modify": once}])).await;
+    assert_eq!([load().await, load().await], ["once 7", "real 7"]);
     assert_eq!(stage.hits("/a."), 2, "the HTTP cache was emptied too");
 }
 

@@ -108,7 +108,12 @@ async fn edits_of_set_cookie_reach_the_cookie_jar() {
     stage.modify("*/removed*", removing("Set-Cookie")).await;
     stage.modify("*/hop", removing("Set-Cookie")).await;
     stage.modify("*/replaced", setting("Set-Cookie", "rule=1; Max-Age=60; SameSite=Strict")).await;
-    stage.modify("*/added", json!({"responseHeaders": {"add": [{"name": "set-cookie", "value": "more=1"}]}})).await;
+    stage
+        .modify(
+            "*/added",
+            json!({"responseHeaders": {"add": [{"name": "set-cookie", "value": "more=1; Path=relative"}]}}),
+        )
+        .await;
 
     stage.run("await Promise.all([1, 2, 3, 4].map((n) => get('/removed?' + n))); await get('/hop')").await;
     stage.run("await get('/replaced'); await fetch('/added')").await;
@@ -119,11 +124,19 @@ async fn edits_of_set_cookie_reach_the_cookie_jar() {
 
 #[tokio::test]
 async fn header_bytes_survive_mocks_and_edits() {
-    let stage = Stage::new([("/", page("")), ("/real", text("").header("X-Name", "файл"))]).await;
+    let stage = Stage::new([
+        ("/", page("")),
+        ("/real", text("").header("X-Name", "файл")),
+        ("/text", typed("text/plain", [0xe9])),
+    ])
+    .await;
     stage.modify("*/real", setting("X-Added", "café")).await;
     let mock = json!({"headers": [{"name": "X-Name", "value": "é"}, {"name": "X-Added", "value": ""}]});
     stage.add_rules(json!([{"match": {"urls": ["*/mock"]}, "mock": mock}])).await;
 
+    stage.modify("*/text", setting("Content-Type", "text/plain; charset=koi8-r")).await;
+    let xhr = "{ const xhr = new XMLHttpRequest(); xhr.open('GET', '/text', false); xhr.send(); xhr.responseText }";
+    assert_eq!(stage.daemon.evaluate(xhr).await, "И");
     let read = "(path) => fetch(path).then((r) => ['x-name', 'x-added'].map((name) =>
         new TextDecoder().decode(Uint8Array.from(r.headers.get(name), (c) => c.charCodeAt(0)))))";
     assert_eq!(stage.daemon.evaluate(&format!("({read})('/real')")).await, json!(["файл", "café"]));
