@@ -22,6 +22,7 @@ use crate::model::Visit;
 use crate::storage;
 pub use import::{ImportError, read};
 use json::Json;
+pub(crate) use revalidated::update_headers;
 pub use selection::Selection;
 
 #[derive(Debug, thiserror::Error)]

@@ -22,18 +22,28 @@ pub fn complete(selection: &Selection, exchange: &mut Exchange) -> Result<Option
         None if exchange.mime_type().is_empty() => Vec::new(),
         None => vec![Header::new("Content-Type", exchange.mime_type())],
     };
-    // The headers of a 304 replace the stored ones, but for its length and type, which need not be the body's.
-    let knows_type = selection.originals.contains_key(&exchange.id);
-    let mut updates = not_modified.header_entries(Side::Response).to_vec();
-    updates.retain(|header| !(header.is("content-length") || (knows_type && header.is("content-type"))));
-    stored.retain(|header| !header.is("set-cookie") && Header::find(&updates, &header.name).is_none());
-    stored.append(&mut updates);
+    let updates = not_modified.header_entries(Side::Response);
+    if !selection.originals.contains_key(&exchange.id)
+        && let Some(content_type) = updates.iter().find(|header| header.is("content-type"))
+    {
+        stored = vec![content_type.clone()];
+    }
+    update_headers(&mut stored, updates.to_vec());
     if let Some(response) = &mut exchange.response {
         response.status = 200;
         response.status_text = "OK".into();
         response.headers.get_or_insert_default().entries = stored;
     }
     Ok(Some(not_modified))
+}
+
+/// Changes a stored response's headers as a cache does when a 304 comes.
+pub fn update_headers(stored: &mut Vec<Header>, mut updates: Vec<Header>) {
+    // The body has not changed, so what a 304 says of it does not count. Some servers put their default type there.
+    updates.retain(|header| !["content-length", "content-range", "content-type"].iter().any(|name| header.is(name)));
+    // A cache keeps no cookies, so an old one must not be set again.
+    stored.retain(|header| !header.is("set-cookie") && Header::find(&updates, &header.name).is_none());
+    stored.append(&mut updates);
 }
 
 pub fn write(json: &mut Json<impl Write>, not_modified: &Exchange) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! Blocking, mocking, modifying and replaying requests, through `Fetch` on the browser target.
 
 mod blocklist;
+mod browser_headers;
 mod compile;
 mod cookies;
 mod decide;

@@ -11,7 +11,7 @@ use crate::rules::{Action, RuleSet};
 use crate::session::Session;
 use crate::sync::blocking;
 
-/// Capture gives up on a form sooner than this. The limit is for when it never looks at the form at all.
+/// How long to wait for the rebuilt body. Capture gives up sooner, so this matters only if it never sees the form.
 const PATIENCE: Duration = Duration::from_secs(25);
 
 /// Whether a replay will have to compare files that the request does not show.

@@ -15,9 +15,11 @@ pub struct Index {
     by_meaning: HashMap<blake3::Hash, Repeats>,
     /// One request of each meaning, by its URL up to the query.
     by_address: BTreeMap<String, Vec<Sketched>>,
+    /// The hashes of each method and URL, which is all that a preflight can be matched by.
     targets: HashSet<u64>,
 }
 
+/// What is kept of a request to find the nearest one to a miss. See `Meaning::sketch`.
 struct Sketched {
     exchange_id: u64,
     method: u64,
@@ -27,7 +29,7 @@ struct Sketched {
 /// The responses that the browser had stored, to which a 304 may refer. It is needed only while indexing.
 #[derive(Default)]
 struct Stored {
-    /// The latest for each meaning. `None` is a response that is of no use, and that hides the one before it.
+    /// The latest for each meaning. `None` means that the latest is unusable, so no older one may stand for it.
     latest: HashMap<blake3::Hash, Option<Version>>,
     by_tag: HashMap<(blake3::Hash, u64), u64>,
 }
@@ -90,7 +92,7 @@ impl Index {
         let before = self.by_address.range::<str, _>((Bound::Unbounded, Bound::Included(address))).next_back();
         let after = self.by_address.range::<str, _>((Bound::Excluded(address), Bound::Unbounded)).next();
         let shared = |other: &str| other.bytes().zip(address.bytes()).take_while(|(a, b)| a == b).count();
-        // Of two that share as much, the later one is taken, and that may be the address itself.
+        // A tie goes to `before`, which is the address itself if that was recorded.
         let (nearest, candidates) = after.into_iter().chain(before).max_by_key(|(other, _)| shared(other))?;
         let is_same_origin = nearest.split('/').take(3).eq(address.split('/').take(3));
         is_same_origin.then_some(candidates)

@@ -14,6 +14,7 @@ mod response;
 #[cfg(test)]
 mod tests;
 mod value;
+mod vary;
 
 use self::index::Index;
 use self::meaning::{Ignored, Meaning, Sent};
@@ -82,21 +83,25 @@ impl Replay {
                 let exchange = self.source.exchange(exchange_id)?.into_exchange()?;
                 Ok(Err(with_nearest(flaw.as_miss(), &exchange)))
             }
+            Some(Found::OtherHeader(exchange_id, name)) => {
+                let exchange = self.source.exchange(exchange_id)?.into_exchange()?;
+                let differences = vec![format!("header {name} differs, and the response varies by it")];
+                Ok(Err(with_nearest(Miss { differences, ..not_recorded() }, &exchange)))
+            }
             None => self.explain(&meaning).map(Err),
         }
     }
 
     /// Says why no recorded request has this meaning.
     fn explain(&self, sent: &Meaning) -> storage::Result<Miss> {
-        let not_recorded = miss(Cause::NotRecorded, "no such request was recorded");
-        let Some(exchange_id) = self.index.nearest(sent) else { return Ok(not_recorded) };
+        let Some(exchange_id) = self.index.nearest(sent) else { return Ok(not_recorded()) };
         let mut entry = self.source.exchange(exchange_id)?;
         entry.load_details()?;
         let recorded = Meaning::of_recorded(&self.source, &entry, &self.ignored)?;
         let differences = difference::between(&recorded, sent);
         let miss = match differences.are_all_unseen {
             true => miss(Cause::UnseenBody, "the bodies of the requests cannot be compared"),
-            false => not_recorded,
+            false => not_recorded(),
         };
         Ok(with_nearest(Miss { differences: differences.lines, ..miss }, &entry.into_exchange()?))
     }
@@ -117,6 +122,10 @@ impl RuleSet {
 
 fn miss(cause: Cause, reason: impl Into<String>) -> Miss {
     Miss { cause: cause.into(), reason: reason.into(), ..Miss::default() }
+}
+
+fn not_recorded() -> Miss {
+    miss(Cause::NotRecorded, "no such request was recorded")
 }
 
 fn with_nearest(miss: Miss, nearest: &Exchange) -> Miss {

@@ -2,6 +2,7 @@
 
 use super::miss;
 use crate::cdp::protocol::network::ErrorReason;
+use crate::har::update_headers;
 use crate::model::{Exchange, Header, Miss, Side, body::State, miss::Cause};
 use crate::rules::compile::LARGEST_BODY;
 use crate::rules::{Answer, without_framing};
@@ -15,7 +16,7 @@ const NETWORK_ERROR: &str = "net::ERR_";
 /// Where in the source an answer is.
 #[derive(Clone, Copy)]
 pub struct Recorded {
-    exchange_id: u64,
+    pub exchange_id: u64,
     /// For a 304, the earlier exchange whose response it confirmed.
     confirmed_id: Option<u64>,
 }
@@ -108,7 +109,7 @@ pub fn load(source: &Store, recorded: Recorded) -> storage::Result<Answer> {
     let mut headers = headers_of(&exchange);
     if recorded.confirmed_id.is_some() {
         let confirmation = source.exchange(recorded.exchange_id)?.into_exchange()?;
-        update(&mut headers, headers_of(&confirmation));
+        update_headers(&mut headers, headers_of(&confirmation));
     }
     // A 304 that confirms nothing in the source has the cached body, but few of its headers.
     let is_revalidated = exchange.status() == 304;
@@ -135,13 +136,4 @@ fn headers_of(exchange: &Exchange) -> Vec<Header> {
         }
     }
     headers
-}
-
-/// Changes a stored response's headers as a cache does when a 304 comes.
-fn update(stored: &mut Vec<Header>, mut news: Vec<Header>) {
-    // Some servers put their default type on every 304, and the body has not changed.
-    news.retain(|header| !header.is("content-type") && !header.is("content-range"));
-    // A cache keeps no cookies, so an old one must not be set again.
-    stored.retain(|header| !header.is("set-cookie") && Header::find(&news, &header.name).is_none());
-    stored.extend(news);
 }

@@ -352,3 +352,38 @@ fn each_form_of_a_resource_has_its_own_turns() {
     let expected = ["data", "cached data", "new data", "cached page", "page", "cached page"];
     assert_eq!(answers, expected.map(|text| format!("200 {text}")));
 }
+
+#[test]
+fn a_header_that_the_response_varies_by_must_match() {
+    let asking = |name, value| get("/").with(Side::Request, name, value).with(Side::Request, "Accept", "*/*");
+    let vary = "Accept, X-Tenant, HX-Request, User-Agent, Cookie, Authorization";
+    let varying = |call: Call, body| call.gives(200, body).with(Side::Response, "Vary", vary);
+    let tenant = |name| asking("X-Tenant", name);
+    let tenants = replaying([varying(tenant("a"), "a1"), varying(tenant("b"), "b1"), varying(tenant("a"), "a2")]);
+    let answers = ["b", "a", "b", "a", "a"].map(|name| tenants.text(tenant(name)));
+    assert_eq!(answers, ["200 b1", "200 a1", "200 b1", "200 a2", "200 a2"]);
+
+    for (name, recorded, sent, differing) in [
+        ("X-Tenant", "a", asking("X-Tenant", "b"), Some("x-tenant")),
+        ("HX-Request", "true", asking("X-Other", "1"), Some("hx-request")),
+        ("Accept", JSON, asking("Accept", "text/csv"), Some("accept")),
+        ("Accept", JSON, asking("Accept", "application/json, text/plain"), None),
+        ("Accept", "image/webp,*/*", asking("Accept", "image/avif,*/*"), None),
+        ("User-Agent", "a", asking("User-Agent", "b"), None),
+        ("Cookie", "a=1", asking("Cookie", "a=2"), None),
+        ("Authorization", "a", asking("Authorization", "b"), None),
+    ] {
+        let miss = replaying([varying(asking(name, recorded), "")]).answer(sent).err();
+        let expected = differing.map(|name| vec![format!("header {name} differs, and the response varies by it")]);
+        assert_eq!(miss.map(|miss| miss.differences), expected, "{name}");
+    }
+}
+
+#[test]
+fn an_unusable_form_of_a_resource_is_not_replaced_by_another() {
+    let accepting = |types| get("/").with(Side::Request, "Accept", types);
+    let replaying = replaying([accepting(JSON), accepting("text/html").cut(Side::Response)]);
+    let miss = replaying.miss(accepting("text/html"));
+    assert_eq!((miss.cause(), miss.nearest_exchange_id), (Cause::UnusableResponse, 2));
+    assert_eq!(replaying.text(accepting(JSON)), "200 recorded");
+}

@@ -17,7 +17,7 @@ use crate::model::Header;
 use crate::sync::Lock;
 
 const FOLDER: &str = "static";
-/// The folder within it. What lies beside that was written without regard to cookies, and is deleted.
+/// The subfolder for this layout. Other subfolders hold the first layout, which ignored cookies, and are deleted.
 const LAYOUT: &str = "2";
 /// Of one URL. More of them push out the least recently used.
 const MOST_VARIANTS: usize = 16;

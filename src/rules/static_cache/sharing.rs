@@ -5,30 +5,9 @@
 
 use crate::model::{Exchange, Header, Side, Source, body::State};
 use crate::redact;
+use crate::rules::browser_headers::is_set_by_browser;
 
 const LARGEST_BODY: u64 = 32 << 20;
-/// What a browser sends for any user. Each stands for all names that start with it.
-const ANONYMOUS_HEADERS: [&str; 19] = [
-    ":",
-    "accept",
-    "available-dictionary",
-    "cache-control",
-    "connection",
-    "dnt",
-    "host",
-    "if-",
-    "origin",
-    "pragma",
-    "priority",
-    "proxy-connection",
-    "purpose",
-    "referer",
-    "save-data",
-    "sec-",
-    "service-worker",
-    "upgrade-insecure-requests",
-    "user-agent",
-];
 
 /// How a response is to be kept.
 pub struct Terms {
@@ -49,9 +28,13 @@ pub fn terms(exchange: &Exchange) -> Option<Terms> {
         && body.state() == State::Complete
         && body.size <= LARGEST_BODY;
     let is_private = has_directive(response, "private") || Header::find(response, "set-cookie").is_some();
+    // The `cache` option of `fetch` shows only on the wire, and not in the paused request. A page that
+    // asked for a fresh response once will do so again, and would then get this one.
+    let was_fetched_afresh = exchange.resource_type == "fetch" && forbids_reuse(request);
     let lifetime_seconds = lifetime_seconds(response);
     if !is_exact
         || is_private
+        || was_fetched_afresh
         || !may_use_cache(exchange.method(), request)
         || forbids_reuse(response)
         || lifetime_seconds == Some(0)
@@ -108,7 +91,7 @@ fn identity(request: &[Header]) -> Vec<(String, &str)> {
         if name == "cookie" {
             // HTTP/2 may send each cookie as a header of its own.
             identity.extend(header.value.split("; ").map(|cookie| (name.clone(), cookie)));
-        } else if !ANONYMOUS_HEADERS.iter().any(|start| name.starts_with(start)) {
+        } else if !is_set_by_browser(&name) {
             identity.push((name, &header.value));
         }
     }
@@ -179,8 +162,13 @@ mod tests {
             body: Some(Body::complete(1)),
             ..Default::default()
         };
-        let source = Source::Network.into();
-        terms(&Exchange { request: Some(request), response: Some(response), source, ..Default::default() })
+        terms(&Exchange {
+            request: Some(request),
+            response: Some(response),
+            source: Source::Network.into(),
+            resource_type: "fetch".into(),
+            ..Default::default()
+        })
     }
 
     /// Whether the response to one request is given to another.
@@ -203,10 +191,14 @@ mod tests {
             (alice, DATA, fresh, alice, false),
             (alice, SCRIPT, "Cache-Control: public\nVary: cookie", bob, false),
             ("X-User: alice", SCRIPT, fresh, "X-User: bob", false),
+            ("Connection-Id: alice", SCRIPT, fresh, "Connection-Id: bob", false),
+            ("Original-User: alice", DATA, "", "", false),
             ("X-Api-Key: 1", SCRIPT, public, "", false),
             ("", SCRIPT, fresh, bob, true),
             ("", SCRIPT, "", bob, false),
             ("", DATA, fresh, bob, false),
+            ("Cache-Control: max-age=0", DATA, fresh, "", false),
+            ("Cache-Control: no-cache", DATA, fresh, "", false),
             ("Host: a\nSec-Fetch-Mode: cors\nAccept-Language: de", DATA, "", "Referer: x", true),
         ] {
             assert_eq!(

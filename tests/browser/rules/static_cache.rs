@@ -99,3 +99,16 @@ async fn a_response_that_varies_goes_to_requests_with_the_same_headers() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_fetch_that_asks_for_a_fresh_response_gets_one_each_time() {
+    let paths = ["/s/no-cache", "/s/no-store", "/s/reload", "/s/default"];
+    let assets = paths.map(|path| (path, asset(SHARED)));
+    let stage = Stage::new(assets.into_iter().chain([("/", page(""))])).await;
+    let visit = format!("for (const path of {paths:?}) await get(path, {{ cache: path.slice(3) }})");
+    for _ in 0..2 {
+        stage.visit_with_cache(json!({}), &visit).await;
+        stage.wait_until_kept("/s/default").await;
+    }
+    assert_eq!(paths.map(|path| stage.hits(path)), [2, 2, 2, 1]);
+}
