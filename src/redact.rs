@@ -14,6 +14,7 @@ mod names;
 mod scan;
 mod secrets;
 mod shapes;
+mod short;
 #[cfg(test)]
 mod tests;
 mod urls;
@@ -86,6 +87,8 @@ impl Format {
 #[derive(Default)]
 pub struct Redactor {
     secrets: Secrets,
+    /// These are replaced in fewer places, as [`short`] explains.
+    short_passwords: Secrets,
 }
 
 impl Redactor {
@@ -132,13 +135,22 @@ impl Redactor {
         let mut scan = Scan::new(side);
         look(&mut scan);
         for secret in scan.into_secrets() {
-            self.secrets.add(&secret);
+            let secrets = if short::is_short(&secret) { &mut self.short_passwords } else { &mut self.secrets };
+            secrets.add(&secret);
+        }
+    }
+
+    fn hide_secrets<'a>(&self, format: Format, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let hidden = self.secrets.hide(text);
+        match self.short_passwords.hide_where(&hidden, |range| short::stands_alone(format, &hidden, range)) {
+            Cow::Owned(changed) => changed.into(),
+            Cow::Borrowed(_) => hidden,
         }
     }
 
     pub fn hide_body<'a>(&self, format: Format, body: &'a [u8]) -> Cow<'a, [u8]> {
         // Secrets go first, since replacing a field could cut one in two.
-        let hidden = self.secrets.hide(body);
+        let hidden = self.hide_secrets(format, body);
         Scan::new(Side::Response).body(format, &hidden).map_or(hidden, Cow::Owned)
     }
 
@@ -151,7 +163,12 @@ impl Redactor {
         let hide = |text: &mut String| *text = self.hide_text(text);
         for side in Side::BOTH {
             for header in exchange.headers_mut(side).into_iter().flat_map(|headers| &mut headers.entries) {
-                let value = self.secrets.hide_text(&header.value);
+                // A length may equal a PIN by chance.
+                if header.is("content-length") {
+                    continue;
+                }
+                let value = self.hide_secrets(Format::Text, header.value.as_bytes());
+                let value = String::from_utf8_lossy(&value).into_owned();
                 header.value = Scan::new(side).header(&header.name, &value).unwrap_or(value);
             }
             if let Some(body) = exchange.body_mut(side) {

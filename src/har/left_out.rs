@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
-use url::Url;
+use url::{Url, form_urlencoded};
 
 use crate::model::{Exchange, Side, Visit, headers};
 use crate::storage::{Entry, Result, Store};
@@ -118,6 +118,38 @@ impl LeftOut {
         }
         let replacement = redirect_target(exchange).and_then(|target| self.replacement(&target));
         replace_header(exchange, Side::Response, "location", |_| replacement.clone());
+    }
+
+    /// Analytics and sign-in links pass a page's URL on as a parameter.
+    pub fn remove_from_parameters(&self, exchange: &mut Exchange) {
+        if self.urls.is_empty() {
+            return;
+        }
+        let Ok(base) = Url::parse(exchange.url()) else { return };
+        for (side, name) in [(Side::Request, ":path"), (Side::Request, "referer"), (Side::Response, "location")] {
+            replace_header(exchange, side, name, |url| self.with_parameters_cut(&base, url));
+        }
+        if let Some(request) = &mut exchange.request
+            && let Some(url) = self.with_parameters_cut(&base, &request.url)
+        {
+            request.url = url;
+        }
+    }
+
+    /// `None` if no parameter of `url` names a page that is left out.
+    fn with_parameters_cut(&self, base: &Url, url: &str) -> Option<String> {
+        let cut = |parameter: &str| {
+            let (name, _) = parameter.split_once('=')?;
+            let (_, value) = form_urlencoded::parse(parameter.as_bytes()).next()?;
+            if !value.starts_with('/') && !value.starts_with("http") {
+                return None;
+            }
+            let origin = self.replacement(base.join(&value).ok()?.as_str())?;
+            Some(format!("{name}={}", form_urlencoded::byte_serialize(origin.as_bytes()).collect::<String>()))
+        };
+        let (address, query) = url.split_once('?')?;
+        let parameters: Vec<String> = query.split('&').map(|one| cut(one).unwrap_or_else(|| one.to_owned())).collect();
+        Some(format!("{address}?{}", parameters.join("&"))).filter(|changed| changed != url)
     }
 
     pub fn remove_from_text(&self, text: &str) -> String {

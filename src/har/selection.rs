@@ -154,6 +154,7 @@ impl<'a> Selection<'a> {
         self.left_out.remove_from(exchange);
         if let Some(redactor) = &self.redactor {
             self.left_out.remove_from_redirect(exchange);
+            self.left_out.remove_from_parameters(exchange);
             redactor.hide_exchange(exchange);
         }
     }

@@ -256,6 +256,19 @@ fn a_page_that_is_left_out_is_named_nowhere() {
 }
 
 #[test]
+fn a_redacted_export_passes_no_left_out_page_on_as_a_parameter() {
+    let mut session = Session::new();
+    let page = Exchange { resource_type: "document".into(), ..exchange(1, "http://a.test/private?q=1", &[], &[]) };
+    session.echo(page, b"");
+    let url = "http://a.test/collect?dl=http%3A%2F%2Fa.test%2Fprivate%3Fq%3D1&next=/private%3Fq%3D1&to=/other";
+    session.echo(exchange(2, url, &[], &[]), b"");
+    let log = session.filtered_log("collect", true);
+    let cut = "http://a.test/collect?dl=http%3A%2F%2Fa.test%2F&next=http%3A%2F%2Fa.test%2F&to=/other";
+    assert_eq!(log["entries"][0]["request"]["url"], cut);
+    assert!(!log.to_string().contains("private"));
+}
+
+#[test]
 fn an_excluded_page_without_requests_is_not_named_by_its_neighbours() {
     let mut session = Session::new();
     let document = |exchange| Exchange { resource_type: "document".into(), ..exchange };

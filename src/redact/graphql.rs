@@ -12,12 +12,13 @@ use super::{MARK, json};
 pub type Variables<'a> = HashMap<&'a [u8], Kind>;
 
 static START: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?-u)^\s*(#.*\n\s*)*((query|mutation|subscription|fragment)\b[\w\s]*[({]|\{\s*[A-Za-z_])";
+    let pattern = r"(?-u)^\s*(#.*\n\s*)*((query|mutation|subscription|fragment)\b[\w\s@]*[({]|\{\s*['A-Za-z_])";
     Regex::new(pattern).expect("the pattern is valid")
 });
 /// An argument, or a variable with a default. The value is a block string, a string or a number.
 static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?s-u)(\w+)"?\s*:\s*(?:\w+!?\s*=\s*)?(""".*?(?:"""|$)|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'|\d+)"#;
+    let pattern =
+        r#"(?s-u)(\w+)["']?\s*:\s*(?:\[\s*)?(?:\w+!?\s*=\s*)?(""".*?(?:"""|$)|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'|\d+)"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 static VARIABLE: LazyLock<Regex> =

@@ -10,8 +10,8 @@ use super::values::{self, Source};
 use super::{MARK, escapes, graphql};
 
 /// In `{"name": "password", "value": "…"}`, one of these keys gives the name of the value.
-const LABEL_KEYS: &str = "name key field id type label";
-const VALUE_KEYS: &str = "value val values";
+pub const LABEL_KEYS: &str = "name key field id type label";
+pub const VALUE_KEYS: &str = "value val values";
 
 /// Whether `text` starts like a JSON object or array, perhaps after a BOM or a guard against inclusion.
 pub fn starts(text: &[u8]) -> bool {
@@ -100,7 +100,7 @@ impl Reader<'_> {
         let value = self.text.len() - rest.get(1..).unwrap_or_default().trim_ascii_start().len();
         let taken = match rest.first() {
             Some(b':') => self.member(&string, value),
-            Some(b',') if self.text[..start].trim_ascii_end().ends_with(b"[") => self.tuple(&string, value),
+            Some(b',') if self.text[..start].trim_ascii_end().ends_with(b"[") => self.tuple(start, &string, value),
             _ => None,
         };
         taken.unwrap_or(end)
@@ -136,16 +136,15 @@ impl Reader<'_> {
     }
 
     /// Reads `["password", "…"]`, as `Object.entries` gives. A list of names such as `["password", "email"]` stays.
-    fn tuple(&mut self, name: &[u8], start: usize) -> Option<usize> {
+    fn tuple(&mut self, name_start: usize, name: &[u8], start: usize) -> Option<usize> {
         let kind = names::kind(name).filter(|_| self.text[start..].starts_with(b"\""))?;
         let end = start + string_len(&self.text[start..]);
         let value = decode(&self.text[start..end]);
         let is_last = self.text[end..].trim_ascii_start().starts_with(b"]");
-        if is_last && values::is_distinctive(&value, Source::Credential) && !is_field_name(&value) {
-            self.take(kind, start)
-        } else {
-            None
-        }
+        let before_tuple = self.text[..name_start].trim_ascii_end().strip_suffix(b"[")?.trim_ascii_end();
+        let is_in_list = before_tuple.ends_with(b"[") || before_tuple.ends_with(b",");
+        let looks_secret = values::is_distinctive(&value, Source::Credential) && !is_field_name(&value);
+        if is_last && (is_in_list || looks_secret) { self.take(kind, start) } else { None }
     }
 
     fn pair(&mut self) -> &mut Pair {

@@ -22,6 +22,7 @@ const PASSWORD_ENDINGS: &str = "password passwd passphrase passcode pwd pincode 
 const TOKEN_ENDINGS: &str = "token secret jwt csrf xsrf credential cookie authorization assertion signature \
     sessid sessionid accesskey accountkey adminkey apikey appkey applicationkey authkey clientkey encryptionkey \
     functionskey licensekey masterkey privatekey secretkey sessionkey signingkey subscriptionkey \
+    consumerkey developerkey rolekey servicekey sshkey stripekey writekey \
     accesscode activationcode authcode authorizationcode devicecode logincode oobcode resetcode \
     codeverifier oauthverifier samlresponse samlart wresult wpnonce ajaxnonce fbdtsg oidcdata";
 // These are too short to be sought within a word: `compass` is no `pass`.

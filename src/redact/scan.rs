@@ -74,9 +74,13 @@ impl Scan {
         if values::is_masked(value) || (kind == Kind::Ambiguous && values::is_ordinary(value)) {
             return false;
         }
+        if kind == Kind::Token && values::is_keyword(value) {
+            return false;
+        }
         let source = match (kind, self.side) {
             (Kind::Password, Side::Request) => Source::SentPassword,
-            (Kind::Password | Kind::Token, _) => Source::Credential,
+            (Kind::Password, Side::Response) => Source::Credential,
+            (Kind::Token, _) => Source::Token,
             (Kind::Ambiguous, Side::Request) => Source::Doubtful,
             (Kind::Ambiguous, Side::Response) => Source::Guess,
         };

@@ -97,7 +97,13 @@ impl Secrets {
     }
 
     pub fn hide<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        let found = self.find(text, LAYERS);
+        self.hide_where(text, |_| true)
+    }
+
+    /// Hides only the secrets whose place in `text` passes `is_wanted`.
+    pub fn hide_where<'a>(&self, text: &'a [u8], is_wanted: impl Fn(&Range<usize>) -> bool) -> Cow<'a, [u8]> {
+        let mut found = self.find(text, LAYERS);
+        found.retain(is_wanted);
         if found.is_empty() {
             return text.into();
         }

@@ -64,18 +64,27 @@ impl Scan {
         if text[sign] == b',' && !before_name.last().is_some_and(is_quote) {
             return None;
         }
-        let kind = names::kind(name).filter(|kind| *kind != Kind::Ambiguous)?;
+        names::kind(name).filter(|kind| *kind != Kind::Ambiguous)?;
         let after = &after[..after.len().min(LONGEST_VALUE)];
         let value = if is_quoted {
             &after[1..1 + memchr::memchr(after[0], &after[1..])?]
         } else {
             after.split(|byte| !byte.is_ascii_alphanumeric() && !b"_-.~+/%".contains(byte)).next()?
         };
-        // Libraries are full of strings such as `token: "heading1"`, which a page's own text has fewer of.
-        let is_likely = kind == Kind::Password && format != Format::Code && values::is_mixed(value);
+        let source = match format {
+            // Libraries are full of strings such as `token: "heading1"`. A longer name such as `apiKey` is surer.
+            Format::Code | Format::Binary if values::is_mixed(value) && names::words(name).len() > 1 => {
+                Source::Doubtful
+            }
+            Format::Code | Format::Binary => Source::Guess,
+            _ if values::is_mixed(value) => Source::Credential,
+            // A value such as `X-CSRF-Token` or `login.hint` only names something.
+            _ if is_quoted && !values::is_identifier(value) && !names::is_credential(value) => Source::Credential,
+            _ => Source::Guess,
+        };
         // Between two string literals, the quotes enclose a piece of the program instead.
         if !value.iter().any(|byte| b" \n(){}[];,".contains(byte)) {
-            self.note(value, if is_likely { Source::Credential } else { Source::Guess });
+            self.note(value, source);
         }
         Some(())
     }

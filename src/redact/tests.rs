@@ -133,6 +133,8 @@ fn bodies_lose_their_credential_fields_only() {
         ("text/html", r#"<body data-api-key="§"><code>kept</code><script>a = '<input name="pw" value="' + b</script>"#),
         ("text/html", r#"<script type="application/json">{"token": "§"}</script>"#),
         ("text/html", "<b>See</b> /a?token=§ <!-- password=§ --><i title=dGVhPw==>dGVhPw==</i>"),
+        (FORM, "f%5B0%5D%5Bname%5D=password&f%5B0%5D%5Bvalue%5D=§&name=user&value=ann"),
+        ("application/graphql", "mutation In @live { login(tokens: [\"§\"]) }"),
         ("text/plain", "prénom=a&password=§"),
         ("text/xml", "<?xml version='1.0'?><s:Username>ann</s:Username><s:Password>§</s:Password>"),
         (
@@ -219,9 +221,46 @@ fn ordinary_values_do_not_spread() {
     redactor.learn_exchange(&request_with("Authorization", "Bearer undefined"));
     redactor.learn_body(Format::Form, Side::Request, b"password=admin&pin=1234&otp=493817");
     let text = "NOT_FOUND content-font-size1 Mot de passe required 2024-01-02T03:04:05Z administrator https://a.test/x1 \
-        high-contrast dark 1700000000 Europe/London undefined /admin/ 1234 14938170 0.493817";
+        high-contrast dark 1700000000 Europe/London undefined /admin/ 14938170 0.493817";
     assert_eq!(redactor.hide_text(text), text);
     assert_eq!(hide(&redactor, JSON, r#"{"n":[493817],"s":"is 493817"}"#), r#"{"n":["REDACTED"],"s":"is REDACTED"}"#);
+}
+
+#[test]
+fn a_short_password_goes_where_it_stands_alone() {
+    let redactor = having_seen(Side::Request, FORM, "password=admin&pin=4821&pw=a!b%23c");
+    assert_eq!(redactor.hide_text("<b>admin</b> is 4821. (a!b#c)"), "<b>REDACTED</b> is REDACTED. (REDACTED)");
+    assert_eq!(hide(&redactor, JSON, r#"{"admin":"admin"}"#), r#"{"admin":"REDACTED"}"#);
+    assert_eq!(hide(&redactor, "text/javascript", "f(admin, 4821, 'admin')"), "f(admin, 4821, 'REDACTED')");
+    let kept = "http://a.test:4821 /admin ?next=%2Fadmin%2F admin.css is_admin admin-page administrator";
+    assert_eq!(redactor.hide_text(kept), kept);
+    let mut exchange = request_with("Content-Length", "4821");
+    redactor.hide_exchange(&mut exchange);
+    assert_eq!(exchange.header(Side::Request, "content-length"), Some("4821"));
+}
+
+#[test]
+fn a_token_need_not_look_random() {
+    for (content_type, template, token) in [
+        (JSON, r#"{"access_token":"§"}"#, "opaquetext"),
+        (JSON, r#"[["user","ann"],["token","§"]]"#, "opaquetext"),
+        ("text/html", "<script>start({csrfToken: '§', xsrfToken: 'X-XSRF-Token'})</script>", "QWERTYUIOP"),
+        ("text/javascript", r#"done({"access_token":"§", token: "heading1"})"#, "granted42"),
+        ("text/plain", "token = §", "granted42"),
+    ] {
+        let body = template.replace('§', token);
+        let redactor = having_seen(Side::Response, content_type, &body);
+        assert_eq!(hide(&redactor, content_type, &body), template.replace('§', MARK));
+        assert_eq!(redactor.hide_text(token), MARK, "{template}");
+    }
+    assert!(!Redactor::default().hide_text("{'password': 'tea'}").contains("tea"));
+}
+
+#[test]
+fn settings_under_a_credentials_name_stay() {
+    let body = r#"{"credentials":"same-origin","auth":"oauth2","currency":{"code":"USD"}}"#;
+    let redactor = having_seen(Side::Request, JSON, body);
+    assert_eq!(hide(&redactor, JSON, body), body);
 }
 
 #[test]

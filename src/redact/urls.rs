@@ -6,9 +6,10 @@ use std::ops::Range;
 use percent_encoding::percent_decode;
 use url::form_urlencoded;
 
-use super::MARK;
+use super::names::{self, Kind};
 use super::scan::{Edits, Scan};
 use super::values::Source;
+use super::{MARK, json};
 
 /// What parts the fields of a text that starts like a form, such as `a=1&b=2` or `document.cookie`.
 pub fn form_separators(text: &[u8]) -> Option<&'static [u8]> {
@@ -74,6 +75,8 @@ impl Scan {
 
     pub fn parameters(&mut self, encoded: &[u8], separators: &[u8]) -> Option<Vec<u8>> {
         let mut edits = Edits::of(encoded);
+        // In `name=password&value=…`, one field says what the next one holds.
+        let mut label: Option<Kind> = None;
         for range in pieces(encoded, separators) {
             let pair = &encoded[range.clone()];
             let Some(equals) = memchr::memchr(b'=', pair) else { continue };
@@ -87,7 +90,9 @@ impl Scan {
             let spaced: Vec<u8> = written.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
             let value = Cow::from(percent_decode(&spaced));
             let name = Cow::from(percent_decode(&pair[start..equals]));
-            let mut redacted = self.field(&name, &value);
+            let is_labelled = label.is_some_and(|kind| ends_in(&name, json::VALUE_KEYS) && self.takes(kind, &value));
+            let mut redacted = if is_labelled { Some(MARK.into()) } else { self.field(&name, &value) };
+            label = if ends_in(&name, json::LABEL_KEYS) { names::kind(&value) } else { None };
             if *value != *written {
                 redacted = redacted.map(|bytes| form_urlencoded::byte_serialize(&bytes).collect::<String>().into());
             }
@@ -95,6 +100,12 @@ impl Scan {
         }
         edits.apply()
     }
+}
+
+/// Whether the last part of a name such as `fields[0][value]` is one of `keys`.
+fn ends_in(name: &[u8], keys: &str) -> bool {
+    let last = name.rsplit(|byte| b"[].".contains(byte)).find(|part| !part.is_empty()).unwrap_or_default();
+    keys.split(' ').any(|key| key.as_bytes().eq_ignore_ascii_case(last))
 }
 
 /// Where the user and password stand in the part of a URL before its parameters.

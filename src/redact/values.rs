@@ -16,7 +16,9 @@ pub enum Source {
     SentPassword,
     /// A cookie or a request's header with a credential's name, which holds no label or example.
     Presented,
-    /// A field with a credential's name.
+    /// A field with a token's name. Unlike one with a password's name, it seldom holds a label.
+    Token,
+    /// Any other field with a credential's name.
     Credential,
     /// A cookie with an ordinary name, or a field with an ambiguous one that the browser sent.
     Doubtful,
@@ -26,8 +28,11 @@ pub enum Source {
 
 /// What scripts send when they have no credential.
 const PLACEHOLDERS: &str = "undefined null false true none deleted password anonymous";
+/// What settings hold under a credential's name, as in `credentials: "same-origin"`.
+const KEYWORDS: &str = "same-origin include omit current-password new-password one-time-code oauth1 oauth2 \
+    required optional enabled disabled";
 
-/// Addresses, file names, dates and versions, which have the mix of characters that tokens have.
+/// Addresses, media types, file names, dates and versions, which have the mix of characters that tokens have.
 static WELL_KNOWN_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = [
         r"^(https?|wss?)://",
@@ -35,6 +40,7 @@ static WELL_KNOWN_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
         r"^[\w./-]+\.(html?|js|css|json|png|jpe?g|svg|gif|pdf|txt)$",
         r"^\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?$",
         r"^v?\d+(\.\d{1,4}){1,3}$",
+        r"^(application|text|image)/[a-z0-9.+-]+$",
         r"^\d{3,4}x\d{3,4}$",
         r"^[A-Z][a-z]+/[A-Za-z_/]+$",
     ];
@@ -46,15 +52,16 @@ pub fn is_distinctive(value: &[u8], source: Source) -> bool {
     if length < 4 || is_placeholder(value) {
         return false;
     }
-    let is_distinctive = match source {
-        Source::SentPassword => return length >= 6 || is_mixed(value),
+    let stands_out = match source {
+        Source::SentPassword => return true,
         Source::Presented => length >= 8 || (length >= 6 && is_mixed(value)),
+        Source::Token => is_distinctive(value, Source::Credential) || (length >= 8 && is_lower_case(value)),
         Source::Credential => (length >= 6 && is_mixed(value)) || (length >= 8 && !is_language(value)),
         Source::Doubtful if value.iter().all(u8::is_ascii_digit) => length >= 16,
         Source::Doubtful => (length >= 8 && is_mixed(value)) || (length >= 12 && !is_language(value)),
         Source::Guess => looks_random(value) || (length >= 12 && is_mixed(value) && !has_space(value)),
     };
-    is_distinctive && !json::starts(value) && !WELL_KNOWN_SHAPE.is_match(value)
+    stands_out && !is_keyword(value) && !json::starts(value) && !WELL_KNOWN_SHAPE.is_match(value)
 }
 
 /// Whether a value is more than a short word, a sentence or an address, so that a page would not hold it by chance.
@@ -62,12 +69,11 @@ pub fn could_be_credential(value: &str) -> bool {
     is_distinctive(value.as_bytes(), Source::Credential)
 }
 
-/// Whether a value is too plain to be a credential under an ambiguous name, as in `code: 404` and `key: "name"`.
+/// Whether a value is too plain to be a credential under an ambiguous name, as in `code: "USD"` and `key: "name"`.
 pub fn is_ordinary(value: &[u8]) -> bool {
-    let is_small_number = value.len() <= 3 && value.iter().all(|byte| byte.is_ascii_digit() || *byte == b'-');
-    let is_short_word = value.len() <= 7 && value.iter().all(u8::is_ascii_lowercase) && !names::is_credential(value);
+    let is_short_word = value.len() <= 7 && is_lower_case(value) && !names::is_credential(value);
     let is_program = value.contains(&b'(') || memchr::memmem::find(value, b" = ").is_some();
-    is_small_number || is_short_word || is_program
+    value.len() <= 3 || is_short_word || is_program
 }
 
 /// Whether a value is lower-case words with separators, as the `key` of a setting such as `content-font-size1` is.
@@ -97,6 +103,14 @@ pub fn is_mixed(value: &[u8]) -> bool {
 fn is_language(value: &[u8]) -> bool {
     let is_word = value.len() < 12 && value[0].is_ascii_alphabetic() && value[1..].iter().all(u8::is_ascii_lowercase);
     is_word || ((has_space(value) || !value.is_ascii()) && !value.iter().any(u8::is_ascii_digit))
+}
+
+fn is_lower_case(value: &[u8]) -> bool {
+    value.iter().all(u8::is_ascii_lowercase)
+}
+
+pub fn is_keyword(value: &[u8]) -> bool {
+    str::from_utf8(value).is_ok_and(|text| names::is_among(text, KEYWORDS))
 }
 
 fn is_placeholder(value: &[u8]) -> bool {
