@@ -132,6 +132,10 @@ impl<'a> Selection<'a> {
         })
     }
 
+    pub(super) fn has(&self, exchange_id: u64) -> bool {
+        self.ids.binary_search(&exchange_id).is_ok()
+    }
+
     pub fn count(&self) -> u64 {
         self.ids.len() as u64
     }

@@ -287,14 +287,16 @@ fn an_excluded_page_without_requests_is_not_named_by_its_neighbours() {
 }
 
 #[test]
-fn a_304_is_exported_as_the_page_got_it_and_imported_as_it_was() {
+fn a_304_that_no_earlier_entry_stands_in_for_is_exported_as_the_page_got_it() {
     let mut session = Session::new();
     let stored = [("Content-Type", "text/plain; Charset=\"Shift_JIS\""), ("ETag", "1"), ("Set-Cookie", "a=1")];
     let updates = [("etag", "2"), ("Content-Length", "0")];
-    for (id, status, source, headers) in
-        [(1, 200, Source::Network, &stored[..]), (2, 304, Source::Revalidated, &updates)]
-    {
-        let mut fetched = Exchange { source: source.into(), ..exchange(id, "http://a.test/", &[], headers) };
+    for (id, status, source, sent, headers) in [
+        (1, 200, Source::Network, ("Referer", "http://a.test/"), &stored[..]),
+        (2, 304, Source::Revalidated, ("Referer", "http://a.test/#other"), &updates),
+        (3, 304, Source::Revalidated, ("If-None-Match", "1"), &updates),
+    ] {
+        let mut fetched = Exchange { source: source.into(), ..exchange(id, "http://a.test/", &[sent], headers) };
         fetched.request.as_mut().unwrap().method = "GET".into();
         let response = fetched.response.as_mut().unwrap();
         response.status = status;
@@ -307,6 +309,7 @@ fn a_304_is_exported_as_the_page_got_it_and_imported_as_it_was() {
     assert_eq!(response["status"], 200);
     let merged = json!([{ "name": "Content-Type", "value": stored[0].1 }, { "name": "etag", "value": "2" }]);
     assert_eq!(response["headers"], merged);
+    assert_eq!(log["entries"][2]["response"]["status"], 304);
 
     let mut imported = Session::new();
     super::read(&session.export("", false)[..], &mut imported.writer).unwrap();

@@ -37,11 +37,14 @@ pub struct Memory {
     /// The rules that are to change the current hop's response.
     pub for_response: Vec<Arc<Rule>>,
     pub awaited: Option<Awaited>,
+    /// The `modify` rules that a web font has matched. Chromium asks for it from the cache alone and
+    /// then again from the network, and both are paused.
+    of_font: Vec<Arc<Rule>>,
 }
 
 impl Memory {
     pub fn is_empty(&self) -> bool {
-        self.origins.is_empty() && self.for_response.is_empty()
+        self.origins.is_empty() && self.for_response.is_empty() && self.of_font.is_empty()
     }
 }
 
@@ -62,7 +65,9 @@ impl RuleSet {
             blocklist.hits.fetch_add(1, Ordering::Relaxed);
             return by(BLOCKLIST, Answer::Fail(ErrorReason::BlockedByClient));
         }
-        let live = || self.rules.iter().filter(|rule| !rule.is_used_up());
+        let counted = memory.of_font.clone();
+        let is_counted = |rule: &Arc<Rule>| counted.iter().any(|other| Arc::ptr_eq(other, rule));
+        let live = || self.rules.iter().filter(|rule| !rule.is_used_up() || is_counted(rule));
         let preflighted = paused.preflighted_method();
         if let Some(method) = preflighted {
             let will_answer = |rule: &&Arc<Rule>| {
@@ -83,7 +88,11 @@ impl RuleSet {
         let mut decision = Decision::default();
         for rule in matching.iter().filter(|_| preflighted.is_none()) {
             let Action::Modify(modify) = &rule.action else { continue };
-            decision.take_part(rule);
+            decision.rules.push(rule.id().to_owned());
+            if !is_counted(rule) {
+                rule.count_hit();
+                memory.of_font.extend((paused.resource_type == "Font").then(|| (*rule).clone()));
+            }
             if let Some(edits) = &modify.request_headers {
                 if memory.origins.iter().all(|(id, _)| id != rule.id()) {
                     memory.origins.push((rule.id().to_owned(), paused.origin().to_owned()));

@@ -75,6 +75,10 @@ impl Paused {
 
     /// The same for all hops of a request, whose ids differ after the last dot.
     pub fn job(&self) -> &str {
+        // A web font's second try is a new job, but keeps its other id.
+        if self.resource_type == "Font" && !self.network_id.is_empty() {
+            return &self.network_id;
+        }
         self.request_id.rsplit_once('.').map_or(&self.request_id, |(job, _)| job)
     }
 

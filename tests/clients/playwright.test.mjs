@@ -104,21 +104,29 @@ test('routeFromHAR replays binary posts, a 304 and failures from an export', asy
   await sessions.stopSession({ sessionId });
   site.close().closeAllConnections();
 
+  const exported = async (filter) => {
+    const chunks = [];
+    for await (const { data } of client(ExchangeService, address).export({ sessionId, filter })) chunks.push(data);
+    return Buffer.concat(chunks);
+  };
+  const documents = (har) => JSON.parse(har).log.entries.filter(({ request }) => request.url === url);
+  const whole = await exported('');
+  assert.deepEqual(documents(whole).map(({ response }) => response.status), [200, 304]);
   // Without the first load, the document is known only from its 304.
-  const chunks = [];
-  for await (const { data } of client(ExchangeService, address).export({ sessionId })) chunks.push(data);
-  const har = JSON.parse(Buffer.concat(chunks));
-  har.log.entries.shift();
-  assert.ok(har.log.entries.find(({ request }) => request.url === url).response._notModified);
+  const late = await exported('-response-header:content-type=html');
+  assert.deepEqual(documents(late).map(({ response }) => Boolean(response._notModified)), [true]);
   const folder = await mkdtemp(`${tmpdir()}/wiremirror-har-`);
   t.after(() => rm(folder, { recursive: true }));
-  await writeFile(`${folder}/export.har`, JSON.stringify(har));
 
   const { cdpEndpoint } = await sessions.createSession({ browser: { case: 'launch', value: { cdpEndpoint: true } } });
   const browser = await chromium.connectOverCDP(cdpEndpoint);
-  const page = await (await browser.newContext()).newPage();
-  await page.routeFromHAR(`${folder}/export.har`);
-  await page.goto(url);
-  assert.deepEqual(await page.evaluate(outcomes), ['Thé', '0,255', '128,1', 'failed', 'failed']);
+  for (const [name, har] of Object.entries({ whole, late })) {
+    await writeFile(`${folder}/${name}.har`, har);
+    const page = await (await browser.newContext()).newPage();
+    await page.routeFromHAR(`${folder}/${name}.har`);
+    await page.goto(url);
+    await page.reload();
+    assert.deepEqual(await page.evaluate(outcomes), ['Thé', '0,255', '128,1', 'failed', 'failed'], name);
+  }
   await browser.close();
 });

@@ -56,3 +56,15 @@ async fn the_browsers_cache_stays_on() {
 
     assert_eq!(stage.hits("/kept"), 1);
 }
+
+#[tokio::test]
+async fn a_web_font_is_one_hit() {
+    let stage = Stage::new([("/", page(""))]).await;
+    let edits = json!({"set": headers(&[("X-Trace", "t")])});
+    stage.add_rules(json!([{"match": {"urls": ["*.ttf"]}, "times": 1, "modify": {"requestHeaders": edits}}])).await;
+
+    stage.run("await new FontFace('F', 'url(/f.ttf)').load().catch(() => {})").await;
+
+    assert_eq!(stage.origin.requested("/f.ttf").await.header(Side::Request, "x-trace"), Some("t"));
+    assert_eq!(stage.daemon.call("Rule/ListRules", json!({})).await["rules"][0]["hits"], 1);
+}
