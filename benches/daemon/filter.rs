@@ -3,9 +3,9 @@
 use std::process::Stdio;
 
 use anyhow::Context;
+use storage::{Catalog, Extents};
 use tokio::process::Command;
 use wiremirror::model::{Body, Header, Side, event::Kind};
-use wiremirror::storage::{Catalog, Extents};
 
 use crate::support::{Daemon, median, timed, wiremirror};
 

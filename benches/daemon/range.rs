@@ -1,9 +1,9 @@
 //! A 64 KiB read anywhere in a 1 GiB body, against a health call.
 
+use storage::{Catalog, Extents};
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use wiremirror::api::v1::ReadBodyRequest;
 use wiremirror::model::{Body, Exchange, Response, event::Kind};
-use wiremirror::storage::{Catalog, Extents};
 
 use crate::support::{Daemon, median, timed, wiremirror};
 

@@ -1,7 +1,7 @@
 //! A filter is taken, or refused at a column that it has.
 #![no_main]
 
-use wiremirror::filter::Filter;
+use traffic::filter::Filter;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Err(error) = text.parse::<Filter>() {

@@ -4,9 +4,9 @@ use tonic::Status;
 
 use super::error::stored;
 use super::{Reason, Stream, v1};
-use crate::model::{Body, Side, body::State};
 use crate::session::Recording;
-use crate::storage::{BodyReader, Store};
+use proto::model::{Body, Side, body::State};
+use storage::{BodyReader, Store};
 
 const LARGEST_READ: u64 = 2 << 20;
 const STREAM_CHUNK: u64 = 256 << 10;

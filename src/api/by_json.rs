@@ -13,7 +13,7 @@ pub struct JsonSession {
 }
 
 pub fn to_value(message: &impl prost::Name) -> Value {
-    serde_json::from_str(&crate::json::to_string(message)).unwrap_or_default()
+    serde_json::from_str(&proto::json::to_string(message)).unwrap_or_default()
 }
 
 pub fn target(text: &str, all_frames: bool) -> Result<Value, Status> {

@@ -6,12 +6,12 @@ use super::error::stored;
 use super::v1::{self, capture_config::Bodies, subscribe_response::Kind as Said};
 use super::{Grant, Reason, Reply, Services, Stream, reply};
 use crate::capture::Policy;
-use crate::filter::Filter;
-use crate::model::{Event, Side, event::Kind};
-use crate::pattern::Patterns;
 use crate::session::Session;
-use crate::storage::{self, Cursor, Purpose, Store};
-use crate::sync::{Lock, blocking};
+use proto::model::{Event, Side, event::Kind};
+use storage::{Cursor, Purpose, Store};
+use traffic::filter::Filter;
+use traffic::pattern::Patterns;
+use util::sync::{Lock, blocking};
 
 /// What a subscriber reads from the log at a time, and so holds while it is stalled.
 const BATCH_EVENTS: usize = 256;
@@ -51,7 +51,7 @@ impl v1::capture_service_server::CaptureService for Services {
         }
         let mut recording = self.find_session(&request, purpose, &request.get_ref().session_id).await?;
         let request = request.into_inner();
-        let filter: Filter = request.filter.parse()?;
+        let filter: Filter = super::error::parse_filter(&request.filter)?;
         let session = self.describe(recording.store.manifest());
         if let Some(after) = request.after_sequence.filter(|&after| after > session.last_sequence) {
             return Err(Reason::OutOfRange

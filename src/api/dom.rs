@@ -6,7 +6,7 @@ use super::v1::{self, node_query::By};
 use super::{Reason, Reply, Services, Stream, reply};
 use crate::mirror::{Lookup, Mirrors, NodeId, Op, Options};
 use crate::session::Session;
-use crate::tree::Tree;
+use proto::tree::Tree;
 
 #[tonic::async_trait]
 impl v1::dom_service_server::DomService for Services {

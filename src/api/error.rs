@@ -2,89 +2,16 @@
 
 use std::collections::HashMap;
 
-use tonic::{Code, Status};
-use tonic_types::{ErrorDetails, StatusExt};
+use proto::{Reason, reason_of};
+use tonic::Status;
 
-use crate::{browser, cdp, drive, filter, mirror, rules, session, storage};
-
-const DOMAIN: &str = "wiremirror";
-
-macro_rules! reasons {
-    ($($variant:ident $name:literal $code:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Reason { $($variant,)* }
-
-        impl Reason {
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
-            }
-
-            pub fn code(self) -> Code {
-                match self { $(Self::$variant => Code::$code,)* }
-            }
-        }
-    };
-}
-
-reasons! {
-    BadArgument "BAD_ARGUMENT" InvalidArgument,
-    BadFilter "BAD_FILTER" InvalidArgument,
-    BadUrl "BAD_URL" InvalidArgument,
-    BadRule "BAD_RULE" InvalidArgument,
-    BadHar "BAD_HAR" InvalidArgument,
-    BadSelector "BAD_SELECTOR" InvalidArgument,
-    ScriptThrew "SCRIPT_THREW" InvalidArgument,
-    OutOfRange "OUT_OF_RANGE" OutOfRange,
-    NoSession "SESSION_NOT_FOUND" NotFound,
-    NoPage "PAGE_NOT_FOUND" NotFound,
-    NoFrame "FRAME_NOT_FOUND" NotFound,
-    NoExchange "EXCHANGE_NOT_FOUND" NotFound,
-    NoRule "RULE_NOT_FOUND" NotFound,
-    NoMirror "MIRROR_NOT_FOUND" NotFound,
-    StaleNode "STALE_NODE" NotFound,
-    NoMethod "METHOD_NOT_FOUND" Unimplemented,
-    NotRunning "SESSION_NOT_RUNNING" FailedPrecondition,
-    RecordedElsewhere "SESSION_RECORDED_ELSEWHERE" FailedPrecondition,
-    NewerFormat "NEWER_FORMAT" FailedPrecondition,
-    NoDaemon "NO_DAEMON" FailedPrecondition,
-    NoRelay "NO_RELAY" FailedPrecondition,
-    NoBrowser "BROWSER_NOT_FOUND" FailedPrecondition,
-    BrowserFailed "BROWSER_FAILED" FailedPrecondition,
-    BrowserRefused "BROWSER_REFUSED" FailedPrecondition,
-    LoadFailed "LOAD_FAILED" FailedPrecondition,
-    TargetGone "TARGET_GONE" Aborted,
-    BodyReplaced "BODY_REPLACED" Aborted,
-    BadToken "BAD_TOKEN" Unauthenticated,
-    ReadOnly "READ_ONLY" PermissionDenied,
-    Forbidden "FORBIDDEN" PermissionDenied,
-    ForeignOrigin "FOREIGN_ORIGIN" PermissionDenied,
-    LocalOnly "LOCAL_ONLY" PermissionDenied,
-    DeadlineExceeded "DEADLINE_EXCEEDED" DeadlineExceeded,
-    NotReady "NOT_READY" DeadlineExceeded,
-    NotIdle "NOT_IDLE" DeadlineExceeded,
-    DiskFull "DISK_FULL" ResourceExhausted,
-    StoreDamaged "STORE_DAMAGED" DataLoss,
-    StoreFailed "STORE_FAILED" Internal,
-}
-
-impl Reason {
-    pub fn with(self, message: impl ToString) -> Status {
-        self.with_facts(message, HashMap::new())
-    }
-
-    fn with_facts(self, message: impl ToString, facts: HashMap<String, String>) -> Status {
-        // A status travels in headers, which clients limit to a few kilobytes.
-        let message: String = message.to_string().chars().take(600).collect();
-        Status::with_error_details(self.code(), message, ErrorDetails::with_error_info(self.name(), DOMAIN, facts))
-    }
-}
-
-/// The stable reason of a status, or its code's name if it has none.
-pub fn reason_of(status: &Status) -> String {
-    status.get_details_error_info().map_or_else(|| super::dynamic::code_name(status.code()), |info| info.reason)
-}
+use crate::browser;
+use crate::cdp;
+use crate::drive;
+use crate::mirror;
+use crate::rules;
+use crate::session;
+use traffic::filter;
 
 pub(super) fn stored(error: storage::Error) -> Status {
     let reason = match error {
@@ -179,19 +106,8 @@ pub(super) fn at_step(status: Status, step: usize, steps: usize) -> Status {
     reason.with_facts(place + status.message(), HashMap::from([("step".into(), step.to_string())]))
 }
 
-impl From<filter::Error> for Status {
-    fn from(error: filter::Error) -> Self {
+pub(super) fn parse_filter(text: &str) -> Result<filter::Filter, Status> {
+    text.parse().map_err(|error: filter::Error| {
         Reason::BadFilter.with_facts(&error, HashMap::from([("column".into(), error.column.to_string())]))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_docs_list_every_reason() {
-        let docs = include_str!("../../docs/daemon.md");
-        let missing: Vec<_> =
-            super::Reason::ALL.iter().filter(|reason| !docs.contains(&format!("`{}`", reason.name()))).collect();
-        assert!(missing.is_empty(), "{missing:?}");
-    }
+    })
 }

@@ -3,10 +3,10 @@ use tonic::{Request, Status, Streaming};
 
 use super::error::stored;
 use super::{Reason, Reply, Services, Stream, bodies, reply, transfer, v1};
-use crate::filter::Filter;
-use crate::model::{Exchange, Side};
-use crate::storage::{self, Entry};
-use crate::sync::blocking;
+use proto::model::{Exchange, Side};
+use storage::Entry;
+use traffic::filter::Filter;
+use util::sync::blocking;
 
 const PAGE_SIZE: u32 = 100;
 const LARGEST_PAGE: u32 = 10_000;
@@ -23,7 +23,7 @@ impl v1::exchange_service_server::ExchangeService for Services {
     async fn list_exchanges(&self, request: Request<v1::ListExchangesRequest>) -> Reply<v1::ListExchangesResponse> {
         let store = self.recording(&request, &request.get_ref().session_id).await?.store;
         let request = request.into_inner();
-        let filter: Filter = request.filter.parse()?;
+        let filter: Filter = super::error::parse_filter(&request.filter)?;
         let (manifest, from) = (store.manifest(), page_token(&request.page_token)?);
         let cancelled = CancellationToken::new();
         let _cancel_on_leaving = cancelled.clone().drop_guard();
@@ -83,12 +83,12 @@ impl v1::exchange_service_server::ExchangeService for Services {
                 .with("the request's body is over 900 KiB, too large for a command: read it as a body"));
         }
         let body = body.read_range(0, body.size()).map_err(stored)?;
-        reply(v1::Curl { command: crate::curl::command(&entry.into_exchange().map_err(stored)?, &body) })
+        reply(v1::Curl { command: traffic::curl::command(&entry.into_exchange().map_err(stored)?, &body) })
     }
 
     async fn export(&self, request: Request<v1::ExportRequest>) -> Reply<Self::ExportStream> {
         let store = self.recording(&request, &request.get_ref().session_id).await?.store;
-        reply(transfer::export(store, request.get_ref().filter.parse()?, request.into_inner()))
+        reply(transfer::export(store, super::error::parse_filter(&request.get_ref().filter)?, request.into_inner()))
     }
 
     async fn import(&self, request: Request<Streaming<v1::ImportChunk>>) -> Reply<v1::Session> {

@@ -4,14 +4,10 @@ mod actions;
 mod bodies;
 pub mod by_json;
 mod capture;
-mod client;
-mod daemon_url;
 mod dom;
-pub mod dynamic;
 mod error;
 mod exchanges;
 mod grant;
-pub mod locator;
 mod naming;
 mod pages;
 mod proxy;
@@ -21,24 +17,18 @@ mod state;
 mod transfer;
 mod view;
 
-/// The contract's messages, clients and servers. Those of `record.proto` are in [`crate::model`].
-#[allow(clippy::large_enum_variant)]
-pub mod v1 {
-    tonic::include_proto!("wiremirror.v1");
-}
-
 use std::path::Path;
 use std::pin::Pin;
 
 use tonic::Status;
 use tonic::service::Routes;
 
-pub use self::client::{Channel, Client};
-pub use self::daemon_url::DaemonUrl;
-pub use self::error::{Reason, reason_of};
 pub use self::grant::{Grant, Tokens};
 pub use self::naming::only_reads;
 use crate::session::Registry;
+pub use client::{Client, DaemonUrl, locator};
+pub use proto::{Channel, Reason, dynamic, reason_of, v1};
+use tower::ServiceExt;
 
 /// Rules carry filter lists and bodies, and a state all of localStorage.
 const LARGEST_RULES: usize = 64 << 20;
@@ -67,6 +57,16 @@ impl Services {
 
     pub fn registry(&self) -> &Registry {
         &self.registry
+    }
+
+    /// For a client in this process, which may do all that the owner may.
+    pub fn in_process(&self) -> Channel {
+        let authorise = |mut request: http::Request<tonic::body::Body>| {
+            request.extensions_mut().insert(Grant::Owner);
+            request
+        };
+        let routes = ServiceExt::<http::Request<tonic::body::Body>>::map_request(self.routes().prepare(), authorise);
+        Channel::new(routes.map_err(|never| match never {}))
     }
 
     /// Each request must carry a [`Grant`] in its extensions.

@@ -8,9 +8,9 @@ use tonic::{Request, Status};
 
 use super::error::stored;
 use super::{Grant, Reason, Services};
-use crate::json::POOL;
 use crate::session::{Recording, Session};
-use crate::storage::{Candidate, Purpose};
+use proto::json::POOL;
+use storage::{Candidate, Purpose};
 
 /// The paths of the methods that the contract marks as having no side effects.
 static READING: LazyLock<HashSet<String>> = LazyLock::new(|| {

@@ -6,11 +6,11 @@ use tonic::{Request, Status};
 use super::error::stored;
 use super::v1::{self, content::Source, rule::Action};
 use super::{Reason, Reply, Services, reply, sessions};
-use crate::model::{Header, event::Kind};
-use crate::pattern::Patterns;
 use crate::rules::{BadRule, Compiler, Enforcer, Rule, RuleSet, static_cache};
 use crate::session::{self, Session, WaitUntil};
-use crate::sync::{Lock, blocking};
+use proto::model::{Header, event::Kind};
+use traffic::pattern::Patterns;
+use util::sync::{Lock, blocking};
 
 const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -9,8 +9,8 @@ use super::{Grant, Reason, Reply, Services, capture, proxy, reply};
 use crate::browser;
 use crate::capture::netlog;
 use crate::session::{self, BrowserSource, Config, Emulation, Viewport, WaitUntil};
-use crate::storage::{Manifest, Purpose};
-use crate::sync::{Lock, blocking};
+use storage::{Manifest, Purpose};
+use util::sync::{Lock, blocking};
 
 const TOKEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
 const LONGEST_TOKEN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -211,7 +211,7 @@ fn as_seen_by(grant: &Grant, session: v1::Session) -> v1::Session {
 
 /// A label is shown to any reader and in every list, so credentials in a URL stay out of it.
 pub(super) fn label(text: &str) -> String {
-    crate::redact::urls_in(&crate::address::trim(text).chars().take(LONGEST_LABEL).collect::<String>())
+    traffic::redact::urls_in(&util::address::trim(text).chars().take(LONGEST_LABEL).collect::<String>())
 }
 
 pub(super) fn duration(duration: Option<prost_types::Duration>, field: &str) -> Result<Option<Duration>, Status> {

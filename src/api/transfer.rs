@@ -11,10 +11,11 @@ use tonic::{Status, Streaming};
 use super::error::stored;
 use super::v1::{self, export_request::Format};
 use super::{Reason, Stream};
-use crate::filter::Filter;
-use crate::storage::{Catalog, Manifest, Store};
-use crate::sync::blocking;
-use crate::{har, json};
+use proto::json;
+use storage::{Catalog, Manifest, Store};
+use traffic::filter::Filter;
+use traffic::har;
+use util::sync::blocking;
 
 const CHUNK: usize = 256 << 10;
 

@@ -10,7 +10,7 @@ use super::headers::is_network_url;
 use super::protocol::{self, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, SocketEvent};
 use super::visits::Visits;
 use crate::cdp::{Error, Event, Payload, SessionId, Target, TargetKind};
-use crate::model::{Message, Requester, Visit, message::Kind};
+use proto::model::{Message, Requester, Visit, message::Kind};
 
 /// The browser's PDF viewer. It draws in a frame that it navigates to the PDF's URL. That is
 /// reported like a request, though the viewer is handed the response that opened it.

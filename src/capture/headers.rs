@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::model::{Header, Headers, headers::State};
+use proto::model::{Header, Headers, headers::State};
 
 /// A `data:` URL has no limit of its own, and its content is recorded as a body anyway.
 const LONGEST_LOCAL_URL: usize = 64 << 10;

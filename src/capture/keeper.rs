@@ -11,8 +11,8 @@ use super::headers::{is_probe, url_as_sent};
 use super::prefetch::Prefetches;
 use super::spool::Spool;
 use super::touches::Touches;
-use crate::model::{Body, Exchange, Loss, Message, Side, Visit, event::Kind, message};
-use crate::storage::{self, Extent, Extents, Writer};
+use proto::model::{Body, Exchange, Loss, Message, Side, Visit, event::Kind, message};
+use storage::{Extent, Extents, Writer};
 
 /// A larger payload is stored like a body, which keeps events small.
 const INLINE_MESSAGE: usize = 64 << 10;
@@ -66,7 +66,7 @@ impl Keeper {
         }
     }
 
-    pub fn notice(&mut self, mut notice: crate::model::Notice) {
+    pub fn notice(&mut self, mut notice: proto::model::Notice) {
         if self.policy.is_some() {
             if !self.admits_page(&notice.url) {
                 notice.url.clear();

@@ -1,7 +1,7 @@
 //! Which exchanges and bodies to keep.
 
-use crate::model::Side;
-use crate::pattern::Patterns;
+use proto::model::Side;
+use traffic::pattern::Patterns;
 
 #[derive(Debug, Default)]
 pub struct Policy {

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::model::{Exchange, Side, Source, body::State};
-use crate::storage::Extents;
+use proto::model::{Exchange, Side, Source, body::State};
+use storage::Extents;
 
 /// Chromium itself keeps at most 50 prefetches.
 const REMEMBERED: usize = 128;

@@ -4,7 +4,7 @@
 use serde::{Deserialize, de};
 
 use crate::cdp::Binary;
-use crate::model::Header;
+use proto::model::Header;
 
 /// Seconds on the browser's monotonic clock, which NetLog shares.
 pub type Ticks = f64;

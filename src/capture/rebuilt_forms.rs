@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tokio::sync::watch;
 
-use crate::storage::Extent;
+use storage::Extent;
 
 /// A body is asked for within moments, so only the latest few are remembered.
 const REMEMBERED: usize = 64;

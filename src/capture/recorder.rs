@@ -14,7 +14,7 @@ use super::refusals::Refusals;
 use crate::cdp::protocol::{network, page};
 use crate::cdp::{self, CallId, Cdp, Event, Payload, SessionId, Target, TargetKind, Targets};
 
-use crate::storage::{self, Progress, Writer};
+use storage::{Progress, Writer};
 
 /// What each renderer keeps: the start of a body until its stream is on, and what the network never saw.
 const RENDERER_BUFFER: i64 = 64 << 20;

@@ -7,8 +7,8 @@ use tempfile::SpooledTempFile;
 
 use super::assembler::WireKey;
 use super::keeper::{OVER_CAP, not_stored};
-use crate::model::Side;
-use crate::storage::Writer;
+use proto::model::Side;
+use storage::Writer;
 
 /// A larger copy moves to a nameless file.
 const IN_MEMORY: usize = 256 << 10;

@@ -10,8 +10,8 @@ use super::assembler::Input;
 use super::headers::{provisional, url_as_sent};
 use super::protocol::Response;
 use super::rebuilt_forms::RebuiltForms;
-use crate::model::{Exchange, Miss, Request};
-use crate::sync::Lock;
+use proto::model::{Exchange, Miss, Request};
+use util::sync::Lock;
 
 /// Some paused requests never become exchanges, so old notes are dropped, a generation at a time.
 const GENERATION: usize = 4096;

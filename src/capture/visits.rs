@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::assembler::timestamp;
-use crate::model::Visit;
+use proto::model::Visit;
 
 /// By the id of the page's target, so that a prerendered page has its own.
 #[derive(Default)]

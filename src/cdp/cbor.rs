@@ -274,7 +274,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(util::seeded())]
 
         #[test]
         fn values_round_trip(value in values()) {

@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::transport::Source;
 use super::{Error, Event, Incoming, Payload, SessionId, Transport, tunnel};
-use crate::sync::Lock;
+use util::sync::Lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallId(u32);

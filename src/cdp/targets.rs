@@ -13,7 +13,7 @@ use super::protocol::browser::GetVersionParams;
 use super::protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
 use super::runtime::RunIfWaitingForDebuggerParams;
 use super::{Cdp, Error, Event, SessionId};
-use crate::sync::Lock;
+use util::sync::Lock;
 
 /// Only a worker that ends at once is not attached at the browser by then.
 const HAND_OVER_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);

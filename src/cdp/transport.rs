@@ -54,7 +54,7 @@ impl Transport {
 }
 
 async fn connect(endpoint: &str) -> Result<Socket, Failure> {
-    let mut url = crate::address::parse(endpoint, "http")?;
+    let mut url = util::address::parse(endpoint, "http")?;
     if !matches!(url.scheme(), "http" | "ws") {
         return Err("the address must start with http:// or ws://".into());
     }

@@ -6,7 +6,10 @@ use futures::{StreamExt, TryStreamExt};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::render;
-use crate::api::{Client, Reason, dynamic, reason_of};
+use crate::api::Client;
+use crate::api::Reason;
+use crate::api::dynamic;
+use crate::api::reason_of;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 
-use crate::address;
-use crate::api::{Client, DaemonUrl};
+use crate::api::Client;
+use crate::api::DaemonUrl;
 use crate::daemon::discovery;
+use util::address;
 
 pub struct Connection {
     pub client: Client,

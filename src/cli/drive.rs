@@ -8,13 +8,15 @@ use anyhow::Context;
 
 use super::output::Output;
 use super::{Which, render};
+use crate::api::Client;
+use crate::api::dynamic;
 use crate::api::locator::parse as locator;
-use crate::api::v1::action::{self, Kind};
-use crate::api::v1::action_service_client::ActionServiceClient;
-use crate::api::v1::observe_request::Form;
-use crate::api::v1::screenshot_request::Of;
-use crate::api::v1::state_service_client::StateServiceClient;
-use crate::api::{Client, dynamic, v1};
+use proto::v1;
+use proto::v1::action::{self, Kind};
+use proto::v1::action_service_client::ActionServiceClient;
+use proto::v1::observe_request::Form;
+use proto::v1::screenshot_request::Of;
+use proto::v1::state_service_client::StateServiceClient;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -163,7 +165,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         }
         Command::SaveState { file } => {
             let state = states.get_state(v1::StateRequest { session_id, ..Default::default() }).await?;
-            return Output::save(&file, crate::json::to_string(state.get_ref()).as_bytes());
+            return Output::save(&file, proto::json::to_string(state.get_ref()).as_bytes());
         }
         Command::LoadState { file } => {
             let text = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;

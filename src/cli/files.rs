@@ -6,7 +6,7 @@ use prost_reflect::DynamicMessage;
 
 /// As JSON if its name says so, and otherwise as YAML.
 pub fn read<M: prost::Name + Default>(path: &Path) -> anyhow::Result<M> {
-    let (text, descriptor) = (std::fs::read_to_string(path)?, crate::json::descriptor::<M>());
+    let (text, descriptor) = (std::fs::read_to_string(path)?, proto::json::descriptor::<M>());
     let text = text.trim_start_matches('\u{feff}');
     // JSON may be indented with tabs, which YAML forbids.
     let message = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {

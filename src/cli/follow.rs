@@ -10,8 +10,8 @@ use tonic::Streaming;
 
 use super::{Which, render};
 use crate::api::Client;
-use crate::api::v1::{self, subscribe_response::Kind as Said};
-use crate::model::{Event, event::Kind};
+use proto::model::{Event, event::Kind};
+use proto::v1::{self, subscribe_response::Kind as Said};
 
 /// Lines are printed in bursts this far apart, which costs far less than a wake-up for each.
 const PRINT_EVERY: Duration = Duration::from_millis(25);

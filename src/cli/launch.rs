@@ -7,7 +7,7 @@ use tonic::Streaming;
 
 use super::proxy;
 use crate::api::Client;
-use crate::api::v1::{self, create_session_request::Browser};
+use proto::v1::{self, create_session_request::Browser};
 
 #[derive(clap::Args)]
 #[group(skip)]

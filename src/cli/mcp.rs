@@ -4,9 +4,10 @@ use rmcp::ServiceExt;
 
 use super::launch;
 use super::signals::Interrupts;
+use crate::api::Client;
 use crate::api::by_json::JsonSession;
-use crate::api::{Client, v1};
 use crate::mcp::Server;
+use proto::v1;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -7,8 +7,9 @@ use std::time::Duration;
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{launch, outline, render};
-use crate::api::{Client, v1};
-use crate::tree::LiveTree;
+use crate::api::Client;
+use client::LiveTree;
+use proto::v1;
 
 /// A page that is stuck must not keep the tree that we have from being written.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(3);

@@ -37,7 +37,8 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::api::{Client, Services};
+use crate::api::Client;
+use crate::api::Services;
 
 /// Records every exchange of a real Chromium.
 #[derive(Parser)]
@@ -149,7 +150,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
 async fn as_client(command: ClientCommand, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
     let services = Services::new(data_dir);
     let client = match connect::to_daemon(daemon.as_deref(), data_dir).await? {
-        None => Client::in_process(&services),
+        None => Client::over(services.in_process()),
         Some(connection) => connection.client,
     };
     let is_call = matches!(command, ClientCommand::Call(_));

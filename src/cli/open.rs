@@ -11,8 +11,9 @@ use super::connect::{self, Connection};
 use super::launch;
 use super::output::Output;
 use super::signals::Interrupts;
-use crate::api::{Client, v1};
+use crate::api::Client;
 use crate::daemon::{self, Daemon};
+use proto::v1;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use anyhow::Context;
 
 use super::{Which, render};
-use crate::address;
-use crate::api::{Client, v1};
+use crate::api::Client;
+use proto::v1;
+use util::address;
 
 #[derive(clap::Args)]
 #[group(skip)]

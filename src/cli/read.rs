@@ -5,8 +5,9 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::bail;
 
 use super::{Which, render};
-use crate::api::{Client, v1};
-use crate::model::{body::State, event::Kind};
+use crate::api::Client;
+use proto::model::{body::State, event::Kind};
+use proto::v1;
 
 #[derive(clap::Subcommand)]
 #[group(skip)]

@@ -9,9 +9,11 @@ use tokio_util::sync::CancellationToken;
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{follow, launch, render, rules, transfer};
-use crate::api::v1::{self, WaitUntil};
-use crate::api::{Client, Reason, reason_of};
-use crate::model::{Event, event::Kind};
+use crate::api::Client;
+use crate::api::Reason;
+use crate::api::reason_of;
+use proto::model::{Event, event::Kind};
+use proto::v1::{self, WaitUntil};
 
 #[derive(clap::Args)]
 pub struct Args {

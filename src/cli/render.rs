@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::api::v1;
-use crate::model::{Body, Exchange, Message, Side, Source, Totals, body, headers, message};
+use proto::model::{Body, Exchange, Message, Side, Source, Totals, body, headers, message};
+use proto::v1;
 
 /// A `data:` URL can be megabytes long.
 const LONGEST_URL: usize = 300;
@@ -35,7 +35,7 @@ pub fn plain_json(json: String) -> String {
 }
 
 pub fn json(message: &impl prost::Name) -> String {
-    plain_json(crate::json::to_string(message))
+    plain_json(proto::json::to_string(message))
 }
 
 /// Makes a body that comes in chunks safe for a terminal, and keeps its lines.
@@ -136,7 +136,7 @@ pub fn line(exchange: &Exchange) -> String {
     plain(&line).into_owned()
 }
 
-pub fn notice(notice: &crate::model::Notice) -> String {
+pub fn notice(notice: &proto::model::Notice) -> String {
     let words =
         [&notice.level, &notice.text, &notice.url].map(String::as_str).into_iter().filter(|part| !part.is_empty());
     format!("{}: {}", notice.kind().as_str_name().to_lowercase(), plain(&words.collect::<Vec<_>>().join(" ")))

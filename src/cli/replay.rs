@@ -7,9 +7,9 @@ use anyhow::{Context, bail};
 
 use super::{record, render, transfer};
 use crate::api::Client;
-use crate::api::v1::{self, rule::Action};
-use crate::model::{Exchange, Miss};
-use crate::redact;
+use proto::model::{Exchange, Miss};
+use proto::v1::{self, rule::Action};
+use traffic::redact;
 
 /// The summary lists this many kinds of miss.
 const MOST_LISTED: usize = 20;

@@ -7,8 +7,8 @@ use anyhow::Context;
 
 use super::{Which, render};
 use crate::api::Client;
-use crate::api::v1::blocklist::{FilterList, filter_list};
-use crate::api::v1::{self, content::Source, rule::Action};
+use proto::v1::blocklist::{FilterList, filter_list};
+use proto::v1::{self, content::Source, rule::Action};
 
 #[derive(clap::Args)]
 #[group(skip)]

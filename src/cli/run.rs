@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{files, launch, render, rules};
+use crate::api::Client;
 use crate::api::by_json::JsonSession;
-use crate::api::v1::action_service_client::ActionServiceClient;
-use crate::api::{Client, v1};
 use crate::flow::{self, Hidden, Run, Withheld};
+use proto::v1;
+use proto::v1::action_service_client::ActionServiceClient;
 
 /// The page may be what has hung.
 const LAST_LOOK: Duration = Duration::from_secs(10);

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::signals::Interrupts;
-use crate::address;
 use crate::daemon::{Daemon, Options};
+use util::address;
 
 #[derive(clap::Args)]
 pub struct Args {

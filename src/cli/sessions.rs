@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::bail;
 
 use super::{Which, render};
-use crate::api::{Client, v1};
-use crate::storage::{self, Candidate, Candidates};
+use crate::api::Client;
+use proto::v1;
+use storage::{Candidate, Candidates};
 
 #[derive(clap::Subcommand)]
 #[group(skip)]

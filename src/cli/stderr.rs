@@ -47,7 +47,7 @@ impl Write for LogLine {
 
 /// An error that is logged may quote a page's text or a URL.
 fn safe_line(event: &[u8]) -> String {
-    let text = crate::redact::urls_in(String::from_utf8_lossy(event).trim_end());
+    let text = traffic::redact::urls_in(String::from_utf8_lossy(event).trim_end());
     render::plain(&text).into_owned()
 }
 

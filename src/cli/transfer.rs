@@ -14,7 +14,7 @@ use super::output::Output;
 use super::signals::Interrupts;
 use super::{Which, render};
 use crate::api::Client;
-use crate::api::v1::{self, export_request::Format};
+use proto::v1::{self, export_request::Format};
 
 /// Quicker work shows no progress bar.
 const SHOW_PROGRESS_AFTER: Duration = Duration::from_millis(500);

@@ -72,7 +72,7 @@ pub fn token_from_environment() -> Option<String> {
 }
 
 fn usable(token: &str) -> Option<String> {
-    Some(crate::address::trim(token).to_owned()).filter(|token| !token.is_empty())
+    Some(util::address::trim(token).to_owned()).filter(|token| !token.is_empty())
 }
 
 pub(super) fn ensure_token(data_dir: &Path) -> Result<String, Error> {

@@ -13,7 +13,11 @@ use tonic::Status;
 use tower::ServiceExt;
 
 use super::gateway::{credentials, failure};
-use crate::api::{Channel, Client, Reason, dynamic, v1};
+use crate::api::Channel;
+use crate::api::Client;
+use crate::api::Reason;
+use crate::api::dynamic;
+use proto::v1;
 
 const LARGEST_FORM: usize = 64 << 10;
 

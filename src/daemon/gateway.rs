@@ -13,7 +13,10 @@ use tokio_util::io::StreamReader;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 
-use crate::api::{Channel, Reason, dynamic, reason_of};
+use crate::api::Channel;
+use crate::api::Reason;
+use crate::api::dynamic;
+use crate::api::reason_of;
 
 /// Holds gRPC's largest message, 4 MiB, as base64.
 const LARGEST_REQUEST: usize = 6 << 20;
@@ -86,7 +89,7 @@ pub fn failure(status: &Status) -> Response {
 }
 
 fn error_json(status: &Status) -> String {
-    let error = serde_json::json!({ "code": dynamic::code_name(status.code()), "reason": reason_of(status), "message": status.message() });
+    let error = serde_json::json!({ "code": proto::code_name(status.code()), "reason": reason_of(status), "message": status.message() });
     serde_json::json!({ "error": error }).to_string()
 }
 

@@ -18,8 +18,11 @@ use tower::ServiceExt;
 use tower::util::BoxCloneSyncService;
 
 use super::metrics::Metrics;
-use crate::api::{Grant, Reason, Tokens, only_reads};
-use crate::json::POOL;
+use crate::api::Grant;
+use crate::api::Reason;
+use crate::api::Tokens;
+use crate::api::only_reads;
+use proto::json::POOL;
 
 /// Every method's path.
 static METHODS: LazyLock<HashSet<String>> = LazyLock::new(|| {

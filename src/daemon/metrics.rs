@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::api::dynamic::code_name;
-use crate::model::Totals;
 use crate::session::Registry;
-use crate::sync::Lock;
+use proto::code_name;
+use proto::model::Totals;
+use util::sync::Lock;
 
 /// How many, and how long they took together.
 type Calls = (u64, Duration);

@@ -23,9 +23,11 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use self::guard::Guard;
 use self::metrics::Metrics;
-use crate::api::{Channel, Services, Tokens};
-use crate::json::POOL;
+use crate::api::Channel;
+use crate::api::Services;
+use crate::api::Tokens;
 use crate::session::Registry;
+use proto::json::POOL;
 
 /// Time for streams to send their last messages, after the sessions have ended.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
@@ -183,7 +185,7 @@ fn with_standard_services(routes: Routes) -> Routes {
     }
     let reflection = || {
         let builder = tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(crate::json::DESCRIPTORS);
+            .register_encoded_file_descriptor_set(proto::json::DESCRIPTORS);
         // With these, grpcurl can show an error's details.
         [tonic_health::pb::FILE_DESCRIPTOR_SET, tonic_types::pb::FILE_DESCRIPTOR_SET]
             .into_iter()

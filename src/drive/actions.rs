@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::wait::{Sighting, steady};
 use super::{Driver, Error};
-use crate::api::v1::action::{Click, Fill, Half, Kind, drag};
-use crate::api::v1::input_event::Type;
-use crate::api::v1::node_query::Point;
-use crate::api::v1::{Action, InputEvent, Locator, locator};
 use crate::mirror::Found;
+use proto::v1::action::{Click, Fill, Half, Kind, drag};
+use proto::v1::input_event::Type;
+use proto::v1::node_query::Point;
+use proto::v1::{Action, InputEvent, Locator, locator};
 
 /// While anything is animated, a target must stay put for some frames.
 const SETTLED_AFTER: Duration = Duration::from_millis(40);

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::json;
 
 use super::{Driver, Error};
-use crate::api::v1::{Happenings, Moment};
-use crate::model::event::Kind;
-use crate::storage::{self, Store};
+use proto::model::event::Kind;
+use proto::v1::{Happenings, Moment};
+use storage::Store;
 
 const MOST: usize = 1000;
 

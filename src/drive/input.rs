@@ -6,10 +6,10 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Driver, Error};
-use crate::api::v1::action::Half;
-use crate::api::v1::input_event::Type;
-use crate::api::v1::node_query::Point;
-use crate::api::v1::{self, InputEvent};
+use proto::v1::action::Half;
+use proto::v1::input_event::Type;
+use proto::v1::node_query::Point;
+use proto::v1::{self, InputEvent};
 
 /// Control and Meta make a key a shortcut rather than text.
 const SHORTCUT_MODIFIERS: u32 = 2 | 4;

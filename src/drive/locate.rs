@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Driver, Error};
-use crate::api::v1::locator::By;
-use crate::api::v1::node_query::{self, Point};
-use crate::api::v1::{Locator, find_response};
 use crate::mirror::{self, Agent, Found};
 use crate::session::{self, Evaluated};
+use proto::v1::locator::By;
+use proto::v1::node_query::{self, Point};
+use proto::v1::{Locator, find_response};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Driver, Error};
-use crate::api::v1::node_query::{self, Point};
-use crate::api::v1::screenshot_request::Of;
-use crate::api::v1::{Locator, Observation, ObserveRequest, observation};
 use crate::cdp::Binary;
 use crate::mirror::{Agent, Found};
 use crate::session::Frame;
+use proto::v1::node_query::{self, Point};
+use proto::v1::screenshot_request::Of;
+use proto::v1::{Locator, Observation, ObserveRequest, observation};
 
 const BUDGET: u32 = 50_000;
 const FRAME_PATIENCE: Duration = Duration::from_secs(10);

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 
 use super::{Driver, Error};
-use crate::api::v1::{Action, Locator, action};
 use crate::session::Session;
-use crate::sync::Lock;
+use proto::v1::{Action, Locator, action};
+use util::sync::Lock;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Enough for a banner to slide in.

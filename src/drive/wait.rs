@@ -6,10 +6,12 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Driver, Error};
-use crate::api::v1::condition::Kind;
-use crate::api::v1::{Condition, Locator, WaitForResponse, locator};
-use crate::pattern::Patterns;
-use crate::{cdp, mirror, session};
+use crate::cdp;
+use crate::mirror;
+use crate::session;
+use proto::v1::condition::Kind;
+use proto::v1::{Condition, Locator, WaitForResponse, locator};
+use traffic::pattern::Patterns;
 
 const POLL: Duration = Duration::from_millis(25);
 const STEADY_FOR: Duration = Duration::from_millis(500);

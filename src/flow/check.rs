@@ -3,9 +3,10 @@
 use anyhow::{Context, bail, ensure};
 
 use super::totp;
-use crate::api::v1::flow::{extract::Source, step::Kind};
-use crate::api::{locator, v1};
+use crate::api::locator;
 use crate::session::parse_url;
+use proto::v1;
+use proto::v1::flow::{extract::Source, step::Kind};
 
 pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
     parse_url(&flow.url).context("url")?;
@@ -53,7 +54,7 @@ fn check_step<'a>(step: &'a v1::flow::Step, names: &mut Vec<&'a str>) -> anyhow:
             match extract.source.as_ref().context("extract needs `from` or `response`")? {
                 Source::From(target) if extract.field.is_empty() => is_locator(target),
                 Source::Response(pattern) if extract.attribute.is_empty() => {
-                    Ok(crate::pattern::Patterns::new(&[pattern]).map(drop)?)
+                    Ok(traffic::pattern::Patterns::new(&[pattern]).map(drop)?)
                 }
                 _ => bail!("`attribute` goes with `from`, and `field` with `response`"),
             }

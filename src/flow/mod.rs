@@ -14,10 +14,10 @@ pub use self::check::check;
 pub use self::schema::schema;
 pub use self::variables::{Hidden, Withheld, expand};
 use crate::api::by_json::{self, JsonSession, items, to_value};
-use crate::api::v1::flow::{Extract, Login, extract::Source, step::Kind};
-use crate::api::v1::{self, Flow};
-use crate::model::{Exchange, body};
-use crate::pattern::Patterns;
+use proto::model::{Exchange, body};
+use proto::v1::flow::{Extract, Login, extract::Source, step::Kind};
+use proto::v1::{self, Flow};
+use traffic::pattern::Patterns;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(100);

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 pub fn schema() -> String {
     let mut definitions = Map::new();
-    let mut root = reference(crate::json::descriptor::<crate::api::v1::Flow>(), &mut definitions);
+    let mut root = reference(proto::json::descriptor::<proto::v1::Flow>(), &mut definitions);
     root["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     root["$defs"] = definitions.into();
     format!("{root:#}\n")

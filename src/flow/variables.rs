@@ -8,8 +8,9 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::api::by_json::{self, each_text};
-use crate::api::{dynamic, v1};
-use crate::redact::{self, MARK, Secrets};
+use crate::api::dynamic;
+use proto::v1;
+use traffic::redact::{self, MARK, Secrets};
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("the pattern is valid"));
 

@@ -18,8 +18,9 @@ use tonic::{Code, Status};
 
 use self::privacy::Privacy;
 use self::tools::Tool;
+use crate::api::Reason;
 use crate::api::by_json::JsonSession;
-use crate::api::{Reason, reason_of};
+use crate::api::reason_of;
 
 /// Bytes of content in an answer.
 const BUDGET: usize = 16_000;

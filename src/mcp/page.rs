@@ -8,8 +8,8 @@ use super::traffic::line;
 use super::{BUDGET, Browser, part};
 use crate::api::Reason;
 use crate::api::by_json::{items, target};
-use crate::model::Side;
-use crate::redact::Format;
+use proto::model::Side;
+use traffic::redact::Format;
 
 const LISTED: usize = 30;
 

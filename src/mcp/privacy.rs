@@ -8,9 +8,9 @@ use tonic::Status;
 use super::Browser;
 use super::page::text;
 use crate::api::by_json::{each_text, items};
-use crate::api::v1::{self, subscribe_response};
-use crate::model::{Exchange, Message, Side, event::Kind};
-use crate::redact::{self, Format, INSPECTION_LIMIT, Redactor};
+use proto::model::{Exchange, Message, Side, event::Kind};
+use proto::v1::{self, subscribe_response};
+use traffic::redact::{self, Format, INSPECTION_LIMIT, Redactor};
 
 /// A larger script is a library, which is not worth reading at every page load. `read_body` still reads it.
 const LARGEST_SCRIPT: u64 = 256 << 10;

@@ -6,10 +6,11 @@ use tonic::Status;
 use super::page::text;
 use super::tools::Tool;
 use super::{Browser, part};
+use crate::api::Reason;
 use crate::api::by_json::{items, to_value};
-use crate::api::{Reason, v1};
-use crate::model::{Exchange, Side, body};
-use crate::redact::{self, Format, INSPECTION_LIMIT};
+use proto::model::{Exchange, Side, body};
+use proto::v1;
+use traffic::redact::{self, Format, INSPECTION_LIMIT};
 
 /// Cuts a long URL, so the secrets in `exchange` must be hidden already.
 pub(super) fn line(exchange: &Value) -> String {

@@ -16,7 +16,7 @@ use crate::cdp::runtime::{
 };
 use crate::cdp::{Cdp, DomNode, RemoteObject, ScriptResult, Target, TargetKind};
 use crate::session::Session;
-use crate::sync::Lock;
+use util::sync::Lock;
 
 const SOURCE: &str = concat!(
     include_str!("page/nodes.js"),

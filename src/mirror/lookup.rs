@@ -11,12 +11,12 @@ use super::agent::Agent;
 use super::report::{self, Item};
 use super::shadows::Among;
 use super::{Error, NodeId};
-use crate::api::v1::dom_change::Kind;
-use crate::api::v1::node_query::{By, Point};
-use crate::api::v1::{Inspection, inspection};
 use crate::cdp::Target;
 use crate::cdp::protocol::{dom, overlay};
 use crate::session::{self, Session};
+use proto::v1::dom_change::Kind;
+use proto::v1::node_query::{By, Point};
+use proto::v1::{Inspection, inspection};
 
 /// A search goes on to the next frame when one takes longer than this.
 const FRAME_PATIENCE: Duration = Duration::from_secs(5);
@@ -100,7 +100,7 @@ impl Lookup {
         let handles = agent.handles();
         let html = if with_html { handles.outer_html(local).await? } else { String::new() };
         Ok(Inspection {
-            node: insert.nodes.into_iter().next().map(|node| crate::api::v1::Node { parent_id, ..node }),
+            node: insert.nodes.into_iter().next().map(|node| proto::v1::Node { parent_id, ..node }),
             path,
             frame_id: agent.frame_id.clone(),
             backend_node_id: *handles.describe(local).await?.backend_node_id.inner(),

@@ -15,7 +15,8 @@ pub use self::agent::Agent;
 pub use self::lookup::{Found, Lookup};
 pub use self::subscription::{Mirrors, Options};
 pub use self::view::Op;
-use crate::{cdp, session};
+use crate::cdp;
+use crate::session;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,8 +2,8 @@
 
 use prost::Message;
 
-use crate::api::v1::dom_change::{self as change, Kind};
-use crate::api::v1::{DomBatch, DomChange, FormState, Node};
+use proto::v1::dom_change::{self as change, Kind};
+use proto::v1::{DomBatch, DomChange, FormState, Node};
 
 /// The most text in one node or change. A message is closed once it is this large too.
 const PIECE: usize = 512 << 10;

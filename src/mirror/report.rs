@@ -4,9 +4,9 @@ use serde::{Deserialize, de};
 
 use super::agent::Agent;
 use super::{Error, NodeId};
-use crate::api::v1::dom_change::{self as change, Kind};
-use crate::api::v1::{FormState, Node};
-use crate::tree::{DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, escape};
+use proto::tree::{DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, escape};
+use proto::v1::dom_change::{self as change, Kind};
+use proto::v1::{FormState, Node};
 
 /// A longer list would be copied again and again as it grows, and once more to be cut into messages.
 const LONGEST_RUN: usize = 1024;

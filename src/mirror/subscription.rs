@@ -17,11 +17,11 @@ use super::agent::Agent;
 use super::report::Item;
 use super::view::{Op, Update, View};
 use super::{Error, NodeId, pieces};
-use crate::api::v1::dom_change::{self as change, Kind, Reset};
-use crate::api::v1::{DomBatch, MirrorAnswer, Node};
 use crate::session::Session;
-use crate::sync::Lock;
-use crate::tree::DOCUMENT;
+use proto::tree::DOCUMENT;
+use proto::v1::dom_change::{self as change, Kind, Reset};
+use proto::v1::{DomBatch, MirrorAnswer, Node};
+use util::sync::Lock;
 
 /// The main document's owner.
 const PAGE: NodeId = NodeId(0);

@@ -12,7 +12,7 @@ use super::report::{self, Item};
 use super::shadows::Among;
 use super::{Error, NodeId};
 use crate::cdp::runtime::CallFunctionOnParams;
-use crate::sync::blocking;
+use util::sync::blocking;
 
 /// Reading more than this takes long enough to hold up other calls.
 const LARGE_REPORT: usize = 256 << 10;

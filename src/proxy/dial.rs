@@ -16,7 +16,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto::ring, pki_types:
 use tokio_socks::tcp::Socks5Stream;
 
 use super::route::{Address, Scheme, Upstream};
-use crate::sync::blocking;
+use util::sync::blocking;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// The head start of each of a name's addresses over the next, as in RFC 8305.

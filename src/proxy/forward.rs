@@ -12,7 +12,7 @@ use hyper_util::rt::TokioIo;
 
 use super::route::{Address, Route, Scheme};
 use super::{Shared, dial};
-use crate::sync::Lock;
+use util::sync::Lock;
 
 /// hyper's default of 100 is less than some sites send.
 pub const MOST_HEADERS: usize = 1024;

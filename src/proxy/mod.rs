@@ -28,7 +28,7 @@ use self::peer::Peers;
 use self::ports::{PROBE_DOMAIN, Ports};
 pub use self::route::{Error, Route, Upstream};
 use crate::cdp::{Cdp, Targets};
-use crate::sync::blocking;
+use util::sync::blocking;
 
 /// The end of a request is reported a little after its page has seen it.
 const DRAIN_PATIENCE: Duration = Duration::from_millis(500);

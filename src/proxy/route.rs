@@ -5,8 +5,8 @@ use http::{HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::address;
-use crate::pattern::{self, Patterns};
+use traffic::pattern::{self, Patterns};
+use util::address;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

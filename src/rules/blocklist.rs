@@ -7,8 +7,8 @@ use adblock::Engine;
 use super::frames::Requester;
 use super::request::Paused;
 use super::{BadRule, filter_list, matcher, socket_table};
-use crate::api::v1::{self, blocklist::FilterList};
-use crate::pattern::Patterns;
+use proto::v1::{self, blocklist::FilterList};
+use traffic::pattern::Patterns;
 
 pub struct Blocklist {
     shown: v1::Blocklist,

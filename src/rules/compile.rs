@@ -14,12 +14,12 @@ use super::matcher::Matcher;
 use super::replay::Replay;
 use super::static_cache::StaticCache;
 use super::{Action, Answer, BLOCKLIST, BadRule, Modify, OFFLINE, Rule};
-use crate::api::v1::blocklist::filter_list::Content as ListContent;
-use crate::api::v1::{self, content::Source, mock::Failure, modify::HeaderEdits, rule};
 use crate::cdp::protocol::network::ErrorReason;
-use crate::model::{Header, Side, body::State};
 use crate::session::Registry;
-use crate::storage::Store;
+use proto::model::{Header, Side, body::State};
+use proto::v1::blocklist::filter_list::Content as ListContent;
+use proto::v1::{self, content::Source, mock::Failure, modify::HeaderEdits, rule};
+use storage::Store;
 
 /// The browser takes a command of 100 MiB at most, in which a body is base64.
 pub const LARGEST_BODY: u64 = 64 << 20;

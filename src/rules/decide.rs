@@ -13,8 +13,8 @@ use super::request::Paused;
 use super::response::Awaited;
 use super::{Action, Answer, BLOCKLIST, OFFLINE, Rule, RuleSet};
 use crate::cdp::protocol::network::ErrorReason;
-use crate::model::{Header, Miss};
-use crate::redact;
+use proto::model::{Header, Miss};
+use traffic::redact;
 
 #[derive(Default)]
 pub struct Decision {

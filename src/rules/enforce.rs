@@ -13,11 +13,11 @@ use super::frames::{self, Frames};
 use super::local_network::LocalGrants;
 use super::shared_workers::SharedWorkers;
 use super::{Action, BadRule, RuleSet, intercept, sockets, static_cache};
-use crate::api::v1;
 use crate::capture::headers::WORKER_PROBE_PATH;
 use crate::cdp::{self, Cdp, SessionId, Target, TargetKind};
 use crate::session::Session;
-use crate::sync::Lock;
+use proto::v1;
+use util::sync::Lock;
 
 /// The browser tries each pattern in turn on every request. Beyond this many, pausing all is cheaper.
 const MOST_PATTERNS: usize = 1000;

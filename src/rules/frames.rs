@@ -13,7 +13,7 @@ use url::Url;
 use super::request::Paused;
 use crate::cdp::{Event, SessionId, TargetKind, Targets};
 use crate::session::Session;
-use crate::sync::Lock;
+use util::sync::Lock;
 
 /// Real pages nest far fewer frames without an origin of their own.
 const DEEPEST_INHERITANCE: usize = 32;

@@ -1,8 +1,8 @@
 //! Checking and applying the header edits of `modify` rules.
 
 use super::BadRule;
-use crate::api::v1::modify::HeaderEdits;
-use crate::model::{Header, Side};
+use proto::model::{Header, Side};
+use proto::v1::modify::HeaderEdits;
 
 /// Chromium refuses a request with one of these (`IsRequestHeaderSafe` in `header_util.cc`), or writes
 /// the header itself after the request has been paused. A trailing `*` stands for any ending.

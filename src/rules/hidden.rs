@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{Action, BLOCKLIST, Rule, RuleSet};
-use crate::pattern::{MOST_PATTERNS, Patterns};
+use traffic::pattern::{MOST_PATTERNS, Patterns};
 
 /// Of the earlier rules with a pattern that covers a rule's, only so many are compared in full.
 /// Otherwise thousands of mocks for one URL would each be compared with all the others.

@@ -24,7 +24,7 @@ use crate::capture::protocol::{RequestWillBeSent, SocketEvent};
 use crate::capture::touches::{Missed, Touch, blocked_socket};
 use crate::cdp::Event;
 use crate::session::Session;
-use crate::sync::Lock;
+use util::sync::Lock;
 
 pub const EVENTS: &[&str] = &[
     "Fetch.requestPaused",

@@ -12,7 +12,7 @@ use serde_json::json;
 use url::{Host, Url};
 
 use crate::cdp::{Cdp, SessionId};
-use crate::sync::Lock;
+use util::sync::Lock;
 
 /// The last is the name of both in older browsers. A browser refuses the names that it does not know.
 const PERMISSIONS: [&str; 3] = ["loopback-network", "local-network", "local-network-access"];

@@ -2,8 +2,8 @@
 
 use super::BadRule;
 use super::request::Paused;
-use crate::api::v1;
-use crate::pattern::Patterns;
+use proto::v1;
+use traffic::pattern::Patterns;
 
 pub struct Matcher {
     asked: v1::Match,

@@ -33,9 +33,9 @@ use self::blocklist::Blocklist;
 pub use self::compile::Compiler;
 pub use self::enforce::{Enforcer, Error};
 use self::matcher::Matcher;
-use crate::api::v1;
 use crate::cdp::protocol::network::ErrorReason;
-use crate::model::Header;
+use proto::model::Header;
+use proto::v1;
 
 /// The names under which what is not a `Rule` shows among an exchange's rules.
 const BLOCKLIST: &str = "blocklist";

@@ -10,7 +10,7 @@ use url::{Host, Url};
 
 use super::Answer;
 use super::cookies::Jar;
-use crate::model::Header;
+use proto::model::Header;
 
 pub struct PartitionedCookies {
     url: String,

@@ -9,7 +9,7 @@ use super::Answer;
 use super::compile::LARGEST_BODY;
 use super::request::Paused;
 use crate::cdp::{self, Cdp, SessionId};
-use crate::model::Header;
+use proto::model::Header;
 
 /// The browser answers a read once it has this much, or the body has ended.
 const READ_SIZE: usize = 1 << 20;

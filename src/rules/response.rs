@@ -21,8 +21,8 @@ use super::{Answer, Enforcer, Rule, without_framing};
 use crate::capture::headers::{mime_type, url_as_sent};
 use crate::capture::protocol::HeaderMap;
 use crate::cdp::{self, protocol::network::ErrorReason};
-use crate::model::Header;
 use crate::session::Session;
+use proto::model::Header;
 
 /// What the network service parses for a document or a worker (`parsed_headers.mojom`).
 const POLICY_HEADERS: [&str; 14] = [

@@ -15,8 +15,8 @@ use super::Answer;
 use super::enforce::{NO_URL, acknowledged, pausing};
 use crate::capture::headers::WORKER_PROBE_PATH;
 use crate::cdp::{Cdp, ScriptResult, SessionId, Target};
-use crate::model::Header;
-use crate::sync::Lock;
+use proto::model::Header;
+use util::sync::Lock;
 
 /// No server or cache gives this status, so it shows that the interceptor answered.
 const PROBE_STATUS: u32 = 299;

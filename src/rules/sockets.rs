@@ -12,7 +12,7 @@ use super::{Action, BLOCKLIST, OFFLINE, RuleSet};
 use crate::capture::touches::BLOCKED_SOCKET;
 use crate::cdp::{Cdp, SessionId, Target};
 use crate::session::Session;
-use crate::sync::Lock;
+use util::sync::Lock;
 
 pub struct Guard {
     key: String,

@@ -28,8 +28,8 @@ use crate::browser;
 use crate::capture::touches::Touches;
 use crate::capture::{Keeper, Policy, Recorder};
 use crate::cdp::{self, Cdp, Targets};
-use crate::storage::{self, Catalog, Progress, Store};
-use crate::sync::Lock;
+use storage::{Catalog, Progress, Store};
+use util::sync::Lock;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Session;
 use crate::cdp::{Event, Targets};
-use crate::model::Notice;
-use crate::model::notice::Kind;
+use proto::model::Notice;
+use proto::model::notice::Kind;
 
 const LONGEST_TEXT: usize = 16 << 10;
 

@@ -16,8 +16,8 @@ use crate::cdp::protocol::browser::{
 };
 use crate::cdp::{self, Cdp, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
 use crate::proxy::Relay;
-use crate::storage::Catalog;
-use crate::sync::Lock;
+use storage::Catalog;
+use util::sync::Lock;
 
 const START_PATIENCE: Duration = Duration::from_secs(30);
 /// A browser that has hung cannot hold up a stop for longer than this.
@@ -237,7 +237,7 @@ impl Pump {
         self.cdp.publish(&event);
         self.dialogs.observe(&event, &self.cdp);
         if let Some(notice) = super::notices::notice_of(&event, &self.targets) {
-            if notice.kind() == crate::model::notice::Kind::Console {
+            if notice.kind() == proto::model::notice::Kind::Console {
                 // The page would otherwise keep every object that it has logged.
                 self.cdp.send(&event.session, crate::cdp::runtime::ReleaseObjectGroupParams::new("console"));
             }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::{Config, Error, Session, Status};
-use crate::storage::{self, Catalog, Manifest, Purpose, Store};
-use crate::sync::{Lock, blocking};
+use storage::{Catalog, Manifest, Purpose, Store};
+use util::sync::{Lock, blocking};
 
 /// Each open store has an index cache, so only the most recently used stay open.
 const OPEN_STORES: usize = 4;

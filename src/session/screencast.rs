@@ -13,7 +13,7 @@ use crate::cdp::protocol::page::{
     ScreencastFrameAckParams, StartScreencastFormat, StartScreencastParams, StopScreencastParams,
 };
 use crate::cdp::{Binary, Target};
-use crate::sync::Lock;
+use util::sync::Lock;
 
 /// The browser sends a few frames ahead of their acknowledgements, so this gives about 20 a second.
 const ACKNOWLEDGE_AFTER: Duration = Duration::from_millis(50);

@@ -7,10 +7,11 @@ use std::path::Path;
 use bytes::Buf;
 use prost::Message as _;
 
+use crate::Extent;
+use crate::Result;
 use crate::error::At;
 use crate::log::{Entry, Place};
-use crate::model::{Totals, event::Kind};
-use crate::{Extent, Result};
+use proto::model::{Totals, event::Kind};
 
 pub(crate) const FOLDER: &str = "index";
 const COVERS: &str = "covers";

@@ -9,7 +9,6 @@ mod error;
 mod index;
 mod known;
 mod log;
-pub mod model;
 mod naming;
 mod recovery;
 mod store;

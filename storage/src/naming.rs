@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::{Catalog, Error, Result};
+use crate::Catalog;
+use crate::Error;
+use crate::Result;
 
 /// An error lists this many sessions at most, so that it fits in a gRPC status.
 const LISTED: usize = 6;

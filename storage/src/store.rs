@@ -6,11 +6,18 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::BodyReader;
+use crate::Cursor;
+use crate::Entry;
+use crate::Error;
+use crate::Extent;
+use crate::Manifest;
+use crate::Result;
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::error::At;
 use crate::index::{Index, Places};
-use crate::model::{Loss, Side, Totals, Visit, body, event::Kind};
-use crate::{BodyReader, Cursor, Entry, Error, Extent, Manifest, Result, log};
+use crate::log;
+use proto::model::{Loss, Side, Totals, Visit, body, event::Kind};
 
 /// How far the log has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -146,7 +153,7 @@ impl Store {
             // Repair amends exchanges only, so a message may name bytes that were cut off.
             return if entry.message().is_some() { reader.within_file() } else { Ok(reader) };
         }
-        let growing = |x: &&crate::model::Exchange| x.body(side).is_some_and(|b| b.state() == body::State::Growing);
+        let growing = |x: &&proto::model::Exchange| x.body(side).is_some_and(|b| b.state() == body::State::Growing);
         let Some(exchange) = entry.exchange().filter(|x| side == Side::Response && growing(x)) else {
             return Ok(BodyReader::default());
         };

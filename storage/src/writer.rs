@@ -6,13 +6,19 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
+use crate::Entry;
+use crate::Error;
+use crate::Extent;
+use crate::Extents;
+use crate::Progress;
+use crate::Result;
+use crate::Store;
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::catalog::private_file;
 use crate::error::At;
 use crate::known::KnownBodies;
 use crate::log::{self, Place};
-use crate::model::{Event, event::Kind};
-use crate::{Entry, Error, Extent, Extents, Progress, Result, Store};
+use proto::model::{Event, event::Kind};
 
 /// Bodies are refused below this much free space, so that the log can go on saying so.
 const DISK_RESERVE: u64 = 64 << 20;

@@ -3,8 +3,8 @@ mod common;
 use std::io::{Read, Seek, SeekFrom};
 
 use common::*;
+use proto::model::{Exchange, Request, Side, body::State, event::Kind};
 use wiremirror_storage::Extents;
-use wiremirror_storage::model::{Exchange, Request, Side, body::State, event::Kind};
 
 #[test]
 fn a_range_never_reaches_into_a_neighbour() {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use common::*;
-use wiremirror_storage::model::body::State;
+use proto::model::body::State;
 use wiremirror_storage::{Error, FORMAT};
 
 #[test]

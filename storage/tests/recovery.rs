@@ -3,8 +3,8 @@ mod common;
 use std::fs;
 
 use common::*;
+use proto::model::{Body, Message, Side, body::State, event::Kind};
 use wiremirror_storage::Extents;
-use wiremirror_storage::model::{Body, Message, Side, body::State, event::Kind};
 
 #[test]
 fn a_writer_that_never_finished_is_repaired_once() {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::io::{Answer, Clock, Content, Place, Stored};
 use super::orphans::forbids_body;
 use crate::capture::headers;
-use crate::model::{Body, Exchange, Side, Source, body::State};
+use proto::model::{Body, Exchange, Side, Source, body::State};
 
 /// How long a query may go unanswered, which happens in a frozen or busy renderer.
 const QUERY_PATIENCE: Duration = Duration::from_secs(10);

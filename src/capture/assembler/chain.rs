@@ -16,7 +16,7 @@ use crate::capture::gaps::Gap;
 use crate::capture::headers::{self, url_as_sent};
 use crate::capture::netlog::Mode;
 use crate::capture::protocol::{RequestWillBeSent, Response, Ticks};
-use crate::model::{Body, Exchange, Header, Side, headers::State};
+use proto::model::{Body, Exchange, Header, Side, headers::State};
 
 /// After this long without its wire headers, a hop has the browser flush its log.
 const FLUSH_AFTER: Duration = Duration::from_millis(20);
@@ -344,7 +344,7 @@ impl Chain {
         let (body, content) = match body {
             _ if self.download.is_some() && exchange.response.is_none() => {
                 let headers = headers::provisional(Vec::new(), "CDP does not show the headers of a download");
-                exchange.response = Some(crate::model::Response { headers: Some(headers), ..Default::default() });
+                exchange.response = Some(proto::model::Response { headers: Some(headers), ..Default::default() });
                 body.unwrap_or_default()
             }
             Some((body, content)) if body.size > 0 || !orphans::is_bodiless(&exchange) => (body, content),

@@ -4,7 +4,7 @@ use super::io::{Content, Finished};
 use super::wire::{WireHop, WireKey};
 use crate::capture::headers;
 use crate::capture::netlog::Mode;
-use crate::model::{Body, Header, Side, body::State};
+use proto::model::{Body, Header, Side, body::State};
 
 /// How much of a body NetLog has shown.
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,7 +9,7 @@ use super::hop::Hop;
 use super::wire::WireHop;
 use crate::capture::headers::{self, ResponseHead};
 use crate::capture::protocol::{self, Ticks, Timing};
-use crate::model::{CallFrame, Connection, Exchange, Headers, Initiator, Request, Response, Source, Timings, Tls};
+use proto::model::{CallFrame, Connection, Exchange, Headers, Initiator, Request, Response, Source, Timings, Tls};
 
 pub fn timestamp(seconds: f64) -> Timestamp {
     (UNIX_EPOCH + Duration::try_from_secs_f64(seconds.min(1e11)).unwrap_or_default()).into()

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::wire::{WireHop, WireKey, WireLog};
 use crate::capture::headers::{self, ResponseHead};
 use crate::capture::protocol::{ExtraInfo, Initiator, Response, Ticks};
-use crate::model::{Header, Source};
+use proto::model::{Header, Source};
 
 /// NetLog rounds to milliseconds, and notes a start a little after the moment that CDP gives.
 pub const CLOCK_SLACK: Ticks = 0.003;

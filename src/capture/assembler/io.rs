@@ -9,8 +9,8 @@ use crate::capture::protocol::{
     DataReceived, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, Ticks,
 };
 use crate::cdp::SessionId;
-use crate::model::{Body, Exchange, Requester, Side};
-use crate::storage::Extent;
+use proto::model::{Body, Exchange, Requester, Side};
+use storage::Extent;
 
 /// The target that an event came from.
 #[derive(Clone, Debug, Default)]

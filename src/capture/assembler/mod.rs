@@ -26,7 +26,7 @@ pub use self::io::{
 pub use self::wire::WireKey;
 use super::netlog::{Mode, RequestEvent};
 use super::protocol::{self, Ticks};
-use crate::model::Side;
+use proto::model::Side;
 
 const ABORTED: &str = "net::ERR_ABORTED";
 const STOPPED: &str = "the recording stopped first";

@@ -10,7 +10,7 @@ use super::io::{Clock, Content, Finished, Output};
 use super::wire::{WireHop, WireKey, WireLog};
 use super::{World, describe};
 use crate::capture::headers::{self, url_as_sent};
-use crate::model::{Body, Exchange, Header, Side};
+use proto::model::{Body, Exchange, Header, Side};
 
 /// How long an ended hop is left for CDP to report.
 const GRACE: Duration = Duration::from_secs(1);
@@ -126,10 +126,10 @@ pub fn unread_body(exchange: &Exchange) -> Body {
 }
 
 pub fn is_bodiless(exchange: &Exchange) -> bool {
-    let from_browser = matches!(exchange.source(), crate::model::Source::Browser | crate::model::Source::Rule)
+    let from_browser = matches!(exchange.source(), proto::model::Source::Browser | proto::model::Source::Rule)
         && exchange.next_hop != 0;
     let is_empty = headers::content_length(exchange.header_entries(Side::Response)) == Some(0);
-    let is_cached = exchange.source() == crate::model::Source::Revalidated && exchange.next_hop == 0;
+    let is_cached = exchange.source() == proto::model::Source::Revalidated && exchange.next_hop == 0;
     !is_cached && (from_browser || is_empty || forbids_body(exchange.method(), exchange.status()))
 }
 

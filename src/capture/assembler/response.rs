@@ -11,7 +11,7 @@ use super::wire::WireHop;
 use super::{ABORTED, STOPPED, World, describe};
 use crate::capture::headers;
 use crate::capture::netlog::Mode;
-use crate::model::{Body, Exchange, Source, body::State};
+use proto::model::{Body, Exchange, Source, body::State};
 
 /// A body of this size is streamed. Asking for it whole costs the browser more, and its buffers are bounded.
 pub const STREAM_FROM: u64 = 1 << 20;

@@ -10,8 +10,8 @@ use serde_json::{Value, from_value, json};
 use super::*;
 use crate::capture::headers::{ResponseHead, parse_line};
 use crate::capture::netlog::{Job, Step};
-use crate::model::{Exchange, Source, body, headers};
-use crate::storage::Extent;
+use proto::model::{Exchange, Source, body, headers};
+use storage::Extent;
 
 #[derive(Clone, Debug)]
 #[expect(clippy::large_enum_variant)]
@@ -163,7 +163,7 @@ fn outline(exchange: &Exchange) -> String {
 fn check(lanes: &[Lane], kept: &[(&str, u64)], expected: &[&str]) -> Vec<Exchange> {
     let reference = play(lanes, kept, &[0]);
     assert_eq!(reference.iter().map(outline).collect::<Vec<_>>(), expected);
-    proptest!(crate::seeded(), |(picks in prop::collection::vec(0..60usize, 1..60))| {
+    proptest!(util::seeded(), |(picks in prop::collection::vec(0..60usize, 1..60))| {
         prop_assert_eq!(&play(lanes, kept, &picks), &reference);
     });
     reference

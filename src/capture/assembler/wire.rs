@@ -8,7 +8,7 @@ use super::io::Output;
 use crate::capture::headers::ResponseHead;
 use crate::capture::netlog::{Job, RequestEvent, Step};
 use crate::capture::protocol::Ticks;
-use crate::model::{Header, Side};
+use proto::model::{Header, Side};
 
 /// The browser asks for a web font from the cache alone, and after this error asks again from the network.
 const CACHE_MISS: &str = "net::ERR_CACHE_MISS";

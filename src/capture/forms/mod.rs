@@ -17,7 +17,7 @@ use super::keeper::Keeper;
 use super::protocol::{ExtraInfo, RequestWillBeSent, Ticks};
 use crate::cdp::protocol::page::AddScriptToEvaluateOnNewDocumentParams;
 use crate::cdp::{Cdp, SessionId};
-use crate::model::Header;
+use proto::model::Header;
 
 const WORLD: &str = "wiremirror-forms";
 const HEADER: &str = "wiremirror-form";

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use self::uploads::Uploads;
 use super::headers::{ResponseHead, content_length, parse_line, url_as_sent};
 use super::protocol::Ticks;
-use crate::model::{Header, Side};
+use proto::model::{Header, Side};
 
 /// The domain of the cookies with which `Barrier` makes the browser flush its log.
 pub const MARKER_DOMAIN: &str = "wiremirror.invalid";
@@ -378,7 +378,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(util::seeded())]
 
         #[test]
         fn lines_do_not_depend_on_how_reads_cut_them(chunk in 1..LOG.len()) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Step;
-use crate::model::Side;
+use proto::model::Side;
 
 const HEAD_END: &[u8] = b"\r\n\r\n";
 const HTTP2_PREFACE: usize = 24;
@@ -205,7 +205,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(util::seeded())]
 
         #[test]
         fn an_http1_body_is_what_follows_the_head(chunk in 1..60usize) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::body::Format;
 use super::meaning::Meaning;
 use super::value::{Value, joined};
-use crate::redact;
+use traffic::redact;
 
 const MOST_LINES: usize = 8;
 const LONGEST_VALUE: usize = 40;

@@ -9,7 +9,7 @@ use crate::cdp::Binary;
 use crate::rules::request::Paused;
 use crate::rules::{Action, RuleSet};
 use crate::session::Session;
-use crate::sync::blocking;
+use util::sync::blocking;
 
 /// How long to wait for the rebuilt body. Capture gives up sooner, so this matters only if it never sees the form.
 const PATIENCE: Duration = Duration::from_secs(25);

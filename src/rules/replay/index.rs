@@ -7,8 +7,8 @@ use super::meaning::{Ignored, Meaning};
 use super::repeats::Repeats;
 use super::response;
 use super::value::quick_hash;
-use crate::model::{Exchange, Side};
-use crate::storage::{self, Store};
+use proto::model::{Exchange, Side};
+use storage::Store;
 
 #[derive(Default)]
 pub struct Index {

@@ -6,11 +6,11 @@ use url::{Position, Url};
 
 use super::body::{self, Format};
 use super::value::{Value, quick_hash};
-use crate::model::{Header, Side, body::State};
-use crate::pattern::Patterns;
 use crate::rules::compile::LARGEST_BODY;
 use crate::rules::request::ShownBody;
-use crate::storage::{self, Entry, Store};
+use proto::model::{Header, Side, body::State};
+use storage::{Entry, Store};
+use traffic::pattern::Patterns;
 
 /// A sketch has this many hashes at most, which bounds both the index and the search for the nearest request.
 const LARGEST_SKETCH: usize = 256;

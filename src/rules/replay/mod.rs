@@ -21,11 +21,11 @@ use self::meaning::{Ignored, Meaning, Sent};
 use self::repeats::Found;
 use super::request::Paused;
 use super::{Action, Answer, BadRule, RuleSet};
-use crate::api::v1;
-use crate::model::{Exchange, Header, Miss, miss::Cause};
-use crate::pattern::Patterns;
-use crate::redact;
-use crate::storage::{self, Store};
+use proto::model::{Exchange, Header, Miss, miss::Cause};
+use proto::v1;
+use storage::Store;
+use traffic::pattern::Patterns;
+use traffic::redact;
 
 pub struct Replay {
     source: Store,

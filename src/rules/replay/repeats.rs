@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use super::meaning;
 use super::response::{Flaw, Recorded};
 use super::vary::{Choice, Varied};
-use crate::model::{Exchange, Header, Side, Source};
-use crate::sync::Lock;
+use proto::model::{Exchange, Header, Side, Source};
+use util::sync::Lock;
 
 /// A resource has few variants. Any beyond this many get no queue of their own.
 const MOST_VARIANTS: usize = 16;

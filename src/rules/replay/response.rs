@@ -2,11 +2,11 @@
 
 use super::miss;
 use crate::cdp::protocol::network::ErrorReason;
-use crate::har::update_headers;
-use crate::model::{Exchange, Header, Miss, Side, body::State, miss::Cause};
 use crate::rules::compile::LARGEST_BODY;
 use crate::rules::{Answer, without_framing};
-use crate::storage::{self, Store};
+use proto::model::{Exchange, Header, Miss, Side, body::State, miss::Cause};
+use storage::Store;
+use traffic::har::update_headers;
 
 /// Chromium's error for a request that the page gave up, or that was cut off by leaving the page.
 const CANCELLED: &str = "net::ERR_ABORTED";

@@ -2,9 +2,9 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::model::{Body, Headers, Request, Response, Side, Source, event::Kind};
 use crate::rules::request::ShownBody;
-use crate::storage::{Catalog, Extents, Writer};
+use proto::model::{Body, Headers, Request, Response, Side, Source, event::Kind};
+use storage::{Catalog, Extents, Writer};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -180,7 +180,7 @@ fn content_counts() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(util::seeded())]
 
     #[test]
     fn numbers_are_equal_by_value(a in -200i64..200, b in -200i64..200, up in 0u32..3, down in 0u32..3, far in -40i32..40) {

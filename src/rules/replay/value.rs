@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::pattern::Patterns;
+use traffic::pattern::Patterns;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {

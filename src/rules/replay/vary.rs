@@ -1,8 +1,8 @@
 //! The request headers on which a recorded response depends, as its `Vary` says.
 
-use crate::model::Header;
-use crate::redact;
 use crate::rules::browser_headers::is_set_by_browser;
+use proto::model::Header;
+use traffic::redact;
 
 /// A server that names more headers than this for one request is held to the first ones.
 const MOST_NAMES: usize = 32;

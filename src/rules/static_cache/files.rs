@@ -13,8 +13,8 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use prost::Message;
 
-use crate::model::Header;
-use crate::sync::Lock;
+use proto::model::Header;
+use util::sync::Lock;
 
 const FOLDER: &str = "static";
 /// The subfolder for this layout. Other subfolders hold the first layout, which ignored cookies, and are deleted.

@@ -18,10 +18,10 @@ use self::files::{Files, Head};
 use self::language::Language;
 use super::request::Paused;
 use super::{Action, Answer, Enforcer, RuleSet, without_framing};
-use crate::model::{Header, Side, event::Kind};
 use crate::session::Session;
-use crate::storage::{Entry, Store};
-use crate::sync::blocking;
+use proto::model::{Header, Side, event::Kind};
+use storage::{Entry, Store};
+use util::sync::blocking;
 
 pub struct StaticCache {
     files: Files,

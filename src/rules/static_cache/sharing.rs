@@ -3,9 +3,9 @@
 //! A request's *identity* is all that may tell a server whose it is: its cookies, and any header that the
 //! page added. A response goes only to the same identity, unless it is an asset that is known to be public.
 
-use crate::model::{Exchange, Header, Side, Source, body::State};
-use crate::redact;
 use crate::rules::browser_headers::is_set_by_browser;
+use proto::model::{Exchange, Header, Side, Source, body::State};
+use traffic::redact;
 
 const LARGEST_BODY: u64 = 32 << 20;
 
@@ -143,7 +143,7 @@ fn list<'a>(headers: &'a [Header], name: &'a str) -> impl Iterator<Item = String
 mod tests {
     use super::*;
     use crate::capture::headers::{parse_line, wire};
-    use crate::model::{Body, Request, Response};
+    use proto::model::{Body, Request, Response};
 
     const SCRIPT: &str = "text/javascript";
     const DATA: &str = "application/json";

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use wiremirror_storage::model::{Body, Exchange, Response, Side, body, event::Kind};
+use proto::model::{Body, Exchange, Response, Side, body, event::Kind};
 use wiremirror_storage::{Catalog, Extent, Extents, Store, Writer};
 
 pub struct Session {

@@ -1,8 +1,8 @@
 //! Which session a call goes to.
 
+use proto::json::POOL;
 use serde_json::json;
 use wiremirror::api::{Client, reason_of, v1};
-use wiremirror::json::POOL;
 
 use crate::support::{Daemon, Sandbox, assert_reason};
 

@@ -1,7 +1,7 @@
 //! Holds a recording against the ledger.
 
+use storage::BodyReader;
 use wiremirror::model::{Exchange, Header, Side, Source, body, headers};
-use wiremirror::storage::BodyReader;
 
 use super::ledger::{ROW_HEADER, Row};
 use super::payload::Payload;

@@ -1,7 +1,7 @@
 //! A stored session, beside the origin that it was recorded from.
 
+use storage::{BodyReader, Store};
 use wiremirror::model::{Exchange, Message, Side};
-use wiremirror::storage::{BodyReader, Store};
 
 use super::ledger::Row;
 use super::origin::Origin;

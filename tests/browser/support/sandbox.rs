@@ -7,10 +7,10 @@ use std::process::Stdio;
 use std::sync::LazyLock;
 
 use serde_json::Value;
+use storage::Catalog;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use wiremirror::storage::Catalog;
 
 use super::browser::{WRAPPER, real_chromium};
 use super::outcome::Outcome;

@@ -1,0 +1,133 @@
+//! Typed clients for all services, over a network connection or straight into this process.
+
+use std::io;
+use std::time::Duration;
+
+use tonic::Status;
+use tonic::body::Body;
+use tonic::transport::{ClientTlsConfig, Endpoint};
+use tower::{BoxError, ServiceExt};
+
+use crate::DaemonUrl;
+use proto::Channel;
+use proto::v1::action_service_client::ActionServiceClient;
+use proto::v1::capture_service_client::CaptureServiceClient;
+use proto::v1::dom_service_client::DomServiceClient;
+use proto::v1::exchange_service_client::ExchangeServiceClient;
+use proto::v1::page_service_client::PageServiceClient;
+use proto::v1::proxy_service_client::ProxyServiceClient;
+use proto::v1::rule_service_client::RuleServiceClient;
+use proto::v1::session_service_client::SessionServiceClient;
+use proto::v1::state_service_client::StateServiceClient;
+use proto::v1::view_service_client::ViewServiceClient;
+
+/// Wide enough that a body's chunk is one frame, and is never held up by flow control.
+const WINDOW: u32 = 4 << 20;
+
+#[derive(Clone)]
+pub struct Client {
+    channel: Channel,
+    is_remote: bool,
+}
+
+impl Client {
+    /// `address` is a port, `HOST:PORT` or `http://` address on loopback, or an `https://` address
+    /// with a certificate that this machine trusts. Any other is refused before connecting.
+    pub async fn connect(address: &str, token: &str) -> Result<Self, BoxError> {
+        Self::connect_while(&address.parse()?, token, || true).await
+    }
+
+    /// A client connects again whenever its connection has broken. This one uses a new connection
+    /// only if `is_trusted` holds once it is open.
+    pub async fn connect_while(
+        url: &DaemonUrl,
+        token: &str,
+        is_trusted: impl Fn() -> bool + Clone + Send + 'static,
+    ) -> Result<Self, BoxError> {
+        let address = url.host_and_port();
+        let connector = tower::service_fn(move |_: http::Uri| {
+            let address = address.clone();
+            let is_trusted = is_trusted.clone();
+            async move {
+                let stream = tokio::net::TcpStream::connect(address).await?;
+                if !is_trusted() {
+                    return Err(io::Error::other("the daemon has stopped"));
+                }
+                stream.set_nodelay(true)?;
+                Ok(hyper_util::rt::TokioIo::new(stream))
+            }
+        });
+        let mut endpoint = Endpoint::from_shared(url.to_string())?.connect_timeout(Duration::from_secs(10));
+        if url.has_tls() {
+            endpoint = endpoint.tls_config(ClientTlsConfig::new().with_native_roots())?;
+        }
+        let endpoint = endpoint
+            .initial_stream_window_size(WINDOW)
+            .initial_connection_window_size(16 * WINDOW)
+            .max_frame_size(WINDOW);
+        let mut bearer = http::HeaderValue::try_from(format!("Bearer {token}"))
+            .map_err(|_| "the token has characters that none may have")?;
+        bearer.set_sensitive(true);
+        let authorise = move |mut request: http::Request<Body>| {
+            request.headers_mut().insert(http::header::AUTHORIZATION, bearer.clone());
+            request
+        };
+        let channel = endpoint.connect_with_connector(connector).await?;
+        let channel = Channel::new(channel.map_request(authorise).map_err(|error| Status::from_error(error.into())));
+        Ok(Self { channel, is_remote: true })
+    }
+
+    /// A client of services in this process.
+    pub fn over(channel: Channel) -> Self {
+        Self { channel, is_remote: false }
+    }
+
+    pub fn channel(&self) -> Channel {
+        self.channel.clone()
+    }
+
+    /// Whether the services are in another process, which then has their log.
+    pub fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    pub fn sessions(&self) -> SessionServiceClient<Channel> {
+        SessionServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn pages(&self) -> PageServiceClient<Channel> {
+        PageServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn dom(&self) -> DomServiceClient<Channel> {
+        DomServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn rules(&self) -> RuleServiceClient<Channel> {
+        RuleServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn capture(&self) -> CaptureServiceClient<Channel> {
+        CaptureServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn exchanges(&self) -> ExchangeServiceClient<Channel> {
+        ExchangeServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn actions(&self) -> ActionServiceClient<Channel> {
+        ActionServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn proxy(&self) -> ProxyServiceClient<Channel> {
+        ProxyServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn state(&self) -> StateServiceClient<Channel> {
+        StateServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn view(&self) -> ViewServiceClient<Channel> {
+        ViewServiceClient::new(self.channel()).max_decoding_message_size(usize::MAX)
+    }
+}
