@@ -9,7 +9,7 @@ export default [
   { files: ['**/*.js'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },
   { files: ['**/*.mjs'], languageOptions: { globals: globals.node } },
   // They are joined with other code into one script, and name what they share in comments.
-  { files: ['src/mirror/page/*.js', 'src/rules/*.js', 'src/capture/forms/*.js'], languageOptions: { sourceType: 'script' } },
+  { files: ['chromium/src/**/*.js'], languageOptions: { sourceType: 'script' } },
   // Their top-level names are for the test scripts that follow them.
   {
     files: ['tests/browser/support/prelude.js', 'tests/browser/inspector/user.js'],

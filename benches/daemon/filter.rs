@@ -5,7 +5,8 @@ use std::process::Stdio;
 use anyhow::Context;
 use storage::{Catalog, Extents};
 use tokio::process::Command;
-use wiremirror::model::{Body, Header, Side, event::Kind};
+use wiremirror::model::event::Kind;
+use wiremirror::model::{Body, Header, Side};
 
 use crate::support::{Daemon, median, timed, wiremirror};
 

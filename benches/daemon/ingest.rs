@@ -2,7 +2,8 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use wiremirror::api::v1::{self, subscribe_response::Kind};
+use wiremirror::api::v1::subscribe_response::Kind;
+use wiremirror::api::v1::{self};
 
 use crate::support::{CHROMIUM, Daemon, Site, median, timed, wiremirror};
 use crate::{REQUESTS, stand_in};

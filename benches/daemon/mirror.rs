@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use chromium::internals::{Cdp, SessionId, Transport};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use wiremirror::api::v1::{self, create_session_request::Browser, dom_change::Kind, node_query::By};
-use wiremirror::cdp::{Cdp, SessionId, Transport};
+use wiremirror::api::v1::create_session_request::Browser;
+use wiremirror::api::v1::dom_change::Kind;
+use wiremirror::api::v1::node_query::By;
+use wiremirror::api::v1::{self};
 use wiremirror::tree::LiveTree;
 
 use crate::support::{Daemon, median, timed, wiremirror};

@@ -1,9 +1,11 @@
 //! A 64 KiB read anywhere in a 1 GiB body, against a health call.
 
 use storage::{Catalog, Extents};
-use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_client::HealthClient;
 use wiremirror::api::v1::ReadBodyRequest;
-use wiremirror::model::{Body, Exchange, Response, event::Kind};
+use wiremirror::model::event::Kind;
+use wiremirror::model::{Body, Exchange, Response};
 
 use crate::support::{Daemon, median, timed, wiremirror};
 

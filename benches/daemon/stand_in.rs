@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
+use chromium::internals::cbor;
 use serde_json::{Value, json};
-use wiremirror::cdp::cbor;
 
 /// Set to the recording's folder when the daemon starts this program as its browser.
 pub const RECORDING: &str = "WIREMIRROR_BENCH_RECORDING";

@@ -1,7 +1,8 @@
 //! 100 subscribers on connections of their own, one of which reads nothing until the end.
 
 use tonic::Streaming;
-use wiremirror::api::v1::{SubscribeRequest, SubscribeResponse, subscribe_response::Kind};
+use wiremirror::api::v1::subscribe_response::Kind;
+use wiremirror::api::v1::{SubscribeRequest, SubscribeResponse};
 
 use crate::REQUESTS;
 use crate::support::{Daemon, Site, connect, wiremirror};

@@ -4,9 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::{bail, ensure};
 use futures::TryStreamExt;
-use wiremirror::api::by_json::JsonSession;
-use wiremirror::api::v1::{self, subscribe_response::Kind as Said};
-use wiremirror::model::{Exchange, Side, Source, body::State, event::Kind};
+use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::{self};
+use wiremirror::by_json::JsonSession;
+use wiremirror::model::body::State;
+use wiremirror::model::event::Kind;
+use wiremirror::model::{Exchange, Side, Source};
 
 use crate::support::site::Item;
 

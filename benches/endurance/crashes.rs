@@ -6,7 +6,9 @@ use anyhow::{Context, ensure};
 use futures::TryFutureExt;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
-use wiremirror::api::v1::{self, launch::NetLog, subscribe_response::Kind as Said};
+use wiremirror::api::v1::launch::NetLog;
+use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::{self};
 use wiremirror::model::event::Kind;
 
 use crate::audit::Audit;

@@ -2,8 +2,11 @@
 
 use anyhow::{Context, ensure};
 use serde_json::json;
-use wiremirror::api::v1::{self, launch::NetLog, subscribe_response::Kind as Said};
-use wiremirror::model::{Side, body::State};
+use wiremirror::api::v1::launch::NetLog;
+use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::{self};
+use wiremirror::model::Side;
+use wiremirror::model::body::State;
 
 use crate::audit::Audit;
 use crate::support::site::Item;

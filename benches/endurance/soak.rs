@@ -3,7 +3,9 @@
 use anyhow::{Context, ensure};
 use serde_json::json;
 use wiremirror::api::Client;
-use wiremirror::api::v1::{self, launch::NetLog, subscribe_response::Kind as Said};
+use wiremirror::api::v1::launch::NetLog;
+use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::{self};
 use wiremirror::model::event::Kind;
 use wiremirror::tree::LiveTree;
 

@@ -9,8 +9,8 @@ use rustix::process::Pid;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
-use wiremirror::api::by_json::JsonSession;
 use wiremirror::api::{Client, v1};
+use wiremirror::by_json::JsonSession;
 
 use super::Site;
 

@@ -3,12 +3,6 @@
 use std::io;
 use std::time::Duration;
 
-use tonic::Status;
-use tonic::body::Body;
-use tonic::transport::{ClientTlsConfig, Endpoint};
-use tower::{BoxError, ServiceExt};
-
-use crate::DaemonUrl;
 use proto::Channel;
 use proto::v1::action_service_client::ActionServiceClient;
 use proto::v1::capture_service_client::CaptureServiceClient;
@@ -20,6 +14,12 @@ use proto::v1::rule_service_client::RuleServiceClient;
 use proto::v1::session_service_client::SessionServiceClient;
 use proto::v1::state_service_client::StateServiceClient;
 use proto::v1::view_service_client::ViewServiceClient;
+use tonic::Status;
+use tonic::body::Body;
+use tonic::transport::{ClientTlsConfig, Endpoint};
+use tower::{BoxError, ServiceExt};
+
+use crate::DaemonUrl;
 
 /// Wide enough that a body's chunk is one frame, and is never held up by flow control.
 const WINDOW: u32 = 4 << 20;

@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use url::{Host, Url};
-
 use util::address;
 
 #[derive(Debug, PartialEq, thiserror::Error)]

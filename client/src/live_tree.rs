@@ -1,11 +1,12 @@
 //! A tree that follows a page through the API.
 
+use proto::tree::Tree;
+use proto::v1::dom_change::Kind;
+use proto::v1::node_query::By;
+use proto::v1::{self, DomBatch, MirrorAnswer};
 use tonic::{Status, Streaming};
 
 use crate::Client;
-use proto::tree::Tree;
-use proto::v1::dom_change::Kind;
-use proto::v1::{self, DomBatch, MirrorAnswer, node_query::By};
 
 /// ```no_run
 /// # async fn example(client: wiremirror_client::Client) -> Result<(), tonic::Status> {

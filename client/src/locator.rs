@@ -1,9 +1,8 @@
 //! Locators as people and models write them.
 
-use tonic::Status;
-
 use proto::v1::locator::By;
 use proto::{Reason, v1};
+use tonic::Status;
 
 pub fn parse(text: &str, all_frames: bool) -> Result<v1::Locator, Status> {
     let mut name = "";

@@ -1,9 +1,9 @@
 //! The browser's pipe: framing, and decoding as any value and as the events of capture.
 #![no_main]
 
+use chromium::internals::protocol::{DataReceived, ExtraInfo, RequestWillBeSent, ResponseReceived};
+use chromium::internals::{Framer, Incoming, cbor};
 use serde_json::Value;
-use wiremirror::capture::protocol::{DataReceived, ExtraInfo, RequestWillBeSent, ResponseReceived};
-use wiremirror::cdp::{Framer, Incoming, cbor};
 
 fn written(value: &Value) -> Vec<u8> {
     let mut bytes = Vec::new();

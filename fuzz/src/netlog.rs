@@ -3,8 +3,8 @@
 
 use std::time::Instant;
 
-use wiremirror::capture::assembler::Assembler;
-use wiremirror::capture::netlog::{Line, Mode, Parser};
+use chromium::internals::assembler::Assembler;
+use chromium::internals::netlog::{Line, Mode, Parser};
 
 fn lines(log: &[u8], piece: usize) -> Vec<Line> {
     let (mut parser, mut lines) = (Parser::default(), Vec::new());

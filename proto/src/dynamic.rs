@@ -8,9 +8,8 @@ use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::metadata::MetadataMap;
 use tonic::{Request, Status};
 
-use crate::Channel;
-use crate::Reason;
 use crate::json::{self, POOL};
+use crate::{Channel, Reason};
 
 type Texts = BoxStream<'static, Result<String, Status>>;
 

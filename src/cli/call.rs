@@ -2,14 +2,12 @@
 
 use std::io::{self, Write};
 
+use client::Client;
 use futures::{StreamExt, TryStreamExt};
+use proto::{Reason, dynamic, reason_of};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 use super::render;
-use crate::api::Client;
-use crate::api::Reason;
-use crate::api::dynamic;
-use crate::api::reason_of;
 
 #[derive(clap::Args)]
 pub struct Args {

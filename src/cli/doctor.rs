@@ -5,12 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use client::Client;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{launch, render};
-use crate::api::Client;
-use crate::api::by_json::{JsonSession, items};
+use crate::by_json::{JsonSession, items};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const BODY_PATIENCE: Duration = Duration::from_secs(5);

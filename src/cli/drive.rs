@@ -5,18 +5,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
-
-use super::output::Output;
-use super::{Which, render};
-use crate::api::Client;
-use crate::api::dynamic;
-use crate::api::locator::parse as locator;
-use proto::v1;
+use client::Client;
+use client::locator::parse as locator;
 use proto::v1::action::{self, Kind};
 use proto::v1::action_service_client::ActionServiceClient;
 use proto::v1::observe_request::Form;
 use proto::v1::screenshot_request::Of;
 use proto::v1::state_service_client::StateServiceClient;
+use proto::{dynamic, v1};
+
+use super::output::Output;
+use super::{Which, render};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -4,14 +4,16 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use client::Client;
 use futures::StreamExt;
+use proto::model::Event;
+use proto::model::event::Kind;
+use proto::v1::subscribe_response::Kind as Said;
+use proto::v1::{self};
 use tokio::io::AsyncWriteExt;
 use tonic::Streaming;
 
 use super::{Which, render};
-use crate::api::Client;
-use proto::model::{Event, event::Kind};
-use proto::v1::{self, subscribe_response::Kind as Said};
 
 /// Lines are printed in bursts this far apart, which costs far less than a wake-up for each.
 const PRINT_EVERY: Duration = Duration::from_millis(25);

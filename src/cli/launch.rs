@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use client::Client;
+use proto::v1::create_session_request::Browser;
+use proto::v1::{self};
 use tonic::Streaming;
 
 use super::proxy;
-use crate::api::Client;
-use proto::v1::{self, create_session_request::Browser};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -1,13 +1,13 @@
 //! `wiremirror mcp`.
 
+use client::Client;
+use proto::v1;
 use rmcp::ServiceExt;
 
 use super::launch;
 use super::signals::Interrupts;
-use crate::api::Client;
-use crate::api::by_json::JsonSession;
+use crate::by_json::JsonSession;
 use crate::mcp::Server;
-use proto::v1;
 
 #[derive(clap::Args)]
 #[group(skip)]

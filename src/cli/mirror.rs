@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use client::{Client, LiveTree};
+use proto::v1;
+
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{launch, outline, render};
-use crate::api::Client;
-use client::LiveTree;
-use proto::v1;
 
 /// A page that is stuck must not keep the tree that we have from being written.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(3);
@@ -42,7 +42,7 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
-    args.url.as_deref().map(crate::session::parse_url).transpose()?;
+    args.url.as_deref().map(engine::parse_url).transpose()?;
     let output = args.out.as_deref().map(Output::check).transpose()?;
     let mut request = v1::MirrorRequest {
         page_id: args.page.unwrap_or_default(),

@@ -36,9 +36,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
-
-use crate::api::Client;
-use crate::api::Services;
+use client::Client;
+use server::Services;
 
 /// Records every exchange of a real Chromium.
 #[derive(Parser)]

@@ -6,14 +6,14 @@ use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::Context;
+use client::Client;
+use proto::v1;
+use server::daemon::{self, Daemon};
 
 use super::connect::{self, Connection};
 use super::launch;
 use super::output::Output;
 use super::signals::Interrupts;
-use crate::api::Client;
-use crate::daemon::{self, Daemon};
-use proto::v1;
 
 #[derive(clap::Args)]
 pub struct Args {

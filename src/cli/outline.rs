@@ -1,9 +1,10 @@
 //! A DOM tree and its changes as text for a terminal.
 
-use super::render::{count, plain, shortened};
 use proto::tree::{COMMENT, DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, Tree};
 use proto::v1::dom_change::{Kind, Reset};
 use proto::v1::{FormState, Node};
+
+use super::render::{count, plain, shortened};
 
 const LONGEST_VALUE: usize = 80;
 /// Deeper nodes are indented no further.

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::Context;
-
-use super::{Which, render};
-use crate::api::Client;
+use client::Client;
 use proto::v1;
 use util::address;
+
+use super::{Which, render};
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::bail;
+use client::Client;
+use proto::model::body::State;
+use proto::model::event::Kind;
+use proto::v1;
 
 use super::{Which, render};
-use crate::api::Client;
-use proto::model::{body::State, event::Kind};
-use proto::v1;
 
 #[derive(clap::Subcommand)]
 #[group(skip)]

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use client::Client;
+use proto::model::Event;
+use proto::model::event::Kind;
+use proto::v1::{self, WaitUntil};
+use proto::{Reason, reason_of};
 use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{follow, launch, render, rules, transfer};
-use crate::api::Client;
-use crate::api::Reason;
-use crate::api::reason_of;
-use proto::model::{Event, event::Kind};
-use proto::v1::{self, WaitUntil};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,7 +89,7 @@ pub async fn record(
     let mut interrupts = Interrupts::catch()?;
     let mut rules = args.rules.load()?;
     rules.rules.extend(last_rule);
-    url.as_deref().map(crate::session::parse_url).transpose()?;
+    url.as_deref().map(engine::parse_url).transpose()?;
     let idle_timeout = args.idle_timeout.map(TryInto::try_into).transpose().context("--idle-timeout is too long")?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
     let (session_id, events) = launch::start(client, args.launch.request(url.as_deref())?).await?;

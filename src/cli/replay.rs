@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use client::Client;
+use proto::model::{Exchange, Miss};
+use proto::v1::rule::Action;
+use proto::v1::{self};
+use traffic::redact;
 
 use super::{record, render, transfer};
-use crate::api::Client;
-use proto::model::{Exchange, Miss};
-use proto::v1::{self, rule::Action};
-use traffic::redact;
 
 /// The summary lists this many kinds of miss.
 const MOST_LISTED: usize = 20;

@@ -4,11 +4,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use client::Client;
+use proto::v1::blocklist::{FilterList, filter_list};
+use proto::v1::content::Source;
+use proto::v1::rule::Action;
+use proto::v1::{self};
 
 use super::{Which, render};
-use crate::api::Client;
-use proto::v1::blocklist::{FilterList, filter_list};
-use proto::v1::{self, content::Source, rule::Action};
 
 #[derive(clap::Args)]
 #[group(skip)]

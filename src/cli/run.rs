@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
+use client::Client;
+use proto::v1;
+use proto::v1::action_service_client::ActionServiceClient;
 use serde_json::{Value, json};
 
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{files, launch, render, rules};
-use crate::api::Client;
-use crate::api::by_json::JsonSession;
+use crate::by_json::JsonSession;
 use crate::flow::{self, Hidden, Run, Withheld};
-use proto::v1;
-use proto::v1::action_service_client::ActionServiceClient;
 
 /// The page may be what has hung.
 const LAST_LOOK: Duration = Duration::from_secs(10);

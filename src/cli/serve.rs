@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::signals::Interrupts;
-use crate::daemon::{Daemon, Options};
+use server::daemon::{Daemon, Options};
 use util::address;
+
+use super::signals::Interrupts;
 
 #[derive(clap::Args)]
 pub struct Args {

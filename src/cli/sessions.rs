@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::bail;
-
-use super::{Which, render};
-use crate::api::Client;
+use client::Client;
 use proto::v1;
 use storage::{Candidate, Candidates};
+
+use super::{Which, render};
 
 #[derive(clap::Subcommand)]
 #[group(skip)]

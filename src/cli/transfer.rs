@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
+use client::Client;
 use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use proto::v1::export_request::Format;
+use proto::v1::{self};
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
 use super::output::Output;
 use super::signals::Interrupts;
 use super::{Which, render};
-use crate::api::Client;
-use proto::v1::{self, export_request::Format};
 
 /// Quicker work shows no progress bar.
 const SHOW_PROGRESS_AFTER: Duration = Duration::from_millis(500);

@@ -1,12 +1,13 @@
 //! Everything that can be known of a flow before a browser starts.
 
 use anyhow::{Context, bail, ensure};
+use client::locator;
+use engine::parse_url;
+use proto::v1;
+use proto::v1::flow::extract::Source;
+use proto::v1::flow::step::Kind;
 
 use super::totp;
-use crate::api::locator;
-use crate::session::parse_url;
-use proto::v1;
-use proto::v1::flow::{extract::Source, step::Kind};
 
 pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
     parse_url(&flow.url).context("url")?;

@@ -8,16 +8,18 @@ mod variables;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
+use proto::model::{Exchange, body};
+use proto::v1::flow::extract::Source;
+use proto::v1::flow::step::Kind;
+use proto::v1::flow::{Extract, Login};
+use proto::v1::{self, Flow};
 use serde_json::{Map, Value, json};
+use traffic::pattern::Patterns;
 
 pub use self::check::check;
 pub use self::schema::schema;
 pub use self::variables::{Hidden, Withheld, expand};
-use crate::api::by_json::{self, JsonSession, items, to_value};
-use proto::model::{Exchange, body};
-use proto::v1::flow::{Extract, Login, extract::Source, step::Kind};
-use proto::v1::{self, Flow};
-use traffic::pattern::Patterns;
+use crate::by_json::{self, JsonSession, items, to_value};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_millis(100);

@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::Context;
+use proto::{dynamic, v1};
 use regex::{Captures, Regex};
 use serde_json::Value;
-
-use crate::api::by_json::{self, each_text};
-use crate::api::dynamic;
-use proto::v1;
 use traffic::redact::{self, MARK, Secrets};
+
+use crate::by_json::{self, each_text};
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("the pattern is valid"));
 

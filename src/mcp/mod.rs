@@ -7,6 +7,7 @@ mod traffic;
 
 use std::time::Duration;
 
+use proto::{Reason, reason_of};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
@@ -18,9 +19,7 @@ use tonic::{Code, Status};
 
 use self::privacy::Privacy;
 use self::tools::Tool;
-use crate::api::Reason;
-use crate::api::by_json::JsonSession;
-use crate::api::reason_of;
+use crate::by_json::JsonSession;
 
 /// Bytes of content in an answer.
 const BUDGET: usize = 16_000;

@@ -1,15 +1,15 @@
 //! The tools that act on a page or read it.
 
+use proto::Reason;
+use proto::model::Side;
 use serde_json::{Value, json};
 use tonic::Status;
+use traffic::redact::Format;
 
 use super::tools::{Form, Tool};
 use super::traffic::line;
 use super::{BUDGET, Browser, part};
-use crate::api::Reason;
-use crate::api::by_json::{items, target};
-use proto::model::Side;
-use traffic::redact::Format;
+use crate::by_json::{items, target};
 
 const LISTED: usize = 30;
 

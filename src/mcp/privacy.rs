@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use proto::model::event::Kind;
+use proto::model::{Exchange, Message, Side};
+use proto::v1::{self, subscribe_response};
 use serde_json::{Value, json};
 use tonic::Status;
+use traffic::redact::{self, Format, INSPECTION_LIMIT, Redactor};
 
 use super::Browser;
 use super::page::text;
-use crate::api::by_json::{each_text, items};
-use proto::model::{Exchange, Message, Side, event::Kind};
-use proto::v1::{self, subscribe_response};
-use traffic::redact::{self, Format, INSPECTION_LIMIT, Redactor};
+use crate::by_json::{each_text, items};
 
 /// A larger script is a library, which is not worth reading at every page load. `read_body` still reads it.
 const LARGEST_SCRIPT: u64 = 256 << 10;

@@ -79,5 +79,5 @@ pub fn descriptions() -> serde_json::Result<Vec<rmcp::model::Tool>> {
         let (name, input) = (&tool["properties"]["name"]["const"], &tool["properties"]["arguments"]);
         serde_json::from_value(json!({ "name": name, "description": tool["description"], "inputSchema": input }))
     };
-    crate::api::by_json::items(&schema["oneOf"]).iter().map(describe).collect()
+    crate::by_json::items(&schema["oneOf"]).iter().map(describe).collect()
 }

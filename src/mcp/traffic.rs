@@ -1,16 +1,15 @@
 //! The tools that read traffic or change it.
 
+use proto::model::{Exchange, Side, body};
+use proto::{Reason, v1};
 use serde_json::{Value, json};
 use tonic::Status;
+use traffic::redact::{self, Format, INSPECTION_LIMIT};
 
 use super::page::text;
 use super::tools::Tool;
 use super::{Browser, part};
-use crate::api::Reason;
-use crate::api::by_json::{items, to_value};
-use proto::model::{Exchange, Side, body};
-use proto::v1;
-use traffic::redact::{self, Format, INSPECTION_LIMIT};
+use crate::by_json::{items, to_value};
 
 /// Cuts a long URL, so the secrets in `exchange` must be hidden already.
 pub(super) fn line(exchange: &Value) -> String {

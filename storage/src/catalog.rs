@@ -6,17 +6,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::Candidate;
-use crate::Error;
-use crate::Progress;
-use crate::Result;
-use crate::Store;
-use crate::Writer;
-use crate::bodies;
 use crate::error::At;
 use crate::index::{self, Index};
-use crate::recovery;
 use crate::store::Access;
+use crate::{Candidate, Error, Progress, Result, Store, Writer, bodies, recovery};
 
 /// The newest format that this version reads, and the one that it writes.
 pub const FORMAT: u32 = 1;

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use bytes::Buf;
 use prost::Message as _;
+use proto::model::Totals;
+use proto::model::event::Kind;
 
-use crate::Extent;
-use crate::Result;
 use crate::error::At;
 use crate::log::{Entry, Place};
-use proto::model::{Totals, event::Kind};
+use crate::{Extent, Result};
 
 pub(crate) const FOLDER: &str = "index";
 const COVERS: &str = "covers";

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::Extent;
-use crate::Result;
 use crate::index::Index;
+use crate::{Extent, Result};
 
 /// The index takes memory for each key that it has ever held, which smaller bodies are not worth.
 const INDEXED_FROM: u64 = 16 << 10;

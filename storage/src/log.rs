@@ -6,11 +6,9 @@ use std::os::unix::fs::FileExt;
 
 use bytes::{Buf, Bytes};
 use prost::Message as _;
-
-use crate::Error;
-use crate::Extent;
-use crate::Result;
 use proto::model::{Event, Exchange, Header, Initiator, Message, Side, Tls, event};
+
+use crate::{Error, Extent, Result};
 
 pub(crate) const FILE: &str = "events.log";
 const PREFIX: usize = 8;

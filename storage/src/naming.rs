@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use crate::Catalog;
-use crate::Error;
-use crate::Result;
+use crate::{Catalog, Error, Result};
 
 /// An error lists this many sessions at most, so that it fits in a gRPC status.
 const LISTED: usize = 6;

@@ -4,19 +4,13 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::Cursor;
-use crate::Error;
-use crate::Extent;
-use crate::Extents;
-use crate::Manifest;
-use crate::Result;
-use crate::Store;
-use crate::Writer;
+use proto::model::event::Kind;
+use proto::model::{Body, Loss, Side, body};
+
 use crate::bodies::{self, segment_path};
 use crate::error::At;
-use crate::log;
 use crate::store::Access;
-use proto::model::{Body, Loss, Side, body, event::Kind};
+use crate::{Cursor, Error, Extent, Extents, Manifest, Result, Store, Writer, log};
 
 const INTERRUPTED: &str = "the recording was interrupted";
 const CUT_OFF: &str = "the store's file was cut off";

@@ -6,18 +6,13 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::BodyReader;
-use crate::Cursor;
-use crate::Entry;
-use crate::Error;
-use crate::Extent;
-use crate::Manifest;
-use crate::Result;
+use proto::model::event::Kind;
+use proto::model::{Loss, Side, Totals, Visit, body};
+
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::error::At;
 use crate::index::{Index, Places};
-use crate::log;
-use proto::model::{Loss, Side, Totals, Visit, body, event::Kind};
+use crate::{BodyReader, Cursor, Entry, Error, Extent, Manifest, Result, log};
 
 /// How far the log has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]

@@ -6,19 +6,15 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
-use crate::Entry;
-use crate::Error;
-use crate::Extent;
-use crate::Extents;
-use crate::Progress;
-use crate::Result;
-use crate::Store;
+use proto::model::Event;
+use proto::model::event::Kind;
+
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::catalog::private_file;
 use crate::error::At;
 use crate::known::KnownBodies;
 use crate::log::{self, Place};
-use proto::model::{Event, event::Kind};
+use crate::{Entry, Error, Extent, Extents, Progress, Result, Store};
 
 /// Bodies are refused below this much free space, so that the log can go on saying so.
 const DISK_RESERVE: u64 = 64 << 20;

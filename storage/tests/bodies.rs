@@ -3,7 +3,9 @@ mod common;
 use std::io::{Read, Seek, SeekFrom};
 
 use common::*;
-use proto::model::{Exchange, Request, Side, body::State, event::Kind};
+use proto::model::body::State;
+use proto::model::event::Kind;
+use proto::model::{Exchange, Request, Side};
 use wiremirror_storage::Extents;
 
 #[test]

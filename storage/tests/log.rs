@@ -3,7 +3,8 @@ mod common;
 use common::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use proto::model::{Body, Header, Headers, Loss, Message, Request, event::Kind};
+use proto::model::event::Kind;
+use proto::model::{Body, Header, Headers, Loss, Message, Request};
 use wiremirror_storage::{Cursor, Extents, Store};
 
 fn drain(store: &Store, cursor: &mut Cursor) -> Vec<u64> {

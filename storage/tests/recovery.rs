@@ -3,7 +3,9 @@ mod common;
 use std::fs;
 
 use common::*;
-use proto::model::{Body, Message, Side, body::State, event::Kind};
+use proto::model::body::State;
+use proto::model::event::Kind;
+use proto::model::{Body, Message, Side};
 use wiremirror_storage::Extents;
 
 #[test]

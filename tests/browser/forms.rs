@@ -1,7 +1,8 @@
 //! Forms that navigate with files in them, whose bodies the browser does not show.
 
 use serde_json::json;
-use wiremirror::model::{Side, body::State};
+use wiremirror::model::Side;
+use wiremirror::model::body::State;
 
 use crate::support::{Recording, Reply, Stage, noise, page, page_with, record, record_with, redirect, typed};
 

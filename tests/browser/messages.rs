@@ -1,6 +1,7 @@
 //! WebSocket messages and server-sent events.
 
-use wiremirror::model::{Side, message::Kind};
+use wiremirror::model::Side;
+use wiremirror::model::message::Kind;
 
 use crate::support::{page, record, script, status, typed};
 

@@ -1,7 +1,8 @@
 //! Responses that the browser shows through a viewer, or whose end the page does not report.
 
 use serde_json::json;
-use wiremirror::model::{Side, body::State};
+use wiremirror::model::Side;
+use wiremirror::model::body::State;
 
 use crate::support::{Origin, Recorder, Recording, Reply, Sandbox, Stage, noise, page, patiently, typed};
 

@@ -1,9 +1,8 @@
 //! A captured request as a curl command for a POSIX shell.
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use url::{Position, Url};
-
 use proto::model::{Body, Exchange, Header, Side, body, headers};
+use url::{Position, Url};
 
 /// Linux refuses an argument over 128 KiB, while `printf` is built into the shell.
 const LONGEST_BODY_ARGUMENT: usize = 64 << 10;
@@ -151,9 +150,9 @@ mod tests {
     use std::process::{Command, Stdio};
 
     use proptest::prelude::*;
+    use proto::model::{Headers, Request};
 
     use super::*;
-    use proto::model::{Headers, Request};
 
     fn exchange(method: &str, url: &str, headers: &[(&str, &str)], body: Option<Body>) -> Exchange {
         let entries = headers.iter().map(|&(name, value)| Header::new(name, value)).collect();

@@ -3,5 +3,6 @@
 pub mod curl;
 pub mod filter;
 pub mod har;
+pub mod headers;
 pub mod pattern;
 pub mod redact;

@@ -4,7 +4,8 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use proto::model::{Body, Exchange, Response, Side, body, event::Kind};
+use proto::model::event::Kind;
+use proto::model::{Body, Exchange, Response, Side, body};
 use wiremirror_storage::{Catalog, Extent, Extents, Store, Writer};
 
 pub struct Session {

@@ -1,7 +1,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 use wiremirror::api::v1::{ReadBodyRequest, SubscribeRequest};
-use wiremirror::model::{Body, event::Kind};
+use wiremirror::model::Body;
+use wiremirror::model::event::Kind;
 
 use super::from_the_start;
 use crate::support::{Daemon, Origin, Sandbox, assert_reason, bytes, noise, page, patiently, text};

@@ -1,6 +1,9 @@
 use serde_json::json;
-use wiremirror::api::v1::{CaptureConfig, SubscribeRequest, capture_config::Bodies};
-use wiremirror::model::{Side, body::State, event::Kind};
+use wiremirror::api::v1::capture_config::Bodies;
+use wiremirror::api::v1::{CaptureConfig, SubscribeRequest};
+use wiremirror::model::Side;
+use wiremirror::model::body::State;
+use wiremirror::model::event::Kind;
 
 use super::from_the_start;
 use crate::support::{Daemon, Origin, Sandbox, assert_reason, generated, page, text};

@@ -1,6 +1,7 @@
 use serde_json::json;
+use wiremirror::api::v1::MirrorRequest;
 use wiremirror::api::v1::dom_change::Kind;
-use wiremirror::api::v1::{MirrorRequest, node_query::By};
+use wiremirror::api::v1::node_query::By;
 use wiremirror::tree::LiveTree;
 
 use super::{Stage, by_id, html, reveal, root, sketch, until};
@@ -101,8 +102,9 @@ async fn it_works_in_a_background_tab_and_while_paused_in_a_debugger() {
     until(&mut live, |tree| tree.get(x).unwrap().attribute("title").is_some()).await;
 
     let endpoint = stage.daemon.call("Session/GetSession", json!({})).await["cdpEndpoint"].take();
-    let (cdp, mut reader) =
-        wiremirror::cdp::Cdp::new(wiremirror::cdp::Transport::attach(endpoint.as_str().unwrap()).await.unwrap());
+    let (cdp, mut reader) = chromium::internals::Cdp::new(
+        chromium::internals::Transport::attach(endpoint.as_str().unwrap()).await.unwrap(),
+    );
     let frame_id = live.tree().root().unwrap().frame_id.clone();
     let pause = async {
         let attach = json!({"targetId": frame_id, "flatten": true});
@@ -113,7 +115,7 @@ async fn it_works_in_a_background_tab_and_while_paused_in_a_debugger() {
         cdp.send_raw(&session, "Runtime.evaluate", json!({"expression": "x.append('!'); debugger"}));
     };
     let paused = async {
-        while !matches!(reader.next().await.unwrap(), wiremirror::cdp::Incoming::Event(e) if e.method == "Debugger.paused")
+        while !matches!(reader.next().await.unwrap(), chromium::internals::Incoming::Event(e) if e.method == "Debugger.paused")
         {
         }
     };

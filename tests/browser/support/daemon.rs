@@ -5,9 +5,11 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Child;
 use tonic::Streaming;
-use wiremirror::api::v1::{self, subscribe_response::Kind as Said};
+use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::{self};
 use wiremirror::api::{Client, dynamic, reason_of};
-use wiremirror::model::{Event, Exchange, event::Kind};
+use wiremirror::model::event::Kind;
+use wiremirror::model::{Event, Exchange};
 
 use super::processes::{self, Process};
 use super::sandbox::Sandbox;

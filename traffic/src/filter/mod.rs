@@ -7,11 +7,11 @@ mod tests;
 
 use std::ops::RangeInclusive;
 
+use proto::model::{Exchange, Side, Source};
 use regex::bytes::Regex;
+use storage::{Entry, Store};
 
 pub use self::parse::Error;
-use proto::model::{Exchange, Side, Source};
-use storage::{Entry, Store};
 
 /// Terms that must all hold, the cheapest first.
 #[derive(Clone, Debug, Default)]

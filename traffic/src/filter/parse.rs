@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use proto::model::Side;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::{Field, Flag, Measure, Term, Test};
-use proto::model::Side;
 
 const LONGEST_FILTER: usize = 4096;
 const MOST_TERMS: usize = 64;

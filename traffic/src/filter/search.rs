@@ -1,7 +1,6 @@
 //! Searching a body of any size in bounded memory.
 
 use regex::bytes::Regex;
-
 use storage::BodyReader;
 
 pub const WINDOW: u64 = 4 << 20;

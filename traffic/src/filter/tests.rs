@@ -1,8 +1,9 @@
 use proptest::prelude::*;
+use proto::model::event::Kind;
+use proto::model::{Body, Header, Headers, Request, Response, Timings};
+use storage::{Catalog, Extents};
 
 use super::*;
-use proto::model::{Body, Header, Headers, Request, Response, Timings, event::Kind};
-use storage::{Catalog, Extents};
 
 fn store(folder: &std::path::Path) -> Store {
     let mut writer = Catalog::new(folder).create("").unwrap();

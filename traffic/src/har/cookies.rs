@@ -1,10 +1,10 @@
 //! The cookies of an exchange, read from its headers as leniently as a browser reads them.
 
 use prost_types::Timestamp;
+use proto::model::{Exchange, Side};
 use serde::Serialize;
 
 use super::fields;
-use proto::model::{Exchange, Side};
 
 #[derive(Serialize)]
 pub struct Cookie<'a> {

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
+use proto::model::{Exchange, Side, Source, body, headers};
+use storage::Entry;
+
 use super::json::Json;
 use super::payload::Payload;
 use super::{Error, Export, cookies, fields, revalidated};
 use crate::redact::{Format, content_type};
-use proto::model::{Exchange, Side, Source, body, headers};
-use storage::Entry;
 
 /// `params` repeats the text and is built in memory, so a larger form goes without.
 const PARAMS_LIMIT: u64 = 1 << 20;

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::net::IpAddr;
 
 use prost_types::Timestamp;
+use proto::model::{Connection, Exchange, Initiator, Side, Source, Timings, Tls, body};
 use serde::Serialize;
 
 use super::Error;
 use super::json::Json;
-use proto::model::{Connection, Exchange, Initiator, Side, Source, Timings, Tls, body};
 
 #[derive(Serialize)]
 pub struct Pair<'a> {

@@ -5,10 +5,9 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 
-use url::{Url, form_urlencoded};
-
 use proto::model::{Exchange, Side, Visit, headers};
 use storage::{Entry, Result, Store};
+use url::{Url, form_urlencoded};
 
 const REASON: &str = "a URL was cut down to its origin, since its page is not in this export";
 

@@ -2,12 +2,14 @@
 
 use std::io::Write;
 
+use proto::model::message::Kind;
+use proto::model::{Exchange, Message};
+use storage::Entry;
+
 use super::json::Json;
 use super::payload::Payload;
 use super::{Error, Export, fields};
 use crate::redact::Format;
-use proto::model::{Exchange, Message, message::Kind};
-use storage::Entry;
 
 impl Export<'_> {
     /// Returns when the WebSocket closed, for which Chrome's list has no item.

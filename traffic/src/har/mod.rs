@@ -16,13 +16,12 @@ mod tests;
 use std::collections::HashSet;
 use std::io;
 
-use serde_json::json;
-
 pub use import::{ImportError, read};
 use json::Json;
 use proto::model::Visit;
 pub use revalidated::update_headers;
 pub use selection::Selection;
+use serde_json::json;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::io::Write;
 
+use proto::model::body::State;
+use proto::model::{Body, Exchange, Message, Side, message};
+use storage::{BodyReader, Entry, Store};
+
 use super::Error;
 use super::json::Json;
 use crate::redact::{Format, INSPECTION_LIMIT, Redactor};
-use proto::model::{Body, Exchange, Message, Side, body::State, message};
-use storage::{BodyReader, Entry, Store};
 
 /// Small enough to stay in the CPU's cache, and a multiple of 3 so that base64 pieces join up.
 pub const PIECE: u64 = 96 << 10;

@@ -5,9 +5,10 @@
 
 use std::io::Write;
 
+use proto::model::{Exchange, Header, Side, Source, body};
+
 use super::json::Json;
 use super::{Error, Selection, fields};
-use proto::model::{Exchange, Header, Side, Source, body};
 
 /// What a browser adds to a request in order to revalidate. Playwright's requests never have these.
 const CONDITIONS: [&str; 4] = ["cache-control", "if-modified-since", "if-none-match", "pragma"];

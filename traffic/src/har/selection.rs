@@ -5,11 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use proto::model::{Exchange, Side, Source, Visit};
+use storage::{Entry, Result, Store};
+
 use super::left_out::LeftOut;
 use super::payload::Payload;
 use crate::redact::{self, Format, Redactor};
-use proto::model::{Exchange, Side, Source, Visit};
-use storage::{Entry, Result, Store};
 
 pub struct Selection<'a> {
     pub(super) store: &'a Store,

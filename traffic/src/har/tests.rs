@@ -2,13 +2,14 @@ use base64::prelude::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use prost_types::Timestamp;
+use proto::model::event::Kind;
+use proto::model::*;
 use serde_json::{Value, json};
+use storage::{Catalog, Extents, Writer};
 
 use super::payload::PIECE;
 use super::{Selection, write};
 use crate::redact::INSPECTION_LIMIT;
-use proto::model::{event::Kind, *};
-use storage::{Catalog, Extents, Writer};
 
 const START: Option<Timestamp> = Some(Timestamp { seconds: 1_700_000_000, nanos: 250_000_000 });
 

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use percent_encoding::percent_decode;
+use proto::model::Side;
 
 use super::names::{self, Kind};
 use super::scan::Scan;
 use super::values::Source;
 use super::{Format, MARK};
-use proto::model::Side;
 
 /// The words that may stand before a credential in `Authorization`.
 const SCHEMES: &str = "basic bearer digest negotiate ntlm token dpop";

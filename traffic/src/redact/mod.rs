@@ -22,11 +22,12 @@ mod values;
 
 use std::borrow::Cow;
 
+use proto::model::{Exchange, Message, Side, message};
+
 pub use self::names::{is_credential, is_credential_header};
 use self::scan::Scan;
 pub use self::secrets::Secrets;
 pub use self::values::could_be_credential;
-use proto::model::{Exchange, Message, Side, message};
 
 /// What stands in place of a value.
 pub const MARK: &str = "REDACTED";

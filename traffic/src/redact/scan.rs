@@ -4,10 +4,11 @@
 
 use std::ops::Range;
 
+use proto::model::Side;
+
 use super::names::{self, Kind};
 use super::values::{self, Source};
 use super::{Format, MARK, graphql, json, markup, urls};
-use proto::model::Side;
 
 /// How often URLs, JSON and the rest may wrap each other before what is left is replaced unread.
 const NESTING_LIMIT: u8 = 8;

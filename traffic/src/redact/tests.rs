@@ -2,10 +2,10 @@ use base64::prelude::*;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use proto::model::{Header, Headers, Miss, Request};
 use serde_json::{Value, json};
 
 use super::*;
-use proto::model::{Header, Headers, Miss, Request};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";

@@ -2,11 +2,13 @@
 
 use std::mem::take;
 
+use proto::model::body::State;
+use proto::model::{Body, Exchange, Side, Source};
+use storage::{Extents, Writer};
+
 use super::coding::{self, Decoded};
 use super::schema::{Content, Entry};
 use super::{Failure, form};
-use proto::model::{Body, Exchange, Side, Source, body::State};
-use storage::{Extents, Writer};
 
 pub type Described = (Body, Vec<u8>);
 

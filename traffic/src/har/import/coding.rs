@@ -4,12 +4,12 @@ use std::io::{self, Read};
 
 use data_encoding::HEXLOWER_PERMISSIVE;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use proto::model::Body;
 
 use super::Failure;
 use super::body::Described;
 use super::lenient::JsonString;
 use super::schema::Content;
-use proto::model::Body;
 
 /// A small file can unpack to any size, and a body is held in memory.
 const LARGEST_UNPACKED: u64 = 256 << 20;

@@ -1,14 +1,14 @@
 //! One HAR entry as an exchange, without its bodies and hops.
 
+use proto::model::{
+    CallFrame, Connection, Exchange, Header, Headers, Initiator, Request, Requester, Response, Source, Timings, Tls,
+    headers,
+};
 use serde_json::Value;
 
 use super::Failure;
 use super::lenient::{Json, Text};
 use super::schema::{self, Entry, Pair};
-use proto::model::{
-    CallFrame, Connection, Exchange, Header, Headers, Initiator, Request, Requester, Response, Source, Timings, Tls,
-    headers,
-};
 
 const FOREIGN_HEADERS: &str = "imported from a HAR, which does not say whether these are the wire's headers";
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use proto::model::{Body, Exchange, Side};
+
 use super::body::{Described, transcoded};
 use super::schema::Param;
-use proto::model::{Body, Exchange, Side};
 
 const REBUILT: &str = "rebuilt from the HAR's list of form fields";
 /// For a multipart form whose type names none.

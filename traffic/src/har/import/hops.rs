@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use proto::model::event::Kind;
+use proto::model::{Exchange, Side};
+use storage::Writer;
 use url::Url;
 
 use super::exchange::as_sent;
 use super::schema::Entry;
-use proto::model::{Exchange, Side, event::Kind};
-use storage::Writer;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Target {

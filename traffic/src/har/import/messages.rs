@@ -1,10 +1,11 @@
 //! The WebSocket messages and server-sent events of an entry.
 
 use prost_types::Timestamp;
+use proto::model::message::Kind;
+use proto::model::{Message, event};
+use storage::{Extents, Writer};
 
 use super::{Failure, body, coding, schema};
-use proto::model::{Message, event, message::Kind};
-use storage::{Extents, Writer};
 
 /// `record.proto` has a larger payload stored like a body.
 const INLINE_LIMIT: usize = 64 << 10;

@@ -21,7 +21,8 @@ use std::collections::HashMap;
 use std::io;
 
 use hops::Hops;
-use proto::model::{Loss, Visit, event::Kind};
+use proto::model::event::Kind;
+use proto::model::{Loss, Visit};
 use storage::{Extents, Writer};
 
 /// An entry is held in memory while it is converted.

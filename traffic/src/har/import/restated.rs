@@ -4,9 +4,9 @@
 use std::collections::HashSet;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use proto::model::{Exchange, Header, Side};
 
 use super::schema::{Cookie, Entry, Pair};
-use proto::model::{Exchange, Header, Side};
 
 /// `%` is left alone, since many tools list parameters still encoded.
 const NOT_IN_PARAMETER: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'&').add(b'+').add(b'=');

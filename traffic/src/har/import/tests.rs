@@ -1,13 +1,15 @@
 use std::io::Read;
 
 use prost_types::Timestamp;
+use proto::model::body::State;
+use proto::model::event::Kind;
+use proto::model::*;
 use serde_json::{Value, json};
+use storage::{Catalog, Extents, Store, Writer};
 use tempfile::TempDir;
 
 use super::{read, read_limited};
 use crate::har::{Selection, write};
-use proto::model::{body::State, event::Kind, *};
-use storage::{Catalog, Extents, Store, Writer};
 
 const TIME: Option<Timestamp> = Some(Timestamp { seconds: 1_700_000_000, nanos: 123_000_000 });
 

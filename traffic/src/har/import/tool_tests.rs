@@ -4,10 +4,11 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use data_encoding::HEXLOWER;
+use proto::model::body::State;
+use proto::model::{Exchange, Side, Source};
 use serde_json::{Value, json};
 
 use super::tests::{body, exchange, har, import};
-use proto::model::{Exchange, Side, Source, body::State};
 
 struct Imported {
     exchange: Exchange,

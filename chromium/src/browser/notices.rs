@@ -1,0 +1,72 @@
+//! Console messages, errors, dialogs, new tabs and downloads, as entries of the log.
+
+use proto::model::Notice;
+use proto::model::notice::Kind;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Browser;
+use crate::cdp::{Event, Targets};
+
+const LONGEST_TEXT: usize = 16 << 10;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Said {
+    r#type: String,
+    url: String,
+    #[serde(alias = "message", alias = "suggestedFilename")]
+    text: String,
+    args: Vec<Said>,
+    value: Option<Value>,
+    description: Option<String>,
+    #[serde(alias = "exceptionDetails", alias = "exception")]
+    inner: Option<Box<Said>>,
+}
+
+impl Said {
+    fn words(&self) -> String {
+        match (&self.inner, &self.value, &self.description) {
+            (Some(inner), ..) => inner.words(),
+            (_, Some(Value::String(text)), _) | (_, None, Some(text)) => text.clone(),
+            (_, Some(value), _) => value.to_string(),
+            _ if self.args.is_empty() => self.text.clone(),
+            _ => self.args.iter().map(Self::words).collect::<Vec<_>>().join(" "),
+        }
+    }
+}
+
+pub(super) fn notice_of(event: &Event, targets: &Targets) -> Option<Notice> {
+    let kind = match event.method.as_str() {
+        "Runtime.consoleAPICalled" => Kind::Console,
+        "Runtime.exceptionThrown" => Kind::Error,
+        "Page.javascriptDialogOpening" => Kind::Dialog,
+        "Page.windowOpen" => Kind::NewTab,
+        "Page.downloadWillBegin" => Kind::Download,
+        _ => return None,
+    };
+    let said: Said = event.params.parse().ok()?;
+    Some(Notice {
+        kind: kind.into(),
+        time: Some(std::time::SystemTime::now().into()),
+        page_id: targets.get(&event.session)?.page_id().to_owned(),
+        text: said.words().chars().take(LONGEST_TEXT).collect(),
+        level: said.r#type,
+        url: said.url,
+    })
+}
+
+impl Browser {
+    /// Not done unasked: it needs the Runtime domain, which pages can detect and which slows them.
+    pub fn listen_to_consoles(&self) {
+        self.0.hears_consoles.get_or_init(|| {
+            let cdp = self.cdp().clone();
+            let listen = move |target: &crate::cdp::Target| {
+                if target.has_documents() {
+                    cdp.send_raw(&target.session, "Runtime.enable", json!({}));
+                }
+            };
+            self.targets().apply("console", true, listen);
+        });
+    }
+}

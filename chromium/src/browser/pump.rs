@@ -1,0 +1,323 @@
+//! The task that owns a session: it feeds both taps to the recorder, from start to end.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use storage::Catalog;
+use tokio::sync::{mpsc, oneshot, watch};
+use wire::Relay;
+
+use super::dialogs::Dialogs;
+use super::{Browser, BrowserSource, Config, Controls, End, Error, Handle, Job, Status};
+use crate::capture::netlog::Mode;
+use crate::capture::{Keeper, Recorder, Taps};
+use crate::cdp::protocol::browser::{
+    CloseParams, GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
+};
+use crate::cdp::{self, Cdp, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
+use crate::launch::{self, LogPipe, Process};
+
+const START_PATIENCE: Duration = Duration::from_secs(30);
+/// A browser that has hung cannot hold up a stop for longer than this.
+const STOP_SILENCE: Duration = Duration::from_secs(10);
+/// The most messages handled between two writes to the store.
+const BATCH: usize = 1024;
+/// Longer naps saved no more CPU.
+const NAP: Duration = Duration::from_millis(8);
+const STOPPED: &str = "stopped";
+
+struct Pump {
+    cdp: Cdp,
+    reader: Reader,
+    targets: Targets,
+    recorder: Recorder,
+    browser: Option<Process>,
+    relay: Option<Arc<Relay>>,
+    netlog: Option<LogPipe>,
+    headed: bool,
+    dialogs: Dialogs,
+    status: watch::Sender<Status>,
+}
+
+/// Why the pump's loop ended.
+enum Exit {
+    Stopped,
+    LastPageClosed,
+    Disconnected(cdp::Error),
+    Failed(String),
+}
+
+pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::Sender<Result<Browser, Error>>) {
+    let connected = tokio::select! {
+        connected = Pump::connect(&config, &catalog) => connected,
+        () = started.closed() => return,
+    };
+    let mut pump = match connected {
+        Ok(pump) => pump,
+        Err(error) => return drop(started.send(Err(error))),
+    };
+    let controls = Controls::default();
+    let (jobs, queued_jobs) = mpsc::unbounded_channel();
+    let session = Browser(Arc::new(Handle {
+        store: pump.recorder.keeper().writer.store().clone(),
+        process_id: pump.browser.as_ref().and_then(Process::process_id),
+        cdp_endpoint: pump.browser.as_ref().and_then(Process::debugging_endpoint),
+        jobs,
+        cdp: pump.cdp.clone(),
+        targets: pump.targets.clone(),
+        status: pump.status.subscribe(),
+        controls: controls.clone(),
+        touches: pump.recorder.keeper().touches.clone(),
+        runtime: tokio::runtime::Handle::current(),
+        conduct: config.conduct.clone(),
+        acting: Arc::downgrade(&pump.dialogs.acting),
+        relay: config.relay.clone(),
+        hears_consoles: Default::default(),
+        next_document: Arc::default(),
+    }));
+    let handle = session.0.clone();
+    let arming = tokio::spawn(async move {
+        let armed = session.0.targets.follow().await.map(|()| session.clone());
+        let failed = armed.is_err();
+        if started.send(armed.map_err(Error::from)).is_err() || failed {
+            session.abort();
+        }
+    });
+    let exit = pump.run(&controls, queued_jobs).await;
+    pump.finish(exit).await;
+    drop(arming.await);
+    handle.targets.forget_setups();
+}
+
+impl Pump {
+    async fn connect(config: &Config, catalog: &Catalog) -> Result<Self, Error> {
+        let (mut browser, transport, netlog, headed) = match &config.browser {
+            BrowserSource::Launch(options) => {
+                let mut flags = config.emulation.flags();
+                flags.extend(config.relay.iter().flat_map(|relay| relay.browser_flags()));
+                let options = launch::Options { flags, ..options.clone() };
+                let launched = launch::launch(&options, config.data_dir.clone())?;
+                if let Some((relay, group)) = config.relay.as_ref().zip(launched.process.process_id()) {
+                    relay.admit(group);
+                }
+                (Some(launched.process), launched.transport, launched.netlog, options.headed)
+            }
+            BrowserSource::Attach { endpoint } => (None, Transport::attach(endpoint).await?, None, true),
+        };
+        let (cdp, mut reader) = Cdp::new(transport);
+        let product = match (tokio::time::timeout(START_PATIENCE, greet(&cdp, &mut reader)).await, &mut browser) {
+            (Ok(Ok(product)), _) => product,
+            (Ok(Err(_)), Some(browser)) => {
+                let status =
+                    browser.exit().await.map_or("it hung up".into(), |status| format!("it ended with {status}"));
+                return Err(Error::NoStart(
+                    browser.complaint().map_or(status.clone(), |words| format!("{status}: {words}")),
+                ));
+            }
+            (Ok(Err(error)), None) => return Err(error.into()),
+            (Err(_), _) => return Err(Error::NoStart("it does not answer".into())),
+        };
+        if let Some(browser) = &browser {
+            // An attached browser's downloads are its owner's business.
+            let behavior =
+                if headed { SetDownloadBehaviorBehavior::Default } else { SetDownloadBehaviorBehavior::AllowAndName };
+            let download_path = Some(browser.scratch().join("downloads").to_string_lossy().into_owned());
+            let downloads = SetDownloadBehaviorParams {
+                download_path,
+                events_enabled: Some(true),
+                ..SetDownloadBehaviorParams::new(behavior)
+            };
+            cdp.send(&SessionId::browser(), downloads);
+        }
+        let mut writer = catalog.create(&config.label)?;
+        writer.set_browser(product)?;
+        let targets = Targets::new(cdp.clone());
+        let taps = match &config.browser {
+            BrowserSource::Launch(options) => Taps { netlog: options.netlog, launched: true },
+            BrowserSource::Attach { .. } => Taps { netlog: Mode::Off, launched: false },
+        };
+        let recorder = Recorder::new(cdp.clone(), targets.clone(), Keeper::new(writer, config.policy.clone()), taps);
+        config.emulation.install(&cdp, &targets);
+        let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
+        let status = watch::Sender::default();
+        let relay = config.relay.clone();
+        Ok(Self {
+            cdp,
+            reader,
+            targets,
+            recorder,
+            browser,
+            relay,
+            netlog,
+            headed,
+            dialogs: Dialogs { conduct: config.conduct.clone(), is_watched, acting: Arc::default() },
+            status,
+        })
+    }
+
+    async fn run(&mut self, controls: &Controls, mut jobs: mpsc::UnboundedReceiver<Job>) -> Exit {
+        let mut stopping = None;
+        let mut last_heard = Instant::now();
+        loop {
+            let give_up = stopping.as_ref().map(|_| last_heard + STOP_SILENCE);
+            let deadline = self.recorder.deadline().into_iter().chain(give_up).min();
+            let mut pages_closed = false;
+            tokio::select! {
+                message = self.reader.next() => {
+                    last_heard = Instant::now();
+                    match self.handle_batch(message, last_heard) {
+                        Ok(closed) => pages_closed = closed,
+                        Err(error) => return Exit::Disconnected(error),
+                    }
+                }
+                Some(()) = async { self.netlog.as_mut()?.due().await; Some(()) } => {}
+                Some(()) = async { tokio::time::sleep_until(deadline?.into()).await; Some(()) } => {}
+                () = controls.stop.cancelled(), if stopping.is_none() => (stopping, last_heard) = (Some(Exit::Stopped), Instant::now()),
+                () = controls.abort.cancelled() => return Exit::Stopped,
+                Some(job) = jobs.recv() => job(&mut self.recorder),
+            }
+            let now = Instant::now();
+            if pages_closed && self.headed && self.browser.is_some() {
+                stopping.get_or_insert(Exit::LastPageClosed);
+            }
+            if stopping.is_some() {
+                self.recorder.stop(now);
+            }
+            self.read_netlog(now);
+            match self.recorder.commit(now) {
+                Ok(progress) => {
+                    let grown_bytes = self.recorder.keeper().writer.grown_bytes();
+                    self.publish(Status { progress, grown_bytes, end: None });
+                }
+                Err(error) => return Exit::Failed(format!("the store failed: {error}")),
+            }
+            if let Some(relay) = &self.relay {
+                relay.in_flight().keep_requests(|id| self.recorder.is_in_flight(id));
+            }
+            if let Some(exit) = stopping.take_if(|_| self.recorder.is_drained() || now >= last_heard + STOP_SILENCE) {
+                return exit;
+            }
+            // Lets the queued commands be written.
+            tokio::task::yield_now().await;
+            if self.reader.is_caught_up() && self.recorder.is_loaded() {
+                self.reader.nap(NAP);
+            }
+        }
+    }
+
+    /// Handles a message and those that came with it. Returns whether the last page has closed.
+    fn handle_batch(&mut self, first: Result<Incoming, cdp::Error>, now: Instant) -> Result<bool, cdp::Error> {
+        let mut tab_closed = self.handle(first?, now)?;
+        for _ in 1..BATCH {
+            let Some(message) = self.reader.ready()? else { break };
+            tab_closed |= self.handle(message, now)?;
+        }
+        Ok(tab_closed && self.targets.pages().is_empty())
+    }
+
+    /// Returns whether a page closed.
+    fn handle(&mut self, message: Incoming, now: Instant) -> Result<bool, cdp::Error> {
+        let event = match message {
+            Incoming::Event(event) => event,
+            Incoming::Reply(call, reply) => {
+                self.recorder.reply(call, reply, now);
+                return Ok(false);
+            }
+        };
+        let ended = self.targets.observe(&event)?;
+        ended.iter().for_each(|target| self.recorder.target_ended(target, now));
+        self.recorder.event(&event, now);
+        if let Some(relay) = &self.relay {
+            ended.iter().for_each(|target| relay.in_flight().holder_ended(target.session.as_str()));
+            super::relay::observe(relay.in_flight(), &event);
+        }
+        self.cdp.publish(&event);
+        self.dialogs.observe(&event, &self.cdp);
+        if let Some(notice) = super::notices::notice_of(&event, &self.targets) {
+            if notice.kind() == proto::model::notice::Kind::Console {
+                // The page would otherwise keep every object that it has logged.
+                self.cdp.send(&event.session, crate::cdp::runtime::ReleaseObjectGroupParams::new("console"));
+            }
+            self.recorder.keeper().notice(notice);
+        }
+        Ok(ended.iter().any(|target| target.kind == TargetKind::Page))
+    }
+
+    fn read_netlog(&mut self, now: Instant) {
+        if let Some(log) = &mut self.netlog {
+            log.read(|bytes| self.recorder.netlog(bytes, now));
+        }
+    }
+
+    fn publish(&self, status: Status) {
+        self.status.send_if_modified(|published| std::mem::replace(published, status.clone()) != status);
+    }
+
+    async fn finish(mut self, exit: Exit) {
+        let had_pages = !self.targets.pages().is_empty();
+        self.read_netlog(Instant::now());
+        let mut exit_status = None;
+        if let Some(browser) = &mut self.browser {
+            self.cdp.send(&SessionId::browser(), CloseParams {});
+            // Both pipes are drained meanwhile, or a browser with more to say could not exit.
+            let drain = async {
+                let messages = async { while self.reader.next().await.is_ok() {} };
+                let netlog = async {
+                    while let Some(log) = &mut self.netlog {
+                        log.due().await;
+                        log.read(|_| {});
+                    }
+                };
+                tokio::join!(messages, netlog, std::future::pending::<()>())
+            };
+            tokio::select! {
+                status = browser.exit() => exit_status = status,
+                _ = drain => {}
+            }
+        }
+        let was_launched = self.browser.take().is_some();
+        let (reason, is_failure) = match exit {
+            Exit::Stopped => (STOPPED.into(), false),
+            Exit::LastPageClosed => ("its last page was closed".into(), false),
+            Exit::Failed(reason) => (reason, true),
+            Exit::Disconnected(cdp::Error::Closed) => match exit_status {
+                Some(status) if !status.success() => (format!("the browser died ({status})"), true),
+                None if was_launched || had_pages => ("the browser went away".into(), true),
+                _ => ("the browser was closed".into(), false),
+            },
+            Exit::Disconnected(error) => (error.to_string(), true),
+        };
+        if is_failure {
+            self.recorder.keeper().loss(reason.clone());
+        }
+        let writer = self.recorder.finish(if reason == STOPPED {
+            "the recording stopped first"
+        } else {
+            "the browser went away first"
+        });
+        let store = writer.store().clone();
+        let end = match if is_failure { writer.fail(&reason) } else { writer.finish(&reason) } {
+            Ok(_) => End { reason, is_failure },
+            Err(error) => End { reason: format!("the store failed: {error}"), is_failure: true },
+        };
+        tracing::info!(session = store.manifest().id, end.reason, "session ended");
+        self.status.send_replace(Status { progress: store.progress(), end: Some(end), ..Status::default() });
+    }
+}
+
+/// Returns the browser's name and version.
+async fn greet(cdp: &Cdp, reader: &mut Reader) -> Result<String, cdp::Error> {
+    #[derive(Deserialize)]
+    struct Version {
+        product: String,
+    }
+    let call = cdp.send(&SessionId::browser(), GetVersionParams {});
+    loop {
+        if let Incoming::Reply(id, reply) = reader.next().await?
+            && id == call
+        {
+            return Ok(reply?.parse::<Version>()?.product);
+        }
+    }
+}

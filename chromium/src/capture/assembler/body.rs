@@ -1,0 +1,234 @@
+//! Getting a response's body, and judging whether what was got is all of it.
+//!
+//! Most bodies are asked for once, when they have ended. One that is huge, or stays open, is
+//! streamed instead.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use proto::model::body::State;
+use proto::model::{Body, Exchange, Side, Source};
+
+use super::io::{Answer, Clock, Content, Place, Stored};
+use super::orphans::forbids_body;
+use crate::capture::headers;
+
+/// How long a query may go unanswered, which happens in a frozen or busy renderer.
+const QUERY_PATIENCE: Duration = Duration::from_secs(10);
+const QUERY_PATIENCE_WHEN_STOPPING: Duration = Duration::from_secs(2);
+
+/// How a response's body ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// The page got all of it.
+    Delivered,
+    /// The network service got all of it, and the page perhaps not.
+    Received,
+    Cut(String),
+}
+
+/// Asks one place after another until one has a copy.
+#[derive(Debug, Default)]
+pub struct Search {
+    places: VecDeque<Place>,
+    asked: Option<(Place, Instant)>,
+    pub found: Option<(Place, Stored)>,
+    pub withheld: Option<String>,
+    timed_out: bool,
+    /// Why one of the places could not be asked.
+    closed: Option<&'static str>,
+}
+
+impl Search {
+    pub fn look_in(&mut self, places: impl IntoIterator<Item = Place>) {
+        self.places.extend(places);
+    }
+
+    /// The next place to ask, if it is time to ask one.
+    pub fn next(&mut self, clock: &mut Clock) -> Option<Place> {
+        if let Some((_, since)) = &self.asked {
+            let patience = if clock.stopped.is_some() { QUERY_PATIENCE_WHEN_STOPPING } else { QUERY_PATIENCE };
+            if !clock.waited(*since, patience) {
+                return None;
+            }
+            (self.asked, self.timed_out) = (None, true);
+        }
+        if self.found.is_some() || self.withheld.is_some() || self.timed_out {
+            self.places.clear();
+        }
+        let place = self.places.pop_front()?;
+        self.asked =
+            Some((if let Place::Inline(_) = place { Place::Inline(Vec::new()) } else { place.clone() }, clock.now));
+        clock.waited(clock.now, QUERY_PATIENCE_WHEN_STOPPING);
+        Some(place)
+    }
+
+    pub fn answer(&mut self, place: Place, answer: Answer) {
+        self.asked.take_if(|(asked, _)| *asked == place);
+        match answer {
+            Answer::Stored(stored) => self.found = Some((place, stored)),
+            Answer::Withheld(reason) => self.withheld = Some(reason),
+            Answer::Closed(why) => self.closed = Some(why),
+            Answer::Buffered(_) | Answer::Missing => {}
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.asked.is_none() && self.places.is_empty()
+    }
+
+    /// Whether asking again is of no use.
+    pub fn is_hopeless(&self) -> bool {
+        self.withheld.is_some() || self.closed.is_some() || self.timed_out
+    }
+
+    pub fn why_missing(&self, otherwise: &str) -> String {
+        let timed_out = self.timed_out.then_some("the page did not answer when asked for it");
+        self.withheld.as_deref().or(timed_out).unwrap_or(otherwise).to_owned()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct ResponseBody {
+    /// The sum of what the renderer says that it got.
+    pub received: u64,
+    pub last_data: Option<Instant>,
+    pub search: Search,
+    pub stream_asked: bool,
+    stream: Option<Stream>,
+}
+
+#[derive(Debug)]
+struct Stream {
+    /// Bytes that had gone by, and left the renderer's buffer, before the stream began.
+    missed: u64,
+    written: u64,
+    /// The renderer counted bytes without giving them, so nothing after that can follow on.
+    broken: bool,
+}
+
+impl ResponseBody {
+    /// Takes a chunk, and returns it if it continues the stream.
+    pub fn data(&mut self, len: u64, bytes: Option<Vec<u8>>, now: Instant) -> Option<Vec<u8>> {
+        self.received += len;
+        self.last_data = Some(now);
+        let stream = self.stream.as_mut().filter(|stream| !stream.broken && len > 0)?;
+        let bytes = bytes.filter(|bytes| bytes.len() as u64 == len);
+        stream.broken = bytes.is_none();
+        stream.written += bytes.as_ref()?.len() as u64;
+        bytes
+    }
+
+    /// Takes an answer, and returns the bytes with which the stream begins.
+    pub fn answer(&mut self, place: Place, answer: Answer) -> Option<Vec<u8>> {
+        match answer {
+            Answer::Buffered(bytes) if self.stream.is_none() => {
+                self.search.answer(place, Answer::Missing);
+                let written = bytes.len() as u64;
+                self.stream = Some(Stream { missed: self.received.saturating_sub(written), written, broken: false });
+                return Some(bytes).filter(|bytes| !bytes.is_empty());
+            }
+            // The renderer gives an empty text for some resources whose bytes it has dropped.
+            Answer::Stored(stored)
+                if place == Place::Renderer
+                    && stored.extent.len == 0
+                    && stored.shortfall.is_none()
+                    && self.received > 0 =>
+            {
+                self.search.answer(place, Answer::Missing);
+            }
+            answer => self.search.answer(place, answer),
+        }
+        None
+    }
+
+    /// The size of the stream, if it holds everything that the renderer got.
+    pub fn streamed(&self) -> Option<u64> {
+        self.stream.as_ref().filter(|stream| stream.missed == 0 && !stream.broken).map(|stream| stream.written)
+    }
+
+    /// `declared` is the size that the headers promise; `wide_text` that the charset is UTF-16.
+    pub fn judge(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
+        let (mut body, content) = self.judge_copy(ending, declared, wide_text);
+        let is_our_doing = self.search.found.as_ref().is_some_and(|(_, stored)| stored.shortfall.is_some());
+        if let Some(why) = self.search.closed.filter(|_| body.is_incomplete() && !is_our_doing) {
+            body.reason += &format!(" ({why})");
+        }
+        (body, content)
+    }
+
+    fn judge_copy(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
+        let by_size = |size: u64, known_whole: bool| match (ending, declared) {
+            _ if declared == Some(size) || known_whole => Body::complete(size),
+            (Ending::Cut(reason), _) => Body::cut(size, reason),
+            (_, Some(declared)) => Body::cut(size, format!("the browser gave {size} of its {declared} bytes")),
+            (Ending::Delivered, None) if size == self.received => Body::complete(size),
+            _ => Body::cut(size, "the page did not read it to the end"),
+        };
+        let streamed = self.stream.as_ref().filter(|stream| stream.written > 0);
+        match (&self.search.found, streamed) {
+            (Some((Place::Renderer, stored)), _) => stored.describe(match stored.extent.len {
+                size if !stored.is_text => by_size(size, false),
+                size if !wide_text && (size == self.received || self.received == 0 && declared == Some(size)) => {
+                    by_size(size, false)
+                }
+                size => Body {
+                    state: State::Transcoded.into(),
+                    reason: "the browser kept only the decoded text".into(),
+                    size,
+                },
+            }),
+            (Some((_, stored)), _) => stored.describe(by_size(stored.extent.len, !matches!(ending, Ending::Cut(_)))),
+            (None, Some(&Stream { missed: missed @ 1.., written, .. })) => (
+                Body::cut(written, format!("its first {missed} bytes had gone by before it could be streamed")),
+                Content::Grown,
+            ),
+            (None, Some(stream)) => (by_size(stream.written, false), Content::Grown),
+            (None, None) => {
+                let otherwise =
+                    if let Ending::Cut(reason) = ending { reason } else { "the browser kept no copy of it" };
+                (Body::unavailable(self.search.why_missing(otherwise)), Content::Nowhere)
+            }
+        }
+    }
+}
+
+/// A response's body is complete only with the length that the wire's headers give, wherever it came from.
+pub fn check_against_wire(body: Body, exchange: &Exchange) -> Body {
+    let is_from_wire = exchange.source() == Source::Network && !exchange.lacks_wire_headers();
+    if body.state() != State::Complete || !is_from_wire || forbids_body(exchange.method(), exchange.status()) {
+        return body;
+    }
+    match headers::decoded_length(exchange.header_entries(Side::Response)) {
+        Some(sent) if sent != body.size => {
+            Body::cut(body.size, format!("the browser gave {} bytes, but the server announced {sent}", body.size))
+        }
+        _ => body,
+    }
+}
+
+/// A request's body, judged by the length that the wire's headers give.
+pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
+    let Some((place, stored)) = &search.found else {
+        return (
+            Body::unavailable(search.why_missing("the browser does not show this request's body")),
+            Content::Nowhere,
+        );
+    };
+    stored.describe(match (stored.extent.len, declared) {
+        (size, Some(declared)) if size == declared => Body::complete(size),
+        (size, _) if matches!(place, Place::Form(_)) => Body {
+            state: State::Transcoded.into(),
+            reason: "it was rebuilt from its form, and no length from the wire confirms it".into(),
+            size,
+        },
+        (size, Some(declared)) if size < declared => {
+            Body::cut(size, "the browser leaves out files from disk and streams")
+        }
+        (size, None) if size > 0 || *place != Place::PostData => Body::complete(size),
+        (0, _) => Body::unavailable("the browser does not show the body of a streamed request"),
+        (size, _) => {
+            Body { state: State::Transcoded.into(), reason: "the browser gave it as decoded text".into(), size }
+        }
+    })
+}

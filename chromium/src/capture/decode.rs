@@ -1,0 +1,378 @@
+//! Translates CDP's events into what the recorder acts on.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use proto::model::message::Kind;
+use proto::model::{Message, Requester, Visit};
+use serde::Deserialize;
+
+use super::assembler::{Asker, Assembler, Input, timestamp};
+use super::headers::is_network_url;
+use super::protocol::{self, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, SocketEvent};
+use super::visits::Visits;
+use crate::cdp::{Error, Event, Payload, SessionId, Target, TargetKind};
+
+/// The browser's PDF viewer. It draws in a frame that it navigates to the PDF's URL. That is
+/// reported like a request, though the viewer is handed the response that opened it.
+const PDF_VIEWER: &str = "chrome-extension://mhjfbmdgcfjbbpaeojofohoefgiehjai/";
+
+pub enum News {
+    Input(Input),
+    /// A request with which our script reports a form.
+    FormReport(RequestWillBeSent),
+    /// The id of something that is reported like a request, but is none.
+    Phantom(String),
+    Message(Message),
+    Visit(Visit),
+    Navigated {
+        frame_id: String,
+        loader_id: String,
+    },
+    FrameRemoved(String),
+    /// A page ran before capture was on in it. The browser does not hold back a tab that is opened by
+    /// Ctrl-click, or by a tool with a URL. A popup without an opener has no renderer until it commits,
+    /// and the browser passes our commands on only after that.
+    StartedUnseen,
+    Crashed,
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    visits: Visits,
+    /// The targets that run `PDF_VIEWER`.
+    viewers: HashSet<SessionId>,
+    /// The exchange and the target of each WebSocket whose handshake has succeeded.
+    sockets: HashMap<String, (u64, SessionId)>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageEvent {
+    frame: Frame,
+    frame_id: String,
+    r#type: String,
+    reason: String,
+    timestamp: f64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Frame {
+    id: String,
+    loader_id: String,
+    url: String,
+    unreachable_url: Option<String>,
+}
+
+impl Frame {
+    /// For an error page, the URL that failed.
+    fn address(&self) -> &str {
+        self.unreachable_url.as_ref().unwrap_or(&self.url)
+    }
+}
+
+impl Decoder {
+    pub fn decode(
+        &mut self,
+        event: &Event,
+        target: Option<&Target>,
+        assembler: &Assembler,
+        news: &mut Vec<News>,
+    ) -> Result<(), Error> {
+        let params = &event.params;
+        let Some((domain, name)) = event.method.split_once('.') else { return Ok(()) };
+        let input = match (domain, name, target) {
+            ("Network", "requestWillBeSent", Some(target)) => {
+                let mut request: RequestWillBeSent = params.parse()?;
+                if super::forms::is_from_script(&request) {
+                    news.push(News::FormReport(request));
+                    return Ok(());
+                }
+                if request.r#type == "Document" && self.viewers.contains(&target.session) {
+                    news.push(News::Phantom(request.request_id));
+                    return Ok(());
+                }
+                localise(&mut request.request_id, target);
+                let mut asker = self.asker(target, &request.frame_id);
+                if target.kind == TargetKind::Page
+                    && request.frame_id == target.id
+                    && request.request_id == request.loader_id
+                {
+                    if request.redirect_response.is_some() && !self.visits.saw_navigation(&target.id) {
+                        news.push(News::StartedUnseen);
+                    }
+                    self.visits.navigating(&target.id, &request.loader_id, request.wall_time);
+                    asker.requester.visit_id.clone_from(&request.loader_id);
+                }
+                Input::Request(request, asker)
+            }
+            ("Network", "requestWillBeSentExtraInfo", Some(target)) => {
+                Input::RequestExtra(params.parse()?, self.asker(target, ""))
+            }
+            ("Network", "responseReceivedExtraInfo", _) => Input::ResponseExtra(params.parse()?),
+            ("Network", "responseReceived", Some(target)) => {
+                let mut response: ResponseReceived = params.parse()?;
+                localise(&mut response.request_id, target);
+                if response.response.mime_type == "text/html" {
+                    self.visits.answered(&target.id, &response.request_id, &response.response.url);
+                }
+                Input::Response(response, self.asker(target, ""))
+            }
+            ("Network", "requestServedFromCache", _) => {
+                Input::ServedFromMemory { request_id: params.parse::<ExtraInfo>()?.request_id }
+            }
+            ("Network", "dataReceived", _) => Input::Data(params.parse()?),
+            ("Network", "loadingFinished" | "loadingFailed", Some(target)) => {
+                let mut end: LoadingEnded = params.parse()?;
+                localise(&mut end.request_id, target);
+                if name == "loadingFailed" && end.error_text.is_empty() && end.blocked_reason.is_empty() {
+                    end.error_text = "net::ERR_FAILED".into();
+                }
+                Input::Ended(end)
+            }
+            ("Network", _, Some(target)) if name.starts_with("webSocket") || name == "eventSourceMessageReceived" => {
+                self.socket_event(name, params.parse()?, target, assembler, news);
+                return Ok(());
+            }
+            // Only the browser's own event names the file, and only a page's names the page.
+            ("Page", "downloadWillBegin", Some(target)) => {
+                let download = Download { wall_time: now(), ..params.parse()? };
+                let asker = self.asker(target, &download.frame_id);
+                Input::DownloadBegan(
+                    Download { url: super::headers::url_as_sent(download.url.clone()), ..download },
+                    asker,
+                )
+            }
+            ("Browser" | "Page", "downloadProgress", _) => match params.parse::<Download>()? {
+                download if download.state == "inProgress" => return Ok(()),
+                download => Input::DownloadEnded(download),
+            },
+            ("Page", "frameNavigated" | "frameDetached" | "domContentEventFired" | "loadEventFired", Some(target)) => {
+                self.page_event(name, params.parse()?, target, assembler, news);
+                return Ok(());
+            }
+            ("Page", "frameStoppedLoading", Some(target)) if params.parse::<PageEvent>()?.frame_id == target.id => {
+                news.extend(
+                    self.visits
+                        .missed(&target.id, target.page_id())
+                        .into_iter()
+                        .flat_map(|visit| [News::Visit(visit), News::StartedUnseen]),
+                );
+                return Ok(());
+            }
+            ("Inspector", "targetCrashed", _) => {
+                news.push(News::Crashed);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        news.push(News::Input(input));
+        Ok(())
+    }
+
+    /// Takes the reply to the `Page.getFrameTree` that follows a new page's set-up. It shows a
+    /// document that was committed too early for its event to be sent.
+    pub fn first_frame_tree(&mut self, page: &Target, reply: &Payload) -> Result<Vec<News>, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Reply {
+            frame_tree: PageEvent,
+        }
+        let mut news = Vec::new();
+        if !self.visits.saw_navigation(&page.id) {
+            let frame = reply.parse::<Reply>()?.frame_tree.frame;
+            if is_network_url(frame.address()) {
+                self.committed(page, frame.loader_id.clone(), &frame, &mut news);
+            }
+        }
+        Ok(news)
+    }
+
+    fn committed(&mut self, page: &Target, id: String, frame: &Frame, news: &mut Vec<News>) {
+        let visit =
+            Visit { id, page_id: page.page_id().to_owned(), url: frame.address().to_owned(), ..Visit::default() };
+        let Some(visit) = self.visits.committed(&page.id, visit, now()) else { return };
+        if page.is_new_page && is_network_url(&visit.url) && !self.visits.saw_navigation(&page.id) {
+            news.push(News::StartedUnseen);
+        }
+        news.push(News::Visit(visit));
+    }
+
+    pub fn target_ended(&mut self, target: &Target) {
+        self.visits.forget(&target.id);
+        self.viewers.remove(&target.session);
+        self.sockets.retain(|_, (_, session)| *session != target.session);
+    }
+
+    fn asker(&self, target: &Target, frame_id: &str) -> Asker {
+        let worker_type = match target.kind {
+            TargetKind::Worker => "worker",
+            TargetKind::SharedWorker => "shared_worker",
+            TargetKind::ServiceWorker => "service_worker",
+            _ => "",
+        };
+        let requester = Requester {
+            page_id: target.page_id().to_owned(),
+            frame_id: frame_id.to_owned(),
+            worker_id: if worker_type.is_empty() { String::new() } else { target.id.clone() },
+            worker_type: worker_type.to_owned(),
+            visit_id: target.enclosing(TargetKind::Page).map_or("", |page| self.visits.current_id(&page.id)).to_owned(),
+        };
+        Asker { session: target.session.clone(), requester }
+    }
+
+    fn page_event(
+        &mut self,
+        name: &str,
+        event: PageEvent,
+        target: &Target,
+        assembler: &Assembler,
+        news: &mut Vec<News>,
+    ) {
+        let time = assembler.wall_time(event.timestamp);
+        let visit = match name {
+            "frameNavigated" => {
+                let frame = event.frame;
+                news.push(News::Navigated { frame_id: frame.id.clone(), loader_id: frame.loader_id.clone() });
+                if target.kind == TargetKind::Iframe && frame.url.starts_with(PDF_VIEWER) {
+                    self.viewers.insert(target.session.clone());
+                }
+                if target.kind == TargetKind::Page && frame.id == target.id {
+                    let id = match event.r#type.as_str() {
+                        "BackForwardCacheRestore" => self.visits.id_for_restored(&target.id, &frame.loader_id),
+                        _ => frame.loader_id.clone(),
+                    };
+                    self.committed(target, id, &frame, news);
+                }
+                return;
+            }
+            "domContentEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.content_loaded_ms),
+            "loadEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.loaded_ms),
+            _ => return news.extend((event.reason != "swap").then_some(News::FrameRemoved(event.frame_id))),
+        };
+        news.extend(visit.map(News::Visit));
+    }
+
+    /// A WebSocket's handshake has events of its own, which are retold here as those of a request.
+    fn socket_event(
+        &mut self,
+        name: &str,
+        event: SocketEvent,
+        target: &Target,
+        assembler: &Assembler,
+        news: &mut Vec<News>,
+    ) {
+        let SocketEvent { request_id, timestamp: ticks, response, .. } = event;
+        let asker = || self.asker(target, if target.has_documents() { &target.id } else { "" });
+        let end = |error_text| {
+            Input::Ended(LoadingEnded {
+                request_id: request_id.clone(),
+                timestamp: ticks,
+                error_text,
+                ..Default::default()
+            })
+        };
+        let extra = ExtraInfo { request_id: request_id.clone(), ..Default::default() };
+        let is_open = self.sockets.contains_key(&request_id);
+        let exchange_id =
+            self.sockets.get(&request_id).map(|(id, _)| *id).or_else(|| assembler.exchange_id(&request_id));
+        let message = |kind: Kind| Message {
+            exchange_id: exchange_id.unwrap_or_default(),
+            time: Some(timestamp(assembler.wall_time(ticks))),
+            kind: kind.into(),
+            sent: name == "webSocketFrameSent",
+            ..Message::default()
+        };
+        let message = match name {
+            "webSocketCreated" => {
+                let request = protocol::Request { url: event.url, method: "GET".into(), ..Default::default() };
+                let (r#type, initiator) = ("WebSocket".into(), event.initiator);
+                let request = RequestWillBeSent {
+                    request_id,
+                    request,
+                    wall_time: now(),
+                    initiator,
+                    r#type,
+                    ..Default::default()
+                };
+                return news.push(News::Input(Input::Request(request, asker())));
+            }
+            "webSocketWillSendHandshakeRequest" => {
+                return news.push(News::Input(Input::RequestExtra(
+                    ExtraInfo { headers: event.request.headers, ..extra },
+                    asker(),
+                )));
+            }
+            "webSocketHandshakeResponseReceived" => {
+                let protocol::SocketResponse { status, status_text, headers, headers_text, .. } = response;
+                let response =
+                    protocol::Response { status, status_text, headers: headers.clone(), ..Default::default() };
+                let response = ResponseReceived {
+                    request_id: request_id.clone(),
+                    timestamp: ticks,
+                    response,
+                    has_extra_info: true,
+                    ..Default::default()
+                };
+                let extra = ExtraInfo { headers, headers_text, status_code: status, ..extra };
+                news.extend(
+                    [Input::ResponseExtra(extra), Input::Response(response, asker()), end(String::new())]
+                        .map(News::Input),
+                );
+                return self.sockets.extend(exchange_id.map(|id| (request_id, (id, target.session.clone()))));
+            }
+            "webSocketFrameError" if !is_open => {
+                // Of a refused handshake, neither tap shows more than this sentence.
+                let status = event.error_message.split_once("response code: ").and_then(|(_, code)| code.parse().ok());
+                let refusal = status.map(|status| {
+                    let response = protocol::Response { status, ..Default::default() };
+                    Input::Response(
+                        ResponseReceived {
+                            request_id: request_id.clone(),
+                            timestamp: ticks,
+                            response,
+                            ..Default::default()
+                        },
+                        asker(),
+                    )
+                });
+                return news.extend(refusal.into_iter().chain([end(event.error_message)]).map(News::Input));
+            }
+            "webSocketClosed" if !is_open => {
+                return news.push(News::Input(end("closed before the handshake ended".into())));
+            }
+            "webSocketFrameError" => Message { text: event.error_message, ..message(Kind::Error) },
+            "webSocketClosed" => {
+                self.sockets.remove(&request_id);
+                message(Kind::Close)
+            }
+            "eventSourceMessageReceived" => Message {
+                text: event.data,
+                event_name: event.event_name,
+                event_id: event.event_id,
+                ..message(Kind::Event)
+            },
+            _ if response.opcode == 1.0 => Message { text: response.payload_data, ..message(Kind::Text) },
+            _ => Message {
+                binary: base64_simd::STANDARD.decode_to_vec(response.payload_data).unwrap_or_default(),
+                ..message(Kind::Binary)
+            },
+        };
+        news.push(match exchange_id {
+            Some(_) => News::Message(message),
+            None => News::Input(Input::StrayMessage { request_id }),
+        });
+    }
+}
+
+/// Each service worker counts its navigation preloads from the same start.
+fn localise(request_id: &mut String, target: &Target) {
+    if request_id.starts_with("preload-") {
+        request_id.push_str(&format!("@{}", target.serial));
+    }
+}
+
+fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}

@@ -1,0 +1,326 @@
+//! Connects the assembler to the browser on one side and the store on the other.
+
+use std::time::{Duration, Instant};
+
+use storage::{Progress, Writer};
+
+use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
+use super::barrier::Barrier;
+use super::decode::{Decoder, News};
+use super::forms;
+use super::gaps::Gap;
+use super::keeper::Keeper;
+use super::netlog::{self, Line, Mode};
+use super::queries::Queries;
+use super::refusals::Refusals;
+use crate::cdp::protocol::{network, page};
+use crate::cdp::{self, CallId, Cdp, Event, Payload, SessionId, Target, TargetKind, Targets};
+
+/// What each renderer keeps: the start of a body until its stream is on, and what the network never saw.
+const RENDERER_BUFFER: i64 = 64 << 20;
+/// A request body up to this size comes with the request, so it cannot be lost with its page.
+const INLINE_POST_DATA: i64 = 8 << 20;
+/// A renderer tells of a request a little after it has made it.
+const STOP_LEAD: Duration = Duration::from_millis(100);
+/// With this many requests in flight, throughput matters more than the delay of each answer.
+const LOADED: usize = 6;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Taps {
+    pub netlog: Mode,
+    /// Whether the browser is ours, and with it its cookie jar and the files that it names.
+    pub launched: bool,
+}
+
+pub struct Recorder {
+    cdp: Cdp,
+    targets: Targets,
+    taps: Taps,
+    keeper: Keeper,
+    assembler: Assembler,
+    decoder: Decoder,
+    netlog: netlog::Parser,
+    queries: Queries,
+    barrier: Barrier,
+    refusals: Refusals,
+    /// Everything that the browser knew at this moment has been heard.
+    settled: Instant,
+    /// Whether a fault of the NetLog has been logged. Later ones would tell nothing new.
+    distrusts_netlog: bool,
+    /// When a stop was asked for, until everything before it has been heard.
+    stopping: Option<Instant>,
+    stopped: bool,
+}
+
+impl Recorder {
+    pub fn new(cdp: Cdp, targets: Targets, keeper: Keeper, taps: Taps) -> Self {
+        let now = Instant::now();
+        let setup = cdp.clone();
+        let queries = Queries::new(cdp.clone(), targets.clone());
+        let form_script = queries.forms.script();
+        targets.on_each("capture", move |target| enable(&setup, target, &form_script));
+        Self {
+            queries,
+            cdp,
+            targets,
+            taps,
+            keeper,
+            assembler: Assembler::new(taps.netlog, now),
+            decoder: Decoder::default(),
+            netlog: netlog::Parser::default(),
+            barrier: Barrier::new(taps, now),
+            refusals: Refusals::default(),
+            settled: now,
+            distrusts_netlog: false,
+            stopping: None,
+            stopped: false,
+        }
+    }
+
+    pub fn event(&mut self, event: &Event, now: Instant) {
+        let target = self.targets.get(&event.session);
+        let mut all_news = Vec::new();
+        if let Err(error) = self.decoder.decode(event, target.as_deref(), &self.assembler, &mut all_news) {
+            self.keeper.loss(format!("{} was skipped: {error}", event.method));
+        }
+        self.take(all_news, &event.session, target.as_deref(), now);
+    }
+
+    fn take(&mut self, all_news: Vec<News>, session: &SessionId, target: Option<&Target>, now: Instant) {
+        for news in all_news {
+            match news {
+                News::Input(Input::DownloadEnded(mut download)) => {
+                    download.file_path.take_if(|_| !self.taps.launched);
+                    self.assembler.input(Input::DownloadEnded(download), now);
+                }
+                News::Input(mut input) => {
+                    if let Input::RequestExtra(info, _) = &input {
+                        self.queries.forms.sent(info);
+                    }
+                    self.keeper.touches.annotate(&mut input);
+                    self.assembler.input(input, now);
+                }
+                News::FormReport(request) => {
+                    self.queries.forms.hear(&request, now);
+                    self.assembler.ignore(request.request_id);
+                }
+                News::Phantom(request_id) => self.assembler.ignore(request_id),
+                News::Message(message) => self.keeper.message(message),
+                News::Visit(visit) => self.keeper.visit(visit),
+                News::Navigated { frame_id, loader_id } => {
+                    forms::exempt_from_csp(&self.cdp, session, &frame_id);
+                    let whole = target.filter(|target| target.id == frame_id).map(|target| &target.session);
+                    let scope = Scope::Document { frame_id: &frame_id, new_loader_id: &loader_id, whole };
+                    self.assembler.gone(scope, "the page was left first", now);
+                }
+                News::FrameRemoved(frame_id) => {
+                    self.assembler.gone(Scope::Frame(&frame_id), "the frame was removed first", now)
+                }
+                News::StartedUnseen if self.taps.netlog != Mode::Off => {}
+                News::StartedUnseen => self.keeper.gap(&Gap::EarlyPage),
+                // A worker that merely stops is also said to have crashed.
+                News::Crashed if target.is_some_and(|target| target.has_documents()) => {
+                    self.assembler.gone(Scope::Target(session), "the renderer crashed", now);
+                    self.keeper.loss("a renderer crashed, and may not have reported its last requests".into());
+                }
+                News::Crashed => self.assembler.gone(Scope::Target(session), "the worker stopped first", now),
+            }
+            self.act(now);
+        }
+    }
+
+    pub fn reply(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, now: Instant) {
+        self.barrier.replied(call, now);
+        match (self.cdp.take_command(call), &reply) {
+            (Some(command), Err(cdp::Error::Refused(words))) if !self.queries.awaits(call) => {
+                self.refusals.note(command, words.clone(), now);
+            }
+            (Some(command), Ok(tree)) if command.method == page::GetFrameTreeParams::IDENTIFIER => {
+                if let Some(page) = self.targets.get(&command.session) {
+                    let all_news =
+                        self.decoder.first_frame_tree(&page, tree).unwrap_or_else(|_| vec![News::StartedUnseen]);
+                    self.take(all_news, &command.session, Some(&page), now);
+                }
+            }
+            _ => {}
+        }
+        if let Some(answer) = self.queries.replied(call, reply, &mut self.keeper) {
+            self.assembler.input(answer, now);
+            self.act(now);
+        }
+    }
+
+    pub fn target_ended(&mut self, target: &Target, now: Instant) {
+        self.decoder.target_ended(target);
+        let scope =
+            if target.kind == TargetKind::Tab { Scope::Page(&target.id) } else { Scope::Target(&target.session) };
+        self.assembler.gone(scope, "its page, frame or worker went away first", now);
+        for answer in self.queries.target_ended(target, &mut self.keeper) {
+            self.assembler.input(answer, now);
+        }
+        self.act(now);
+    }
+
+    pub fn netlog(&mut self, bytes: &[u8], now: Instant) {
+        let mut events = Vec::new();
+        let mut restarted = false;
+        let mut is_unreadable = false;
+        self.netlog.feed(bytes, |line| match line {
+            Line::Request(event) => events.push(event),
+            Line::Marker(number) => self.barrier.marker(number),
+            Line::Unreadable => is_unreadable = true,
+            Line::Restarted => {
+                self.assembler.wire(events.drain(..), now);
+                self.assembler.wire_lost("the browser's network service crashed", now);
+                restarted = true;
+            }
+        });
+        if !events.is_empty() {
+            self.barrier.netlog_heard(now);
+        }
+        if is_unreadable {
+            self.distrust_netlog(&Gap::UnreadableNetLog);
+        }
+        if restarted {
+            self.network_crashed(
+                "the browser's network service crashed, and may not have logged its last requests",
+                now,
+            );
+        }
+        self.assembler.wire(events, now);
+        self.act(now);
+    }
+
+    /// Acts on the time, and writes to the store what has been recorded since the last call.
+    pub fn commit(&mut self, now: Instant) -> storage::Result<Progress> {
+        if let Some(settled) = self.barrier.poll(&self.cdp, self.wanted_barrier(), now) {
+            self.settled = settled;
+            if self.barrier.netlog_is_silent() {
+                self.distrust_netlog(&Gap::SilentNetLog);
+            }
+            for gap in self.refusals.settle(settled, &self.targets) {
+                self.keeper.gap(&gap);
+            }
+            if self.stopping.take_if(|asked| *asked <= settled).is_some() {
+                self.stopped = true;
+                self.assembler.stop(now);
+            }
+            if self.queries.network_is_silent(settled) {
+                self.network_crashed(
+                    "the browser's network service stopped answering, so it has probably crashed",
+                    now,
+                );
+            }
+            self.assembler.settle(settled, now);
+            self.act(now);
+        }
+        for answer in self.queries.form_answers(self.settled, &mut self.keeper) {
+            self.assembler.input(answer, now);
+            self.act(now);
+        }
+        self.keeper.spool.retain(|key| self.assembler.holds(key));
+        self.keeper.writer.commit()
+    }
+
+    /// When `commit` should be called even if nothing arrives.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.barrier.deadline(self.wanted_barrier())
+    }
+
+    /// `is_wanted` is asked about the id of each request's page.
+    pub fn open_requests(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OpenRequest> {
+        self.assembler.open_requests(is_wanted)
+    }
+
+    pub fn is_in_flight(&self, request_id: &str) -> bool {
+        self.assembler.exchange_id(request_id).is_some()
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.assembler.in_flight() >= LOADED
+    }
+
+    /// Starts finishing what is in flight.
+    pub fn stop(&mut self, now: Instant) {
+        if !self.stopped {
+            self.stopping.get_or_insert(now + STOP_LEAD);
+        }
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.stopped && self.assembler.in_flight() == 0 && !self.barrier.doubts_netlog()
+    }
+
+    pub fn keeper(&mut self) -> &mut Keeper {
+        &mut self.keeper
+    }
+
+    /// Completes what is still in flight with `reason` as its error.
+    pub fn finish(mut self, reason: &'static str) -> Writer {
+        let now = Instant::now();
+        self.assembler.finish(reason, now);
+        self.act(now);
+        self.keeper.add_unshown_misses(|| self.assembler.next_id());
+        self.keeper.writer
+    }
+
+    fn network_crashed(&mut self, loss: &str, now: Instant) {
+        self.keeper.loss(loss.into());
+        self.barrier.cancel();
+        self.queries.network_crashed().into_iter().for_each(|answer| self.assembler.input(answer, now));
+    }
+
+    fn distrust_netlog(&mut self, gap: &Gap) {
+        if !self.distrusts_netlog {
+            self.distrusts_netlog = true;
+            self.keeper.gap(gap);
+        }
+    }
+
+    fn wanted_barrier(&self) -> Option<Instant> {
+        let forms = self.queries.forms.deadline(self.settled);
+        [self.stopping, self.assembler.deadline(), self.refusals.deadline(), forms].into_iter().flatten().min()
+    }
+
+    fn act(&mut self, now: Instant) {
+        loop {
+            let outputs = self.assembler.take_outputs();
+            if outputs.is_empty() {
+                return;
+            }
+            for output in outputs {
+                match output {
+                    Output::Pending(exchange) => self.keeper.pending(exchange),
+                    Output::Completed(finished) => self.keeper.completed(finished, false),
+                    Output::Amended(finished) => self.keeper.completed(finished, true),
+                    Output::Gap(gap) => self.keeper.gap(&gap),
+                    Output::Query(query) => {
+                        if let Some(answer) = self.queries.ask(query, &mut self.keeper) {
+                            self.assembler.input(answer, now);
+                        }
+                    }
+                    Output::Grow { exchange_id, bytes } => self.keeper.grow(exchange_id, &bytes),
+                    Output::Logged { key, side, bytes } => self.keeper.logged(key, side, &bytes),
+                }
+            }
+        }
+    }
+}
+
+fn enable(cdp: &Cdp, target: &Target, form_script: &page::AddScriptToEvaluateOnNewDocumentParams) {
+    let buffers = network::EnableParams {
+        max_total_buffer_size: Some(RENDERER_BUFFER),
+        max_resource_buffer_size: Some(RENDERER_BUFFER),
+        max_post_data_size: Some(INLINE_POST_DATA),
+        ..Default::default()
+    };
+    cdp.send(&target.session, buffers);
+    if target.has_documents() {
+        cdp.send(&target.session, page::EnableParams::default());
+        cdp.send(&target.session, form_script.clone());
+        forms::exempt_from_csp(cdp, &target.session, &target.id);
+    }
+    if target.is_new_page {
+        cdp.send(&target.session, page::GetFrameTreeParams {});
+    }
+}

@@ -1,0 +1,196 @@
+//! What rules have done to requests, until their exchanges are completed.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use proto::model::{Exchange, Miss, Request};
+use util::sync::Lock;
+
+use super::assembler::Input;
+use super::headers::{provisional, url_as_sent};
+use super::protocol::Response;
+use super::rebuilt_forms::RebuiltForms;
+
+/// Some paused requests never become exchanges, so old notes are dropped, a generation at a time.
+const GENERATION: usize = 4096;
+/// A blocked WebSocket is opened to this instead, followed by a rule's id, `/` and its own URL.
+/// The browser refuses the port before it touches the network.
+pub const BLOCKED_SOCKET: &str = "wss://blocked.wiremirror.invalid:1/";
+
+#[derive(Clone, Debug, Default)]
+pub struct Touch {
+    pub url: String,
+    pub rules: Vec<String>,
+    /// The body with which a rule answered.
+    pub answer: Option<Bytes>,
+    pub missed: Option<Missed>,
+    /// Present if the server answered, but a rule gave the page another response in its place.
+    pub replaced: Option<Replaced>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Replaced {
+    /// Absent if it was not read to its end.
+    server_body: Option<Bytes>,
+}
+
+/// A replay's miss, with what it takes to make an exchange of it if the browser never shows one.
+#[derive(Clone, Debug)]
+pub struct Missed {
+    miss: Miss,
+    method: String,
+    time: SystemTime,
+}
+
+impl Missed {
+    pub fn now(method: &str, miss: Miss) -> Self {
+        Self { miss, method: method.to_owned(), time: SystemTime::now() }
+    }
+}
+
+impl Touch {
+    /// A miss that was passed on has crossed the wire, and so has an exchange of its own.
+    fn into_failed_exchange(self) -> Option<Exchange> {
+        let Missed { miss, method, time } = self.missed.filter(|missed| !missed.miss.passed)?;
+        let headers = Some(provisional(Vec::new(), "the browser does not show this request"));
+        Some(Exchange {
+            start_time: Some(time.into()),
+            request: Some(Request { method, url: self.url, headers, body: None }),
+            error: "net::ERR_INTERNET_DISCONNECTED".into(),
+            resource_type: "other".into(),
+            rules: self.rules,
+            miss: Some(miss),
+            ..Exchange::default()
+        })
+    }
+}
+
+type SocketJudge = Box<dyn Fn(&Exchange) -> Option<Miss> + Send + Sync>;
+
+#[derive(Default)]
+pub struct Touches {
+    /// By request id, which is empty for requests that only NetLog sees.
+    notes: Mutex<[HashMap<String, Vec<Touch>>; 2]>,
+    /// The misses among the notes that have been dropped, up to a generation of them.
+    unshown: Mutex<Vec<Exchange>>,
+    socket_judge: OnceLock<SocketJudge>,
+    pub forms: RebuiltForms,
+}
+
+impl Touches {
+    /// No WebSocket is paused, so the rules are asked afterwards whether it was a replay's miss.
+    pub fn judge_sockets_with(&self, judge: impl Fn(&Exchange) -> Option<Miss> + Send + Sync + 'static) {
+        self.socket_judge.get_or_init(|| Box::new(judge));
+    }
+
+    pub fn note(&self, request_id: &str, touch: Touch) {
+        let mut notes = self.notes.locked();
+        if notes[0].len() >= GENERATION {
+            notes.swap(0, 1);
+            self.keep_misses(std::mem::take(&mut notes[0]));
+        }
+        let hops = notes[0].entry(request_id.to_owned()).or_default();
+        hops.drain(..hops.len().saturating_sub(GENERATION));
+        hops.push(touch);
+    }
+
+    /// Adds to the note of a request's latest hop to `url`.
+    pub fn note_replaced(&self, request_id: &str, url: &str, server_body: Option<Bytes>) {
+        self.with_latest(request_id, Some(url), |touch| touch.replaced = Some(Replaced { server_body }));
+    }
+
+    /// The body that the rules hold for a request's latest hop: their answer, or the server's that they replaced.
+    pub(super) fn body(&self, request_id: &str) -> Option<Bytes> {
+        let body = |touch: &mut Touch| touch.answer.clone().or_else(|| touch.replaced.as_ref()?.server_body.clone());
+        self.with_latest(request_id, None, body).flatten()
+    }
+
+    /// Calls `visit` with the note of a request's latest hop to `url`, or to any URL.
+    fn with_latest<T>(&self, request_id: &str, url: Option<&str>, visit: impl FnOnce(&mut Touch) -> T) -> Option<T> {
+        let mut notes = self.notes.locked();
+        let of_request = notes.iter_mut().filter_map(|notes| notes.get_mut(request_id));
+        let mut hops = of_request.flat_map(|hops| hops.iter_mut().rev());
+        hops.find(|touch| url.is_none_or(|url| touch.url == url)).map(visit)
+    }
+
+    /// Tells the assembler what the browser cannot: that a rule answered, or that a socket was diverted.
+    pub(super) fn annotate(&self, input: &mut Input) {
+        let mark = |request_id: &str, response: &mut Response| {
+            if response.from_service_worker {
+                return;
+            }
+            let outcome = |touch: &mut Touch| (touch.answer.is_some(), touch.replaced.is_some());
+            (response.from_rule, response.replaced_by_rule) =
+                self.with_latest(request_id, Some(&response.url), outcome).unwrap_or_default();
+        };
+        match input {
+            Input::Response(event, _) => mark(&event.request_id, &mut event.response),
+            Input::Request(event, _) => {
+                event.redirect_response.iter_mut().for_each(|response| mark(&event.request_id, response));
+                if let Some((rule, url)) = blocked_socket(&event.request.url) {
+                    event.request.url = url_as_sent(url);
+                    self.note(
+                        &event.request_id,
+                        Touch { url: event.request.url.clone(), rules: vec![rule], ..Touch::default() },
+                    );
+                }
+            }
+            Input::Ended(event)
+                if event.error_text.ends_with("net::ERR_UNSAFE_PORT")
+                    && self.notes.locked()[0].contains_key(&event.request_id) =>
+            {
+                event.error_text = "net::ERR_BLOCKED_BY_CLIENT".into();
+            }
+            _ => {}
+        }
+    }
+
+    /// Moves what was noted of a request's hop into its exchange.
+    pub(super) fn complete(&self, request_id: &str, exchange: &mut Exchange) {
+        let touch = self.take(request_id, exchange.url()).unwrap_or_default();
+        exchange.rules = touch.rules;
+        exchange.miss = touch.missed.map(|missed| missed.miss);
+        if exchange.resource_type == "websocket" {
+            exchange.miss = self.socket_judge.get().and_then(|judge| judge(exchange));
+        }
+    }
+
+    /// At a session's end, the misses that have no exchange. The browser shows none for a beacon that
+    /// is failed while its page is left.
+    pub(super) fn take_unshown_misses(&self) -> Vec<Exchange> {
+        for notes in std::mem::take(&mut *self.notes.locked()) {
+            self.keep_misses(notes);
+        }
+        let mut unshown = std::mem::take(&mut *self.unshown.locked());
+        unshown.sort_by_key(|exchange| exchange.start_time.map(|time| (time.seconds, time.nanos)));
+        unshown
+    }
+
+    fn keep_misses(&self, dropped: HashMap<String, Vec<Touch>>) {
+        let mut unshown = self.unshown.locked();
+        let room = GENERATION - unshown.len();
+        unshown.extend(dropped.into_values().flatten().filter_map(Touch::into_failed_exchange).take(room));
+    }
+
+    fn take(&self, request_id: &str, url: &str) -> Option<Touch> {
+        for notes in self.notes.locked().iter_mut().rev() {
+            let Some(hops) = notes.get_mut(request_id) else { continue };
+            let Some(at) = hops.iter().position(|touch| touch.url == url) else { continue };
+            let touch = hops.remove(at);
+            if hops.is_empty() {
+                notes.remove(request_id);
+            }
+            return Some(touch);
+        }
+        None
+    }
+}
+
+/// The rule that blocked a WebSocket, and the URL that the page asked for.
+pub fn blocked_socket(url: &str) -> Option<(String, String)> {
+    let (rule, url) = url.strip_prefix(BLOCKED_SOCKET)?.split_once('/')?;
+    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    Some((decode(rule), decode(url)))
+}

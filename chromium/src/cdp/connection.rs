@@ -1,0 +1,240 @@
+//! Commands out; replies and events in, in the browser's order.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use chromiumoxide::types::Method;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
+use util::sync::Lock;
+
+use super::transport::Source;
+use super::{Error, Event, Incoming, Payload, SessionId, Transport, tunnel};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallId(u32);
+
+/// Sends commands. They reach the browser in the order of the calls, awaited or not.
+#[derive(Clone)]
+pub struct Cdp(Arc<Shared>);
+
+struct Shared {
+    last_id: AtomicU32,
+    outgoing: mpsc::UnboundedSender<Value>,
+    /// `None` once the connection has closed.
+    callers: Mutex<Option<HashMap<CallId, Caller>>>,
+    /// The commands that nobody awaits, until their replies are read.
+    unawaited: Mutex<HashMap<CallId, Command>>,
+    called: Condvar,
+    hurried: AtomicBool,
+    listeners: Mutex<Vec<Listener>>,
+}
+
+/// What was sent, and to whom.
+#[derive(Debug)]
+pub struct Command {
+    pub session: SessionId,
+    pub method: String,
+}
+
+struct Listener {
+    methods: &'static [&'static str],
+    events: mpsc::UnboundedSender<Event>,
+}
+
+struct Caller {
+    session: SessionId,
+    reply: oneshot::Sender<Result<Payload, Error>>,
+}
+
+/// Receives everything that no caller awaits. Calls return only while it is being read.
+pub struct Reader {
+    source: Source,
+    cdp: Cdp,
+}
+
+impl Cdp {
+    pub fn new(Transport { source, mut sink }: Transport) -> (Self, Reader) {
+        let (outgoing, mut queue) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let mut commands = Vec::new();
+            while queue.recv_many(&mut commands, usize::MAX).await > 0 && sink.write(&commands).await.is_ok() {
+                commands.clear();
+            }
+        });
+        let cdp = Self(Arc::new(Shared {
+            last_id: 0.into(),
+            outgoing,
+            callers: Mutex::new(Some(HashMap::new())),
+            unawaited: Mutex::default(),
+            called: Condvar::new(),
+            hurried: false.into(),
+            listeners: Mutex::default(),
+        }));
+        (cdp.clone(), Reader { source, cdp })
+    }
+
+    /// Sends a command whose reply, if anyone wants it, comes from the `Reader` in order with events.
+    pub fn send(&self, session: &SessionId, command: impl Method + Serialize) -> CallId {
+        self.send_raw(session, &command.identifier(), json!(command))
+    }
+
+    /// For the few commands and parameters that chromiumoxide does not know.
+    pub fn send_raw(&self, session: &SessionId, method: &str, params: Value) -> CallId {
+        let id = self.next_id();
+        self.0.unawaited.locked().insert(id, Command { session: session.clone(), method: method.to_owned() });
+        self.write(id, session, method, params);
+        id
+    }
+
+    /// The command that a reply from the `Reader` answers, if it was sent rather than called.
+    pub fn take_command(&self, call: CallId) -> Option<Command> {
+        self.0.unawaited.locked().remove(&call)
+    }
+
+    /// Sends a command at once, and gives the fields of its reply that `R` has.
+    pub fn call<R: DeserializeOwned, C: Method + Serialize>(
+        &self,
+        session: &SessionId,
+        command: C,
+    ) -> impl Future<Output = Result<R, Error>> + use<R, C> {
+        self.call_raw(session, &command.identifier(), json!(command))
+    }
+
+    /// Like `call`, for a command whose success is all that matters.
+    pub fn run<C: Method + Serialize>(
+        &self,
+        session: &SessionId,
+        command: C,
+    ) -> impl Future<Output = Result<(), Error>> + use<C> {
+        let reply = self.call::<serde::de::IgnoredAny, C>(session, command);
+        async { reply.await.map(drop) }
+    }
+
+    pub fn call_raw<R: DeserializeOwned>(
+        &self,
+        session: &SessionId,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<R, Error>> + use<R> {
+        let id = self.next_id();
+        let (reply, replied) = oneshot::channel();
+        if let Some(callers) = &mut *self.0.callers.locked() {
+            callers.insert(id, Caller { session: session.clone(), reply });
+        }
+        self.write(id, session, method, params);
+        self.0.called.notify_one();
+        async { replied.await.map_err(|_| Error::Closed)??.parse() }
+    }
+
+    /// The events of these methods from now on, from every target, until the connection closes.
+    pub fn listen(&self, methods: &'static [&'static str]) -> mpsc::UnboundedReceiver<Event> {
+        let (events, receiver) = mpsc::unbounded_channel();
+        let mut listeners = self.0.listeners.locked();
+        listeners.retain(|listener| !listener.events.is_closed());
+        listeners.extend(self.0.callers.locked().is_some().then_some(Listener { methods, events }));
+        receiver
+    }
+
+    /// While requests may be paused, each nap would delay one.
+    pub fn set_hurried(&self, hurried: bool) {
+        self.0.hurried.store(hurried, Ordering::Relaxed);
+    }
+
+    /// Hands an event to those who listen for it.
+    pub fn publish(&self, event: &Event) {
+        self.0.listeners.locked().retain(|listener| {
+            !listener.methods.contains(&&*event.method) || listener.events.send(event.clone()).is_ok()
+        });
+    }
+
+    /// The browser drops a detached session's commands without a word.
+    pub(super) fn fail_calls(&self, session: &SessionId) {
+        self.0.unawaited.locked().retain(|_, command| command.session != *session);
+        for (_, caller) in
+            self.0.callers.locked().iter_mut().flat_map(|all| all.extract_if(|_, c| c.session == *session))
+        {
+            drop(caller.reply.send(Err(Error::Detached)));
+        }
+    }
+
+    fn next_id(&self) -> CallId {
+        // The browser takes ids as positive 32-bit signed integers.
+        CallId(self.0.last_id.fetch_add(1, Ordering::Relaxed) % i32::MAX as u32 + 1)
+    }
+
+    fn write(&self, id: CallId, session: &SessionId, method: &str, params: Value) {
+        let mut command = json!({ "id": id, "method": method });
+        command["params"] = params;
+        // A closed connection is reported by the reader.
+        drop(self.0.outgoing.send(tunnel::address(command, session.as_str())));
+    }
+}
+
+impl Reader {
+    /// Safe to cancel.
+    pub async fn next(&mut self) -> Result<Incoming, Error> {
+        loop {
+            let message = self.source.next().await.inspect_err(|_| self.close())?;
+            if let Some(message) = self.unless_awaited(message) {
+                return Ok(message);
+            }
+        }
+    }
+
+    /// A message that has arrived already.
+    pub fn ready(&mut self) -> Result<Option<Incoming>, Error> {
+        while let Some(message) = self.source.ready().inspect_err(|_| self.close())? {
+            if let Some(message) = self.unless_awaited(message) {
+                return Ok(Some(message));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the last read left the browser's side empty.
+    pub fn is_caught_up(&self) -> bool {
+        self.source.is_caught_up()
+    }
+
+    /// Blocks the thread while messages gather, unless or until someone awaits a reply.
+    ///
+    /// The browser writes each event by itself, and waking up for each costs both sides more than
+    /// handling it. An async sleep would not help: the runtime wakes for every write.
+    pub fn nap(&self, longest: Duration) {
+        if self.cdp.0.hurried.load(Ordering::Relaxed) {
+            return;
+        }
+        let nobody_waits = |callers: &mut Option<HashMap<_, _>>| callers.as_ref().is_some_and(HashMap::is_empty);
+        drop(self.cdp.0.called.wait_timeout_while(self.cdp.0.callers.locked(), longest, nobody_waits));
+    }
+
+    fn unless_awaited(&self, message: Incoming) -> Option<Incoming> {
+        let (id, result) = match message {
+            Incoming::Reply(id, result) => (id, result),
+            Incoming::Event(event) => {
+                return tunnel::reply_in(&event)
+                    .map_or(Some(Incoming::Event(event)), |reply| self.unless_awaited(reply));
+            }
+        };
+        match self.cdp.0.callers.locked().as_mut().and_then(|callers| callers.remove(&id)) {
+            Some(caller) => caller.reply.send(result).ok().and(None),
+            None => Some(Incoming::Reply(id, result)),
+        }
+    }
+
+    fn close(&self) {
+        self.cdp.0.callers.locked().take();
+        self.cdp.0.listeners.locked().clear();
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

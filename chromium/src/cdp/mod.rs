@@ -1,0 +1,42 @@
+//! One ordered, session-aware connection to a browser's DevTools protocol.
+
+pub mod cbor;
+mod connection;
+mod framing;
+mod json;
+mod message;
+mod replies;
+mod targets;
+mod transport;
+mod tunnel;
+mod worlds;
+
+pub use chromiumoxide::cdp::browser_protocol as protocol;
+pub use chromiumoxide::cdp::js_protocol::runtime;
+pub use connection::{CallId, Cdp, Command, Reader};
+pub use framing::Framer;
+pub use message::{Binary, Event, Incoming, Payload, SessionId};
+pub use replies::{Described, DomNode, RemoteObject, Resolved, ScriptResult};
+pub use targets::{Target, TargetKind, Targets};
+pub use transport::Transport;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the browser has gone")]
+    Closed,
+    #[error("the page, frame or worker has gone")]
+    Detached,
+    /// The browser's own words for why it refused a command.
+    #[error("{0}")]
+    Refused(String),
+    #[error("the browser sent something unreadable: {0}")]
+    Malformed(String),
+    #[error("cannot attach to {endpoint}: {cause}")]
+    Attach { endpoint: String, cause: String },
+}
+
+impl serde::de::Error for Error {
+    fn custom<T: std::fmt::Display>(message: T) -> Self {
+        Self::Malformed(message.to_string())
+    }
+}

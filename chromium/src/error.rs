@@ -1,0 +1,39 @@
+//! Why something that was asked of the browser failed.
+
+use crate::{cdp, launch};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Launch(#[from] launch::Error),
+    #[error("the browser did not start: {0}")]
+    NoStart(String),
+    #[error(transparent)]
+    Command(#[from] cdp::Error),
+    #[error(transparent)]
+    Storage(#[from] storage::Error),
+    #[error("{url:?} is not a URL that can be opened: {cause}")]
+    BadUrl { url: String, cause: String },
+    #[error("cannot load {url}: {cause}")]
+    Load { url: String, cause: String },
+    #[error("there is no page {0:?}")]
+    NoPage(String),
+    #[error("there is no frame {0:?} in this page")]
+    NoFrame(String),
+    #[error("the script threw {0}")]
+    Threw(String),
+    #[error("session {0} is not running here")]
+    NotRunning(String),
+    #[error("this session does not allow {0}")]
+    Forbidden(String),
+    #[error("the page's history goes no further that way")]
+    NoHistory,
+    #[error("the frame's document has gone")]
+    DocumentGone,
+    #[error("the mirror's script failed: {0}")]
+    Script(String),
+    #[error("an input event needs a type")]
+    UntypedInput,
+    #[error("the page was not idle within {}: {cause}", humantime::format_duration(*timeout))]
+    NotIdle { timeout: std::time::Duration, cause: String },
+}

@@ -1,0 +1,35 @@
+//! Launches a Chromium or attaches to one, records it, and offers what the engine needs of its pages.
+//!
+//! This is the only crate that speaks the DevTools protocol (CDP). It offers:
+//!
+//! - a [`Browser`], which is recorded on a thread of its own;
+//! - a [`Tab`] of it, and the [`Agent`] that calls the page script in one document;
+//! - [`intercept`], which carries out what rules decide.
+
+mod browser;
+mod capture;
+mod cdp;
+mod error;
+pub mod intercept;
+mod launch;
+mod script;
+mod tab;
+
+pub use self::browser::{
+    Browser, BrowserSource, BrowserUsage, Conduct, Config, Emulation, End, Evaluated, Frame, IDLE_TIMEOUT, NodeHandle,
+    Status, Step, Viewport, WaitUntil, parse_url,
+};
+pub use self::capture::Policy;
+pub use self::capture::netlog::Mode as NetLogMode;
+pub use self::cdp::Error as CommandError;
+pub use self::error::Error;
+pub use self::launch::{Error as LaunchError, Options as LaunchOptions};
+pub use self::script::{Agent, Among, NodeId};
+pub use self::tab::{Area, Layout, Picture, Tab};
+
+/// The parsers and the raw connection, for fuzz targets, tests and benchmarks only.
+#[cfg(feature = "internals")]
+pub mod internals {
+    pub use crate::capture::{assembler, netlog, protocol};
+    pub use crate::cdp::{Cdp, Framer, Incoming, SessionId, Transport, cbor};
+}

@@ -1,0 +1,276 @@
+//! Installing the script of `page/` in a document, and calling it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+use util::sync::Lock;
+
+use super::NodeId;
+use crate::Error;
+use crate::browser::{Browser, NodeHandle};
+use crate::cdp::protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
+use crate::cdp::runtime::{
+    CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId, ReleaseObjectGroupParams,
+};
+use crate::cdp::{Cdp, DomNode, RemoteObject, ScriptResult, Target, TargetKind, Targets};
+
+const SOURCE: &str = concat!(
+    include_str!("page/nodes.js"),
+    include_str!("page/report.js"),
+    include_str!("page/view.js"),
+    include_str!("page/meaning.js"),
+    include_str!("page/observer.js"),
+    include_str!("page/driver.js"),
+    include_str!("page/agent.js"),
+);
+/// Frames come and go unnoticed, so the oldest agents are forgotten. One that is needed is found again.
+const REMEMBERED: usize = 2048;
+
+/// The agents of one tab.
+pub(crate) struct Agents {
+    cdp: Cdp,
+    targets: Targets,
+    /// The name of the agent's variable. Another wiremirror may be attached to the same browser, with its own.
+    name: String,
+    next_number: Arc<AtomicU32>,
+    /// By their documents' numbers.
+    known: Mutex<BTreeMap<u32, Arc<Agent>>>,
+}
+
+/// The page script in one document.
+pub struct Agent {
+    pub(super) cdp: Cdp,
+    pub(crate) target: Arc<Target>,
+    pub frame_id: String,
+    pub number: u32,
+    /// Whether its document has come back from the back/forward cache.
+    pub restored: bool,
+    /// Calls go by object rather than by context, since another process can reuse a context's id.
+    object_id: String,
+    context_id: ExecutionContextId,
+}
+
+#[derive(Deserialize)]
+struct Description {
+    number: u32,
+    restored: bool,
+}
+
+/// Handles on objects in the page, which are released when this is dropped.
+pub(super) struct Handles<'a> {
+    agent: &'a Agent,
+    pub group: String,
+}
+
+impl Agents {
+    pub fn new(browser: &Browser) -> Self {
+        Self {
+            cdp: browser.cdp().clone(),
+            targets: browser.targets().clone(),
+            name: format!("agent_{}", browser.id()),
+            next_number: browser.next_document(),
+            known: Mutex::default(),
+        }
+    }
+
+    /// The agent of the document that a frame has now.
+    pub async fn of_frame(&self, target: Arc<Target>, frame_id: &str) -> Result<Arc<Agent>, Error> {
+        let cdp = &self.cdp;
+        let is_same = |agent: &&Arc<Agent>| agent.frame_id == frame_id && agent.target.session == target.session;
+        let known = self.known.locked().values().rfind(is_same).cloned();
+        if let Some(agent) = known {
+            match agent.call::<Description>("describe", json!([])).await {
+                Ok(now) if now.restored == agent.restored => return Ok(agent),
+                _ => self.known.locked().remove(&agent.number),
+            };
+        }
+        self.targets.set_up(&target).await;
+        let context_id = cdp.isolated_world(&target, frame_id, "wiremirror").await?;
+        let number = self.next_number.fetch_add(1, Ordering::Relaxed);
+        let name = &self.name;
+        // A window outlives its first, empty document.
+        let script = format!(
+            "globalThis.{name}?.document === document ? {name} : globalThis.{name} = (() => {{ 'use strict'; {SOURCE}\nreturn new Agent({number}) }})()"
+        );
+        let install =
+            EvaluateParams { context_id: Some(context_id), silent: Some(true), ..EvaluateParams::new(script) };
+        let object_id = outcome(cdp.call::<ScriptResult<IgnoredAny>, _>(&target.session, install).await?)?.object_id;
+        let object_id = object_id.ok_or(Error::DocumentGone)?;
+        let frame_id = frame_id.to_owned();
+        let agent = Agent { cdp: cdp.clone(), target, frame_id, number, restored: false, object_id, context_id };
+        let Description { number, restored } = agent.call("describe", json!([])).await?;
+        let agent = Arc::new(Agent { number, restored, ..agent });
+        let mut known = self.known.locked();
+        if known.len() == REMEMBERED {
+            known.pop_first();
+        }
+        known.insert(number, agent.clone());
+        Ok(agent)
+    }
+
+    /// The agent of the document in one of `parent`'s frames.
+    pub async fn of_child(&self, parent: &Agent, owner: u32) -> Result<Arc<Agent>, Error> {
+        let frame_id = parent.handles().describe(owner).await?.frame_id.ok_or(Error::DocumentGone)?;
+        let page = parent.target.enclosing(TargetKind::Page).ok_or(Error::DocumentGone)?;
+        let own_target = self.targets.documents_of(page).into_iter().rfind(|target| target.id == frame_id);
+        self.of_frame(own_target.unwrap_or_else(|| parent.target.clone()), &frame_id).await
+    }
+
+    pub fn of_node(&self, node: NodeId) -> Option<Arc<Agent>> {
+        self.known.locked().get(&node.document()).cloned()
+    }
+
+    /// A number that no document has.
+    pub fn spare_number(&self) -> u32 {
+        self.next_number.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl Agent {
+    pub fn id(&self, local: u32) -> NodeId {
+        NodeId::new(self.number, local)
+    }
+
+    /// The command that calls a method of the agent with an array of arguments.
+    pub(super) fn command(&self, method: &str, arguments: Value) -> CallFunctionOnParams {
+        CallFunctionOnParams {
+            object_id: Some(self.object_id.clone().into()),
+            arguments: Some(vec![CallArgument { value: Some(arguments), ..Default::default() }]),
+            silent: Some(true),
+            ..CallFunctionOnParams::new(format!("function (all) {{ return this.{method}(...all) }}"))
+        }
+    }
+
+    /// Fails if the method returns nothing. It works while the page is paused in a debugger.
+    pub async fn call<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Result<T, Error> {
+        self.try_call(method, arguments).await?.ok_or(Error::DocumentGone)
+    }
+
+    pub async fn try_call<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Result<Option<T>, Error> {
+        Ok(self
+            .run(CallFunctionOnParams { return_by_value: Some(true), ..self.command(method, arguments) })
+            .await?
+            .value)
+    }
+
+    async fn run<T: DeserializeOwned>(&self, command: CallFunctionOnParams) -> Result<RemoteObject<T>, Error> {
+        outcome(self.cdp.call(&self.target.session, command).await?)
+    }
+
+    pub(super) fn handles(&self) -> Handles<'_> {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        Handles { agent: self, group: format!("wiremirror-{}", LAST.fetch_add(1, Ordering::Relaxed)) }
+    }
+
+    /// Calls a method without waiting for it.
+    pub fn notify(&self, method: &str, arguments: Value) {
+        self.cdp.send(&self.target.session, self.command(method, arguments));
+    }
+
+    /// Calls a method at once, and returns when its promise has settled or the document has gone.
+    pub fn settled(&self, method: &str, arguments: Value) -> impl Future<Output = ()> + use<> {
+        let command = CallFunctionOnParams { await_promise: Some(true), ..self.command(method, arguments) };
+        let reply = self.cdp.call::<IgnoredAny, _>(&self.target.session, command);
+        async { drop(reply.await) }
+    }
+
+    /// Whether its document is in another process than its tab's main frame.
+    pub fn is_out_of_process(&self) -> bool {
+        self.target.kind != TargetKind::Page
+    }
+
+    /// The id within this document of a node that a script has returned.
+    pub async fn local_id(&self, node: NodeHandle) -> Result<u32, Error> {
+        self.handles().pass("found", &[node.0]).await
+    }
+
+    /// The id under which other clients of the browser know a node.
+    pub async fn backend_node_id(&self, local: u32) -> Result<i64, Error> {
+        Ok(*self.handles().describe(local).await?.backend_node_id.inner())
+    }
+
+    /// With shadow roots, open or closed, as templates.
+    pub async fn outer_html(&self, local: u32) -> Result<String, Error> {
+        self.handles().outer_html(local).await
+    }
+
+    /// Chooses the files of a file input. The inner error is the browser's reason for refusing them.
+    pub async fn set_files(&self, local: u32, paths: &[String]) -> Result<Result<(), String>, Error> {
+        let handles = self.handles();
+        let params = json!({ "files": paths, "objectId": handles.node(local).await? });
+        let set = self.cdp.call_raw::<IgnoredAny>(&self.target.session, "DOM.setFileInputFiles", params).await;
+        Ok(set.map(drop).map_err(|refusal| refusal.to_string()))
+    }
+
+    /// The element in this document that holds a frame.
+    pub async fn owner_of(&self, frame_id: &str) -> Result<u32, Error> {
+        let owner: DomNode = self.cdp.call(&self.target.session, GetFrameOwnerParams::new(frame_id.to_owned())).await?;
+        self.handles().pass("found", &[owner.backend_node_id]).await
+    }
+}
+
+impl Handles<'_> {
+    /// The object id of a node.
+    pub async fn node(&self, local: u32) -> Result<String, Error> {
+        let command = CallFunctionOnParams {
+            object_group: Some(self.group.clone()),
+            ..self.agent.command("node", json!([local]))
+        };
+        self.agent.run::<IgnoredAny>(command).await?.object_id.ok_or(Error::DocumentGone)
+    }
+
+    pub async fn describe(&self, local: u32) -> Result<DomNode, Error> {
+        let describe = DescribeNodeParams {
+            object_id: Some(self.node(local).await?.into()),
+            depth: Some(0),
+            ..Default::default()
+        };
+        Ok(self.agent.cdp.call::<crate::cdp::Described, _>(&self.agent.target.session, describe).await?.node)
+    }
+
+    /// With shadow roots, open or closed, as templates.
+    pub async fn outer_html(&self, local: u32) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        struct Html {
+            #[serde(rename = "outerHTML")]
+            html: String,
+        }
+        let params = json!({ "objectId": self.node(local).await?, "includeShadowDOM": true });
+        Ok(self.agent.cdp.call_raw::<Html>(&self.agent.target.session, "DOM.getOuterHTML", params).await?.html)
+    }
+
+    /// Calls a method of the agent with nodes that the protocol has named, and that still exist.
+    pub async fn pass<T: DeserializeOwned>(&self, method: &str, nodes: &[BackendNodeId]) -> Result<T, Error> {
+        let resolve = |node: &BackendNodeId| {
+            let (object_group, execution_context_id) = (Some(self.group.clone()), Some(self.agent.context_id));
+            let resolve =
+                ResolveNodeParams { backend_node_id: Some(*node), object_group, execution_context_id, node_id: None };
+            self.agent.cdp.call::<crate::cdp::Resolved, _>(&self.agent.target.session, resolve)
+        };
+        let resolved = futures::future::join_all(nodes.iter().map(resolve).collect::<Vec<_>>()).await;
+        let objects = resolved.into_iter().filter_map(|resolved| resolved.ok()?.object.object_id);
+        let command = CallFunctionOnParams {
+            function_declaration: format!("function (...nodes) {{ return this.{method}(...nodes) }}"),
+            arguments: Some(
+                objects.map(|id| CallArgument { object_id: Some(id.into()), ..Default::default() }).collect(),
+            ),
+            return_by_value: Some(true),
+            ..self.agent.command(method, Value::Null)
+        };
+        self.agent.run(command).await?.value.ok_or(Error::DocumentGone)
+    }
+}
+
+impl Drop for Handles<'_> {
+    fn drop(&mut self) {
+        self.agent.cdp.send(&self.agent.target.session, ReleaseObjectGroupParams::new(&self.group));
+    }
+}
+
+fn outcome<T>(result: ScriptResult<T>) -> Result<RemoteObject<T>, Error> {
+    result.into_result().map_err(Error::Script).inspect_err(|error| tracing::warn!(%error))
+}

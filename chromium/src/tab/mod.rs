@@ -1,0 +1,153 @@
+//! One tab, through whatever documents it shows.
+
+mod input;
+mod pictures;
+mod screencast;
+
+use std::sync::Arc;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+use url::Url;
+
+pub use self::pictures::{Area, Layout};
+pub use self::screencast::Picture;
+use self::screencast::Screencast;
+use crate::Error;
+use crate::browser::{Browser, Evaluated, Frame, Step, WaitUntil};
+use crate::cdp::Target;
+use crate::cdp::protocol::{dom, overlay};
+use crate::script::{Agent, Agents, NodeId};
+
+/// A handle on a tab. Its clones share the page scripts and the screencast, so a tab should have only one original.
+#[derive(Clone)]
+pub struct Tab {
+    id: String,
+    browser: Browser,
+    agents: Arc<Agents>,
+    screencast: Arc<Screencast>,
+}
+
+impl Tab {
+    pub fn new(browser: &Browser, id: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            browser: browser.clone(),
+            agents: Arc::new(Agents::new(browser)),
+            screencast: Arc::default(),
+        }
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn browser(&self) -> &Browser {
+        &self.browser
+    }
+
+    /// It changes only when a prerendered page takes over the tab.
+    pub fn main_frame_id(&self) -> Result<String, Error> {
+        Ok(self.target()?.id.clone())
+    }
+
+    /// Both are empty once the tab has closed.
+    pub async fn url_and_title(&self) -> (String, String) {
+        match self.target() {
+            Ok(page) => self.browser.url_and_title(&page).await,
+            Err(_) => Default::default(),
+        }
+    }
+
+    /// The frames whose renderers answer, each after its parent.
+    pub async fn frames(&self) -> Result<Vec<Frame>, Error> {
+        Ok(self.browser.frames(&*self.target()?).await)
+    }
+
+    pub async fn navigate(&self, url: &Url, until: WaitUntil) -> Result<(), Error> {
+        self.browser.navigate(&*self.target()?, url, until).await
+    }
+
+    pub async fn step(&self, step: Step, until: WaitUntil) -> Result<(), Error> {
+        self.browser.step(&*self.target()?, step, until).await
+    }
+
+    pub async fn close(&self) -> Result<(), Error> {
+        self.browser.close_page(&*self.target()?).await
+    }
+
+    pub async fn bring_to_front(&self) -> Result<(), Error> {
+        self.command::<IgnoredAny>("Page.bringToFront", json!({})).await.map(drop)
+    }
+
+    pub fn bypass_service_workers(&self) -> Result<(), Error> {
+        self.notify("Network.setBypassServiceWorker", json!({ "bypass": true }))
+    }
+
+    /// Returns once the tab has closed, or its session has ended.
+    pub async fn closed(&self) {
+        drop(self.browser.unless_ended(self.browser.page_closed(&self.id)).await);
+    }
+
+    /// Returns as soon as the page's renderer has crashed, and stays so until the tab is loaded again.
+    pub async fn crashed(&self) {
+        self.browser.targets().wait_for(|_| self.target().is_ok_and(|page| page.has_crashed()).then_some(())).await;
+    }
+
+    /// Runs a user's `expression` in a frame, unless the session forbids that. An empty id is the main frame.
+    pub async fn evaluate(&self, frame_id: &str, expression: &str, isolated: bool) -> Result<Evaluated, Error> {
+        self.browser.evaluate(&self.target()?, frame_id, expression, isolated).await
+    }
+
+    /// Runs an expression of our own in the main frame, unseen by the page.
+    pub async fn run_script(&self, expression: &str) -> Result<Evaluated, Error> {
+        self.browser.run_script(&self.target()?, "", expression, true).await
+    }
+
+    pub async fn main_agent(&self) -> Result<Arc<Agent>, Error> {
+        let page = self.target()?;
+        self.agents.of_frame(page.clone(), &page.id).await
+    }
+
+    /// The agent of the document that a frame has now.
+    pub async fn agent(&self, frame: &Frame) -> Result<Arc<Agent>, Error> {
+        self.agents.of_frame(frame.target.clone(), &frame.id).await
+    }
+
+    /// The agent of the document in the frame that `owner`, an element of `parent`'s document, holds.
+    pub async fn child_agent(&self, parent: &Agent, owner: u32) -> Result<Arc<Agent>, Error> {
+        self.agents.of_child(parent, owner).await
+    }
+
+    pub fn agent_of_node(&self, node: NodeId) -> Option<Arc<Agent>> {
+        self.agents.of_node(node)
+    }
+
+    /// A number that no document has.
+    pub fn spare_document_number(&self) -> u32 {
+        self.agents.spare_number()
+    }
+
+    pub fn clear_highlight(&self) {
+        let Ok(page) = self.target() else { return };
+        for target in self.browser.targets().documents_of(&page) {
+            self.browser.cdp().send(&target.session, overlay::DisableParams {});
+            self.browser.cdp().send(&target.session, dom::DisableParams {});
+        }
+    }
+
+    /// The target that the tab shows now.
+    fn target(&self) -> Result<Arc<Target>, Error> {
+        self.browser.page(&self.id)
+    }
+
+    async fn command<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Error> {
+        Ok(self.browser.cdp().call_raw(&self.target()?.session, method, params).await?)
+    }
+
+    /// Sends a command without waiting for its reply.
+    fn notify(&self, method: &str, params: Value) -> Result<(), Error> {
+        self.browser.cdp().send_raw(&self.target()?.session, method, params);
+        Ok(())
+    }
+}

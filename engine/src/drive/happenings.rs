@@ -1,0 +1,75 @@
+//! What happened since a mark.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use proto::model::event::Kind;
+use proto::v1::{Happenings, Moment};
+use serde_json::json;
+use storage::Store;
+
+use super::{Driver, Error};
+
+const MOST: usize = 1000;
+/// A report waits this long for the network to be idle.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Driver {
+    pub async fn mark(&self) -> Result<Moment, Error> {
+        static LAST_MONITOR: AtomicU32 = AtomicU32::new(0);
+        self.tab.browser().listen_to_consoles();
+        let monitor = LAST_MONITOR.fetch_add(1, Ordering::Relaxed) + 1;
+        for agent in self.agents("", true).await? {
+            // A frame that has just gone adds nothing.
+            drop(agent.call::<u32>("observer.watch", json!([monitor])).await);
+        }
+        Ok(Moment { sequence: self.tab.browser().commit().await?, monitor })
+    }
+
+    /// What happened from a mark until the network was idle, or until the time for that was up.
+    pub async fn report(&self, since: Moment) -> Result<Happenings, Error> {
+        // It covers the whole session, since a click may open a tab.
+        drop(self.tab.browser().idle("", REPORT_TIMEOUT).await);
+        self.happened(since, None, true).await
+    }
+
+    pub async fn happened(&self, since: Moment, until: Option<Moment>, stop: bool) -> Result<Happenings, Error> {
+        let mut added_nodes = Vec::new();
+        for agent in self.agents("", true).await.unwrap_or_default() {
+            added_nodes.extend(
+                agent.call::<Vec<String>>("observer.added", json!([since.monitor, stop])).await.unwrap_or_default(),
+            );
+        }
+        added_nodes.retain(|_| until.is_none());
+        let last = match until {
+            Some(until) => until.sequence,
+            None => self.tab.browser().commit().await?,
+        };
+        let logged = read(self.tab.browser().store(), since.sequence, last)?;
+        Ok(Happenings { added_nodes, ..logged })
+    }
+}
+
+fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happenings> {
+    let (mut cursor, mut happened, mut exchanges) =
+        (store.cursor_after(after)?, Happenings::default(), BTreeMap::new());
+    while let Some(entry) = store.next_event(&mut cursor)?.filter(|entry| entry.event().sequence <= last) {
+        if exchanges.len().max(happened.notices.len()) == MOST {
+            happened.truncated = true;
+            break;
+        }
+        match entry.event().kind.clone() {
+            Some(Kind::Pending(exchange) | Kind::Completed(exchange)) if !exchange.browser_internal => {
+                drop(exchanges.insert(exchange.id, exchange))
+            }
+            Some(Kind::Visit(visit)) => {
+                happened.navigations.retain(|earlier| earlier.id != visit.id);
+                happened.navigations.push(visit);
+            }
+            Some(Kind::Notice(notice)) => happened.notices.push(notice),
+            _ => {}
+        }
+    }
+    Ok(Happenings { exchanges: exchanges.into_values().collect(), ..happened })
+}

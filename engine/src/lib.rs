@@ -1,0 +1,27 @@
+//! What wiremirror does, apart from how it is called and how the browser is spoken to.
+//!
+//! - The [`Registry`] has all sessions of a data directory. Each is a [`Recording`] that can be read.
+//! - A [`Session`] is one that is running here. It has rules, and a [`Page`] for each tab.
+//! - A page has mirrors of its DOM, and a [`Driver`] that acts on it.
+
+mod drive;
+mod error;
+mod mirror;
+mod page;
+mod registry;
+mod rules;
+mod session;
+
+pub use chromium::{
+    BrowserSource, CommandError, Conduct, Config as BrowserConfig, Emulation, Error as BrowserError, IDLE_TIMEOUT,
+    LaunchError, LaunchOptions, NetLogMode, Picture, Step, Viewport, WaitUntil, parse_url,
+};
+pub use wire::{Relay, Route, Upstream};
+
+pub use self::drive::Driver;
+pub use self::error::{BadRule, Error};
+pub use self::mirror::Lookup;
+pub use self::page::{Batches, Page};
+pub use self::registry::{Recording, Registry};
+pub use self::rules::{Compiler, Enforcer};
+pub use self::session::{Awaited, Config, Session};

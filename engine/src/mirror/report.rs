@@ -1,0 +1,194 @@
+//! Reads what `page/report.js` writes.
+
+use chromium::{Agent, Error, NodeId};
+use proto::tree::{DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, escape};
+use proto::v1::dom_change::{self as change, Kind};
+use proto::v1::{FormState, Node};
+use serde::{Deserialize, de};
+
+/// A longer list would be copied again and again as it grows, and once more to be cut into messages.
+const LONGEST_RUN: usize = 1024;
+
+#[derive(Debug)]
+pub enum Item {
+    Change(Kind),
+    /// An iframe has been expanded, and its document is wanted to this depth.
+    OpenFrame {
+        owner: NodeId,
+        depth: i32,
+        keep: bool,
+    },
+    CloseFrame(NodeId),
+}
+
+/// A JavaScript string, escaped as `Node.escaped` describes if it has a lone surrogate.
+#[derive(Default)]
+struct Text {
+    text: String,
+    escaped: bool,
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl de::Visitor<'_> for Visitor {
+            type Value = Text;
+
+            fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                formatter.write_str("a string")
+            }
+
+            /// Asked for bytes, serde_json writes a lone surrogate in three, as UTF-8 would.
+            fn visit_bytes<E>(self, mut bytes: &[u8]) -> Result<Text, E> {
+                if let Ok(text) = str::from_utf8(bytes) {
+                    return Ok(Text { text: text.to_owned(), escaped: false });
+                }
+                let mut text = String::new();
+                while let Some(valid) = bytes.utf8_chunks().next().map(|chunk| chunk.valid()) {
+                    text += &escape(valid);
+                    let Some(([_, high, low], rest)) = bytes[valid.len()..].split_first_chunk() else { break };
+                    text += &format!("\\u{:x}", 0xd000 | u16::from(high & 0x3f) << 6 | u16::from(low & 0x3f));
+                    bytes = rest;
+                }
+                Ok(Text { text, escaped: true })
+            }
+        }
+        deserializer.deserialize_bytes(Visitor)
+    }
+}
+
+struct Reader<'a> {
+    agent: &'a Agent,
+    numbers: std::vec::IntoIter<i64>,
+    strings: std::vec::IntoIter<Text>,
+    names: Vec<Text>,
+}
+
+pub fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result<(), Error> {
+    let (numbers, strings, names): (Vec<i64>, Vec<Text>, Vec<Text>) =
+        serde_json::from_str(report).map_err(|error| Error::Script(error.to_string()))?;
+    let mut reader = Reader { agent, numbers: numbers.into_iter(), strings: strings.into_iter(), names };
+    while let Some(op) = reader.numbers.next() {
+        let node_id = reader.id();
+        // Runs of inserts and of removals become one change each.
+        let item = match (op, items.last_mut()) {
+            (1, Some(Item::Change(Kind::Insert(run)))) if run.nodes.len() < LONGEST_RUN => {
+                run.nodes.push(reader.node(node_id));
+                continue;
+            }
+            (2, Some(Item::Change(Kind::Remove(run)))) => {
+                run.node_ids.push(node_id);
+                continue;
+            }
+            (10, _) => {
+                Item::OpenFrame { owner: NodeId(node_id), depth: reader.number() as i32, keep: reader.number() == 1 }
+            }
+            (11, _) => Item::CloseFrame(NodeId(node_id)),
+            _ => Item::Change(reader.change(op, node_id).ok_or_else(|| Error::Script(format!("unknown change {op}")))?),
+        };
+        items.push(item);
+    }
+    Ok(())
+}
+
+impl Reader<'_> {
+    fn number(&mut self) -> i64 {
+        self.numbers.next().unwrap_or_default()
+    }
+
+    fn id(&mut self) -> u64 {
+        self.agent.id(self.number() as u32).0
+    }
+
+    fn text(&mut self) -> Text {
+        self.strings.next().unwrap_or_default()
+    }
+
+    fn name(&mut self) -> String {
+        self.text().text
+    }
+
+    fn change(&mut self, op: i64, node_id: u64) -> Option<Kind> {
+        Some(match op {
+            1 => Kind::Insert(change::Insert { nodes: vec![self.node(node_id)] }),
+            2 => Kind::Remove(change::Remove { node_ids: vec![node_id] }),
+            3 => Kind::Move(change::Move { node_id, parent_id: self.id(), previous_id: self.id() }),
+            4 => Kind::Children(change::Children {
+                node_id,
+                expanded: self.number() == 1,
+                child_node_count: self.number() as u32,
+            }),
+            5 => {
+                let (name, Text { text, escaped }) = (self.name(), self.text());
+                Kind::Attribute(change::Attribute { node_id, name, value: Some(text), append: false, escaped })
+            }
+            6 => Kind::Attribute(change::Attribute { node_id, name: self.name(), ..Default::default() }),
+            7 => {
+                let Text { text, escaped } = self.text();
+                Kind::Text(change::Text { node_id, node_value: text, append: false, escaped })
+            }
+            8 => {
+                let (state, escaped) = self.form();
+                Kind::Form(change::Form { node_id, state: Some(state), append: false, escaped })
+            }
+            9 => Kind::Url(change::Url { node_id, document_url: self.name(), base_url: self.name() }),
+            _ => return None,
+        })
+    }
+
+    fn form(&mut self) -> (FormState, bool) {
+        let (flags, password_length, Text { text: value, escaped }) =
+            (self.number(), self.number().try_into().ok(), self.text());
+        (
+            FormState {
+                value,
+                password_length,
+                checked: flags & 1 != 0,
+                indeterminate: flags & 2 != 0,
+                selected: flags & 4 != 0,
+            },
+            escaped,
+        )
+    }
+
+    fn node(&mut self, node_id: u64) -> Node {
+        let (parent_id, previous_id, node_type, flags) = (self.id(), self.id(), self.number() as u32, self.number());
+        let (child_node_count, attributes, name) = (self.number() as u32, self.number(), self.number() as usize);
+        let node_name = self.names.get(name).map(|name| name.text.clone()).unwrap_or_default();
+        let (expanded, is_svg) = (flags & 1 != 0, flags & 2 != 0);
+        let mut node = Node {
+            node_id,
+            parent_id,
+            previous_id,
+            node_type,
+            node_name,
+            child_node_count,
+            expanded,
+            is_svg,
+            ..Node::default()
+        };
+        match node_type {
+            ELEMENT => {
+                node.local_name = if flags & 8 != 0 { self.name() } else { node.node_name.to_ascii_lowercase() };
+                node.attributes.reserve_exact(2 * attributes as usize);
+                for _ in 0..attributes {
+                    let (name, Text { text, escaped }) = (self.name(), self.text());
+                    let value = node.adopt_text(text, escaped);
+                    node.attributes.extend([name, value]);
+                }
+            }
+            DOCUMENT => {
+                (node.frame_id, node.document_url, node.base_url) =
+                    (self.agent.frame_id.clone(), self.name(), self.name())
+            }
+            DOCUMENT_TYPE => (node.public_id, node.system_id) = (self.name(), self.name()),
+            DOCUMENT_FRAGMENT => node.shadow_root_type = self.name(),
+            _ => Text { text: node.node_value, escaped: node.escaped } = self.text(),
+        }
+        if flags & 4 != 0 {
+            let (state, escaped) = self.form();
+            node.form = Some(FormState { value: node.adopt_text(state.value, escaped), ..state });
+        }
+        node
+    }
+}

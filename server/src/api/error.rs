@@ -1,0 +1,80 @@
+//! The engine's errors as gRPC statuses, each with a stable reason in its `ErrorInfo`.
+
+use std::collections::HashMap;
+
+use engine::{BrowserError, CommandError, Error, LaunchError};
+use proto::{Reason, reason_of};
+use tonic::Status;
+use traffic::filter;
+
+pub(super) fn status(error: impl Into<Error>) -> Status {
+    let error = error.into();
+    let reason = match &error {
+        Error::BadRule(bad) => {
+            return Reason::BadRule.with_facts(bad, HashMap::from([("place".into(), bad.place.clone())]));
+        }
+        Error::Mismatch(_) => return Status::internal(error.to_string()),
+        Error::Browser(error) => of_browser(error),
+        Error::Storage(error) => of_storage(error),
+        Error::Invalid(_) => Reason::BadArgument,
+        Error::BadSelector(_) => Reason::BadSelector,
+        Error::BadOrigin(_) => Reason::BadUrl,
+        Error::NoRule(_) => Reason::NoRule,
+        Error::NoMirror(_) => Reason::NoMirror,
+        Error::NoRelay => Reason::NoRelay,
+        Error::CaptureStopped | Error::EndedFirst => Reason::NotRunning,
+        Error::NoMatch(_) | Error::Frozen => Reason::DeadlineExceeded,
+        Error::SilentFrame | Error::PageClosed => Reason::TargetGone,
+        Error::TooDeep(_) => Reason::OutOfRange,
+        Error::Stale(_) => Reason::StaleNode,
+        Error::NotReady(_) | Error::Timeout { .. } => Reason::NotReady,
+    };
+    reason.with(error)
+}
+
+fn of_storage(error: &storage::Error) -> Reason {
+    match error {
+        storage::Error::NoSessions | storage::Error::NoSession(_) => Reason::NoSession,
+        storage::Error::AmbiguousSession(_) => Reason::BadArgument,
+        storage::Error::Recording(_) => Reason::RecordedElsewhere,
+        storage::Error::NewerFormat { .. } => Reason::NewerFormat,
+        storage::Error::NoExchange(_) => Reason::NoExchange,
+        storage::Error::DiskFull => Reason::DiskFull,
+        storage::Error::Damaged(_) => Reason::StoreDamaged,
+        storage::Error::Io { .. } | storage::Error::Index(_) => Reason::StoreFailed,
+    }
+}
+
+fn of_browser(error: &BrowserError) -> Reason {
+    match error {
+        BrowserError::Storage(error) => of_storage(error),
+        BrowserError::Command(CommandError::Closed | CommandError::Detached) => Reason::TargetGone,
+        BrowserError::Command(CommandError::Refused(_)) => Reason::BrowserRefused,
+        BrowserError::Command(CommandError::Malformed(_) | CommandError::Attach { .. }) => Reason::BrowserFailed,
+        BrowserError::Launch(LaunchError::NotFound | LaunchError::Start { .. }) => Reason::NoBrowser,
+        BrowserError::Launch(_) | BrowserError::NoStart(_) | BrowserError::Script(_) => Reason::BrowserFailed,
+        BrowserError::BadUrl { .. } => Reason::BadUrl,
+        BrowserError::Load { .. } => Reason::LoadFailed,
+        BrowserError::NoPage(_) => Reason::NoPage,
+        BrowserError::NoFrame(_) => Reason::NoFrame,
+        BrowserError::Forbidden(_) => Reason::Forbidden,
+        BrowserError::NoHistory => Reason::OutOfRange,
+        BrowserError::NotIdle { .. } => Reason::NotIdle,
+        BrowserError::Threw(_) => Reason::ScriptThrew,
+        BrowserError::NotRunning(_) => Reason::NotRunning,
+        BrowserError::DocumentGone => Reason::TargetGone,
+        BrowserError::UntypedInput => Reason::BadArgument,
+    }
+}
+
+pub(super) fn at_step(status: Status, step: usize, steps: usize) -> Status {
+    let Some(reason) = Reason::ALL.iter().find(|reason| reason.name() == reason_of(&status)) else { return status };
+    let place = if steps > 1 { format!("actions[{step}]: ") } else { String::new() };
+    reason.with_facts(place + status.message(), HashMap::from([("step".into(), step.to_string())]))
+}
+
+pub(super) fn parse_filter(text: &str) -> Result<filter::Filter, Status> {
+    text.parse().map_err(|error: filter::Error| {
+        Reason::BadFilter.with_facts(&error, HashMap::from([("column".into(), error.column.to_string())]))
+    })
+}

@@ -1,0 +1,230 @@
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use engine::{BrowserConfig, BrowserSource, Config, Emulation, LaunchOptions, NetLogMode, Viewport};
+use storage::{Manifest, Purpose};
+use tonic::{Request, Status};
+use util::sync::blocking;
+
+use super::error::status;
+use super::v1::create_session_request::Browser;
+use super::v1::session::State;
+use super::v1::{self};
+use super::{Grant, Reason, Reply, Services, proxy, reply};
+
+const TOKEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
+const LONGEST_TOKEN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+const LARGEST_VIEWPORT: u32 = 16_384;
+const LONGEST_LABEL: usize = 500;
+
+#[tonic::async_trait]
+impl v1::session_service_server::SessionService for Services {
+    async fn create_session(&self, request: Request<v1::CreateSessionRequest>) -> Reply<v1::Session> {
+        let request = request.into_inner();
+        let url = (!request.url.is_empty()).then(|| engine::parse_url(&request.url)).transpose().map_err(status)?;
+        let lifetime = duration(request.lifetime, "lifetime")?;
+        let capture = (!request.capture_stopped).then(|| request.capture.unwrap_or_default());
+        let relay = match &request.browser {
+            Some(Browser::Launch(launch)) => proxy::start(launch)?,
+            _ => None,
+        };
+        let browser = match request.browser.unwrap_or_else(|| Browser::Launch(v1::Launch::default())) {
+            Browser::Launch(launch) => BrowserSource::Launch(self.launch_options(launch)?),
+            Browser::Attach(v1::Attach { endpoint }) => BrowserSource::Attach { endpoint },
+        };
+        let label = match &browser {
+            _ if !request.label.is_empty() => request.label,
+            BrowserSource::Attach { .. } if url.is_none() => "an attached browser".into(),
+            _ => request.url,
+        };
+        let v1::Conduct { forbid_evaluation, mut allow_schemes, accept_dialogs, prompt_text, console } =
+            request.conduct.unwrap_or_default();
+        allow_schemes.extend(url.iter().map(|url| url.scheme().to_owned()));
+        let browser = BrowserConfig {
+            conduct: engine::Conduct { forbid_evaluation, allow_schemes, accept_dialogs, prompt_text },
+            browser,
+            label: self::label(&label),
+            data_dir: self.registry.data_dir().to_owned(),
+            policy: None,
+            relay,
+            emulation: emulation(request.emulation.unwrap_or_default())?,
+        };
+        let session = self.registry.start(Config { browser, capture, console }, url, lifetime).await.map_err(status)?;
+        reply(self.describe(session.store().manifest()))
+    }
+
+    async fn list_sessions(&self, request: Request<v1::ListSessionsRequest>) -> Reply<v1::ListSessionsResponse> {
+        let grant = Grant::of(&request)?;
+        let manifests = self.registry.manifests().await.map_err(status)?.into_iter();
+        let sessions = manifests.filter(|(id, _)| grant.covers(id)).map(|(id, manifest)| match manifest {
+            Ok(manifest) => as_seen_by(grant, self.describe(manifest)),
+            Err(error) => {
+                v1::Session { id, state: State::Unreadable.into(), end_reason: error.to_string(), ..Default::default() }
+            }
+        });
+        reply(v1::ListSessionsResponse { sessions: sessions.collect() })
+    }
+
+    async fn get_session(&self, request: Request<v1::GetSessionRequest>) -> Reply<v1::Session> {
+        let recording = self.recording(&request, &request.get_ref().session_id).await?;
+        let session = as_seen_by(Grant::of(&request)?, self.describe(recording.store.manifest()));
+        let (catalog, id) = (self.registry.catalog().clone(), session.id.clone());
+        let measure = move || {
+            (recording.running().map(|session| session.browser_usage()).unwrap_or_default(), catalog.disk_bytes(&id))
+        };
+        let (browser, disk_bytes) = blocking(measure).await;
+        let usage = v1::Usage {
+            browser_cpu_seconds: browser.cpu_seconds,
+            browser_memory_bytes: browser.memory_bytes,
+            disk_bytes: disk_bytes.map_err(status)?,
+        };
+        reply(v1::Session { usage: Some(usage), ..session })
+    }
+
+    async fn stop_session(&self, request: Request<v1::StopSessionRequest>) -> Reply<v1::Session> {
+        let recording = self.recording(&request, &request.get_ref().session_id).await?;
+        if let Some(session) = &recording.session {
+            if request.get_ref().now {
+                session.abort()
+            } else {
+                session.stop()
+            }
+            session.ended().await;
+        } else if recording.store.manifest().end_time.is_none() {
+            return Err(Reason::RecordedElsewhere.with("another process records this session"));
+        }
+        reply(self.describe(recording.store.manifest()))
+    }
+
+    async fn delete_session(&self, request: Request<v1::DeleteSessionRequest>) -> Reply<()> {
+        match request.get_ref().session_id.as_str() {
+            "" => Err(Reason::BadArgument.with("session_id is required")),
+            id => reply(self.registry.delete(id).await.map_err(status)?),
+        }
+    }
+
+    async fn issue_token(&self, request: Request<v1::IssueTokenRequest>) -> Reply<v1::Token> {
+        let tokens = self
+            .tokens
+            .as_ref()
+            .ok_or_else(|| Reason::NoDaemon.with("tokens are for a daemon: start `wiremirror serve`"))?;
+        let lifetime = duration(request.get_ref().lifetime, "lifetime")?.unwrap_or(TOKEN_LIFETIME);
+        if lifetime > LONGEST_TOKEN_LIFETIME {
+            return Err(Reason::BadArgument.with("a token's lifetime is 24 hours at most"));
+        }
+        let recording = self.find_session(&request, Purpose::Manage, &request.get_ref().session_id).await?;
+        let session_id = recording.store.manifest().id;
+        let expires = SystemTime::now() + lifetime;
+        reply(v1::Token { token: tokens.issue(&session_id, expires), session_id, expire_time: Some(expires.into()) })
+    }
+}
+
+impl Services {
+    pub(super) fn describe(&self, manifest: Manifest) -> v1::Session {
+        let running = self
+            .registry
+            .running()
+            .into_iter()
+            .find(|session| manifest.end_time.is_none() && session.id() == manifest.id);
+        let state = match manifest.end_time {
+            None => State::Recording,
+            Some(_) if manifest.failed => State::Failed,
+            Some(_) => State::Ended,
+        };
+        v1::Session {
+            state: state.into(),
+            capture: running.as_ref().and_then(|session| session.capture()),
+            cdp_endpoint: running.as_ref().and_then(|session| session.cdp_endpoint()).unwrap_or_default().to_owned(),
+            id: manifest.id,
+            label: manifest.label,
+            end_reason: manifest.end_reason,
+            browser: manifest.browser,
+            start_time: Some(manifest.start_time.into()),
+            end_time: manifest.end_time.map(Into::into),
+            totals: Some(manifest.progress.totals),
+            last_sequence: manifest.progress.last_sequence,
+            usage: None,
+        }
+    }
+
+    fn launch_options(&self, launch: v1::Launch) -> Result<LaunchOptions, Status> {
+        let is_path = Path::new(&launch.profile).is_absolute();
+        if self.is_exposed && (is_path || !launch.executable.is_empty()) {
+            return Err(
+                Reason::LocalOnly.with("a daemon that listens beyond loopback takes no executable and no profile path")
+            );
+        }
+        let profile = match launch.profile.as_str() {
+            "" => None,
+            path if is_path => Some(PathBuf::from(path)),
+            name if name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) => {
+                Some(self.registry.data_dir().join("profiles").join(name))
+            }
+            _ => {
+                return Err(
+                    Reason::BadArgument.with("profile must be an absolute path, or a name of letters, digits, - and _")
+                );
+            }
+        };
+        Ok(LaunchOptions {
+            netlog: match launch.netlog() {
+                v1::launch::NetLog::Off => NetLogMode::Off,
+                v1::launch::NetLog::Headers => NetLogMode::Headers,
+                v1::launch::NetLog::Bytes => NetLogMode::Bytes,
+            },
+            executable: (!launch.executable.is_empty()).then(|| launch.executable.into()),
+            headed: launch.headed,
+            profile,
+            debugging_port: launch.cdp_endpoint,
+            flags: Vec::new(),
+        })
+    }
+}
+
+/// Whoever knows the endpoint can drive the browser.
+fn as_seen_by(grant: &Grant, session: v1::Session) -> v1::Session {
+    if *grant == Grant::Owner { session } else { v1::Session { cdp_endpoint: String::new(), ..session } }
+}
+
+/// A label is shown to any reader and in every list, so credentials in a URL stay out of it.
+pub(super) fn label(text: &str) -> String {
+    traffic::redact::urls_in(&util::address::trim(text).chars().take(LONGEST_LABEL).collect::<String>())
+}
+
+pub(super) fn duration(duration: Option<prost_types::Duration>, field: &str) -> Result<Option<Duration>, Status> {
+    let positive =
+        |duration: prost_types::Duration| Duration::try_from(duration).ok().filter(|duration| !duration.is_zero());
+    duration
+        .map(|duration| positive(duration).ok_or_else(|| Reason::BadArgument.with(format!("{field} must be positive"))))
+        .transpose()
+}
+
+fn emulation(emulation: v1::Emulation) -> Result<Emulation, Status> {
+    let checked = |text: String, field: &str, is_valid: fn(&str) -> bool| match text {
+        text if text.is_empty() => Ok(None),
+        text if text.len() <= 1024 && is_valid(&text) => Ok(Some(text)),
+        text => Err(Reason::BadArgument.with(format!("{text:?} is not a valid {field}"))),
+    };
+    let viewport = emulation.viewport.map(|v1::emulation::Viewport { width, height, device_scale_factor, mobile }| {
+        let scale = if device_scale_factor == 0.0 { 1.0 } else { device_scale_factor };
+        let is_valid =
+            [width, height].iter().all(|side| (1..=LARGEST_VIEWPORT).contains(side)) && (0.1..=10.0).contains(&scale);
+        let complaint = || {
+            Reason::BadArgument.with(format!("a viewport's sides are 1 to {LARGEST_VIEWPORT}, and its scale 0.1 to 10"))
+        };
+        is_valid.then_some(Viewport { width, height, scale, mobile }).ok_or_else(complaint)
+    });
+    Ok(Emulation {
+        viewport: viewport.transpose()?,
+        user_agent: checked(emulation.user_agent, "user agent", |agent| !agent.contains(char::is_control))?,
+        locale: checked(emulation.locale.replace('_', "-"), "locale", |locale| {
+            locale
+                .split('-')
+                .all(|part| (1..=8).contains(&part.len()) && part.bytes().all(|c| c.is_ascii_alphanumeric()))
+        })?,
+        time_zone: checked(emulation.time_zone, "time zone", |zone| {
+            jiff::tz::db().is_definitively_empty()
+                || jiff::tz::TimeZone::get(zone).is_ok_and(|found| found.iana_name() == Some(zone))
+        })?,
+    })
+}

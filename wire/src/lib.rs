@@ -1,0 +1,195 @@
+//! A relay on loopback between one browser and its proxy, which Chromium cannot change while it runs.
+
+mod dial;
+mod forward;
+mod in_flight;
+mod peer;
+mod ports;
+mod route;
+mod tunnel;
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use axum::body::Body;
+use http::Method;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Mutex, watch};
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use util::sync::blocking;
+
+use self::forward::Forwarder;
+pub use self::in_flight::InFlight;
+use self::peer::Peers;
+pub use self::ports::PROBE_DOMAIN;
+use self::ports::Ports;
+pub use self::route::{Error, Route, Upstream};
+
+/// The end of a request is reported a little after its page has seen it.
+const DRAIN_PATIENCE: Duration = Duration::from_millis(500);
+/// Accepting fails while the process is out of descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Dropping it closes its port and every connection.
+pub struct Relay {
+    ports: Ports,
+    /// As `--proxy-server` takes them.
+    servers: String,
+    listening: Mutex<Listening>,
+    shared: Arc<Shared>,
+    _closer: DropGuard,
+}
+
+struct Listening {
+    turn: usize,
+    stop: CancellationToken,
+    task: JoinHandle<()>,
+}
+
+struct Shared {
+    route: watch::Sender<Arc<Route>>,
+    /// The route of each open tunnel.
+    tunnels: watch::Sender<Vec<Arc<Route>>>,
+    in_flight: InFlight,
+    peers: Peers,
+    closed: CancellationToken,
+}
+
+impl Relay {
+    pub fn start(route: Route) -> io::Result<Self> {
+        if !cfg!(target_os = "linux") {
+            return Err(io::Error::other("only on Linux can it tell its browser from other programs"));
+        }
+        let ports = Ports::reserve()?;
+        let servers =
+            ports.addresses()?.iter().map(|address| format!("http://{address}")).collect::<Vec<_>>().join(",");
+        let (tunnels, in_flight, peers, closed) = Default::default();
+        let shared = Arc::new(Shared { route: watch::Sender::new(route.into()), tunnels, in_flight, peers, closed });
+        let listening = Listening::start(&ports, 0, &shared)?.into();
+        Ok(Self { ports, servers, listening, _closer: shared.closed.clone().drop_guard(), shared })
+    }
+
+    pub fn browser_flags(&self) -> Vec<String> {
+        vec![
+            format!("--proxy-server={}", self.servers),
+            "--proxy-bypass-list=<-loopback>".into(),
+            // UDP would go around the relay. Chrome and its headless shell name the WebRTC flag differently.
+            "--disable-quic".into(),
+            "--webrtc-ip-handling-policy=disable_non_proxied_udp".into(),
+            "--force-webrtc-ip-handling-policy=disable_non_proxied_udp".into(),
+        ]
+    }
+
+    /// Names the only processes that may connect.
+    pub fn admit(&self, process_group: u32) {
+        self.shared.peers.admit(process_group);
+    }
+
+    pub fn in_flight(&self) -> &InFlight {
+        &self.shared.in_flight
+    }
+
+    pub fn route(&self) -> Arc<Route> {
+        self.shared.route()
+    }
+
+    /// Returns once the idle tunnels of earlier routes are closed, and the browser has left the others.
+    /// `probe` has the browser ask for a host under [`PROBE_DOMAIN`], and tells whether it did.
+    pub async fn switch(&self, route: Route, probe: impl Future<Output = bool>) {
+        let mut listening = self.listening.lock().await;
+        self.shared.route.send_replace(route.into());
+        let mut tunnels = self.shared.tunnels.subscribe();
+        drop(tokio::time::timeout(DRAIN_PATIENCE, tunnels.wait_for(|open| self.count_stale(open) == 0)).await);
+        if self.draining_tunnels() == 0 {
+            return;
+        }
+        match Listening::start(&self.ports, listening.turn + 1, &self.shared) {
+            Ok(next) => {
+                let old = std::mem::replace(&mut *listening, next);
+                old.stop.cancel();
+                drop(old.task.await);
+                if probe.await {
+                    self.shared.in_flight.moved_to(listening.turn);
+                }
+            }
+            Err(error) => tracing::warn!(%error, "the relay cannot move to its next port"),
+        }
+    }
+
+    pub fn draining_tunnels(&self) -> usize {
+        self.count_stale(&self.shared.tunnels.borrow())
+    }
+
+    fn count_stale(&self, tunnels: &[Arc<Route>]) -> usize {
+        let current = self.route();
+        tunnels.iter().filter(|route| !Arc::ptr_eq(route, &current)).count()
+    }
+}
+
+impl fmt::Debug for Relay {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Relay").field("servers", &self.servers).finish_non_exhaustive()
+    }
+}
+
+impl Listening {
+    fn start(ports: &Ports, turn: usize, shared: &Arc<Shared>) -> io::Result<Self> {
+        let stop = shared.closed.child_token();
+        Ok(Self { turn, task: tokio::spawn(accept(ports.listen(turn)?, turn, shared.clone(), stop.clone())), stop })
+    }
+}
+
+impl Shared {
+    fn route(&self) -> Arc<Route> {
+        self.route.borrow().clone()
+    }
+
+    fn spawn<T: Send + 'static>(&self, task: impl Future<Output = T> + Send + 'static) {
+        tokio::spawn(self.closed.clone().run_until_cancelled_owned(task));
+    }
+}
+
+async fn accept(listener: TcpListener, turn: usize, shared: Arc<Shared>, stop: CancellationToken) {
+    loop {
+        // Connections that are waiting come first: closing the listener would reset them.
+        let accepted = tokio::select! {
+            biased;
+            accepted = listener.accept() => accepted,
+            () = stop.cancelled() => return,
+        };
+        match accepted {
+            Ok((socket, _)) => shared.spawn(serve(socket, turn, shared.clone())),
+            Err(_) if stop.is_cancelled() => return,
+            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+        }
+    }
+}
+
+async fn serve(socket: TcpStream, turn: usize, shared: Arc<Shared>) -> io::Result<()> {
+    let (from, to, asker) = (socket.peer_addr()?, socket.local_addr()?, shared.clone());
+    if !blocking(move || asker.peers.is_admitted(from, to)).await {
+        tracing::debug!(%from, "the relay refused a connection that is not its browser's");
+        return Ok(());
+    }
+    socket.set_nodelay(true)?;
+    let forwarder = Forwarder::default();
+    // An error closes the connection unanswered, so the browser reports a network error.
+    let service = service_fn(|request: http::Request<_>| async {
+        let response = match *request.method() {
+            Method::CONNECT => tunnel::open(request, turn, &shared).await,
+            _ if request.uri().host().is_some_and(|host| host.ends_with(PROBE_DOMAIN)) => {
+                Ok(http::Response::new(Body::empty()))
+            }
+            _ => forwarder.send(request, &shared).await,
+        };
+        response.inspect_err(|error| tracing::debug!(%error, "the relay failed a request"))
+    });
+    let mut builder = http1::Builder::new();
+    builder.preserve_header_case(true).auto_date_header(false).max_headers(forward::MOST_HEADERS);
+    builder.serve_connection(TokioIo::new(socket), service).with_upgrades().await.map_err(io::Error::other)
+}

@@ -1,0 +1,42 @@
+//! Moves the browser off HTTP/2 connections that cannot be closed yet.
+//!
+//! Chromium is given several ports as fallback proxies, of which one listens. It pools connections
+//! by proxy, and skips for five minutes one that refused where a later one answered. So listening
+//! on the next port, and causing one request, gives new requests a new pool while old streams go on.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+
+use tokio::net::{TcpListener, TcpSocket};
+
+/// The relay answers for the names below this itself.
+pub const PROBE_DOMAIN: &str = ".wiremirror.invalid";
+const COUNT: usize = 16;
+const BACKLOG: u32 = 1024;
+
+/// Bound but not listening, so that each refuses connections and no other user can take it.
+pub struct Ports(Vec<TcpSocket>);
+
+impl Ports {
+    pub fn reserve() -> io::Result<Self> {
+        let reserve = |_| {
+            let socket = TcpSocket::new_v4()?;
+            socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+            // Set earlier, it could be given a port that another relay holds.
+            socket.set_reuseport(true)?;
+            Ok(socket)
+        };
+        (0..COUNT).map(reserve).collect::<io::Result<_>>().map(Self)
+    }
+
+    pub fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
+        self.0.iter().map(TcpSocket::local_addr).collect()
+    }
+
+    pub fn listen(&self, turn: usize) -> io::Result<TcpListener> {
+        let socket = TcpSocket::new_v4()?;
+        socket.set_reuseport(true)?;
+        socket.bind(self.0[turn % COUNT].local_addr()?)?;
+        socket.listen(BACKLOG)
+    }
+}
