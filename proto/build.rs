@@ -19,7 +19,10 @@ fn compile_model(out: &Path) -> Result<(), Box<dyn Error>> {
     tonic_prost_build::Config::new()
         .out_dir(out)
         .enable_type_names()
-        .type_attribute("Totals", "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]")
+        .type_attribute(
+            "Totals",
+            "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]",
+        )
         .enum_attribute("Event.kind", "#[allow(clippy::large_enum_variant)]")
         .compile_fds(protox::compile([RECORD], ["."])?)?;
     Ok(())
@@ -32,7 +35,10 @@ fn compile_services(out: &Path) -> Result<(), Box<dyn Error>> {
     }
     files.sort();
     let mut compiler = protox::Compiler::new(["."])?;
-    compiler.include_imports(true).include_source_info(true).open_files(files)?;
+    compiler
+        .include_imports(true)
+        .include_source_info(true)
+        .open_files(files)?;
     fs::write(out.join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
 
     let descriptors = compiler.file_descriptor_set();
@@ -44,6 +50,8 @@ fn compile_services(out: &Path) -> Result<(), Box<dyn Error>> {
             config.extern_path(format!(".wiremirror.v1.{name}"), format!("crate::model::{name}"));
         }
     }
-    tonic_prost_build::configure().build_transport(false).compile_fds_with_config(descriptors, config)?;
+    tonic_prost_build::configure()
+        .build_transport(false)
+        .compile_fds_with_config(descriptors, config)?;
     Ok(())
 }

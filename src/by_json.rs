@@ -29,8 +29,13 @@ impl JsonSession {
     pub async fn call(&self, method: &str, mut request: Value) -> Result<Value, Status> {
         request["sessionId"] = json!(self.id);
         let requests = futures::stream::iter([Ok(request.to_string())]).boxed();
-        let mut replies =
-            dynamic::call(self.client.channel(), &dynamic::method(method)?, Default::default(), requests).await?;
+        let mut replies = dynamic::call(
+            self.client.channel(),
+            &dynamic::method(method)?,
+            Default::default(),
+            requests,
+        )
+        .await?;
         serde_json::from_str(&replies.try_next().await?.unwrap_or_default())
             .map_err(|error| Status::internal(error.to_string()))
     }

@@ -16,7 +16,10 @@ const FILTERS: [(&str, &str); 3] = [
         "status-code:404 -domain:*.cdn.test",
         r#".response.status == 404 and (.request.url | contains(".cdn.test/") | not)"#,
     ),
-    ("header:x-shard=s77", r#"any(.response.headers[]; .name == "X-Shard" and .value == "s77")"#),
+    (
+        "header:x-shard=s77",
+        r#"any(.response.headers[]; .name == "X-Shard" and .value == "s77")"#,
+    ),
     ("response-body:needle", r#".response.content.text | contains("needle")"#),
 ];
 
@@ -35,8 +38,10 @@ pub async fn run() -> anyhow::Result<()> {
         .exchanges(0)
         .map(|entry| entry?.into_exchange())
         .collect::<Result<Vec<_>, _>>()?;
-    let template =
-        recorded.into_iter().find(|exchange| exchange.resource_type == "fetch").context("the sample made no fetch")?;
+    let template = recorded
+        .into_iter()
+        .find(|exchange| exchange.resource_type == "fetch")
+        .context("the sample made no fetch")?;
     let mut writer = catalog.create("filter")?;
     for id in 1..=EXCHANGES {
         let mut exchange = wiremirror::model::Exchange { id, ..template.clone() };
@@ -45,16 +50,28 @@ pub async fn run() -> anyhow::Result<()> {
             "lorem ipsum ".repeat(40),
             if id % 997 == 0 { "needle" } else { "" }
         );
-        let (request, response) = exchange.request.as_mut().zip(exchange.response.as_mut()).context("no response")?;
-        request.url = format!("https://{}/api/items/{id}", ["app.test", "img.cdn.test", "api.test"][id as usize % 3]);
-        (response.status, response.body) =
-            (if id % 101 == 0 { 404 } else { 200 }, Some(Body::complete(body.len() as u64)));
+        let (request, response) = exchange
+            .request
+            .as_mut()
+            .zip(exchange.response.as_mut())
+            .context("no response")?;
+        request.url = format!(
+            "https://{}/api/items/{id}",
+            ["app.test", "img.cdn.test", "api.test"][id as usize % 3]
+        );
+        (response.status, response.body) = (
+            if id % 101 == 0 { 404 } else { 200 },
+            Some(Body::complete(body.len() as u64)),
+        );
         exchange
             .headers_mut(Side::Response)
             .context("no headers")?
             .entries
             .push(Header::new("X-Shard", format!("s{}", id % 100)));
-        let extents = Extents { request: None, response: Some(writer.put(body.as_bytes())?) };
+        let extents = Extents {
+            request: None,
+            response: Some(writer.put(body.as_bytes())?),
+        };
         writer.append(Kind::Completed(exchange), extents);
         writer.commit()?;
     }

@@ -34,16 +34,28 @@ pub async fn run() -> anyhow::Result<()> {
     }
 
     let mut command = wiremirror(folder.path());
-    command.env("CHROME", std::env::current_exe()?).env(stand_in::RECORDING, folder.path());
+    command
+        .env("CHROME", std::env::current_exe()?)
+        .env(stand_in::RECORDING, folder.path());
     let daemon = Daemon::start(command).await?;
     let mut times = Vec::new();
     for _ in 0..5 {
-        daemon.client.sessions().create_session(v1::CreateSessionRequest::default()).await?;
-        let last = v1::SubscribeRequest { filter: format!("n={}&", REQUESTS - 1), ..Default::default() };
+        daemon
+            .client
+            .sessions()
+            .create_session(v1::CreateSessionRequest::default())
+            .await?;
+        let last = v1::SubscribeRequest {
+            filter: format!("n={}&", REQUESTS - 1),
+            ..Default::default()
+        };
         let mut stream = daemon.client.capture().subscribe(last).await?.into_inner();
         let (time, replayed) = timed(async {
             daemon.burst(REQUESTS).await?;
-            while !matches!(stream.message().await?.and_then(|message| message.kind), Some(Kind::Event(_)) | None) {}
+            while !matches!(
+                stream.message().await?.and_then(|message| message.kind),
+                Some(Kind::Event(_)) | None
+            ) {}
             anyhow::Ok(())
         })
         .await;
@@ -55,7 +67,14 @@ pub async fn run() -> anyhow::Result<()> {
             brief: true,
             ..Default::default()
         };
-        let count = daemon.client.exchanges().list_exchanges(whole).await?.get_ref().exchanges.len();
+        let count = daemon
+            .client
+            .exchanges()
+            .list_exchanges(whole)
+            .await?
+            .get_ref()
+            .exchanges
+            .len();
         anyhow::ensure!(count as u64 == REQUESTS, "only {count} exchanges are whole");
     }
     let (making, ingesting) = (making.unwrap_or_default(), median(times));

@@ -33,27 +33,52 @@ impl Page {
             wait_until: v1::WaitUntil::Load.into(),
             ..Default::default()
         };
-        let frame = daemon.client.pages().navigate(blank).await?.into_inner().main_frame.context("no frame")?;
+        let frame = daemon
+            .client
+            .pages()
+            .navigate(blank)
+            .await?
+            .into_inner()
+            .main_frame
+            .context("no frame")?;
         daemon.evaluate(BUILD).await?;
         let attach = json!({"targetId": frame.id, "flatten": true});
-        let attached: Value = cdp.call_raw(&SessionId::browser(), "Target.attachToTarget", attach).await?;
-        let page = Self { cdp: cdp.clone(), session: attached["sessionId"].as_str().context("no session")?.into() };
+        let attached: Value = cdp
+            .call_raw(&SessionId::browser(), "Target.attachToTarget", attach)
+            .await?;
+        let page = Self {
+            cdp: cdp.clone(),
+            session: attached["sessionId"].as_str().context("no session")?.into(),
+        };
         page.heap_kib().await?;
         Ok(page)
     }
 
     async fn heap_kib(&self) -> anyhow::Result<u64> {
-        self.cdp.call_raw::<IgnoredAny>(&self.session, "HeapProfiler.collectGarbage", json!({})).await?;
-        let heap: Value = self.cdp.call_raw(&self.session, "Runtime.getHeapUsage", json!({})).await?;
-        Ok(["usedSize", "embedderHeapUsedSize"].iter().filter_map(|part| heap[part].as_f64()).sum::<f64>() as u64
+        self.cdp
+            .call_raw::<IgnoredAny>(&self.session, "HeapProfiler.collectGarbage", json!({}))
+            .await?;
+        let heap: Value = self
+            .cdp
+            .call_raw(&self.session, "Runtime.getHeapUsage", json!({}))
+            .await?;
+        Ok(["usedSize", "embedderHeapUsedSize"]
+            .iter()
+            .filter_map(|part| heap[part].as_f64())
+            .sum::<f64>() as u64
             / 1024)
     }
 
     /// Until the reply has been parsed into a tree, as the mirror's is.
     async fn get_document(&self) -> anyhow::Result<Duration> {
-        let ask = || self.cdp.call_raw::<Value>(&self.session, "DOM.getDocument", json!({"depth": -1, "pierce": true}));
+        let ask = || {
+            self.cdp
+                .call_raw::<Value>(&self.session, "DOM.getDocument", json!({"depth": -1, "pierce": true}))
+        };
         let (time, reply) = timed(async { ask().await }).await;
-        self.cdp.call_raw::<IgnoredAny>(&self.session, "DOM.disable", json!({})).await?;
+        self.cdp
+            .call_raw::<IgnoredAny>(&self.session, "DOM.disable", json!({}))
+            .await?;
         Ok(reply.map(|_| time)?)
     }
 }
@@ -61,18 +86,35 @@ impl Page {
 pub async fn run() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let daemon = Daemon::start(wiremirror(folder.path())).await?;
-    let browser = Some(Browser::Launch(v1::Launch { cdp_endpoint: true, ..Default::default() }));
-    let conduct = Some(v1::Conduct { allow_schemes: vec!["data".into()], ..Default::default() });
+    let browser = Some(Browser::Launch(v1::Launch {
+        cdp_endpoint: true,
+        ..Default::default()
+    }));
+    let conduct = Some(v1::Conduct {
+        allow_schemes: vec!["data".into()],
+        ..Default::default()
+    });
     let session = daemon
         .client
         .sessions()
-        .create_session(v1::CreateSessionRequest { browser, conduct, ..Default::default() })
+        .create_session(v1::CreateSessionRequest {
+            browser,
+            conduct,
+            ..Default::default()
+        })
         .await?;
     let (cdp, mut reader) = Cdp::new(Transport::attach(&session.get_ref().cdp_endpoint).await?);
     tokio::spawn(async move { while reader.next().await.is_ok() {} });
     let open = async |depth| {
-        LiveTree::open(&daemon.client, v1::MirrorRequest { depth: Some(depth), keep_open: true, ..Default::default() })
-            .await
+        LiveTree::open(
+            &daemon.client,
+            v1::MirrorRequest {
+                depth: Some(depth),
+                keep_open: true,
+                ..Default::default()
+            },
+        )
+        .await
     };
 
     let (mut protocol, mut top, mut whole) = (Vec::new(), Vec::new(), Vec::new());
@@ -95,19 +137,34 @@ pub async fn run() -> anyhow::Result<()> {
 
     let page = Page::load(&daemon, &cdp).await?;
     let mut live = open(0).await?;
-    let list = *live.reveal(By::Selector("#list".into())).await?.last().context("no list")?;
+    let list = *live
+        .reveal(By::Selector("#list".into()))
+        .await?
+        .last()
+        .context("no list")?;
     live.expand(list, 1, false).await?;
     let (mut bytes, mut nodes) = (0, 0);
     let insert = daemon.evaluate("list.children[5000].before(document.createElement('li')); 0");
-    let on_change = |_: &_, kind: &Kind| nodes += if let Kind::Insert(insert) = kind { insert.nodes.len() } else { 1 };
+    let on_change = |_: &_, kind: &Kind| {
+        nodes += if let Kind::Insert(insert) = kind {
+            insert.nodes.len()
+        } else {
+            1
+        }
+    };
     let (time, sent) = timed(async {
-        tokio::join!(insert, live.next_with(|batch| bytes += prost::Message::encoded_len(batch), on_change))
+        tokio::join!(
+            insert,
+            live.next_with(|batch| bytes += prost::Message::encoded_len(batch), on_change)
+        )
     })
     .await;
     sent.0.and(sent.1.map_err(Into::into))?;
     println!("mirror: one insert among 10,000 rows: {nodes} node, {bytes} bytes, {time:.1?}");
 
-    daemon.evaluate("while (list.children.length > 200) list.lastChild.remove()").await?;
+    daemon
+        .evaluate("while (list.children.length > 200) list.lastChild.remove()")
+        .await?;
     for round in 1..=1000 {
         live.expand(list, -1, false).await?;
         live.collapse(list).await?;

@@ -16,9 +16,22 @@ pub async fn run() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let mut writer = Catalog::new(folder.path()).create("range")?;
     let noise = || blake3::Hasher::new().finalize_xof();
-    let extents = Extents { request: None, response: Some(writer.put_from(std::io::Read::take(noise(), SIZE))?) };
-    let response = Some(Response { body: Some(Body::complete(SIZE)), ..Default::default() });
-    writer.append(Kind::Completed(Exchange { id: 1, response, ..Default::default() }), extents);
+    let extents = Extents {
+        request: None,
+        response: Some(writer.put_from(std::io::Read::take(noise(), SIZE))?),
+    };
+    let response = Some(Response {
+        body: Some(Body::complete(SIZE)),
+        ..Default::default()
+    });
+    writer.append(
+        Kind::Completed(Exchange {
+            id: 1,
+            response,
+            ..Default::default()
+        }),
+        extents,
+    );
     let session_id = writer.finish("")?.manifest().id;
 
     let daemon = Daemon::start(wiremirror(folder.path())).await?;

@@ -27,12 +27,20 @@ pub fn run(folder: &Path) -> anyhow::Result<()> {
     let mut recorded = BufReader::new(File::open(folder.join("cdp"))?);
     while let Some(message) = next_message(&mut recorded) {
         let mut parsed: Value = cbor::decode(&message)?;
-        if parsed["method"].as_str().is_some_and(|method| method.starts_with("Network.")) {
+        if parsed["method"]
+            .as_str()
+            .is_some_and(|method| method.starts_with("Network."))
+        {
             session = parsed["sessionId"].take();
             events.push(message);
         }
     }
-    let slices: Arc<Vec<Vec<u8>>> = Arc::new(events.chunks(events.len().div_ceil(SLICES)).map(<[_]>::concat).collect());
+    let slices: Arc<Vec<Vec<u8>>> = Arc::new(
+        events
+            .chunks(events.len().div_ceil(SLICES))
+            .map(<[_]>::concat)
+            .collect(),
+    );
     let netlog = Arc::new(std::fs::read(folder.join("netlog"))?);
     let fifo = std::env::args()
         .find_map(|argument| Some(argument.strip_prefix("--log-net-log=")?.to_owned()))
@@ -48,7 +56,10 @@ pub fn run(folder: &Path) -> anyhow::Result<()> {
             "Browser.close" => break,
             "Target.setAutoAttach" if command["sessionId"].is_null() => {
                 let params = json!({"sessionId": session, "targetInfo": {"targetId": "page", "type": "page"}});
-                cbor::encode(&json!({"method": "Target.attachedToTarget", "params": params}), &mut replies);
+                cbor::encode(
+                    &json!({"method": "Target.attachedToTarget", "params": params}),
+                    &mut replies,
+                );
                 json!({})
             }
             "Target.attachToTarget" => json!({"sessionId": "second"}),

@@ -22,8 +22,18 @@ pub async fn run() -> anyhow::Result<()> {
     let daemon = Daemon::start(wiremirror(folder.path())).await?;
     daemon.open(&Site::start().await?, Default::default()).await?;
     let subscribe = async || {
-        let request = SubscribeRequest { filter: "/item".into(), ..Default::default() };
-        anyhow::Ok(connect(&daemon.address).await?.capture().subscribe(request).await?.into_inner())
+        let request = SubscribeRequest {
+            filter: "/item".into(),
+            ..Default::default()
+        };
+        anyhow::Ok(
+            connect(&daemon.address)
+                .await?
+                .capture()
+                .subscribe(request)
+                .await?
+                .into_inner(),
+        )
     };
     let stalled = subscribe().await?;
     let mut readers = Vec::new();
@@ -33,7 +43,10 @@ pub async fn run() -> anyhow::Result<()> {
     let page = daemon.burst(REQUESTS).await?;
     daemon.stop_session().await?;
 
-    let read = futures::future::try_join_all(readers).await?.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
+    let read = futures::future::try_join_all(readers)
+        .await?
+        .into_iter()
+        .collect::<anyhow::Result<Vec<_>>>()?;
     let late = sequences(stalled).await?;
     anyhow::ensure!(
         late.len() as u64 == REQUESTS && late.is_sorted_by(|a, b| a < b),
@@ -41,6 +54,9 @@ pub async fn run() -> anyhow::Result<()> {
         late.len()
     );
     anyhow::ensure!(read.iter().all(|sequences| *sequences == late), "subscribers differ");
-    println!("subscribers: 100 got all {REQUESTS} exchanges; page {page:.1?}; daemon {} MiB", daemon.peak_mib()?);
+    println!(
+        "subscribers: 100 got all {REQUESTS} exchanges; page {page:.1?}; daemon {} MiB",
+        daemon.peak_mib()?
+    );
     Ok(())
 }

@@ -33,12 +33,26 @@ impl Audit {
             ..Default::default()
         };
         loop {
-            let page = session.client.exchanges().list_exchanges(request.clone()).await?.into_inner();
-            for exchange in page.exchanges.iter().filter(|exchange| exchange.source() != Source::Rule) {
-                let Some(item) = Item::at(exchange.url()) else { bail!("a stray URL: {}", exchange.url()) };
+            let page = session
+                .client
+                .exchanges()
+                .list_exchanges(request.clone())
+                .await?
+                .into_inner();
+            for exchange in page
+                .exchanges
+                .iter()
+                .filter(|exchange| exchange.source() != Source::Rule)
+            {
+                let Some(item) = Item::at(exchange.url()) else {
+                    bail!("a stray URL: {}", exchange.url())
+                };
                 ensure!(!audit.has(item), "{item:?} is recorded twice: {exchange:?}");
-                let list =
-                    if is_whole(session, exchange, item).await? { &mut audit.whole } else { &mut audit.declared };
+                let list = if is_whole(session, exchange, item).await? {
+                    &mut audit.whole
+                } else {
+                    &mut audit.declared
+                };
                 list.insert(item);
             }
             request.page_token = page.next_page_token;
@@ -68,7 +82,11 @@ impl Audit {
     }
 
     pub fn ensure_loss(&self, words: &str) -> anyhow::Result<()> {
-        ensure!(self.losses.iter().any(|loss| loss.contains(words)), "no loss says {words:?}: {:?}", self.losses);
+        ensure!(
+            self.losses.iter().any(|loss| loss.contains(words)),
+            "no loss says {words:?}: {:?}",
+            self.losses
+        );
         Ok(())
     }
 }
@@ -79,8 +97,11 @@ async fn is_whole(session: &JsonSession, exchange: &Exchange, item: Item) -> any
         ensure!(!exchange.error.is_empty(), "{item:?} has neither a body nor an error");
         return Ok(false);
     };
-    let request =
-        v1::ReadBodyRequest { session_id: session.id.clone(), exchange_id: exchange.id, ..Default::default() };
+    let request = v1::ReadBodyRequest {
+        session_id: session.id.clone(),
+        exchange_id: exchange.id,
+        ..Default::default()
+    };
     let mut chunks = session.client.exchanges().stream_body(request).await?.into_inner();
     let mut read = 0;
     while let Some(chunk) = chunks.try_next().await? {
@@ -92,6 +113,13 @@ async fn is_whole(session: &JsonSession, exchange: &Exchange, item: Item) -> any
     }
     ensure!(read == body.size, "{item:?} gave {read} bytes, but says {body:?}");
     let is_whole = body.state() == State::Complete;
-    ensure!(if is_whole { read == item.size } else { !body.reason.is_empty() }, "{item:?} says {body:?}");
+    ensure!(
+        if is_whole {
+            read == item.size
+        } else {
+            !body.reason.is_empty()
+        },
+        "{item:?} says {body:?}"
+    );
     Ok(is_whole)
 }

@@ -21,7 +21,10 @@ pub async fn run() -> anyhow::Result<String> {
         let (time, stopped) = timed(record).await;
         stopped?;
         let (whole, peak) = (Audit::of(&session).await?.whole.len(), daemon.peak_mib()?);
-        ensure!(whole == 1 && peak < MOST_MIB, "{netlog:?}: {whole} whole, with a daemon of {peak} MiB");
+        ensure!(
+            whole == 1 && peak < MOST_MIB,
+            "{netlog:?}: {whole} whole, with a daemon of {peak} MiB"
+        );
         results.push(format!("NetLog {netlog:?}: exact in {time:.1?}, daemon {peak} MiB"));
     }
     Ok(results.join("; "))

@@ -23,27 +23,44 @@ pub async fn run() -> anyhow::Result<String> {
     let (mut whole, mut declared) = (0, 0);
     for round in 0..ROUNDS {
         let id = daemon.open(&site, NetLog::Headers).await?.id;
-        let request = v1::SubscribeRequest { filter: "/item?".into(), ..Default::default() };
+        let request = v1::SubscribeRequest {
+            filter: "/item?".into(),
+            ..Default::default()
+        };
         let mut events = daemon.client.capture().subscribe(request).await?.into_inner();
         daemon.evaluate(LOAD).await?;
         let mut promised = Vec::new();
         while promised.len() as u64 <= round * 37 % 300 {
             if let Some(Said::Event(event)) = events.message().await?.context("the session ended")?.kind {
                 let is_whole = |exchange: &&wiremirror::model::Exchange| {
-                    exchange.body(Side::Response).is_some_and(|body| body.state() == State::Complete)
+                    exchange
+                        .body(Side::Response)
+                        .is_some_and(|body| body.state() == State::Complete)
                 };
-                promised.extend(event.exchange().filter(is_whole).and_then(|exchange| Item::at(exchange.url())));
+                promised.extend(
+                    event
+                        .exchange()
+                        .filter(is_whole)
+                        .and_then(|exchange| Item::at(exchange.url())),
+                );
             }
         }
         daemon.kill().await?;
 
         daemon = Daemon::start(wiremirror(folder.path())).await?;
-        let audit = Audit::of(&daemon.session(&id)).await.with_context(|| format!("round {round}"))?;
+        let audit = Audit::of(&daemon.session(&id))
+            .await
+            .with_context(|| format!("round {round}"))?;
         audit.ensure_loss("interrupted")?;
         let lost = promised.iter().find(|item| !audit.whole.contains(item));
-        ensure!(lost.is_none(), "round {round} lost {lost:?}, which a subscriber had been told of");
+        ensure!(
+            lost.is_none(),
+            "round {round} lost {lost:?}, which a subscriber had been told of"
+        );
         daemon.session(&id).call("Session/DeleteSession", json!({})).await?;
         (whole, declared) = (whole + audit.whole.len(), declared + audit.declared.len());
     }
-    Ok(format!("{ROUNDS} rounds, each with its loss logged; {whole} bodies whole, {declared} declared, none wrong"))
+    Ok(format!(
+        "{ROUNDS} rounds, each with its loss logged; {whole} bodies whole, {declared} declared, none wrong"
+    ))
 }

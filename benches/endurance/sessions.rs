@@ -32,8 +32,14 @@ pub async fn run() -> anyhow::Result<String> {
                     await where((n) => fetch('/blocked/' + n).then(() => false, () => true))].join(' ');
             }})()"
         );
-        let ruled = session.call("Page/Evaluate", json!({ "expression": expression })).await?["value"].take();
-        ensure!(ruled == format!("{own} {own}"), "session {own} met the mocks and blocks of {ruled}");
+        let ruled = session
+            .call("Page/Evaluate", json!({ "expression": expression }))
+            .await?["value"]
+            .take();
+        ensure!(
+            ruled == format!("{own} {own}"),
+            "session {own} met the mocks and blocks of {ruled}"
+        );
         Ok(())
     }))
     .await?;
@@ -41,9 +47,17 @@ pub async fn run() -> anyhow::Result<String> {
     for (session, own) in each() {
         session.call("Session/StopSession", json!({})).await?;
         let audit = Audit::of(session).await?;
-        let foreign = audit.whole.iter().chain(&audit.declared).find(|item| item.number / EACH != own);
+        let foreign = audit
+            .whole
+            .iter()
+            .chain(&audit.declared)
+            .find(|item| item.number / EACH != own);
         ensure!(foreign.is_none(), "session {own} recorded {foreign:?}");
-        ensure!(audit.whole.len() as u64 == EACH, "session {own} has {} whole", audit.whole.len());
+        ensure!(
+            audit.whole.len() as u64 == EACH,
+            "session {own} has {} whole",
+            audit.whole.len()
+        );
     }
     for served in site.served() {
         ensure!(
@@ -53,5 +67,8 @@ pub async fn run() -> anyhow::Result<String> {
             served.cookie
         );
     }
-    Ok(format!("{SESSIONS} with {EACH} exchanges each, all exact and apart; daemon {} MiB", daemon.peak_mib()?))
+    Ok(format!(
+        "{SESSIONS} with {EACH} exchanges each, all exact and apart; daemon {} MiB",
+        daemon.peak_mib()?
+    ))
 }

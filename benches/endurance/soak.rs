@@ -27,7 +27,12 @@ pub async fn run() -> anyhow::Result<String> {
     let mut samples = Vec::new();
     for round in 0..ROUNDS {
         let (first, here, there) = (round * PER_ROUND, ["a", "b"][round as usize % 2], site.url("c"));
-        session.call("Page/Navigate", json!({ "url": site.url(here), "waitUntil": "WAIT_UNTIL_LOAD" })).await?;
+        session
+            .call(
+                "Page/Navigate",
+                json!({ "url": site.url(here), "waitUntil": "WAIT_UNTIL_LOAD" }),
+            )
+            .await?;
         let (second, third) = (first + 400, first + 450);
         let load = format!(
             "document.body.innerHTML = '<p>row'.repeat(200); Promise.all([burst({first}, 400, 2000), \
@@ -41,24 +46,41 @@ pub async fn run() -> anyhow::Result<String> {
 
     let fifths: Vec<(u64, u64)> = samples
         .chunks(samples.len() / 5)
-        .map(|fifth| (median(fifth.iter().map(|s| s.0).collect()), median(fifth.iter().map(|s| s.1).collect())))
+        .map(|fifth| {
+            (
+                median(fifth.iter().map(|s| s.0).collect()),
+                median(fifth.iter().map(|s| s.1).collect()),
+            )
+        })
         .collect();
     let (memory, files): (Vec<_>, Vec<_>) = fifths.into_iter().unzip();
     let flatness = format!("in each fifth, {memory:?} MiB and {files:?} open files");
     let (audit, (heard, subscribers)) = (Audit::of(&session).await?, relay.await??);
     let (total, served, whole) = (ROUNDS * PER_ROUND, site.served().len() as u64, audit.whole.len() as u64);
-    let counts = format!("{served} served, {whole} whole, {} declared, {heard} heard", audit.declared.len());
+    let counts = format!(
+        "{served} served, {whole} whole, {} declared, {heard} heard",
+        audit.declared.len()
+    );
     ensure!(
         [served, whole, heard] == [total; 3] && audit.losses.is_empty(),
         "{counts}; {flatness}; {:?}",
         audit.losses
     );
-    ensure!(memory[4] <= memory[1] + MEMORY_GROWTH_MIB && files[4] <= files[1] + FILES_GROWTH, "{flatness}");
-    Ok(format!("{total} exchanges, all exact and each heard once by {subscribers} subscribers in turn; {flatness}"))
+    ensure!(
+        memory[4] <= memory[1] + MEMORY_GROWTH_MIB && files[4] <= files[1] + FILES_GROWTH,
+        "{flatness}"
+    );
+    Ok(format!(
+        "{total} exchanges, all exact and each heard once by {subscribers} subscribers in turn; {flatness}"
+    ))
 }
 
 async fn mirror(client: Client) -> anyhow::Result<()> {
-    let request = v1::MirrorRequest { depth: Some(-1), keep_open: true, ..Default::default() };
+    let request = v1::MirrorRequest {
+        depth: Some(-1),
+        keep_open: true,
+        ..Default::default()
+    };
     let mut tree = LiveTree::open(&client, request).await?;
     while tree.next().await? {}
     Ok(())
@@ -69,12 +91,25 @@ async fn mirror(client: Client) -> anyhow::Result<()> {
 async fn follow_in_turns(address: String) -> anyhow::Result<(u64, u64)> {
     let (mut after, mut heard, mut subscribers) = (0, 0, 0);
     loop {
-        let request =
-            v1::SubscribeRequest { after_sequence: Some(after), filter: "/item?".into(), ..Default::default() };
-        let mut events = connect(&address).await?.capture().subscribe(request).await?.into_inner();
+        let request = v1::SubscribeRequest {
+            after_sequence: Some(after),
+            filter: "/item?".into(),
+            ..Default::default()
+        };
+        let mut events = connect(&address)
+            .await?
+            .capture()
+            .subscribe(request)
+            .await?
+            .into_inner();
         subscribers += 1;
         for _ in 0..200 {
-            match events.message().await?.and_then(|message| message.kind).context("the stream broke off")? {
+            match events
+                .message()
+                .await?
+                .and_then(|message| message.kind)
+                .context("the stream broke off")?
+            {
                 Said::Subscribed(_) => {}
                 Said::Event(event) => {
                     ensure!(event.sequence > after, "event {} came after {after}", event.sequence);

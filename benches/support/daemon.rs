@@ -31,21 +31,39 @@ pub fn wiremirror(data_dir: &Path) -> Command {
 pub fn wrapped(wrapper: &[&str], data_dir: &Path) -> Command {
     let words = [wrapper, &[env!("CARGO_BIN_EXE_wiremirror")]].concat();
     let mut command = Command::new(words[0]);
-    command.args(&words[1..]).env("WIREMIRROR_DATA_DIR", data_dir).env("WIREMIRROR_TOKEN", TOKEN);
-    command.env("CHROME", CHROMIUM).env("WIREMIRROR_LOG", "error").kill_on_drop(true);
+    command
+        .args(&words[1..])
+        .env("WIREMIRROR_DATA_DIR", data_dir)
+        .env("WIREMIRROR_TOKEN", TOKEN);
+    command
+        .env("CHROME", CHROMIUM)
+        .env("WIREMIRROR_LOG", "error")
+        .kill_on_drop(true);
     command
 }
 
 pub async fn connect(address: &str) -> anyhow::Result<Client> {
-    Client::connect(address, TOKEN).await.map_err(|error| anyhow::anyhow!(error))
+    Client::connect(address, TOKEN)
+        .await
+        .map_err(|error| anyhow::anyhow!(error))
 }
 
 impl Daemon {
     pub async fn start(mut command: Command) -> anyhow::Result<Self> {
-        let mut child = command.args(["serve", "--listen", "0"]).stdout(Stdio::piped()).spawn()?;
-        let line = BufReader::new(child.stdout.take().context("no output")?).lines().next_line().await?;
+        let mut child = command
+            .args(["serve", "--listen", "0"])
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let line = BufReader::new(child.stdout.take().context("no output")?)
+            .lines()
+            .next_line()
+            .await?;
         let address = line.context("the daemon did not start")?.replace("Listening on ", "");
-        Ok(Self { client: connect(&address).await?, child, address })
+        Ok(Self {
+            client: connect(&address).await?,
+            child,
+            address,
+        })
     }
 
     /// As by `kill -9`.
@@ -54,7 +72,10 @@ impl Daemon {
     }
 
     pub fn pid(&self) -> anyhow::Result<Pid> {
-        self.child.id().and_then(|id| Pid::from_raw(id as i32)).context("the daemon has ended")
+        self.child
+            .id()
+            .and_then(|id| Pid::from_raw(id as i32))
+            .context("the daemon has ended")
     }
 
     pub fn peak_mib(&self) -> anyhow::Result<u64> {
@@ -63,7 +84,10 @@ impl Daemon {
 
     pub fn memory_kib(&self, field: &str) -> anyhow::Result<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid()?))?;
-        let kib = status.lines().find_map(|line| line.strip_prefix(field)).context("no such field")?;
+        let kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field))
+            .context("no such field")?;
         Ok(kib.trim_end_matches("kB").trim().parse()?)
     }
 
@@ -73,22 +97,40 @@ impl Daemon {
 
     /// An empty id is the latest session.
     pub fn session(&self, id: &str) -> JsonSession {
-        JsonSession { client: self.client.clone(), id: id.to_owned() }
+        JsonSession {
+            client: self.client.clone(),
+            id: id.to_owned(),
+        }
     }
 
     /// Starts a session on the site's first page.
     pub async fn open(&self, site: &Site, netlog: v1::launch::NetLog) -> anyhow::Result<JsonSession> {
-        let launch = v1::Launch { netlog: netlog.into(), ..Default::default() };
+        let launch = v1::Launch {
+            netlog: netlog.into(),
+            ..Default::default()
+        };
         let browser = Some(v1::create_session_request::Browser::Launch(launch));
-        let request = v1::CreateSessionRequest { browser, ..Default::default() };
+        let request = v1::CreateSessionRequest {
+            browser,
+            ..Default::default()
+        };
         let session = self.session(&self.client.sessions().create_session(request).await?.into_inner().id);
-        session.call("Page/Navigate", json!({ "url": site.url("a"), "waitUntil": "WAIT_UNTIL_LOAD" })).await?;
+        session
+            .call(
+                "Page/Navigate",
+                json!({ "url": site.url("a"), "waitUntil": "WAIT_UNTIL_LOAD" }),
+            )
+            .await?;
         Ok(session)
     }
 
     /// In the latest session.
     pub async fn evaluate(&self, expression: &str) -> anyhow::Result<Value> {
-        Ok(self.session("").call("Page/Evaluate", json!({ "expression": expression })).await?["value"].take())
+        Ok(self
+            .session("")
+            .call("Page/Evaluate", json!({ "expression": expression }))
+            .await?["value"]
+            .take())
     }
 
     /// Has the site's page fetch that many items of 2 KiB, and returns how long it took.
@@ -98,6 +140,11 @@ impl Daemon {
     }
 
     pub async fn stop_session(&self) -> anyhow::Result<v1::Session> {
-        Ok(self.client.sessions().stop_session(v1::StopSessionRequest::default()).await?.into_inner())
+        Ok(self
+            .client
+            .sessions()
+            .stop_session(v1::StopSessionRequest::default())
+            .await?
+            .into_inner())
     }
 }

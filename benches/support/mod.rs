@@ -12,7 +12,10 @@ pub use site::Site;
 
 /// The programs named on the command line, or all.
 pub fn is_wanted(name: &str) -> bool {
-    let mut only = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).peekable();
+    let mut only = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .peekable();
     only.peek().is_none() || only.any(|only| only == name)
 }
 

@@ -33,7 +33,10 @@ pub struct Item {
 impl Item {
     pub fn at(url: &str) -> Option<Self> {
         let (number, rest) = url.split_once("/item?n=")?.1.split_once("&size=")?;
-        Some(Self { number: number.parse().ok()?, size: rest.split('&').next()?.parse().ok()? })
+        Some(Self {
+            number: number.parse().ok()?,
+            size: rest.split('&').next()?.parse().ok()?,
+        })
     }
 
     /// Even items are text, and odd ones are not.
@@ -52,10 +55,16 @@ impl Item {
 impl Site {
     pub async fn start() -> anyhow::Result<Self> {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-        let site = Self { port: listener.local_addr()?.port(), served: Arc::default() };
+        let site = Self {
+            port: listener.local_addr()?.port(),
+            served: Arc::default(),
+        };
         let routes = axum::Router::new()
             .route("/item", get(item))
-            .route("/site.js", get(([("content-type", "text/javascript")], include_str!("site.js"))))
+            .route(
+                "/site.js",
+                get(([("content-type", "text/javascript")], include_str!("site.js"))),
+            )
             .fallback(Html(PAGE))
             .with_state(site.clone());
         let listener = axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
@@ -75,14 +84,36 @@ impl Site {
 
 async fn item(State(site): State<Site>, request: Request) -> Response {
     let url = request.uri().to_string();
-    let Some(item) = Item::at(&url) else { return http::StatusCode::NOT_FOUND.into_response() };
-    let cookie = request.headers().get("cookie").and_then(|cookie| cookie.to_str().ok()).unwrap_or_default().to_owned();
-    site.served.lock().expect("no holder panics").push(Served { item, cookie });
+    let Some(item) = Item::at(&url) else {
+        return http::StatusCode::NOT_FOUND.into_response();
+    };
+    let cookie = request
+        .headers()
+        .get("cookie")
+        .and_then(|cookie| cookie.to_str().ok())
+        .unwrap_or_default()
+        .to_owned();
+    site.served
+        .lock()
+        .expect("no holder panics")
+        .push(Served { item, cookie });
     let stalls = url.ends_with("&stall");
     let sent = if stalls { item.size / 2 } else { item.size };
-    let chunks = (0..sent).step_by(CHUNK as usize).map(move |offset| item.bytes(offset, CHUNK.min(sent - offset)));
-    let chunks = stream::iter(chunks).map(std::io::Result::Ok).chain(stream::pending().take(stalls.into()));
-    let kind = if item.number.is_multiple_of(2) { "text/plain" } else { "application/octet-stream" };
-    let headers = [("content-type", kind), ("cache-control", "no-store"), ("content-length", &item.size.to_string())];
+    let chunks = (0..sent)
+        .step_by(CHUNK as usize)
+        .map(move |offset| item.bytes(offset, CHUNK.min(sent - offset)));
+    let chunks = stream::iter(chunks)
+        .map(std::io::Result::Ok)
+        .chain(stream::pending().take(stalls.into()));
+    let kind = if item.number.is_multiple_of(2) {
+        "text/plain"
+    } else {
+        "application/octet-stream"
+    };
+    let headers = [
+        ("content-type", kind),
+        ("cache-control", "no-store"),
+        ("content-length", &item.size.to_string()),
+    ];
     (headers, Body::from_stream(chunks)).into_response()
 }

@@ -35,5 +35,8 @@ pub enum Error {
     #[error("an input event needs a type")]
     UntypedInput,
     #[error("the page was not idle within {}: {cause}", humantime::format_duration(*timeout))]
-    NotIdle { timeout: std::time::Duration, cause: String },
+    NotIdle {
+        timeout: std::time::Duration,
+        cause: String,
+    },
 }

@@ -69,17 +69,29 @@ impl Client {
             .map_err(|_| "the token has characters that none may have")?;
         bearer.set_sensitive(true);
         let authorise = move |mut request: http::Request<Body>| {
-            request.headers_mut().insert(http::header::AUTHORIZATION, bearer.clone());
+            request
+                .headers_mut()
+                .insert(http::header::AUTHORIZATION, bearer.clone());
             request
         };
         let channel = endpoint.connect_with_connector(connector).await?;
-        let channel = Channel::new(channel.map_request(authorise).map_err(|error| Status::from_error(error.into())));
-        Ok(Self { channel, is_remote: true })
+        let channel = Channel::new(
+            channel
+                .map_request(authorise)
+                .map_err(|error| Status::from_error(error.into())),
+        );
+        Ok(Self {
+            channel,
+            is_remote: true,
+        })
     }
 
     /// A client of services in this process.
     pub fn over(channel: Channel) -> Self {
-        Self { channel, is_remote: false }
+        Self {
+            channel,
+            is_remote: false,
+        }
     }
 
     pub fn channel(&self) -> Channel {

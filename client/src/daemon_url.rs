@@ -47,7 +47,11 @@ impl DaemonUrl {
     }
 
     pub(super) fn host_and_port(&self) -> String {
-        format!("{}:{}", self.0.host_str().unwrap_or_default(), self.0.port_or_known_default().unwrap_or_default())
+        format!(
+            "{}:{}",
+            self.0.host_str().unwrap_or_default(),
+            self.0.port_or_known_default().unwrap_or_default()
+        )
     }
 
     /// If this names the socket on which a daemon listens at `listening`, returns the URL to connect to.
@@ -62,7 +66,13 @@ impl DaemonUrl {
         };
         // `localhost` has two addresses, and another program may listen on the other one. With TLS
         // the certificate tells them apart, and it is checked against the name as it was typed.
-        is_same_host.then(|| if self.has_tls() { self.clone() } else { listening.clone() })
+        is_same_host.then(|| {
+            if self.has_tls() {
+                self.clone()
+            } else {
+                listening.clone()
+            }
+        })
     }
 
     fn ip(&self) -> Option<IpAddr> {
@@ -108,8 +118,16 @@ mod tests {
         for (named, listening, expected) in [
             ("9477", "127.0.0.1:9477", Some("http://127.0.0.1:9477")),
             ("localhost:9477", "127.0.0.1:9477", Some("http://127.0.0.1:9477")),
-            ("https://localhost:9477", "https://0.0.0.0:9477", Some("https://localhost:9477")),
-            ("https://127.0.0.1:9477", "https://0.0.0.0:9477", Some("https://127.0.0.1:9477")),
+            (
+                "https://localhost:9477",
+                "https://0.0.0.0:9477",
+                Some("https://localhost:9477"),
+            ),
+            (
+                "https://127.0.0.1:9477",
+                "https://0.0.0.0:9477",
+                Some("https://127.0.0.1:9477"),
+            ),
             ("9478", "127.0.0.1:9477", None),
             ("127.0.0.2:9477", "127.0.0.1:9477", None),
             ("[::1]:9477", "127.0.0.1:9477", None),
@@ -117,8 +135,15 @@ mod tests {
             ("https://daemon.test:9477", "https://0.0.0.0:9477", None),
             ("https://localhost:9477", "https://192.0.2.1:9477", None),
         ] {
-            let url = named.parse::<DaemonUrl>().unwrap().as_name_of(&listening.parse().unwrap());
-            assert_eq!(url.map(|url| url.to_string()).as_deref(), expected, "{named} for {listening}");
+            let url = named
+                .parse::<DaemonUrl>()
+                .unwrap()
+                .as_name_of(&listening.parse().unwrap());
+            assert_eq!(
+                url.map(|url| url.to_string()).as_deref(),
+                expected,
+                "{named} for {listening}"
+            );
         }
     }
 }

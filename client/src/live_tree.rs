@@ -71,7 +71,9 @@ impl LiveTree {
         mut on_change: impl FnMut(&Tree, &Kind),
     ) -> Result<bool, Status> {
         while self.parts.last().is_none_or(|part| part.more) {
-            let Some(part) = self.stream.message().await? else { return Ok(false) };
+            let Some(part) = self.stream.message().await? else {
+                return Ok(false);
+            };
             self.parts.push(part);
         }
         for part in self.parts.drain(..) {
@@ -81,7 +83,9 @@ impl LiveTree {
             self.mirror_id += &part.mirror_id;
             for kind in part.changes.into_iter().filter_map(|change| change.kind) {
                 on_change(&self.tree, &kind);
-                self.tree.apply_change(kind).map_err(|mismatch| Status::data_loss(mismatch.to_string()))?;
+                self.tree
+                    .apply_change(kind)
+                    .map_err(|mismatch| Status::data_loss(mismatch.to_string()))?;
             }
         }
         Ok(true)
@@ -93,28 +97,58 @@ impl LiveTree {
         let answer = self
             .client
             .dom()
-            .expand(v1::ExpandRequest { session_id, mirror_id, node_id, depth: Some(depth), keep_open })
+            .expand(v1::ExpandRequest {
+                session_id,
+                mirror_id,
+                node_id,
+                depth: Some(depth),
+                keep_open,
+            })
             .await?;
         Ok(!self.reach(answer.into_inner()).await?.is_empty())
     }
 
     pub async fn collapse(&mut self, node_id: u64) -> Result<bool, Status> {
         let (session_id, mirror_id) = (self.session_id.clone(), self.mirror_id.clone());
-        let answer = self.client.dom().collapse(v1::CollapseRequest { session_id, mirror_id, node_id }).await?;
+        let answer = self
+            .client
+            .dom()
+            .collapse(v1::CollapseRequest {
+                session_id,
+                mirror_id,
+                node_id,
+            })
+            .await?;
         Ok(!self.reach(answer.into_inner()).await?.is_empty())
     }
 
     /// Opens the path down to a node, and returns its ids; none if there is no such node.
     pub async fn reveal(&mut self, by: By) -> Result<Vec<u64>, Status> {
-        let (session_id, mirror_id, node) =
-            (self.session_id.clone(), self.mirror_id.clone(), Some(v1::NodeQuery { by: Some(by) }));
-        let answer = self.client.dom().reveal(v1::RevealRequest { session_id, mirror_id, node }).await?;
+        let (session_id, mirror_id, node) = (
+            self.session_id.clone(),
+            self.mirror_id.clone(),
+            Some(v1::NodeQuery { by: Some(by) }),
+        );
+        let answer = self
+            .client
+            .dom()
+            .reveal(v1::RevealRequest {
+                session_id,
+                mirror_id,
+                node,
+            })
+            .await?;
         self.reach(answer.into_inner()).await
     }
 
     /// Takes in every change that the page has made so far.
     pub async fn catch_up(&mut self) -> Result<(), Status> {
-        while let Some(root) = self.tree.root().filter(|root| !root.frame_id.is_empty()).map(|root| root.node_id) {
+        while let Some(root) = self
+            .tree
+            .root()
+            .filter(|root| !root.frame_id.is_empty())
+            .map(|root| root.node_id)
+        {
             // The top is unknown if the page has gone on to another document.
             if self.expand(root, 0, false).await? || self.tree.get(root).is_some() && !self.next().await? {
                 break;

@@ -58,10 +58,16 @@ pub struct BadRule {
 
 impl BadRule {
     pub(crate) fn at(place: &str, cause: impl ToString) -> Self {
-        Self { place: place.to_owned(), cause: cause.to_string() }
+        Self {
+            place: place.to_owned(),
+            cause: cause.to_string(),
+        }
     }
 
     pub(crate) fn within(self, outer: &str) -> Self {
-        Self { place: format!("{outer}.{}", self.place), ..self }
+        Self {
+            place: format!("{outer}.{}", self.place),
+            ..self
+        }
     }
 }

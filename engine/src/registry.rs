@@ -66,7 +66,11 @@ impl Registry {
     pub fn compiler(&self, may_read_files: bool) -> Compiler {
         let registry = self.clone();
         let open_store = Box::new(move |name: &str| Ok(registry.get_blocking(name)?.store));
-        Compiler { data_dir: self.data_dir().to_owned(), open_store, may_read_files }
+        Compiler {
+            data_dir: self.data_dir().to_owned(),
+            open_store,
+            may_read_files,
+        }
     }
 
     pub async fn clear_static_cache(&self) -> std::io::Result<()> {
@@ -90,7 +94,11 @@ impl Registry {
         });
         let unclaimed = unclaimed.drop_guard();
         if let Some(url) = url {
-            session.open_blank_page().await?.navigate(&url, WaitUntil::Commit).await?;
+            session
+                .open_blank_page()
+                .await?
+                .navigate(&url, WaitUntil::Commit)
+                .await?;
         }
         unclaimed.disarm();
         Ok(session)
@@ -139,7 +147,13 @@ impl Registry {
             _ => Ok(registry.open(id)?.store.manifest()),
         };
         blocking(move || {
-            Ok(registry.0.catalog.ids()?.into_iter().map(|id| (id.clone(), manifest(&registry, &id))).collect())
+            Ok(registry
+                .0
+                .catalog
+                .ids()?
+                .into_iter()
+                .map(|id| (id.clone(), manifest(&registry, &id)))
+                .collect())
         })
         .await
     }
@@ -175,7 +189,10 @@ impl Registry {
         let session = self.0.running.locked().get(id).cloned();
         let store = session.as_ref().map(|session| session.store().clone()).or_else(|| {
             let mut open = self.0.open.locked();
-            let used = open.iter().position(|(open, _)| open == id).and_then(|at| open.remove(at))?;
+            let used = open
+                .iter()
+                .position(|(open, _)| open == id)
+                .and_then(|at| open.remove(at))?;
             open.push_back(used.clone());
             Some(used.1)
         })?;
@@ -197,7 +214,12 @@ impl Registry {
         }
         let store = self.0.catalog.open(id)?;
         self.keep_open(store.clone());
-        Ok(Recording { store, session: None, status: None, catalog: self.0.catalog.clone() })
+        Ok(Recording {
+            store,
+            session: None,
+            status: None,
+            catalog: self.0.catalog.clone(),
+        })
     }
 
     fn keep_open(&self, store: Store) {
@@ -214,7 +236,10 @@ impl Registry {
 impl Recording {
     /// The session, if it is running in this process.
     pub fn running(&self) -> Result<&Session, Error> {
-        let session = self.session.as_ref().filter(|session| session.status().borrow().end.is_none());
+        let session = self
+            .session
+            .as_ref()
+            .filter(|session| session.status().borrow().end.is_none());
         session.ok_or_else(|| chromium::Error::NotRunning(self.store.manifest().id).into())
     }
 

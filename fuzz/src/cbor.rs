@@ -21,7 +21,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         framer.buffer().extend_from_slice(piece);
         while let Some(message) = framer.next_message().transpose() {
             let Ok(Incoming::Event(event)) = message else { return };
-            drop((event.params.parse::<RequestWillBeSent>(), event.params.parse::<ResponseReceived>()));
+            drop((
+                event.params.parse::<RequestWillBeSent>(),
+                event.params.parse::<ResponseReceived>(),
+            ));
             drop((event.params.parse::<ExtraInfo>(), event.params.parse::<DataReceived>()));
         }
     }

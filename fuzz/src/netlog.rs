@@ -8,7 +8,8 @@ use chromium::internals::netlog::{Line, Mode, Parser};
 
 fn lines(log: &[u8], piece: usize) -> Vec<Line> {
     let (mut parser, mut lines) = (Parser::default(), Vec::new());
-    log.chunks(piece).for_each(|bytes| parser.feed(bytes, |line| lines.push(line)));
+    log.chunks(piece)
+        .for_each(|bytes| parser.feed(bytes, |line| lines.push(line)));
     lines
 }
 
@@ -19,7 +20,13 @@ libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     let now = Instant::now();
     let mut assembler = Assembler::new(Mode::Bytes, now);
     assembler.wire(
-        whole.into_iter().filter_map(|line| if let Line::Request(event) = line { Some(event) } else { None }),
+        whole.into_iter().filter_map(|line| {
+            if let Line::Request(event) = line {
+                Some(event)
+            } else {
+                None
+            }
+        }),
         now,
     );
     assembler.finish("the log ended", now);

@@ -15,18 +15,36 @@ type Texts = BoxStream<'static, Result<String, Status>>;
 
 /// Finds `Service/Method`, with or without the service's package.
 pub fn method(path: &str) -> Result<MethodDescriptor, Status> {
-    let (service, method) = path.trim_start_matches('/').rsplit_once(['/', '.']).unwrap_or((path, ""));
+    let (service, method) = path
+        .trim_start_matches('/')
+        .rsplit_once(['/', '.'])
+        .unwrap_or((path, ""));
     let is_named = |name: &str| {
-        [service.to_owned(), format!("{service}Service")].iter().any(|asked| asked.eq_ignore_ascii_case(name))
+        [service.to_owned(), format!("{service}Service")]
+            .iter()
+            .any(|asked| asked.eq_ignore_ascii_case(name))
     };
-    let Some(service) = POOL.services().find(|known| is_named(known.full_name()) || is_named(known.name())) else {
+    let Some(service) = POOL
+        .services()
+        .find(|known| is_named(known.full_name()) || is_named(known.name()))
+    else {
         let names: Vec<_> = POOL.services().map(|service| service.name().to_owned()).collect();
-        return Err(Reason::NoMethod.with(format!("there is no service {service:?}; there are {}", names.join(", "))));
+        return Err(Reason::NoMethod.with(format!(
+            "there is no service {service:?}; there are {}",
+            names.join(", ")
+        )));
     };
-    service.methods().find(|known| known.name().eq_ignore_ascii_case(method)).ok_or_else(|| {
-        let names: Vec<_> = service.methods().map(|method| method.name().to_owned()).collect();
-        Reason::NoMethod.with(format!("{} has no method {method:?}; it has {}", service.name(), names.join(", ")))
-    })
+    service
+        .methods()
+        .find(|known| known.name().eq_ignore_ascii_case(method))
+        .ok_or_else(|| {
+            let names: Vec<_> = service.methods().map(|method| method.name().to_owned()).collect();
+            Reason::NoMethod.with(format!(
+                "{} has no method {method:?}; it has {}",
+                service.name(),
+                names.join(", ")
+            ))
+        })
 }
 
 /// Takes a JSON text for each request, and gives one for each response.
@@ -44,17 +62,27 @@ pub async fn call(
             match parsed {
                 Ok(message) => message,
                 // Ending the stream would pass for success, so it hangs until the call is dropped.
-                Err(status) => futures::future::join(complaints.send(status), std::future::pending()).await.1,
+                Err(status) => {
+                    futures::future::join(complaints.send(status), std::future::pending())
+                        .await
+                        .1
+                }
             }
         }
     });
     let path = format!("/{}/{}", method.parent_service().full_name(), method.name());
-    let path = path.parse().map_err(|_| Reason::NoMethod.with("the method has no path"))?;
+    let path = path
+        .parse()
+        .map_err(|_| Reason::NoMethod.with("the method has no path"))?;
     let mut grpc = tonic::client::Grpc::new(channel).max_decoding_message_size(usize::MAX);
     let call = async {
         grpc.ready().await?;
-        grpc.streaming(Request::from_parts(metadata, Default::default(), requests), path, Dynamic(method.output()))
-            .await
+        grpc.streaming(
+            Request::from_parts(metadata, Default::default(), requests),
+            path,
+            Dynamic(method.output()),
+        )
+        .await
     };
     let responses = tokio::select! {
         Some(complaint) = complaint.recv() => return Err(complaint),
@@ -66,11 +94,15 @@ pub async fn call(
 }
 
 pub fn parse_as<M: prost::Name + Default>(text: &str) -> Result<M, Status> {
-    parse(json::descriptor::<M>(), text)?.transcode_to().map_err(|error| Reason::BadArgument.with(error))
+    parse(json::descriptor::<M>(), text)?
+        .transcode_to()
+        .map_err(|error| Reason::BadArgument.with(error))
 }
 
 fn parse(descriptor: MessageDescriptor, text: &str) -> Result<DynamicMessage, Status> {
-    let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
+    let text = Some(text.trim_start_matches('\u{feff}').trim())
+        .filter(|text| !text.is_empty())
+        .unwrap_or("{}");
     let mut json = serde_json::Deserializer::from_str(text);
     let message =
         DynamicMessage::deserialize(descriptor.clone(), &mut json).and_then(|message| json.end().map(|()| message));
@@ -100,7 +132,9 @@ impl Encoder for Dynamic {
     type Error = Status;
 
     fn encode(&mut self, message: DynamicMessage, buffer: &mut EncodeBuf<'_>) -> Result<(), Status> {
-        message.encode(buffer).map_err(|error| Status::internal(error.to_string()))
+        message
+            .encode(buffer)
+            .map_err(|error| Status::internal(error.to_string()))
     }
 }
 
@@ -109,6 +143,8 @@ impl Decoder for Dynamic {
     type Error = Status;
 
     fn decode(&mut self, buffer: &mut DecodeBuf<'_>) -> Result<Option<DynamicMessage>, Status> {
-        DynamicMessage::decode(self.0.clone(), buffer).map(Some).map_err(|error| Status::internal(error.to_string()))
+        DynamicMessage::decode(self.0.clone(), buffer)
+            .map(Some)
+            .map_err(|error| Status::internal(error.to_string()))
     }
 }

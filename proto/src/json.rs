@@ -12,7 +12,8 @@ pub static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
 });
 
 pub fn descriptor<M: prost::Name>() -> prost_reflect::MessageDescriptor {
-    POOL.get_message_by_name(&M::full_name()).expect("the message is part of the contract")
+    POOL.get_message_by_name(&M::full_name())
+        .expect("the message is part of the contract")
 }
 
 pub fn to_string<M: prost::Name>(message: &M) -> String {
@@ -23,7 +24,10 @@ pub fn to_string<M: prost::Name>(message: &M) -> String {
 
 /// `None` if the JSON is not such a message.
 pub fn from_value<M: prost::Name + Default>(json: &serde_json::Value) -> Option<M> {
-    DynamicMessage::deserialize(descriptor::<M>(), json).ok()?.transcode_to().ok()
+    DynamicMessage::deserialize(descriptor::<M>(), json)
+        .ok()?
+        .transcode_to()
+        .ok()
 }
 
 pub fn dynamic_to_string(message: &DynamicMessage) -> serde_json::Result<String> {

@@ -99,7 +99,9 @@ impl Exchange {
     /// Whether it is a redirect or an answered login challenge. The browser uses only the head of
     /// such a response, so nothing that a page got is missing with its body.
     pub fn is_detour(&self) -> bool {
-        let is_unread = self.body(Side::Response).is_some_and(|body| body.state() == body::State::Unavailable);
+        let is_unread = self
+            .body(Side::Response)
+            .is_some_and(|body| body.state() == body::State::Unavailable);
         match self.status() {
             301..=303 | 307 | 308 => self.next_hop != 0 || is_unread,
             401 | 407 => self.next_hop != 0,
@@ -115,19 +117,28 @@ impl Exchange {
 
     /// Whether the network answered but the wire's headers could not be had.
     pub fn lacks_wire_headers(&self) -> bool {
-        let provisional = |side| self.headers(side).is_some_and(|h| h.state() == headers::State::Provisional);
+        let provisional = |side| {
+            self.headers(side)
+                .is_some_and(|h| h.state() == headers::State::Provisional)
+        };
         matches!(self.source(), Source::Network | Source::Revalidated) && Side::BOTH.into_iter().any(provisional)
     }
 }
 
 impl Header {
     pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
-        Self { name: name.into(), value: value.into() }
+        Self {
+            name: name.into(),
+            value: value.into(),
+        }
     }
 
     /// The first value of that name, in any letter case.
     pub fn find<'a>(headers: &'a [Self], name: &str) -> Option<&'a str> {
-        headers.iter().find(|header| header.is(name)).map(|header| header.value.as_str())
+        headers
+            .iter()
+            .find(|header| header.is(name))
+            .map(|header| header.value.as_str())
     }
 
     pub fn is(&self, name: &str) -> bool {
@@ -137,13 +148,25 @@ impl Header {
 
 impl Body {
     pub fn complete(size: u64) -> Self {
-        Self { state: body::State::Complete.into(), reason: String::new(), size }
+        Self {
+            state: body::State::Complete.into(),
+            reason: String::new(),
+            size,
+        }
     }
 
     /// The first `size` bytes, which may be none.
     pub fn cut(size: u64, reason: impl Into<String>) -> Self {
-        let state = if size == 0 { body::State::Unavailable } else { body::State::Partial };
-        Self { state: state.into(), reason: reason.into(), size }
+        let state = if size == 0 {
+            body::State::Unavailable
+        } else {
+            body::State::Partial
+        };
+        Self {
+            state: state.into(),
+            reason: reason.into(),
+            size,
+        }
     }
 
     pub fn unavailable(reason: impl Into<String>) -> Self {
@@ -151,13 +174,19 @@ impl Body {
     }
 
     pub fn is_incomplete(&self) -> bool {
-        matches!(self.state(), body::State::Partial | body::State::Transcoded | body::State::Unavailable)
+        matches!(
+            self.state(),
+            body::State::Partial | body::State::Transcoded | body::State::Unavailable
+        )
     }
 }
 
 impl Loss {
     pub fn now(reason: impl Into<String>) -> Self {
-        Self { time: Some(std::time::SystemTime::now().into()), reason: reason.into() }
+        Self {
+            time: Some(std::time::SystemTime::now().into()),
+            reason: reason.into(),
+        }
     }
 }
 
@@ -176,7 +205,10 @@ impl Totals {
         add(&mut self.misses, exchange.miss.is_some().into());
         add(&mut self.provisional_headers, exchange.lacks_wire_headers().into());
         for side in Side::BOTH {
-            add(&mut self.incomplete_bodies, exchange.incomplete_body(side).is_some().into());
+            add(
+                &mut self.incomplete_bodies,
+                exchange.incomplete_body(side).is_some().into(),
+            );
             add(&mut self.body_bytes, exchange.body_size(side));
         }
     }

@@ -75,19 +75,28 @@ impl Reason {
     pub fn with_facts(self, message: impl ToString, facts: HashMap<String, String>) -> Status {
         // A status travels in headers, which clients limit to a few kilobytes.
         let message: String = message.to_string().chars().take(600).collect();
-        Status::with_error_details(self.code(), message, ErrorDetails::with_error_info(self.name(), DOMAIN, facts))
+        Status::with_error_details(
+            self.code(),
+            message,
+            ErrorDetails::with_error_info(self.name(), DOMAIN, facts),
+        )
     }
 }
 
 /// The stable reason of a status, or its code's name if it has none.
 pub fn reason_of(status: &Status) -> String {
-    status.get_details_error_info().map_or_else(|| code_name(status.code()), |info| info.reason)
+    status
+        .get_details_error_info()
+        .map_or_else(|| code_name(status.code()), |info| info.reason)
 }
 
 /// Such as `NOT_FOUND`.
 pub fn code_name(code: Code) -> String {
     let spell = |(at, c): (usize, char)| {
-        (at > 0 && c.is_uppercase()).then_some('_').into_iter().chain([c.to_ascii_uppercase()])
+        (at > 0 && c.is_uppercase())
+            .then_some('_')
+            .into_iter()
+            .chain([c.to_ascii_uppercase()])
     };
     format!("{code:?}").char_indices().flat_map(spell).collect()
 }
@@ -97,8 +106,10 @@ mod tests {
     #[test]
     fn the_docs_list_every_reason() {
         let docs = include_str!("../../docs/daemon.md");
-        let missing: Vec<_> =
-            super::Reason::ALL.iter().filter(|reason| !docs.contains(&format!("`{}`", reason.name()))).collect();
+        let missing: Vec<_> = super::Reason::ALL
+            .iter()
+            .filter(|reason| !docs.contains(&format!("`{}`", reason.name())))
+            .collect();
         assert!(missing.is_empty(), "{missing:?}");
     }
 }

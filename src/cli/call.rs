@@ -29,8 +29,9 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         _ => futures::stream::iter([Ok(args.json)]).boxed(),
     };
     let with_reason = |status: tonic::Status| anyhow::anyhow!("{}: {}", reason_of(&status), status.message());
-    let mut responses =
-        dynamic::call(client.channel(), &method, Default::default(), requests).await.map_err(with_reason)?;
+    let mut responses = dynamic::call(client.channel(), &method, Default::default(), requests)
+        .await
+        .map_err(with_reason)?;
     while let Some(response) = responses.try_next().await.map_err(with_reason)? {
         writeln!(io::stdout(), "{}", render::plain_json(response))?;
     }

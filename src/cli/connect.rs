@@ -16,7 +16,10 @@ pub struct Connection {
 /// Connects to the daemon that `--daemon` names, or else to the data directory's if it is running.
 pub async fn to_daemon(named: Option<&str>, data_dir: &Path) -> anyhow::Result<Option<Connection>> {
     let named = named.filter(|named| !address::trim(named).is_empty());
-    let named = named.map(str::parse::<DaemonUrl>).transpose().context("cannot use the daemon's address")?;
+    let named = named
+        .map(str::parse::<DaemonUrl>)
+        .transpose()
+        .context("cannot use the daemon's address")?;
     let own_urls = running_at(data_dir);
     let own = match &named {
         Some(named) => own_urls.iter().find_map(|own| named.as_name_of(own)),
@@ -40,12 +43,16 @@ pub async fn to_daemon(named: Option<&str>, data_dir: &Path) -> anyhow::Result<O
         }
         (None, None) => return Ok(None),
     };
-    let client =
-        connected.map_err(|error| anyhow!(error)).with_context(|| format!("cannot reach the daemon at {url}"))?;
+    let client = connected
+        .map_err(|error| anyhow!(error))
+        .with_context(|| format!("cannot reach the daemon at {url}"))?;
     Ok(Some(Connection { client, url, token }))
 }
 
 /// Where this data directory's daemon listens. Empty if none is running.
 fn running_at(data_dir: &Path) -> Vec<DaemonUrl> {
-    discovery::addresses(data_dir).iter().filter_map(|address| address.parse().ok()).collect()
+    discovery::addresses(data_dir)
+        .iter()
+        .filter_map(|address| address.parse().ok())
+        .collect()
 }

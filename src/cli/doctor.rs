@@ -21,12 +21,17 @@ const FRAMES: usize = 3;
 pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow::Result<()> {
     let site = crate::sample::Site::start().await?;
     let (id, _tie) = launch::start(client, args.request(None)?).await?;
-    let session = JsonSession { client: client.clone(), id };
+    let session = JsonSession {
+        client: client.clone(),
+        id,
+    };
     let both = async { anyhow::Ok((examine(&session, &site.url()).await?, examine_extras(&session).await?)) };
     let findings = timeout(PATIENCE, both).await;
     let stopped = session.call("Session/StopSession", json!({})).await?;
     session.call("Session/DeleteSession", json!({})).await?;
-    let (findings, extras) = findings.ok().context("the browser did not finish loading the sample site")??;
+    let (findings, extras) = findings
+        .ok()
+        .context("the browser did not finish loading the sample site")??;
 
     let mut out = io::stdout();
     writeln!(
@@ -41,9 +46,15 @@ pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow
         }
     }
     if extras.iter().any(|(_, works)| !works) {
-        writeln!(out, "Bodies will say what they lack. A newer browser has them, and so does --netlog bytes.")?;
+        writeln!(
+            out,
+            "Bodies will say what they lack. A newer browser has them, and so does --netlog bytes."
+        )?;
     }
-    ensure!(findings.iter().all(|(_, works)| *works), "some features do not work with this browser and these options");
+    ensure!(
+        findings.iter().all(|(_, works)| *works),
+        "some features do not work with this browser and these options"
+    );
     Ok(())
 }
 
@@ -52,7 +63,9 @@ async fn examine_extras(session: &JsonSession) -> anyhow::Result<[(&'static str,
     let requests = "fetch('/api/menu').then((menu) => menu.text()).then(() => fetch('/api/ticker')).then((ticker) => ticker.body.getReader().read())";
     session.call("Page/Evaluate", json!({ "expression": requests })).await?;
     let body_becomes = async |path: &str, state: &str| loop {
-        let listed = session.call("Exchange/ListExchanges", json!({ "filter": path })).await?;
+        let listed = session
+            .call("Exchange/ListExchanges", json!({ "filter": path }))
+            .await?;
         if listed["exchanges"][0]["response"]["body"]["state"] == state {
             return anyhow::Ok(());
         }
@@ -63,13 +76,21 @@ async fn examine_extras(session: &JsonSession) -> anyhow::Result<[(&'static str,
         timeout(BODY_PATIENCE, body_becomes("/api/ticker", "GROWING")),
     );
     Ok([
-        ("durable messages, for bodies that pages decode, ignore or leave", durable.ok().transpose()?.is_some()),
-        ("streaming, for bodies that are endless or huge", streamed.ok().transpose()?.is_some()),
+        (
+            "durable messages, for bodies that pages decode, ignore or leave",
+            durable.ok().transpose()?.is_some(),
+        ),
+        (
+            "streaming, for bodies that are endless or huge",
+            streamed.ok().transpose()?.is_some(),
+        ),
     ])
 }
 
 async fn examine(session: &JsonSession, url: &str) -> anyhow::Result<[(&'static str, bool); 6]> {
-    session.call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_IDLE" })).await?;
+    session
+        .call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_IDLE" }))
+        .await?;
     let seen = session.call("Action/Observe", json!({ "form": "TEXT" })).await?;
     let picture = session.call("Action/Screenshot", json!({})).await;
     let totals = session.call("Session/GetSession", json!({})).await?["totals"].take();
@@ -81,7 +102,10 @@ async fn examine(session: &JsonSession, url: &str) -> anyhow::Result<[(&'static 
             totals["provisionalHeaders"].is_null()
                 && any(|exchange| exchange["request"]["headers"]["wireOrder"] == true),
         ),
-        ("whole bodies", totals["incompleteBodies"].is_null() && totals["bodyBytes"].is_number()),
+        (
+            "whole bodies",
+            totals["incompleteBodies"].is_null() && totals["bodyBytes"].is_number(),
+        ),
         (
             "redirects and workers",
             any(|exchange| exchange["nextHop"].is_number())
@@ -90,7 +114,11 @@ async fn examine(session: &JsonSession, url: &str) -> anyhow::Result<[(&'static 
         ("WebSocket messages", totals["messages"].is_number()),
         (
             "the DOM of cross-site frames",
-            items(&seen["frames"]).iter().filter(|frame| frame["content"].is_string()).count() == FRAMES,
+            items(&seen["frames"])
+                .iter()
+                .filter(|frame| frame["content"].is_string())
+                .count()
+                == FRAMES,
         ),
         ("screenshots", picture.is_ok()),
     ])

@@ -25,7 +25,13 @@ pub struct Args {
     #[command(flatten)]
     which: Which,
     /// A page's id [default: the oldest]
-    #[arg(long, global = true, value_name = "ID", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "ID",
+        default_value = "",
+        hide_default_value = true
+    )]
     page: String,
     /// Look in every frame, not only the main one
     #[arg(long, global = true)]
@@ -84,26 +90,44 @@ enum Command {
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
-    let Args { command, which: Which { session: session_id }, page: page_id, all_frames, timeout, report } = args;
+    let Args {
+        command,
+        which: Which { session: session_id },
+        page: page_id,
+        all_frames,
+        timeout,
+        report,
+    } = args;
     let mut service = ActionServiceClient::new(client.channel()).max_decoding_message_size(usize::MAX);
     let mut states = StateServiceClient::new(client.channel()).max_decoding_message_size(usize::MAX);
     let timeout = Some(timeout.try_into()?);
     let on = |target: &str, kind| {
-        anyhow::Ok(vec![v1::Action { target: Some(locator(target, all_frames)?), kind: Some(kind) }])
+        anyhow::Ok(vec![v1::Action {
+            target: Some(locator(target, all_frames)?),
+            kind: Some(kind),
+        }])
     };
     let actions = match command {
         Command::Click { locator } => on(&locator, Kind::Click(Default::default()))?,
         Command::Hover { locator } => on(&locator, Kind::Hover(()))?,
         Command::Fill { locator, text } => {
             let text = if text == "-" {
-                io::read_to_string(io::stdin())?.trim_end_matches(['\r', '\n']).to_owned()
+                io::read_to_string(io::stdin())?
+                    .trim_end_matches(['\r', '\n'])
+                    .to_owned()
             } else {
                 text
             };
             on(&locator, Kind::Fill(action::Fill { text, append: false }))?
         }
         Command::Press { keys } => {
-            vec![v1::Action { target: None, kind: Some(Kind::Key(action::Keys { keys, ..Default::default() })) }]
+            vec![v1::Action {
+                target: None,
+                kind: Some(Kind::Key(action::Keys {
+                    keys,
+                    ..Default::default()
+                })),
+            }]
         }
         Command::Act { json } => dynamic::parse_as::<v1::ActRequest>(&format!("{{\"actions\":{json}}}"))?.actions,
         Command::Goto { url } => {
@@ -127,12 +151,25 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
                 })
             };
             let conditions = locators.iter().map(condition).collect::<Result<_, _>>()?;
-            let met =
-                service.wait_for(v1::WaitForRequest { session_id, page_id, conditions, timeout }).await?.into_inner();
+            let met = service
+                .wait_for(v1::WaitForRequest {
+                    session_id,
+                    page_id,
+                    conditions,
+                    timeout,
+                })
+                .await?
+                .into_inner();
             return print(locators.get(met.index as usize).context("no such condition")?);
         }
         Command::Eval { expression } => {
-            let request = v1::EvaluateRequest { session_id, page_id, expression, all_frames, ..Default::default() };
+            let request = v1::EvaluateRequest {
+                session_id,
+                page_id,
+                expression,
+                all_frames,
+                ..Default::default()
+            };
             return print(&render::json(client.pages().evaluate(request).await?.get_ref()));
         }
         Command::Observe { interactive, text } => {
@@ -143,43 +180,89 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             } else {
                 Form::Elements
             };
-            let request = v1::ObserveRequest { session_id, page_id, form: form.into(), budget: u32::MAX, from_line: 0 };
+            let request = v1::ObserveRequest {
+                session_id,
+                page_id,
+                form: form.into(),
+                budget: u32::MAX,
+                from_line: 0,
+            };
             for frame in service.observe(request).await?.into_inner().frames {
-                print(&format!("# {} {:?} {}\n{}", frame.url, frame.title, frame.error, frame.content))?;
+                print(&format!(
+                    "# {} {:?} {}\n{}",
+                    frame.url, frame.title, frame.error, frame.content
+                ))?;
             }
             return Ok(());
         }
-        Command::Screenshot { file, locator: element, full } => {
-            let is_pdf = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdf"));
-            let element = element.map(|text| locator(&text, all_frames).map(Of::Element)).transpose()?;
-            let of = is_pdf.then_some(Of::Pdf(())).or(element).or(full.then_some(Of::FullPage(())));
+        Command::Screenshot {
+            file,
+            locator: element,
+            full,
+        } => {
+            let is_pdf = file
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("pdf"));
+            let element = element
+                .map(|text| locator(&text, all_frames).map(Of::Element))
+                .transpose()?;
+            let of = is_pdf
+                .then_some(Of::Pdf(()))
+                .or(element)
+                .or(full.then_some(Of::FullPage(())));
             return Output::save(
                 &file,
                 &service
-                    .screenshot(v1::ScreenshotRequest { session_id, page_id, of, timeout })
+                    .screenshot(v1::ScreenshotRequest {
+                        session_id,
+                        page_id,
+                        of,
+                        timeout,
+                    })
                     .await?
                     .into_inner()
                     .data,
             );
         }
         Command::SaveState { file } => {
-            let state = states.get_state(v1::StateRequest { session_id, ..Default::default() }).await?;
+            let state = states
+                .get_state(v1::StateRequest {
+                    session_id,
+                    ..Default::default()
+                })
+                .await?;
             return Output::save(&file, proto::json::to_string(state.get_ref()).as_bytes());
         }
         Command::LoadState { file } => {
             let text = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
-            states.set_state(v1::SetStateRequest { session_id, state: Some(dynamic::parse_as(&text)?) }).await?;
+            states
+                .set_state(v1::SetStateRequest {
+                    session_id,
+                    state: Some(dynamic::parse_as(&text)?),
+                })
+                .await?;
             return Ok(());
         }
     };
     let happened = service
-        .act(v1::ActRequest { session_id, page_id, actions, timeout, report })
+        .act(v1::ActRequest {
+            session_id,
+            page_id,
+            actions,
+            timeout,
+            report,
+        })
         .await?
         .into_inner()
         .happened
         .unwrap_or_default();
     let lines = (happened.exchanges.iter().map(render::line))
-        .chain(happened.navigations.iter().map(|visit| format!("navigated: {}", visit.url)))
+        .chain(
+            happened
+                .navigations
+                .iter()
+                .map(|visit| format!("navigated: {}", visit.url)),
+        )
         .chain(happened.notices.iter().map(render::notice))
         .chain(happened.added_nodes.iter().map(|node| format!("added: {node}")))
         .chain(happened.truncated.then(|| "and more".to_owned()));
@@ -187,5 +270,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
 }
 
 fn print(text: &str) -> anyhow::Result<()> {
-    Ok(text.lines().try_for_each(|line| writeln!(io::stdout(), "{}", render::plain(line)))?)
+    Ok(text
+        .lines()
+        .try_for_each(|line| writeln!(io::stdout(), "{}", render::plain(line)))?)
 }

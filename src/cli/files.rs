@@ -9,7 +9,10 @@ pub fn read<M: prost::Name + Default>(path: &Path) -> anyhow::Result<M> {
     let (text, descriptor) = (std::fs::read_to_string(path)?, proto::json::descriptor::<M>());
     let text = text.trim_start_matches('\u{feff}');
     // JSON may be indented with tabs, which YAML forbids.
-    let message = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+    let message = if path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+    {
         let mut json = serde_json::Deserializer::from_str(text);
         DynamicMessage::deserialize(descriptor, &mut json).and_then(|message| json.end().map(|()| message))?
     } else {

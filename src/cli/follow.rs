@@ -63,7 +63,11 @@ pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
     if session.state() == v1::session::State::Failed {
         bail!("session {} has failed: {}", session.id, session.end_reason);
     }
-    note!("Session {} has ended: {}", session.id, render::plain(&session.end_reason));
+    note!(
+        "Session {} has ended: {}",
+        session.id,
+        render::plain(&session.end_reason)
+    );
     Ok(())
 }
 

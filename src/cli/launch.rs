@@ -68,10 +68,18 @@ pub async fn start(
 impl Args {
     pub fn request(self, url: Option<&str>) -> anyhow::Result<v1::CreateSessionRequest> {
         // A daemon has a working directory and an environment of its own.
-        let absolute =
-            |path: &Path| std::path::absolute(path)?.into_os_string().into_string().ok().context("a path is not UTF-8");
-        let executable =
-            self.browser.or_else(|| std::env::var_os("CHROME").filter(|path| !path.is_empty()).map(PathBuf::from));
+        let absolute = |path: &Path| {
+            std::path::absolute(path)?
+                .into_os_string()
+                .into_string()
+                .ok()
+                .context("a path is not UTF-8")
+        };
+        let executable = self.browser.or_else(|| {
+            std::env::var_os("CHROME")
+                .filter(|path| !path.is_empty())
+                .map(PathBuf::from)
+        });
         let executable = match executable {
             Some(path) if path.components().count() > 1 => absolute(&path)?,
             name => name.unwrap_or_default().to_string_lossy().into_owned(),
@@ -83,7 +91,10 @@ impl Args {
         };
         let profile = self.profile.as_deref().map(absolute).transpose()?.unwrap_or_default();
         let proxy = self.proxy.or_else(proxy::url_from_environment);
-        anyhow::ensure!(proxy.is_some() || self.proxy_bypass.is_empty(), "--proxy-bypass needs --proxy");
+        anyhow::ensure!(
+            proxy.is_some() || self.proxy_bypass.is_empty(),
+            "--proxy-bypass needs --proxy"
+        );
         anyhow::ensure!(
             proxy.is_none() || self.attach.is_none(),
             "an attached browser cannot use $WIREMIRROR_PROXY: unset it"
@@ -98,9 +109,14 @@ impl Args {
             relay: self.relay,
             proxy,
         };
-        let browser = self.attach.map_or(Browser::Launch(launch), |endpoint| Browser::Attach(v1::Attach { endpoint }));
+        let browser = self.attach.map_or(Browser::Launch(launch), |endpoint| {
+            Browser::Attach(v1::Attach { endpoint })
+        });
         // The user has typed the URL.
-        let conduct = Some(v1::Conduct { allow_schemes: vec!["file".into(), "data".into()], ..Default::default() });
+        let conduct = Some(v1::Conduct {
+            allow_schemes: vec!["file".into(), "data".into()],
+            ..Default::default()
+        });
         Ok(v1::CreateSessionRequest {
             conduct,
             browser: Some(browser),

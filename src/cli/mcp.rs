@@ -24,12 +24,31 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
-    let conduct = Some(v1::Conduct { forbid_evaluation: args.no_evaluate, ..Default::default() });
-    let request =
-        v1::CreateSessionRequest { label: "An agent's session".into(), conduct, ..args.launch.request(None)? };
+    let conduct = Some(v1::Conduct {
+        forbid_evaluation: args.no_evaluate,
+        ..Default::default()
+    });
+    let request = v1::CreateSessionRequest {
+        label: "An agent's session".into(),
+        conduct,
+        ..args.launch.request(None)?
+    };
     let (id, _tie) = launch::start(client, request).await?;
-    let server = Server::new(JsonSession { client: client.clone(), id }, !args.show_secrets);
-    let serve = async { Ok(server.serve((tokio::io::stdin(), tokio::io::stdout())).await?.waiting().await.map(drop)?) };
+    let server = Server::new(
+        JsonSession {
+            client: client.clone(),
+            id,
+        },
+        !args.show_secrets,
+    );
+    let serve = async {
+        Ok(server
+            .serve((tokio::io::stdin(), tokio::io::stdout()))
+            .await?
+            .waiting()
+            .await
+            .map(drop)?)
+    };
     tokio::select! {
         served = serve => served,
         () = interrupts.next() => Ok(()),

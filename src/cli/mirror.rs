@@ -54,9 +54,18 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         true => Some(launch::start(client, args.launch.request(args.url.as_deref())?).await?),
         false => None,
     };
-    request.session_id = own.as_ref().map(|(id, _)| id.clone()).or(args.session).unwrap_or_default();
+    request.session_id = own
+        .as_ref()
+        .map(|(id, _)| id.clone())
+        .or(args.session)
+        .unwrap_or_default();
     if let Some(url) = args.url {
-        let wait_until = if args.once { v1::WaitUntil::Load } else { v1::WaitUntil::Commit }.into();
+        let wait_until = if args.once {
+            v1::WaitUntil::Load
+        } else {
+            v1::WaitUntil::Commit
+        }
+        .into();
         let open = async {
             Ok(client
                 .pages()
@@ -113,8 +122,11 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         draft.finish()?;
     }
     if let Some((session_id, _tie)) = own {
-        let session =
-            client.sessions().stop_session(v1::StopSessionRequest { session_id, now: true }).await?.into_inner();
+        let session = client
+            .sessions()
+            .stop_session(v1::StopSessionRequest { session_id, now: true })
+            .await?
+            .into_inner();
         anyhow::ensure!(session.state() != v1::session::State::Failed, "{}", session.end_reason);
     }
     outcome

@@ -44,10 +44,22 @@ use server::Services;
 #[command(version)]
 struct Cli {
     /// Where sessions are kept [default: wiremirror in the user's data directory]
-    #[arg(long, global = true, env = "WIREMIRROR_DATA_DIR", value_name = "DIR", help_heading = "Where")]
+    #[arg(
+        long,
+        global = true,
+        env = "WIREMIRROR_DATA_DIR",
+        value_name = "DIR",
+        help_heading = "Where"
+    )]
     data_dir: Option<PathBuf>,
     /// A daemon to use, with $WIREMIRROR_TOKEN; https:// beyond loopback [default: the data directory's, if it is running]
-    #[arg(long, global = true, env = "WIREMIRROR_DAEMON", value_name = "URL", help_heading = "Where")]
+    #[arg(
+        long,
+        global = true,
+        env = "WIREMIRROR_DAEMON",
+        value_name = "URL",
+        help_heading = "Where"
+    )]
     daemon: Option<String>,
     #[command(subcommand)]
     command: Command,
@@ -103,14 +115,26 @@ enum ClientCommand {
 #[derive(clap::Args)]
 struct Which {
     /// A session's id, its start, or its label [default: to read, the latest; to act, the only running one]
-    #[arg(long, short, global = true, value_name = "ID", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        short,
+        global = true,
+        value_name = "ID",
+        default_value = "",
+        hide_default_value = true
+    )]
     session: String,
 }
 
 pub fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    let Err(error) = run(Cli::parse()) else {
+        return ExitCode::SUCCESS;
+    };
     // The reader of a pipe, such as `head`, has had enough.
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     note!("wiremirror: {}", render::plain(&causes(&error)));
@@ -119,7 +143,9 @@ pub fn main() -> ExitCode {
 
 fn causes(error: &anyhow::Error) -> String {
     let words = |cause: &(dyn std::error::Error + 'static)| {
-        cause.downcast_ref::<tonic::Status>().map_or(cause.to_string(), |status| status.message().to_owned())
+        cause
+            .downcast_ref::<tonic::Status>()
+            .map_or(cause.to_string(), |status| status.message().to_owned())
     };
     let mut causes: Vec<String> = error.chain().map(words).collect();
     causes.dedup();
@@ -127,9 +153,15 @@ fn causes(error: &anyhow::Error) -> String {
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    let data_dir = cli.data_dir.or_else(|| Some(dirs::data_local_dir()?.join("wiremirror")));
+    let data_dir = cli
+        .data_dir
+        .or_else(|| Some(dirs::data_local_dir()?.join("wiremirror")));
     let data_dir = std::path::absolute(data_dir.context("there is no home directory: pass --data-dir")?)?;
-    stderr::start_log(if matches!(cli.command, Command::Serve(_)) { "info" } else { "warn" });
+    stderr::start_log(if matches!(cli.command, Command::Serve(_)) {
+        "info"
+    } else {
+        "warn"
+    });
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = match cli.command {
         Command::Serve(args) => runtime.block_on(serve::run(args, data_dir)),

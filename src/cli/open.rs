@@ -31,7 +31,11 @@ pub struct Args {
 pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
     let mut own_daemon = None;
-    let Connection { client, url: address, token } = match connect::to_daemon(daemon.as_deref(), data_dir).await? {
+    let Connection {
+        client,
+        url: address,
+        token,
+    } = match connect::to_daemon(daemon.as_deref(), data_dir).await? {
         Some(connection) => connection,
         None => {
             let options = daemon::Options {
@@ -42,7 +46,9 @@ pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow:
                 retention: None,
             };
             own_daemon = Some(Daemon::start(options).await?);
-            connect::to_daemon(None, data_dir).await?.context("the daemon has stopped")?
+            connect::to_daemon(None, data_dir)
+                .await?
+                .context("the daemon has stopped")?
         }
     };
     let sample = match args.sample {
@@ -50,13 +56,20 @@ pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow:
         false => None,
     };
     let session = match args.session {
-        Some(session_id) => {
-            Some(client.sessions().get_session(v1::GetSessionRequest { session_id }).await?.into_inner().id)
-        }
+        Some(session_id) => Some(
+            client
+                .sessions()
+                .get_session(v1::GetSessionRequest { session_id })
+                .await?
+                .into_inner()
+                .id,
+        ),
         None => sample.as_ref().map(|(id, _)| id.clone()),
     };
     let mut place = url::form_urlencoded::Serializer::new(String::new());
-    session.iter().for_each(|session| _ = place.append_pair("view", "network").append_pair("session", session));
+    session
+        .iter()
+        .for_each(|session| _ = place.append_pair("view", "network").append_pair("session", session));
     // A fragment is sent to no server, and the page takes the token out of it at once.
     let url = format!("{address}/#{}", place.append_pair("token", &token).finish());
     writeln!(io::stdout(), "{url}")?;
@@ -78,11 +91,23 @@ pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow:
 /// Returns the session's id, and what keeps it and its site running.
 async fn start_sample(client: &Client) -> anyhow::Result<(String, impl Sized + use<>)> {
     let site = crate::sample::Site::start().await?;
-    let viewport = Some(v1::emulation::Viewport { width: 960, height: 720, ..Default::default() });
-    let emulation = Some(v1::Emulation { viewport, ..Default::default() });
+    let viewport = Some(v1::emulation::Viewport {
+        width: 960,
+        height: 720,
+        ..Default::default()
+    });
+    let emulation = Some(v1::Emulation {
+        viewport,
+        ..Default::default()
+    });
     let (id, tie) = launch::start(
         client,
-        v1::CreateSessionRequest { url: site.url(), label: "The sample site".into(), emulation, ..Default::default() },
+        v1::CreateSessionRequest {
+            url: site.url(),
+            label: "The sample site".into(),
+            emulation,
+            ..Default::default()
+        },
     )
     .await?;
     Ok((id, (site, tie)))
@@ -90,12 +115,17 @@ async fn start_sample(client: &Client) -> anyhow::Result<(String, impl Sized + u
 
 /// The token goes through a private file, since any user can read a command line.
 fn show(url: &str, data_dir: &Path) -> anyhow::Result<()> {
-    let has_desktop =
-        cfg!(target_os = "macos") || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
+    let has_desktop = cfg!(target_os = "macos")
+        || ["DISPLAY", "WAYLAND_DISPLAY"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some());
     anyhow::ensure!(has_desktop, "there is no desktop");
     let path = data_dir.join("open.html");
     let attribute = url.replace('&', "&amp;").replace('"', "&quot;");
-    Output::save(&path, format!("<!doctype html><meta http-equiv=refresh content=\"0;url={attribute}\">").as_bytes())?;
+    Output::save(
+        &path,
+        format!("<!doctype html><meta http-equiv=refresh content=\"0;url={attribute}\">").as_bytes(),
+    )?;
     let mut opener = tokio::process::Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
     Ok(opener
         .arg(path)

@@ -45,16 +45,27 @@ impl Output {
     pub fn open(&self) -> anyhow::Result<Draft> {
         let (file, path) = match self {
             Self::Stdout => {
-                return Ok(Draft { out: Box::new(io::stdout()), path: "standard output".into(), temporary: None });
+                return Ok(Draft {
+                    out: Box::new(io::stdout()),
+                    path: "standard output".into(),
+                    temporary: None,
+                });
             }
             Self::Special(path) => (File::options().write(true).open(path).map(|file| (file, None)), path),
             Self::File(path) => {
                 let temporary = NamedTempFile::with_prefix_in(".wiremirror-", folder_of(path));
-                (temporary.and_then(|temporary| Ok((temporary.reopen()?, Some(temporary)))), path)
+                (
+                    temporary.and_then(|temporary| Ok((temporary.reopen()?, Some(temporary)))),
+                    path,
+                )
             }
         };
         let (file, temporary) = file.with_context(|| cannot_write(path))?;
-        Ok(Draft { out: Box::new(file), path: path.clone(), temporary })
+        Ok(Draft {
+            out: Box::new(file),
+            path: path.clone(),
+            temporary,
+        })
     }
 }
 

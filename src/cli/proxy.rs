@@ -26,22 +26,40 @@ pub struct Args {
 
 /// Keeps a login off the command line, which other users can read.
 pub fn url_from_environment() -> Option<String> {
-    std::env::var("WIREMIRROR_PROXY").ok().filter(|url| !address::trim(url).is_empty())
+    std::env::var("WIREMIRROR_PROXY")
+        .ok()
+        .filter(|url| !address::trim(url).is_empty())
 }
 
 pub fn message(url: String, bypass: Vec<String>) -> anyhow::Result<v1::Proxy> {
-    let url =
-        if address::trim(&url) == "-" { url_from_environment().context("$WIREMIRROR_PROXY is not set")? } else { url };
-    Ok(v1::Proxy { url, bypass, ..Default::default() })
+    let url = if address::trim(&url) == "-" {
+        url_from_environment().context("$WIREMIRROR_PROXY is not set")?
+    } else {
+        url
+    };
+    Ok(v1::Proxy {
+        url,
+        bypass,
+        ..Default::default()
+    })
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut service = v1::proxy_service_client::ProxyServiceClient::new(client.channel());
-    let (session_id, proxy) = (args.which.session, args.url.map(|url| message(url, args.bypass)).transpose()?);
+    let (session_id, proxy) = (
+        args.which.session,
+        args.url.map(|url| message(url, args.bypass)).transpose()?,
+    );
     let state = if proxy.is_some() || args.clear {
-        service.set_proxy(v1::SetProxyRequest { session_id, proxy }).await?.into_inner()
+        service
+            .set_proxy(v1::SetProxyRequest { session_id, proxy })
+            .await?
+            .into_inner()
     } else {
-        service.get_proxy(v1::GetProxyRequest { session_id }).await?.into_inner()
+        service
+            .get_proxy(v1::GetProxyRequest { session_id })
+            .await?
+            .into_inner()
     };
     let (mut out, proxy) = (io::stdout(), state.proxy.unwrap_or_default());
     let route = if proxy.url.is_empty() { "direct" } else { &proxy.url };
@@ -50,7 +68,11 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         writeln!(out, "bypass {}", render::plain(&pattern))?;
     }
     if state.draining_tunnels > 0 {
-        writeln!(out, "connections still open on an earlier route: {}", state.draining_tunnels)?;
+        writeln!(
+            out,
+            "connections still open on an earlier route: {}",
+            state.draining_tunnels
+        )?;
     }
     Ok(())
 }

@@ -76,10 +76,14 @@ enum Range {
 }
 
 fn parse_range(range: &str) -> Result<Range, String> {
-    match range.split_once('-').map(|(from, to)| (from, to, from.trim().parse::<u64>(), to.trim().parse::<u64>())) {
-        Some((.., Ok(from), Ok(to))) if from <= to => {
-            Ok(Range::From { offset: from, length: (to - from).saturating_add(1) })
-        }
+    match range
+        .split_once('-')
+        .map(|(from, to)| (from, to, from.trim().parse::<u64>(), to.trim().parse::<u64>()))
+    {
+        Some((.., Ok(from), Ok(to))) if from <= to => Ok(Range::From {
+            offset: from,
+            length: (to - from).saturating_add(1),
+        }),
         Some((_, "", Ok(offset), _)) => Ok(Range::From { offset, length: 0 }),
         Some(("", _, _, Ok(length))) => Ok(Range::Last(length)),
         _ => Err("expected a range such as 0-99, 100- or -100".into()),
@@ -97,7 +101,11 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
 }
 
 async fn ls(args: Ls, client: &Client, out: &mut impl Write) -> anyhow::Result<()> {
-    let filter = if args.all { format!("{} is:web,internal", args.filter) } else { args.filter };
+    let filter = if args.all {
+        format!("{} is:web,internal", args.filter)
+    } else {
+        args.filter
+    };
     let mut request = v1::ListExchangesRequest {
         session_id: args.which.session,
         filter,
@@ -108,7 +116,15 @@ async fn ls(args: Ls, client: &Client, out: &mut impl Write) -> anyhow::Result<(
     loop {
         let page = client.exchanges().list_exchanges(request.clone()).await?.into_inner();
         for exchange in &page.exchanges {
-            writeln!(out, "{}", if args.json { render::json(exchange) } else { render::line(exchange) })?;
+            writeln!(
+                out,
+                "{}",
+                if args.json {
+                    render::json(exchange)
+                } else {
+                    render::line(exchange)
+                }
+            )?;
         }
         if page.next_page_token.is_empty() {
             return Ok(());
@@ -119,9 +135,16 @@ async fn ls(args: Ls, client: &Client, out: &mut impl Write) -> anyhow::Result<(
 
 async fn show(args: Show, client: &Client, out: &mut impl Write) -> anyhow::Result<()> {
     let mut service = client.exchanges();
-    let which = v1::GetExchangeRequest { session_id: args.which.session.clone(), exchange_id: args.id };
+    let which = v1::GetExchangeRequest {
+        session_id: args.which.session.clone(),
+        exchange_id: args.id,
+    };
     if args.curl {
-        return Ok(writeln!(out, "{}", service.get_curl(which).await?.into_inner().command)?);
+        return Ok(writeln!(
+            out,
+            "{}",
+            service.get_curl(which).await?.into_inner().command
+        )?);
     }
     let exchange = service.get_exchange(which).await?.into_inner();
     if args.json {
@@ -160,7 +183,13 @@ async fn body(args: Body, client: &Client, out: &mut impl Write) -> anyhow::Resu
     match args.range {
         Some(Range::From { offset, length }) => (request.offset, request.length) = (offset, length),
         Some(Range::Last(length)) => {
-            let first = service.read_body(v1::ReadBodyRequest { length: 1, ..request.clone() }).await?.into_inner();
+            let first = service
+                .read_body(v1::ReadBodyRequest {
+                    length: 1,
+                    ..request.clone()
+                })
+                .await?
+                .into_inner();
             request.offset = first.body.map_or(0, |body| body.size).saturating_sub(length);
         }
         None => {}
@@ -176,7 +205,11 @@ async fn body(args: Body, client: &Client, out: &mut impl Write) -> anyhow::Resu
         described = chunk.body;
     }
     match described {
-        None => bail!("exchange {} has no {} body", args.id, if args.request { "request" } else { "response" }),
+        None => bail!(
+            "exchange {} has no {} body",
+            args.id,
+            if args.request { "request" } else { "response" }
+        ),
         Some(body) if body.state() == State::Unavailable => bail!("the body is unavailable: {}", body.reason),
         Some(body) if body.state() != State::Complete => {
             note!("The body is not complete: {}", render::plain(&render::body(&body)))

@@ -68,8 +68,19 @@ fn parse_until(text: &str) -> Result<Until, String> {
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
-    let sample = if args.sample { Some(crate::sample::Site::start().await?) } else { None };
-    record(sample.as_ref().map(|site| site.url()).or(args.url), args.options, None, client).await?.outcome
+    let sample = if args.sample {
+        Some(crate::sample::Site::start().await?)
+    } else {
+        None
+    };
+    record(
+        sample.as_ref().map(|site| site.url()).or(args.url),
+        args.options,
+        None,
+        client,
+    )
+    .await?
+    .outcome
 }
 
 /// A session that has been recorded to its end.
@@ -90,15 +101,28 @@ pub async fn record(
     let mut rules = args.rules.load()?;
     rules.rules.extend(last_rule);
     url.as_deref().map(engine::parse_url).transpose()?;
-    let idle_timeout = args.idle_timeout.map(TryInto::try_into).transpose().context("--idle-timeout is too long")?;
+    let idle_timeout = args
+        .idle_timeout
+        .map(TryInto::try_into)
+        .transpose()
+        .context("--idle-timeout is too long")?;
     let har = args.har.as_deref().map(Output::check).transpose()?;
     let (session_id, events) = launch::start(client, args.launch.request(url.as_deref())?).await?;
     if rules != v1::Rules::default() {
-        match client.rules().set_rules(v1::SetRulesRequest { session_id: session_id.clone(), rules: Some(rules) }).await
+        match client
+            .rules()
+            .set_rules(v1::SetRulesRequest {
+                session_id: session_id.clone(),
+                rules: Some(rules),
+            })
+            .await
         {
             Ok(listing) => rules::warn_of_hidden(listing.get_ref()),
             Err(refusal) => {
-                client.sessions().delete_session(v1::DeleteSessionRequest { session_id }).await?;
+                client
+                    .sessions()
+                    .delete_session(v1::DeleteSessionRequest { session_id })
+                    .await?;
                 return Err(refusal.into());
             }
         }
@@ -107,9 +131,11 @@ pub async fn record(
 
     let is_silent = matches!(har, Some(Output::Stdout));
     let line = |event: &Event| match &event.kind {
-        Some(Kind::Completed(exchange)) if !is_silent => {
-            Some(if args.json { render::json(exchange) } else { render::line(exchange) })
-        }
+        Some(Kind::Completed(exchange)) if !is_silent => Some(if args.json {
+            render::json(exchange)
+        } else {
+            render::line(exchange)
+        }),
         // The recorder logs each loss, but the user does not see a daemon's log.
         Some(Kind::Loss(loss)) if client.is_remote() => {
             tracing::warn!(reason = loss.reason, "loss");
@@ -128,7 +154,13 @@ pub async fn record(
         follow::print(events, line, go_on).await
     };
     let stop = async |now: bool| {
-        client.sessions().stop_session(v1::StopSessionRequest { session_id: session_id.clone(), now }).await
+        client
+            .sessions()
+            .stop_session(v1::StopSessionRequest {
+                session_id: session_id.clone(),
+                now,
+            })
+            .await
     };
     let driving = async {
         let outcome = tokio::select! {
@@ -146,15 +178,24 @@ pub async fn record(
     let session = printed?.0.context("the session's end was not reported")?;
 
     if let Some(har) = &har {
-        let request = v1::ExportRequest { session_id: session_id.clone(), redact: args.redact, ..Default::default() };
+        let request = v1::ExportRequest {
+            session_id: session_id.clone(),
+            redact: args.redact,
+            ..Default::default()
+        };
         let export = interrupts.abort(transfer::export(client, request, har));
-        export.await.with_context(|| format!("session {session_id} is stored, but has not been exported"))?;
+        export
+            .await
+            .with_context(|| format!("session {session_id} is stored, but has not been exported"))?;
     }
     if session.state() == v1::session::State::Failed {
         bail!("{}; session {session_id} holds what was recorded", session.end_reason);
     }
     if outcome.is_ok() {
-        note!("Session {session_id}: {}", render::summary(&session.totals.unwrap_or_default()));
+        note!(
+            "Session {session_id}: {}",
+            render::summary(&session.totals.unwrap_or_default())
+        );
     }
     Ok(Recorded { session_id, outcome })
 }
@@ -168,12 +209,21 @@ async fn visit(
 ) -> anyhow::Result<()> {
     let session_id = session_id.to_owned();
     if let (None, Some(Until::Page(_))) = (&url, until) {
-        let request = v1::WaitForIdleRequest { session_id, timeout: idle_timeout, ..Default::default() };
+        let request = v1::WaitForIdleRequest {
+            session_id,
+            timeout: idle_timeout,
+            ..Default::default()
+        };
         return warn_if_not_idle(client.pages().wait_for_idle(request).await.map(drop));
     }
     let open = async |wait_until: WaitUntil| {
         let Some(url) = url else { return Ok(()) };
-        let request = v1::OpenPageRequest { session_id, url, wait_until: wait_until.into(), idle_timeout };
+        let request = v1::OpenPageRequest {
+            session_id,
+            url,
+            wait_until: wait_until.into(),
+            idle_timeout,
+        };
         client.pages().open_page(request).await.map(drop)
     };
     let time = match until {
@@ -189,7 +239,10 @@ async fn visit(
 fn warn_if_not_idle(waited: Result<(), tonic::Status>) -> anyhow::Result<()> {
     match waited {
         Err(status) if reason_of(&status) == Reason::NotIdle.name() => {
-            note!("Stopping at the limit, since {}. --idle-timeout raises it.", render::plain(status.message()));
+            note!(
+                "Stopping at the limit, since {}. --idle-timeout raises it.",
+                render::plain(status.message())
+            );
             Ok(())
         }
         waited => Ok(waited?),

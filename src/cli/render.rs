@@ -18,7 +18,9 @@ fn escaped(text: &str, is_special: fn(char) -> bool, escape: fn(char) -> String)
     if !text.contains(is_special) {
         return text.into();
     }
-    text.chars().map(|c| if is_special(c) { escape(c) } else { c.into() }).collect()
+    text.chars()
+        .map(|c| if is_special(c) { escape(c) } else { c.into() })
+        .collect()
 }
 
 /// Escapes control characters, so that captured text cannot give the terminal orders.
@@ -51,7 +53,12 @@ impl TerminalText {
         let held = bytes.utf8_chunks().last().map_or(0, |last| last.invalid().len());
         self.unfinished = bytes[bytes.len() - held..].to_vec();
         let text = String::from_utf8_lossy(&bytes[..bytes.len() - held]).replace("\r\n", "\n");
-        escaped(&text, |c| is_order(c) && c != '\n' && c != '\t', |c| c.escape_default().collect()).into_owned()
+        escaped(
+            &text,
+            |c| is_order(c) && c != '\n' && c != '\t',
+            |c| c.escape_default().collect(),
+        )
+        .into_owned()
     }
 }
 
@@ -61,10 +68,16 @@ pub fn session(session: &v1::Session) -> String {
         v1::session::State::Failed | v1::session::State::Unreadable => format!("  [{}]", session.end_reason),
         _ => String::new(),
     };
-    let (started, totals) =
-        (session.start_time.map(time).unwrap_or_default(), session.totals.as_ref().map(summary).unwrap_or_default());
-    plain(&format!("{}  {started}  {state:<9}  {}  {totals}{outcome}", session.id, shortened(&session.label, 80)))
-        .into_owned()
+    let (started, totals) = (
+        session.start_time.map(time).unwrap_or_default(),
+        session.totals.as_ref().map(summary).unwrap_or_default(),
+    );
+    plain(&format!(
+        "{}  {started}  {state:<9}  {}  {totals}{outcome}",
+        session.id,
+        shortened(&session.label, 80)
+    ))
+    .into_owned()
 }
 
 pub fn size(bytes: u64) -> String {
@@ -72,7 +85,11 @@ pub fn size(bytes: u64) -> String {
         0..1024 => format!("{bytes} B"),
         _ => {
             let power = bytes.ilog(1024).min(4);
-            format!("{:.1} {}iB", bytes as f64 / 1024f64.powi(power as i32), ["K", "M", "G", "T"][power as usize - 1])
+            format!(
+                "{:.1} {}iB",
+                bytes as f64 / 1024f64.powi(power as i32),
+                ["K", "M", "G", "T"][power as usize - 1]
+            )
         }
     }
 }
@@ -82,8 +99,14 @@ pub fn count(n: u64, one: &str, many: &str) -> String {
 }
 
 pub fn time(time: impl TryInto<std::time::SystemTime>) -> String {
-    let time = time.try_into().ok().and_then(|time| jiff::Timestamp::try_from(time).ok()).unwrap_or_default();
-    time.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+    let time = time
+        .try_into()
+        .ok()
+        .and_then(|time| jiff::Timestamp::try_from(time).ok())
+        .unwrap_or_default();
+    time.to_zoned(jiff::tz::TimeZone::system())
+        .strftime("%F %T")
+        .to_string()
 }
 
 pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
@@ -137,14 +160,23 @@ pub fn line(exchange: &Exchange) -> String {
 }
 
 pub fn notice(notice: &proto::model::Notice) -> String {
-    let words =
-        [&notice.level, &notice.text, &notice.url].map(String::as_str).into_iter().filter(|part| !part.is_empty());
-    format!("{}: {}", notice.kind().as_str_name().to_lowercase(), plain(&words.collect::<Vec<_>>().join(" ")))
+    let words = [&notice.level, &notice.text, &notice.url]
+        .map(String::as_str)
+        .into_iter()
+        .filter(|part| !part.is_empty());
+    format!(
+        "{}: {}",
+        notice.kind().as_str_name().to_lowercase(),
+        plain(&words.collect::<Vec<_>>().join(" "))
+    )
 }
 
 pub fn summary(totals: &Totals) -> String {
-    let mut summary =
-        format!("{}, {} of bodies", count(totals.exchanges, "exchange", "exchanges"), size(totals.body_bytes));
+    let mut summary = format!(
+        "{}, {} of bodies",
+        count(totals.exchanges, "exchange", "exchanges"),
+        size(totals.body_bytes)
+    );
     for (n, one, many) in [
         (totals.messages, "message", "messages"),
         (totals.failed, "failed", "failed"),
@@ -156,11 +188,26 @@ pub fn summary(totals: &Totals) -> String {
     }
     let gaps = [
         (totals.incomplete_bodies, "incomplete body", "incomplete bodies"),
-        (totals.provisional_headers, "with provisional headers", "with provisional headers"),
+        (
+            totals.provisional_headers,
+            "with provisional headers",
+            "with provisional headers",
+        ),
         (totals.losses, "loss", "losses"),
     ];
-    let gaps: Vec<_> = gaps.into_iter().filter(|(n, ..)| *n > 0).map(|(n, one, many)| count(n, one, many)).collect();
-    format!("{summary}; {}", if gaps.is_empty() { "nothing incomplete".into() } else { gaps.join(", ") })
+    let gaps: Vec<_> = gaps
+        .into_iter()
+        .filter(|(n, ..)| *n > 0)
+        .map(|(n, one, many)| count(n, one, many))
+        .collect();
+    format!(
+        "{summary}; {}",
+        if gaps.is_empty() {
+            "nothing incomplete".into()
+        } else {
+            gaps.join(", ")
+        }
+    )
 }
 
 pub fn body(body: &Body) -> String {
@@ -172,20 +219,43 @@ pub fn body(body: &Body) -> String {
 }
 
 pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
-    let mut field =
-        |name: &str, value: &str| if value.is_empty() { Ok(()) } else { writeln!(out, "{name:<13}{}", plain(value)) };
+    let mut field = |name: &str, value: &str| {
+        if value.is_empty() {
+            Ok(())
+        } else {
+            writeln!(out, "{name:<13}{}", plain(value))
+        }
+    };
     let hop = |id: u64| if id == 0 { String::new() } else { id.to_string() };
-    let (requester, initiator) =
-        (exchange.requester.clone().unwrap_or_default(), exchange.initiator.clone().unwrap_or_default());
+    let (requester, initiator) = (
+        exchange.requester.clone().unwrap_or_default(),
+        exchange.initiator.clone().unwrap_or_default(),
+    );
     let connection = exchange.connection.clone().unwrap_or_default();
-    let place = initiator.stack.first().map_or((&initiator.url, initiator.line), |frame| (&frame.url, frame.line));
-    field("Exchange", &format!("{} {} {}", exchange.id, exchange.method(), exchange.url()))?;
-    field("Status", &exchange.response.as_ref().map_or("none".into(), |r| format!("{} {}", r.status, r.status_text)))?;
+    let place = initiator
+        .stack
+        .first()
+        .map_or((&initiator.url, initiator.line), |frame| (&frame.url, frame.line));
+    field(
+        "Exchange",
+        &format!("{} {} {}", exchange.id, exchange.method(), exchange.url()),
+    )?;
+    field(
+        "Status",
+        &exchange
+            .response
+            .as_ref()
+            .map_or("none".into(), |r| format!("{} {}", r.status, r.status_text)),
+    )?;
     field("Error", &exchange.error)?;
     field("Type", &exchange.resource_type)?;
     field(
         "Answered by",
-        &exchange.response.as_ref().map(|_| words(exchange.source().as_str_name())).unwrap_or_default(),
+        &exchange
+            .response
+            .as_ref()
+            .map(|_| words(exchange.source().as_str_name()))
+            .unwrap_or_default(),
     )?;
     field("Rules", &exchange.rules.join(", "))?;
     for line in exchange.miss.iter().flat_map(super::replay::explanation) {
@@ -195,30 +265,49 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
     field("Next hop", &hop(exchange.next_hop))?;
     field("Started", &exchange.start_time.map(time).unwrap_or_default())?;
     if let Some(t) = exchange.timings {
-        let phases = [("blocked", Some(t.blocked_ms)), ("dns", t.dns_ms), ("connect", t.connect_ms), ("tls", t.tls_ms)];
+        let phases = [
+            ("blocked", Some(t.blocked_ms)),
+            ("dns", t.dns_ms),
+            ("connect", t.connect_ms),
+            ("tls", t.tls_ms),
+        ];
         let phases = phases.into_iter().chain([
             ("send", Some(t.send_ms)),
             ("wait", Some(t.wait_ms)),
             ("receive", Some(t.receive_ms)),
         ]);
-        let phases: Vec<_> = phases.filter_map(|(name, ms)| Some(format!("{name} {:.1}", ms?))).collect();
-        field("Duration", &format!("{:.1} ms ({})", exchange.duration_ms(), phases.join(", ")))?;
+        let phases: Vec<_> = phases
+            .filter_map(|(name, ms)| Some(format!("{name} {:.1}", ms?)))
+            .collect();
+        field(
+            "Duration",
+            &format!("{:.1} ms ({})", exchange.duration_ms(), phases.join(", ")),
+        )?;
     }
     if !connection.remote_ip.is_empty() {
         field(
             "Connection",
-            &format!("{} to {} port {}", connection.protocol, connection.remote_ip, connection.remote_port),
+            &format!(
+                "{} to {} port {}",
+                connection.protocol, connection.remote_ip, connection.remote_port
+            ),
         )?;
     }
     if let Some(tls) = connection.tls {
         field(
             "TLS",
-            &format!("{}, {}, certificate for {} from {}", tls.protocol, tls.cipher, tls.subject, tls.issuer),
+            &format!(
+                "{}, {}, certificate for {} from {}",
+                tls.protocol, tls.cipher, tls.subject, tls.issuer
+            ),
         )?;
     }
     field("Page", &requester.page_id)?;
     field("Frame", &requester.frame_id)?;
-    field("Worker", format!("{} {}", requester.worker_type, requester.worker_id).trim())?;
+    field(
+        "Worker",
+        format!("{} {}", requester.worker_type, requester.worker_id).trim(),
+    )?;
     field(
         "Initiator",
         &if place.0.is_empty() {
@@ -228,7 +317,9 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
         },
     )?;
     for (side, name) in [(Side::Request, "Request"), (Side::Response, "Response")] {
-        let Some(headers) = exchange.headers(side) else { continue };
+        let Some(headers) = exchange.headers(side) else {
+            continue;
+        };
         match headers.state() {
             headers::State::Provisional => writeln!(out, "\n{name} headers (provisional: {})", plain(&headers.reason))?,
             _ => writeln!(out, "\n{name} headers")?,
@@ -249,8 +340,11 @@ pub fn message(message: &Message) -> String {
         (None, message::Kind::Binary) => format!("({})", size(message.binary.len() as u64)),
         (None, _) => shortened(&message.text, 200).into_owned(),
     };
-    let kind =
-        if message.event_name.is_empty() { words(message.kind().as_str_name()) } else { message.event_name.clone() };
+    let kind = if message.event_name.is_empty() {
+        words(message.kind().as_str_name())
+    } else {
+        message.event_name.clone()
+    };
     plain(format!("{} {kind} {payload}", if message.sent { "→" } else { "←" }).trim_end()).into_owned()
 }
 

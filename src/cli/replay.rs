@@ -43,7 +43,14 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let session_id = if names_a_file(&args.source) {
         transfer::import(client, Path::new(&args.source)).await?.id
     } else {
-        client.sessions().get_session(v1::GetSessionRequest { session_id: args.source }).await?.into_inner().id
+        client
+            .sessions()
+            .get_session(v1::GetSessionRequest {
+                session_id: args.source,
+            })
+            .await?
+            .into_inner()
+            .id
     };
     let url = match args.url {
         Some(url) => url,
@@ -55,7 +62,11 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         ignore_fields: args.ignore_field,
         pass_misses: args.pass,
     };
-    let rule = v1::Rule { id: "replay".into(), action: Some(Action::Replay(replay)), ..Default::default() };
+    let rule = v1::Rule {
+        id: "replay".into(),
+        action: Some(Action::Replay(replay)),
+        ..Default::default()
+    };
     let recorded = record::record(Some(url), args.options, Some(rule), client).await?;
 
     let missed = list_misses(client, &recorded.session_id).await?;
@@ -65,7 +76,10 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     recorded.outcome?;
     let failures = missed.iter().filter(|exchange| !is_tab_icon(exchange)).count();
     if args.fail_on_miss && failures > 0 {
-        bail!("the recording had no answer for {}", render::count(failures as u64, "request", "requests"));
+        bail!(
+            "the recording had no answer for {}",
+            render::count(failures as u64, "request", "requests")
+        );
     }
     Ok(())
 }
@@ -86,7 +100,14 @@ async fn first_page(client: &Client, session_id: &str) -> anyhow::Result<String>
             brief: true,
             ..Default::default()
         };
-        if let Some(first) = client.exchanges().list_exchanges(request).await?.get_ref().exchanges.first() {
+        if let Some(first) = client
+            .exchanges()
+            .list_exchanges(request)
+            .await?
+            .get_ref()
+            .exchanges
+            .first()
+        {
             return Ok(first.url().to_owned());
         }
     }
@@ -137,9 +158,23 @@ fn summary(missed: &[Exchange]) -> Vec<String> {
     }];
     for (first, count) in kinds.iter().take(MOST_LISTED) {
         let url = redact::url(first.url());
-        let more = if *count > 1 { format!(" (and {} more like it)", count - 1) } else { String::new() };
-        lines.push(format!("  {} {}{more}", first.method(), render::shortened(&url, LONGEST_URL)));
-        lines.extend(first.miss.iter().flat_map(explanation).map(|line| format!("      {line}")));
+        let more = if *count > 1 {
+            format!(" (and {} more like it)", count - 1)
+        } else {
+            String::new()
+        };
+        lines.push(format!(
+            "  {} {}{more}",
+            first.method(),
+            render::shortened(&url, LONGEST_URL)
+        ));
+        lines.extend(
+            first
+                .miss
+                .iter()
+                .flat_map(explanation)
+                .map(|line| format!("      {line}")),
+        );
     }
     if kinds.len() > MOST_LISTED {
         lines.push("  `wiremirror ls is:miss` lists the rest".into());
@@ -154,7 +189,10 @@ fn summary(missed: &[Exchange]) -> Vec<String> {
 fn differs_only_in_content(exchange: &Exchange) -> bool {
     let own = format!("{} {}", exchange.method(), exchange.url());
     let is_alike = |miss: &Miss| miss.nearest_request.split('?').next() == own.split('?').next();
-    exchange.miss.as_ref().is_some_and(|miss| is_alike(miss) && !miss.differences.is_empty())
+    exchange
+        .miss
+        .as_ref()
+        .is_some_and(|miss| is_alike(miss) && !miss.differences.is_empty())
 }
 
 /// A miss in words, as short lines.
@@ -165,7 +203,10 @@ pub fn explanation(miss: &Miss) -> Vec<String> {
     }
     if miss.nearest_exchange_id != 0 {
         let request = render::shortened(&miss.nearest_request, LONGEST_URL);
-        lines.push(format!("nearest is exchange {} of the recording, {request}", miss.nearest_exchange_id));
+        lines.push(format!(
+            "nearest is exchange {} of the recording, {request}",
+            miss.nearest_exchange_id
+        ));
     }
     lines.extend(miss.differences.iter().cloned());
     lines

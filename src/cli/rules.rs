@@ -57,7 +57,12 @@ impl Options {
         if !self.block.is_empty() || !self.block_list.is_empty() {
             let blocklist = rules.blocklist.get_or_insert_default();
             blocklist.patterns.extend(self.block);
-            blocklist.lists.extend(self.block_list.iter().map(in_blocklist).collect::<Result<Vec<_>, _>>()?);
+            blocklist.lists.extend(
+                self.block_list
+                    .iter()
+                    .map(in_blocklist)
+                    .collect::<Result<Vec<_>, _>>()?,
+            );
         }
         Ok(rules)
     }
@@ -71,7 +76,11 @@ fn read_rules(path: &Path) -> anyhow::Result<v1::Rules> {
 pub fn beside(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
     let lists = rules.blocklist.iter_mut().flat_map(|blocklist| &mut blocklist.lists);
     let lists = lists.filter_map(|list| {
-        if let Some(filter_list::Content::File(file)) = &mut list.content { Some(file) } else { None }
+        if let Some(filter_list::Content::File(file)) = &mut list.content {
+            Some(file)
+        } else {
+            None
+        }
     });
     let bodies = rules.rules.iter_mut().filter_map(|rule| match &mut rule.action {
         Some(Action::Mock(v1::Mock { body, .. }) | Action::Modify(v1::Modify { body, .. })) => {
@@ -79,8 +88,13 @@ pub fn beside(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
         }
         _ => None,
     });
-    for file in lists.chain(bodies.filter_map(|source| if let Source::File(file) = source { Some(file) } else { None }))
-    {
+    for file in lists.chain(bodies.filter_map(|source| {
+        if let Source::File(file) = source {
+            Some(file)
+        } else {
+            None
+        }
+    })) {
         *file = absolute(path.parent().unwrap_or(path), Path::new(file))?;
     }
     Ok(rules)
@@ -88,16 +102,28 @@ pub fn beside(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
 
 /// A daemon has a working directory of its own.
 fn absolute(folder: &Path, file: &Path) -> anyhow::Result<String> {
-    std::path::absolute(folder.join(file))?.into_os_string().into_string().ok().context("a path is not UTF-8")
+    std::path::absolute(folder.join(file))?
+        .into_os_string()
+        .into_string()
+        .ok()
+        .context("a path is not UTF-8")
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let (mut service, session_id) = (client.rules(), args.which.session);
     let rules = args.options.load()?;
     for rule_id in args.remove {
-        service.remove_rule(v1::RemoveRuleRequest { session_id: session_id.clone(), rule_id }).await?;
+        service
+            .remove_rule(v1::RemoveRuleRequest {
+                session_id: session_id.clone(),
+                rule_id,
+            })
+            .await?;
     }
-    let request = v1::SetRulesRequest { session_id: session_id.clone(), rules: Some(rules.clone()) };
+    let request = v1::SetRulesRequest {
+        session_id: session_id.clone(),
+        rules: Some(rules.clone()),
+    };
     let listing = match args.clear {
         true => service.set_rules(request).await?,
         false if rules != v1::Rules::default() => service.add_rules(request).await?,
@@ -106,14 +132,20 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     if rules != v1::Rules::default() {
         warn_of_hidden(listing.get_ref());
     }
-    let text = if args.json { render::json(listing.get_ref()) + "\n" } else { table(listing.get_ref()) };
+    let text = if args.json {
+        render::json(listing.get_ref()) + "\n"
+    } else {
+        table(listing.get_ref())
+    };
     Ok(io::stdout().write_all(text.as_bytes())?)
 }
 
 pub fn warn_of_hidden(listing: &v1::Rules) {
     for rule in listing.rules.iter().filter(|rule| !rule.hidden_by.is_empty()) {
-        let warning =
-            format!("Rule {} is hidden by {}, which takes all of its requests first.", rule.id, rule.hidden_by);
+        let warning = format!(
+            "Rule {} is hidden by {}, which takes all of its requests first.",
+            rule.id, rule.hidden_by
+        );
         note!("{}", render::plain(&warning));
     }
 }
@@ -122,8 +154,21 @@ fn table(listing: &v1::Rules) -> String {
     let row =
         |hits: u64, id: &str, what: String| format!("{}\n", render::plain(&format!("{hits:>7}  {id:<12} {what}")));
     let blocklist = listing.blocklist.iter().map(|blocklist| {
-        let lists = blocklist.lists.iter().map(|list| render::count(list.filters.into(), "filter", "filters"));
-        row(blocklist.hits, "blocklist", blocklist.patterns.iter().cloned().chain(lists).collect::<Vec<_>>().join(", "))
+        let lists = blocklist
+            .lists
+            .iter()
+            .map(|list| render::count(list.filters.into(), "filter", "filters"));
+        row(
+            blocklist.hits,
+            "blocklist",
+            blocklist
+                .patterns
+                .iter()
+                .cloned()
+                .chain(lists)
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
     });
     let rules = listing.rules.iter().map(|rule| {
         let v1::Match { urls, method, .. } = rule.r#match.clone().unwrap_or_default();
@@ -135,10 +180,20 @@ fn table(listing: &v1::Rules) -> String {
             None => "",
         };
         let urls = if urls.is_empty() { "*".into() } else { urls.join(", ") };
-        let hidden = if rule.hidden_by.is_empty() { String::new() } else { format!(" (hidden by {})", rule.hidden_by) };
-        row(rule.hits, &rule.id, format!("{action} {}{hidden}", format!("{method} {urls}").trim_start()))
+        let hidden = if rule.hidden_by.is_empty() {
+            String::new()
+        } else {
+            format!(" (hidden by {})", rule.hidden_by)
+        };
+        row(
+            rule.hits,
+            &rule.id,
+            format!("{action} {}{hidden}", format!("{method} {urls}").trim_start()),
+        )
     });
-    let throttle =
-        listing.throttle.iter().map(|throttle| format!("{:>7}  {:<12} {}\n", "", "throttle", render::json(throttle)));
+    let throttle = listing
+        .throttle
+        .iter()
+        .map(|throttle| format!("{:>7}  {:<12} {}\n", "", "throttle", render::json(throttle)));
     blocklist.chain(rules).chain(throttle).collect()
 }

@@ -44,7 +44,11 @@ pub struct Args {
 fn variable(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     let name = name.trim();
-    if name.is_empty() || !name.chars().all(|character| character.is_alphanumeric() || character == '_') {
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|character| character.is_alphanumeric() || character == '_')
+    {
         return Err("a name has only letters, digits and underscores");
     }
     Ok((name.to_owned(), value.to_owned()))
@@ -57,7 +61,9 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
 }
 
 async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow::Result<()> {
-    let Some(path) = args.flow else { return Ok(io::stdout().write_all(flow::schema().as_bytes())?) };
+    let Some(path) = args.flow else {
+        return Ok(io::stdout().write_all(flow::schema().as_bytes())?);
+    };
     let unusable = || format!("cannot use {}", path.display());
     let written: v1::Flow = files::read(&path).with_context(unusable)?;
     let mut flow = flow::expand(written.clone(), &args.variables, hidden).with_context(unusable)?;
@@ -67,9 +73,15 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     }
     flow.rules = flow.rules.map(|rules| rules::beside(rules, &path)).transpose()?;
     let (mut interrupts, start) = (Interrupts::catch()?, Instant::now());
-    let request = v1::CreateSessionRequest { label: format!("run {}", path.display()), ..args.launch.request(None)? };
+    let request = v1::CreateSessionRequest {
+        label: format!("run {}", path.display()),
+        ..args.launch.request(None)?
+    };
     let (id, _tie) = launch::start(client, request).await?;
-    let session = JsonSession { client: client.clone(), id };
+    let session = JsonSession {
+        client: client.clone(),
+        id,
+    };
     let mut run = Run::new(&flow, &session);
     let mut outcome = interrupts.abort(run.run()).await;
 
@@ -82,7 +94,9 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         }
         if withheld == Withheld::Data && outcome.is_ok() {
             run.step = format!("values.{name}");
-            outcome = Err(anyhow!("the data holds a credential; if it is none, list its variable under `variables`"));
+            outcome = Err(anyhow!(
+                "the data holds a credential; if it is none, list its variable under `variables`"
+            ));
         }
     }
     let mut result =
@@ -90,10 +104,18 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     if let Err(error) = &outcome {
         result["error"] = json!({ "step": run.step, "cause": hidden.in_errors.hide_text(&super::causes(error)) });
     }
-    let screenshot = args.screenshot.unwrap_or_else(|| format!("failure-{}.png", session.id).into());
-    let look = last_look(&session, flow.html, outcome.is_err().then_some(&screenshot), &mut result);
-    let looked =
-        tokio::time::timeout(LAST_LOOK, look).await.unwrap_or_else(|_| Err(anyhow!("the page does not answer")));
+    let screenshot = args
+        .screenshot
+        .unwrap_or_else(|| format!("failure-{}.png", session.id).into());
+    let look = last_look(
+        &session,
+        flow.html,
+        outcome.is_err().then_some(&screenshot),
+        &mut result,
+    );
+    let looked = tokio::time::timeout(LAST_LOOK, look)
+        .await
+        .unwrap_or_else(|_| Err(anyhow!("the page does not answer")));
     result["ok"] = (outcome.is_ok() && looked.is_ok()).into();
     let stopped = session.call("Session/StopSession", json!({})).await;
     for key in ["startUrl", "finalUrl", "title", "html"] {
@@ -105,13 +127,19 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         }
     }
     if !redacted.is_empty() {
-        note!("A credential was replaced by REDACTED in: {}", render::plain(&redacted.join(", ")));
+        note!(
+            "A credential was replaced by REDACTED in: {}",
+            render::plain(&redacted.join(", "))
+        );
         result["redacted"] = redacted.into();
     }
     result["sessionId"] = session.id.as_str().into();
     result["totalMs"] = (start.elapsed().as_millis() as u64).into();
     writeln!(io::stdout(), "{}", render::plain_json(result.to_string()))?;
-    outcome.with_context(|| format!("{} failed", run.step)).and(looked).and(Ok(stopped.map(drop)?))
+    outcome
+        .with_context(|| format!("{} failed", run.step))
+        .and(looked)
+        .and(Ok(stopped.map(drop)?))
 }
 
 async fn last_look(
@@ -124,14 +152,21 @@ async fn last_look(
     (result["finalUrl"], result["title"]) = (page["url"].clone(), page["title"].clone());
     if let Some(file) = screenshot {
         let mut service = ActionServiceClient::new(session.client.channel()).max_decoding_message_size(usize::MAX);
-        let picture =
-            service.screenshot(v1::ScreenshotRequest { session_id: session.id.clone(), ..Default::default() }).await?;
+        let picture = service
+            .screenshot(v1::ScreenshotRequest {
+                session_id: session.id.clone(),
+                ..Default::default()
+            })
+            .await?;
         Output::save(file, &picture.into_inner().data)?;
         result["error"]["screenshot"] = file.to_string_lossy().into();
     }
     if with_html {
         result["html"] = session
-            .call("Dom/Inspect", json!({ "node": { "selector": ":root" }, "outerHtml": true }))
+            .call(
+                "Dom/Inspect",
+                json!({ "node": { "selector": ":root" }, "outerHtml": true }),
+            )
             .await?["outerHtml"]
             .take();
     }

@@ -42,7 +42,10 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
 }
 
 fn parse_origin(text: &str) -> Result<String, String> {
-    let origin = address::parse_url(text).ok().map(|url| url.origin()).filter(url::Origin::is_tuple);
+    let origin = address::parse_url(text)
+        .ok()
+        .map(|url| url.origin())
+        .filter(url::Origin::is_tuple);
     origin
         .map(|origin| origin.ascii_serialization())
         .ok_or_else(|| "expected an origin such as https://app.example".into())

@@ -34,17 +34,36 @@ pub enum Command {
 
 pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
     let mut service = client.sessions();
-    let list =
-        async || anyhow::Ok(client.sessions().list_sessions(v1::ListSessionsRequest {}).await?.into_inner().sessions);
+    let list = async || {
+        anyhow::Ok(
+            client
+                .sessions()
+                .list_sessions(v1::ListSessionsRequest {})
+                .await?
+                .into_inner()
+                .sessions,
+        )
+    };
     match command {
         Command::Sessions { json } => {
             for session in list().await? {
-                writeln!(io::stdout(), "{}", if json { render::json(&session) } else { render::session(&session) })?;
+                writeln!(
+                    io::stdout(),
+                    "{}",
+                    if json {
+                        render::json(&session)
+                    } else {
+                        render::session(&session)
+                    }
+                )?;
             }
         }
         Command::Stop { session } => {
             let stopped = service
-                .stop_session(v1::StopSessionRequest { session_id: session.unwrap_or_default(), now: false })
+                .stop_session(v1::StopSessionRequest {
+                    session_id: session.unwrap_or_default(),
+                    now: false,
+                })
                 .await?;
             note!("{}", render::session(stopped.get_ref()));
         }
@@ -53,13 +72,24 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
                 sessions.push(only_ended(list().await?)?);
             }
             for session_id in sessions {
-                service.delete_session(v1::DeleteSessionRequest { session_id: session_id.clone() }).await?;
+                service
+                    .delete_session(v1::DeleteSessionRequest {
+                        session_id: session_id.clone(),
+                    })
+                    .await?;
                 note!("Deleted session {}", render::plain(&session_id));
             }
         }
         Command::Token { which, lifetime } => {
-            let request = v1::IssueTokenRequest { session_id: which.session, lifetime: Some(lifetime.try_into()?) };
-            writeln!(io::stdout(), "{}", service.issue_token(request).await?.into_inner().token)?;
+            let request = v1::IssueTokenRequest {
+                session_id: which.session,
+                lifetime: Some(lifetime.try_into()?),
+            };
+            writeln!(
+                io::stdout(),
+                "{}",
+                service.issue_token(request).await?.into_inner().token
+            )?;
         }
     }
     Ok(())

@@ -27,8 +27,14 @@ pub fn start_log(default_level: &str) {
     });
     // Libraries log whole messages, with the cookies and typed passwords in them.
     let ours = filter_fn(|event| event.target().starts_with("wiremirror"));
-    let lines = tracing_subscriber::fmt::layer().with_ansi(false).with_writer(|| LogLine);
-    tracing_subscriber::registry().with(levels).with(ours).with(lines).init();
+    let lines = tracing_subscriber::fmt::layer()
+        .with_ansi(false)
+        .with_writer(|| LogLine);
+    tracing_subscriber::registry()
+        .with(levels)
+        .with(ours)
+        .with(lines)
+        .init();
 }
 
 /// Gets each event of the log in one write.

@@ -49,15 +49,34 @@ pub enum Command {
 
 pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
     match command {
-        Command::Export { filter, which, har, jsonl, redact } => {
-            let format = if jsonl.is_some() { Format::JsonLines } else { Format::Har };
+        Command::Export {
+            filter,
+            which,
+            har,
+            jsonl,
+            redact,
+        } => {
+            let format = if jsonl.is_some() {
+                Format::JsonLines
+            } else {
+                Format::Har
+            };
             let output = har.or(jsonl).map_or(Ok(Output::Stdout), |path| Output::check(&path))?;
-            let request = v1::ExportRequest { session_id: which.session, format: format.into(), filter, redact };
+            let request = v1::ExportRequest {
+                session_id: which.session,
+                format: format.into(),
+                filter,
+                redact,
+            };
             Interrupts::catch()?.abort(export(client, request, &output)).await
         }
         Command::Import { file } => {
             let session = import(client, &file).await?;
-            note!("Session {}: {}", session.id, render::summary(&session.totals.unwrap_or_default()));
+            note!(
+                "Session {}: {}",
+                session.id,
+                render::summary(&session.totals.unwrap_or_default())
+            );
             Ok(writeln!(io::stdout(), "{}", session.id)?)
         }
     }
@@ -87,22 +106,32 @@ pub async fn import(client: &Client, path: &std::path::Path) -> anyhow::Result<v
         }
     };
     let mut label = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let (bar, (failures, mut failure)) =
-        (progress_bar("{wide_bar} {bytes}/{total_bytes}"), tokio::sync::mpsc::channel(1));
+    let (bar, (failures, mut failure)) = (
+        progress_bar("{wide_bar} {bytes}/{total_bytes}"),
+        tokio::sync::mpsc::channel(1),
+    );
     let chunks = ReaderStream::with_capacity(input, 256 << 10).filter_map(move |data| {
         let data = data.map_err(|error| failures.try_send(error)).ok();
-        data.as_ref().inspect(|data| advance(&bar, bar.position() + data.len() as u64, size));
-        std::future::ready(data.map(|data| v1::ImportChunk { data, label: std::mem::take(&mut label) }))
+        data.as_ref()
+            .inspect(|data| advance(&bar, bar.position() + data.len() as u64, size));
+        std::future::ready(data.map(|data| v1::ImportChunk {
+            data,
+            label: std::mem::take(&mut label),
+        }))
     });
     // After a read fails, the HAR is cut short and is refused, but the read's error says more.
     let imported = client.exchanges().import(chunks).await;
     failure.try_recv().map_or(Ok(()), Err).with_context(cannot_read)?;
-    Ok(imported.with_context(|| format!("cannot import {}", path.display()))?.into_inner())
+    Ok(imported
+        .with_context(|| format!("cannot import {}", path.display()))?
+        .into_inner())
 }
 
 fn progress_bar(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::hidden().with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+    ProgressBar::hidden()
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
 fn advance(bar: &ProgressBar, done: u64, total: u64) {

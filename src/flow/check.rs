@@ -19,7 +19,10 @@ pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
             ("submit", &login.submit),
             ("success", &login.success),
         ];
-        ensure!(!login.user.is_empty() && !login.password.is_empty(), "login needs a user and a password");
+        ensure!(
+            !login.user.is_empty() && !login.password.is_empty(),
+            "login needs a user and a password"
+        );
         for (name, text) in needed {
             is_locator(text).with_context(|| format!("login.{name}"))?;
         }
@@ -40,7 +43,11 @@ pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
 }
 
 fn check_step<'a>(step: &'a v1::flow::Step, names: &mut Vec<&'a str>) -> anyhow::Result<()> {
-    match step.kind.as_ref().context("the step is empty; in YAML, a text that starts with # must be quoted")? {
+    match step
+        .kind
+        .as_ref()
+        .context("the step is empty; in YAML, a text that starts with # must be quoted")?
+    {
         Kind::Goto(url) => Ok(parse_url(url).map(drop)?),
         Kind::Fill(fill) if fill.text.is_none() => bail!("fill needs a text; \"\" clears the field"),
         Kind::Click(target) | Kind::WaitFor(target) | Kind::Fill(v1::flow::Fill { target, .. }) => is_locator(target),
@@ -64,6 +71,9 @@ fn check_step<'a>(step: &'a v1::flow::Step, names: &mut Vec<&'a str>) -> anyhow:
 }
 
 fn is_locator(text: &str) -> anyhow::Result<()> {
-    ensure!(!text.trim().is_empty(), "a locator is needed; in YAML, one that starts with # must be quoted");
+    ensure!(
+        !text.trim().is_empty(),
+        "a locator is needed; in YAML, one that starts with # must be quoted"
+    );
     Ok(locator::parse(text, false).map(drop)?)
 }

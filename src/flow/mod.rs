@@ -37,13 +37,23 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(flow: &'a Flow, session: &'a JsonSession) -> Self {
-        Self { flow, session, step: "rules".into(), values: Map::new(), timings: Vec::new(), passwords: Vec::new() }
+        Self {
+            flow,
+            session,
+            step: "rules".into(),
+            values: Map::new(),
+            timings: Vec::new(),
+            passwords: Vec::new(),
+        }
     }
 
     pub async fn run(&mut self) -> anyhow::Result<()> {
         let flow = self.flow;
         if flow.rules.is_some() {
-            let rules = v1::SetRulesRequest { session_id: self.session.id.clone(), rules: flow.rules.clone() };
+            let rules = v1::SetRulesRequest {
+                session_id: self.session.id.clone(),
+                rules: flow.rules.clone(),
+            };
             self.session.client.rules().set_rules(rules).await?;
         }
         if let Some(login) = &flow.login {
@@ -51,7 +61,8 @@ impl<'a> Run<'a> {
         }
         self.timed("url".into(), async |run| run.goto(&flow.url).await).await?;
         for (index, kind) in flow.steps.iter().filter_map(|step| step.kind.as_ref()).enumerate() {
-            self.timed(format!("steps[{index}]"), async |run| run.take(kind).await).await?;
+            self.timed(format!("steps[{index}]"), async |run| run.take(kind).await)
+                .await?;
         }
         Ok(())
     }
@@ -64,12 +75,16 @@ impl<'a> Run<'a> {
         let start = Instant::now();
         self.step = step;
         work(self).await?;
-        self.timings.push(json!({ "step": self.step, "ms": start.elapsed().as_millis() as u64 }));
+        self.timings
+            .push(json!({ "step": self.step, "ms": start.elapsed().as_millis() as u64 }));
         Ok(())
     }
 
     fn timeout(&self) -> Duration {
-        self.flow.timeout.and_then(|timeout| timeout.try_into().ok()).unwrap_or(TIMEOUT)
+        self.flow
+            .timeout
+            .and_then(|timeout| timeout.try_into().ok())
+            .unwrap_or(TIMEOUT)
     }
 
     async fn take(&mut self, kind: &Kind) -> anyhow::Result<()> {
@@ -93,7 +108,11 @@ impl<'a> Run<'a> {
                 found.truncate(if extract.all { usize::MAX } else { 1 });
                 self.values.insert(
                     extract.name.clone(),
-                    if extract.all { found.into() } else { found.pop().context("nothing matches")? },
+                    if extract.all {
+                        found.into()
+                    } else {
+                        found.pop().context("nothing matches")?
+                    },
                 );
             }
         }
@@ -101,8 +120,14 @@ impl<'a> Run<'a> {
     }
 
     async fn goto(&self, url: &str) -> anyhow::Result<()> {
-        let load = self.session.call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_LOAD" }));
-        Ok(tokio::time::timeout(self.timeout(), load).await.ok().context("the page did not load in time")?.map(drop)?)
+        let load = self
+            .session
+            .call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_LOAD" }));
+        Ok(tokio::time::timeout(self.timeout(), load)
+            .await
+            .ok()
+            .context("the page did not load in time")?
+            .map(drop)?)
     }
 
     async fn act(&self, action: Value) -> anyhow::Result<()> {
@@ -111,7 +136,8 @@ impl<'a> Run<'a> {
     }
 
     async fn fill(&self, target: &str, text: &str) -> anyhow::Result<()> {
-        self.act(json!({ "target": by_json::target(target, self.flow.all_frames)?, "fill": { "text": text } })).await
+        self.act(json!({ "target": by_json::target(target, self.flow.all_frames)?, "fill": { "text": text } }))
+            .await
     }
 
     /// A page that has moved on and no longer answers for the field cannot tell, which counts as yes.
@@ -121,12 +147,15 @@ impl<'a> Run<'a> {
         else {
             return Ok(true);
         };
-        let mut types = items(&found["matches"]).iter().filter_map(|found| found["attribute"].as_str());
+        let mut types = items(&found["matches"])
+            .iter()
+            .filter_map(|found| found["attribute"].as_str());
         Ok(types.any(|input_type| input_type.eq_ignore_ascii_case("password")))
     }
 
     async fn click(&self, target: &str) -> anyhow::Result<()> {
-        self.act(json!({ "target": by_json::target(target, self.flow.all_frames)?, "click": {} })).await
+        self.act(json!({ "target": by_json::target(target, self.flow.all_frames)?, "click": {} }))
+            .await
     }
 
     /// Returns which appeared.
@@ -138,13 +167,17 @@ impl<'a> Run<'a> {
         };
         let conditions = targets.iter().map(condition).collect::<Result<Vec<_>, _>>()?;
         let request = json!({ "conditions": conditions, "timeout": format!("{:.3}s", self.timeout().as_secs_f64()) });
-        Ok(self.session.call("Action/WaitFor", request).await?["index"].as_u64().unwrap_or(0))
+        Ok(self.session.call("Action/WaitFor", request).await?["index"]
+            .as_u64()
+            .unwrap_or(0))
     }
 
     async fn log_in(&self, login: &Login) -> anyhow::Result<()> {
         self.goto(&login.url).await?;
         self.fill(&login.user_field, &login.user).await.context("userField")?;
-        self.fill(&login.password_field, &login.password).await.context("passwordField")?;
+        self.fill(&login.password_field, &login.password)
+            .await
+            .context("passwordField")?;
         self.click(&login.submit).await.context("submit")?;
         if let Some(key) = totp::key(&login.totp_secret)
             && self
@@ -153,13 +186,20 @@ impl<'a> Run<'a> {
                 .context("neither success nor codeField appeared")?
                 == 1
         {
-            self.fill(&login.code_field, &totp::code(&key, SystemTime::UNIX_EPOCH.elapsed()?.as_secs())).await?;
+            self.fill(
+                &login.code_field,
+                &totp::code(&key, SystemTime::UNIX_EPOCH.elapsed()?.as_secs()),
+            )
+            .await?;
             match login.code_submit.as_str() {
                 "" => self.act(json!({ "key": { "keys": "Enter" } })).await?,
                 button => self.click(button).await.context("codeSubmit")?,
             }
         }
-        self.wait(&[&login.success], false).await.map(drop).context("success did not appear")
+        self.wait(&[&login.success], false)
+            .await
+            .map(drop)
+            .context("success did not appear")
     }
 
     async fn elements(&self, target: &String, extract: &Extract) -> anyhow::Result<Vec<Value>> {
@@ -170,7 +210,10 @@ impl<'a> Run<'a> {
             "" => found["text"].as_str().unwrap_or_default().into(),
             _ => found["attribute"].clone(),
         };
-        Ok(items(&self.session.call("Action/Find", request).await?["matches"]).iter().map(value).collect())
+        Ok(items(&self.session.call("Action/Find", request).await?["matches"])
+            .iter()
+            .map(value)
+            .collect())
     }
 
     async fn responses(&self, pattern: &str, extract: &Extract) -> anyhow::Result<Vec<Value>> {
@@ -198,7 +241,10 @@ impl<'a> Run<'a> {
         };
         let mut values = Vec::new();
         for Exchange { id, response, .. } in &matching[if extract.all { 0 } else { matching.len() - 1 }..] {
-            let state = response.as_ref().and_then(|response| response.body.as_ref()).map(|body| body.state());
+            let state = response
+                .as_ref()
+                .and_then(|response| response.body.as_ref())
+                .map(|body| body.state());
             anyhow::ensure!(
                 matches!(state, Some(body::State::Complete | body::State::Transcoded)),
                 "exchange {id} has no complete response"
@@ -224,7 +270,13 @@ impl<'a> Run<'a> {
         };
         let mut matching = Vec::new();
         loop {
-            let page = self.session.client.exchanges().list_exchanges(request.clone()).await?.into_inner();
+            let page = self
+                .session
+                .client
+                .exchanges()
+                .list_exchanges(request.clone())
+                .await?
+                .into_inner();
             let is_wanted = |exchange: &Exchange| {
                 exchange.next_hop == 0
                     && exchange

@@ -18,8 +18,10 @@ fn reference(message: MessageDescriptor, definitions: &mut Map<String, Value>) -
     }
     if !definitions.contains_key(name) {
         definitions.insert(name.into(), Value::Null);
-        let properties: Map<_, _> =
-            message.fields().map(|field| (field.json_name().into(), property(&field, definitions))).collect();
+        let properties: Map<_, _> = message
+            .fields()
+            .map(|field| (field.json_name().into(), property(&field, definitions)))
+            .collect();
         definitions[name] = json!({ "type": "object", "properties": properties, "additionalProperties": false });
     }
     json!({ "$ref": format!("#/$defs/{name}") })
@@ -36,13 +38,20 @@ fn property(field: &FieldDescriptor, definitions: &mut Map<String, Value>) -> Va
         Kind::Bool => json!({ "type": "boolean" }),
         _ => json!({ "type": "number" }),
     };
-    if field.is_list() { json!({ "type": "array", "items": one }) } else { one }
+    if field.is_list() {
+        json!({ "type": "array", "items": one })
+    } else {
+        one
+    }
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_published_one_is_current() {
-        assert!(super::schema() == include_str!("../../docs/flow.schema.json"), "run `wiremirror run --schema`");
+        assert!(
+            super::schema() == include_str!("../../docs/flow.schema.json"),
+            "run `wiremirror run --schema`"
+        );
     }
 }

@@ -7,13 +7,23 @@ pub fn key(secret: &str) -> Option<Vec<u8>> {
     let mut base32 = data_encoding::BASE32_NOPAD.specification();
     base32.check_trailing_bits = false;
     base32.ignore.push_str(" -=\r\n");
-    base32.encoding().ok()?.decode(secret.to_ascii_uppercase().as_bytes()).ok().filter(|key| !key.is_empty())
+    base32
+        .encoding()
+        .ok()?
+        .decode(secret.to_ascii_uppercase().as_bytes())
+        .ok()
+        .filter(|key| !key.is_empty())
 }
 
 pub fn code(key: &[u8], unix_seconds: u64) -> String {
-    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, key), &(unix_seconds / 30).to_be_bytes());
+    let tag = hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, key),
+        &(unix_seconds / 30).to_be_bytes(),
+    );
     let at = usize::from(tag.as_ref()[19] & 15);
-    let number = tag.as_ref()[at..at + 4].iter().fold(0, |number, byte| number << 8 | u32::from(*byte));
+    let number = tag.as_ref()[at..at + 4]
+        .iter()
+        .fold(0, |number, byte| number << 8 | u32::from(*byte));
     format!("{:06}", (number & 0x7fff_ffff) % 1_000_000)
 }
 

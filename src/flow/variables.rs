@@ -57,7 +57,11 @@ impl Hidden {
             return Withheld::Nothing;
         }
         *value = MARK.into();
-        if hidden == MARK { Withheld::Credential } else { Withheld::Data }
+        if hidden == MARK {
+            Withheld::Credential
+        } else {
+            Withheld::Data
+        }
     }
 }
 
@@ -90,8 +94,15 @@ pub fn expand(mut flow: v1::Flow, given: &[(String, String)], hidden: &mut Hidde
             hidden.in_data.add(value.as_bytes());
         }
     }
-    let expanded = v1::Flow { rules, ..dynamic::parse_as(&value.to_string())? };
-    for credential in expanded.login.iter().flat_map(|login| [&login.password, &login.totp_secret]) {
+    let expanded = v1::Flow {
+        rules,
+        ..dynamic::parse_as(&value.to_string())?
+    };
+    for credential in expanded
+        .login
+        .iter()
+        .flat_map(|login| [&login.password, &login.totp_secret])
+    {
         hidden.in_errors.add(credential.as_bytes());
         if !plain.values().any(|value| value == credential) {
             hidden.in_data.add(credential.as_bytes());
@@ -121,7 +132,9 @@ fn is_credential(flow: &v1::Flow, name: &str, value: &str) -> bool {
     let reference = format!("${{{name}}}");
     let upper_case = name.to_ascii_uppercase();
     let is_user = flow.login.as_ref().is_some_and(|login| login.user == reference)
-        || ["USER", "USERNAME", "EMAIL"].iter().any(|ending| upper_case.ends_with(ending));
+        || ["USER", "USERNAME", "EMAIL"]
+            .iter()
+            .any(|ending| upper_case.ends_with(ending));
     let is_named_so = redact::is_credential(name.as_bytes()) || upper_case.ends_with("_KEY");
     is_named_so || (!is_user && redact::could_be_credential(value))
 }

@@ -36,7 +36,14 @@ struct Browser {
 
 impl Server {
     pub fn new(session: JsonSession, redacts: bool) -> Self {
-        Self(Browser { session, page_id: String::new(), privacy: redacts.then(Privacy::default) }.into())
+        Self(
+            Browser {
+                session,
+                page_id: String::new(),
+                privacy: redacts.then(Privacy::default),
+            }
+            .into(),
+        )
     }
 }
 
@@ -83,7 +90,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        tools::descriptions().map(ListToolsResult::with_all_items).map_err(internal)
+        tools::descriptions()
+            .map(ListToolsResult::with_all_items)
+            .map_err(internal)
     }
 
     async fn call_tool(
@@ -92,12 +101,18 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let mut browser = self.0.lock().await;
-        let blocks = |content: Value| serde_json::from_value(content).map(|block| vec![block]).map_err(internal);
+        let blocks = |content: Value| {
+            serde_json::from_value(content)
+                .map(|block| vec![block])
+                .map_err(internal)
+        };
         let answer = async {
             let tool = serde_json::from_value(
                 json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() }),
             );
-            browser.answer(tool.map_err(|error| Reason::BadArgument.with(error))?).await
+            browser
+                .answer(tool.map_err(|error| Reason::BadArgument.with(error))?)
+                .await
         };
         let result = match tokio::time::timeout(LONGEST_CALL, answer)
             .await
@@ -109,7 +124,10 @@ impl ServerHandler for Server {
                 // These are refused before anything is done to the page.
                 let is_safe = code == Reason::NotReady.name()
                     || (code != Reason::ScriptThrew.name()
-                        && matches!(status.code(), Code::InvalidArgument | Code::NotFound | Code::PermissionDenied));
+                        && matches!(
+                            status.code(),
+                            Code::InvalidArgument | Code::NotFound | Code::PermissionDenied
+                        ));
                 let message = browser.hide_error(status.message()).await;
                 let error = json!({ "code": code, "message": message, "retryIsSafe": is_safe });
                 CallToolResult::error(blocks(json!({ "type": "text", "text": error.to_string() }))?)

@@ -36,7 +36,9 @@ impl Browser {
                 request["waitUntil"] = "WAIT_UNTIL_LOAD".into();
                 let since = self.in_page("Action/Mark", json!({})).await?;
                 let page = self.in_page("Page/Navigate", request).await?;
-                let happened = self.in_page("Action/WhatHappened", json!({ "since": since, "stop": true })).await?;
+                let happened = self
+                    .in_page("Action/WhatHappened", json!({ "since": since, "stop": true }))
+                    .await?;
                 let shown = self.hide(json!({ "page": page, "happened": happened })).await?;
                 Ok(format!(
                     "{} {}\n{}",
@@ -48,7 +50,10 @@ impl Browser {
             Tool::Observe { form, from_line } => {
                 let form = ["ELEMENTS", "INTERACTIVE", "TEXT"][form.unwrap_or(Form::Elements) as usize];
                 let seen = self
-                    .in_page("Action/Observe", json!({ "form": form, "fromLine": from_line, "budget": BUDGET }))
+                    .in_page(
+                        "Action/Observe",
+                        json!({ "form": form, "fromLine": from_line, "budget": BUDGET }),
+                    )
                     .await?;
                 let seen = self.hide(seen).await?;
                 let frame = |frame: &Value| {
@@ -60,19 +65,31 @@ impl Browser {
                         text(&frame["content"])
                     )
                 };
-                let rest = seen["nextLine"].as_u64().map(|line| format!("[Go on with from_line {line}.]"));
+                let rest = seen["nextLine"]
+                    .as_u64()
+                    .map(|line| format!("[Go on with from_line {line}.]"));
                 Ok(items(&seen["frames"]).iter().map(frame).chain(rest).collect())
             }
             Tool::Click { target: to } => self.act(json!({ "target": target(&to, true)?, "click": {} })).await,
             Tool::Fill { target: to, text } => {
                 // A password must not end up in whichever frame happens to have such a field.
                 let to = target(&to, false)?;
-                match self.inspect(&to, false).await.is_ok_and(|found| found["node"]["localName"] == "select") {
+                match self
+                    .inspect(&to, false)
+                    .await
+                    .is_ok_and(|found| found["node"]["localName"] == "select")
+                {
                     true => self.act(json!({ "target": to, "select": { "labels": [text] } })).await,
-                    false => self.enter(&text, json!({ "target": to, "fill": { "text": text } })).await,
+                    false => {
+                        self.enter(&text, json!({ "target": to, "fill": { "text": text } }))
+                            .await
+                    }
                 }
             }
-            Tool::Type { text } => self.enter(text.trim_end_matches(['\n', '\t']), json!({ "type": text })).await,
+            Tool::Type { text } => {
+                self.enter(text.trim_end_matches(['\n', '\t']), json!({ "type": text }))
+                    .await
+            }
             Tool::Press { keys } => self.act(json!({ "key": { "keys": keys } })).await,
             Tool::Scroll { down, target: over } => {
                 self.act(
@@ -80,15 +97,24 @@ impl Browser {
                 )
                 .await
             }
-            Tool::Wait { target: awaited, seconds } => {
+            Tool::Wait {
+                target: awaited,
+                seconds,
+            } => {
                 let request = json!({ "conditions": [{ "locator": target(&awaited, true)? }], "timeout": format!("{}s", seconds.unwrap_or(10).min(50)) });
-                Ok(format!("It is there: node={}", self.in_page("Action/WaitFor", request).await?["nodeId"]))
+                Ok(format!(
+                    "It is there: node={}",
+                    self.in_page("Action/WaitFor", request).await?["nodeId"]
+                ))
             }
             Tool::Evaluate { expression } => {
                 // The script may remove from the page the very value that it returns.
                 self.catch_up().await?;
-                let result = self.in_page("Page/Evaluate", json!({ "expression": expression })).await?;
-                self.hide_body(Format::Json, Side::Response, result.to_string().as_bytes()).await
+                let result = self
+                    .in_page("Page/Evaluate", json!({ "expression": expression }))
+                    .await?;
+                self.hide_body(Format::Json, Side::Response, result.to_string().as_bytes())
+                    .await
             }
             Tool::Tabs { switch_to, close } => {
                 if let Some(id) = switch_to {
@@ -116,7 +142,9 @@ impl Browser {
             }
             Tool::ExpandDom { target: of, offset } => {
                 let found = self.inspect(&target(&of, true)?, true).await?;
-                let html = self.hide_body(Format::Markup, Side::Response, text(&found["outerHtml"]).as_bytes()).await?;
+                let html = self
+                    .hide_body(Format::Markup, Side::Response, text(&found["outerHtml"]).as_bytes())
+                    .await?;
                 Ok(part(&html, offset.unwrap_or(0), u64::MAX))
             }
             other => self.run_on_traffic(other).await,
@@ -128,7 +156,11 @@ impl Browser {
         if node_id.is_null() {
             return Err(Reason::NotReady.with("the target is absent"));
         }
-        self.in_page("Dom/Inspect", json!({ "node": { "nodeId": node_id }, "outerHtml": with_html })).await
+        self.in_page(
+            "Dom/Inspect",
+            json!({ "node": { "nodeId": node_id }, "outerHtml": with_html }),
+        )
+        .await
     }
 
     async fn act(&mut self, action: Value) -> Result<String, Status> {
@@ -151,7 +183,9 @@ impl Browser {
         let happened = self.perform(action).await;
         let after = self.password_fields().await;
         let has_changed = before.iter().any(|field| !after.contains(field));
-        let has_its_length = after.iter().any(|field| field["length"] == entered.encode_utf16().count());
+        let has_its_length = after
+            .iter()
+            .any(|field| field["length"] == entered.encode_utf16().count());
         if let Some(privacy) = &mut self.privacy
             && (has_changed || has_its_length)
         {
@@ -161,9 +195,15 @@ impl Browser {
     }
 
     async fn password_fields(&self) -> Vec<Value> {
-        let seen =
-            self.in_page("Action/Observe", json!({ "form": "INTERACTIVE", "budget": 1 })).await.unwrap_or_default();
-        items(&seen["frames"]).iter().flat_map(|frame| items(&frame["passwordFields"])).cloned().collect()
+        let seen = self
+            .in_page("Action/Observe", json!({ "form": "INTERACTIVE", "budget": 1 }))
+            .await
+            .unwrap_or_default();
+        items(&seen["frames"])
+            .iter()
+            .flat_map(|frame| items(&frame["passwordFields"]))
+            .cloned()
+            .collect()
     }
 }
 
@@ -172,10 +212,19 @@ fn report(happened: &Value) -> String {
     let list = |name: &str, describe: &dyn Fn(&Value) -> String| {
         let all = items(&happened[name]);
         let more = (all.len() > LISTED).then(|| format!("[{} more {name}.]\n", all.len() - LISTED));
-        all.iter().take(LISTED).map(|item| describe(item) + "\n").chain(more).collect::<String>()
+        all.iter()
+            .take(LISTED)
+            .map(|item| describe(item) + "\n")
+            .chain(more)
+            .collect::<String>()
     };
     let notice = |notice: &Value| {
-        format!("{}: {:.300} {}", text(&notice["kind"]).to_lowercase(), text(&notice["text"]), text(&notice["url"]))
+        format!(
+            "{}: {:.300} {}",
+            text(&notice["kind"]).to_lowercase(),
+            text(&notice["text"]),
+            text(&notice["url"])
+        )
     };
     let all = [
         list("navigations", &|visit| format!("navigated: {}", text(&visit["url"]))),

@@ -46,7 +46,9 @@ impl Browser {
 
     pub(super) async fn hide_body(&mut self, format: Format, side: Side, body: &[u8]) -> Result<String, Status> {
         self.catch_up().await?;
-        let Some(Privacy { redactor, .. }) = &mut self.privacy else { return Ok(String::from_utf8_lossy(body).into()) };
+        let Some(Privacy { redactor, .. }) = &mut self.privacy else {
+            return Ok(String::from_utf8_lossy(body).into());
+        };
         redactor.learn_body(format, side, body);
         Ok(String::from_utf8_lossy(&redactor.hide_body(format, body)).into())
     }
@@ -54,7 +56,9 @@ impl Browser {
     /// Hides with what is known, even if the session has gone.
     pub(super) async fn hide_error(&mut self, message: &str) -> String {
         drop(tokio::time::timeout(2 * PAGE_TIMEOUT, self.catch_up()).await);
-        let Some(Privacy { redactor, .. }) = &mut self.privacy else { return message.to_owned() };
+        let Some(Privacy { redactor, .. }) = &mut self.privacy else {
+            return message.to_owned();
+        };
         redactor.learn_text(message);
         redactor.hide_text(message)
     }
@@ -70,7 +74,9 @@ impl Browser {
             self.learn_from_log().await
         };
         // The tool's own work is done, so the error must not be one that invites a retry.
-        learned.await.map_err(|cause| Status::internal(format!("cannot tell what is secret: {}", cause.message())))
+        learned
+            .await
+            .map_err(|cause| Status::internal(format!("cannot tell what is secret: {}", cause.message())))
     }
 
     fn redactor(&mut self) -> &mut Redactor {
@@ -78,9 +84,13 @@ impl Browser {
     }
 
     async fn learn_from_cookies(&mut self) -> Result<(), Status> {
-        let state = self.session.call("State/GetState", json!({ "cookiesOnly": true })).await?;
+        let state = self
+            .session
+            .call("State/GetState", json!({ "cookiesOnly": true }))
+            .await?;
         for cookie in items(&state["cookies"]) {
-            self.redactor().learn_cookie(text(&cookie["name"]), text(&cookie["value"]));
+            self.redactor()
+                .learn_cookie(text(&cookie["name"]), text(&cookie["value"]));
         }
         Ok(())
     }
@@ -91,7 +101,11 @@ impl Browser {
         let Ok(Ok(reply)) = tokio::time::timeout(PAGE_TIMEOUT, self.in_page("Page/Evaluate", request)).await else {
             return;
         };
-        for frame in reply["frames"].as_object().into_iter().flat_map(|frames| frames.values()) {
+        for frame in reply["frames"]
+            .as_object()
+            .into_iter()
+            .flat_map(|frames| frames.values())
+        {
             for pair in items(&frame["value"]) {
                 self.redactor().learn_field(text(&pair[0]), text(&pair[1]));
             }
@@ -119,7 +133,9 @@ impl Browser {
         while last_read < last
             && let Some(reply) = events.message().await?
         {
-            let Some(subscribe_response::Kind::Event(event)) = reply.kind else { continue };
+            let Some(subscribe_response::Kind::Event(event)) = reply.kind else {
+                continue;
+            };
             match event.kind {
                 Some(Kind::Pending(exchange)) => self.redactor().learn_exchange(&exchange),
                 Some(Kind::Completed(exchange) | Kind::Amended(exchange)) => {
@@ -147,8 +163,12 @@ impl Browser {
                 _ => true,
             };
             if size > 0 && is_worth_reading {
-                let body = self.session.body(exchange.id, side == Side::Request, 0, INSPECTION_LIMIT).await?;
-                self.redactor().learn_body(Format::of_body(content_type, &body), side, &body);
+                let body = self
+                    .session
+                    .body(exchange.id, side == Side::Request, 0, INSPECTION_LIMIT)
+                    .await?;
+                self.redactor()
+                    .learn_body(Format::of_body(content_type, &body), side, &body);
             }
         }
         Ok(())
@@ -156,7 +176,11 @@ impl Browser {
 
     fn learn_from_message(&mut self, message: &Message) {
         let side = if message.sent { Side::Request } else { Side::Response };
-        let payload = if message.text.is_empty() { &message.binary[..] } else { message.text.as_bytes() };
+        let payload = if message.text.is_empty() {
+            &message.binary[..]
+        } else {
+            message.text.as_bytes()
+        };
         self.redactor().learn_body(Format::of_message(message), side, payload);
     }
 }

@@ -39,7 +39,10 @@ pub enum Tool {
     /// Run a JavaScript expression in the page, await it, and give its JSON value.
     Evaluate { expression: String },
     /// List the tabs. Later tools use the one that you switch to.
-    Tabs { switch_to: Option<String>, close: Option<String> },
+    Tabs {
+        switch_to: Option<String>,
+        close: Option<String>,
+    },
     /// List recorded requests, newest first.
     Exchanges {
         /// Terms that must all hold, such as: /api/ status-code:4xx method:POST type:fetch body:"text" -domain:*.cdn.test
@@ -49,7 +52,12 @@ pub enum Tool {
     /// Give one exchange's headers, timings and initiator.
     Exchange { id: u64 },
     /// Read part of an exchange's response body, or of its request body.
-    ReadBody { id: u64, request: Option<bool>, offset: Option<u64>, length: Option<u64> },
+    ReadBody {
+        id: u64,
+        request: Option<bool>,
+        offset: Option<u64>,
+        length: Option<u64>,
+    },
     /// Give the HTML of an element, shadow roots included.
     ExpandDom {
         /// As for click.
@@ -60,7 +68,12 @@ pub enum Tool {
     /// Make requests fail whose whole URL matches a pattern, in which * is any span.
     Block { url: String },
     /// Answer requests whose whole URL matches a pattern, in which * is any span.
-    Mock { url: String, body: String, status: Option<u16>, content_type: Option<String> },
+    Mock {
+        url: String,
+        body: String,
+        status: Option<u16>,
+        content_type: Option<String>,
+    },
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

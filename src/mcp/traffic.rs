@@ -18,7 +18,12 @@ pub(super) fn line(exchange: &Value) -> String {
         Some(status) => format!("{status}, {} bytes", response["body"]["size"].as_u64().unwrap_or(0)),
         None => exchange["error"].as_str().unwrap_or("in flight").to_owned(),
     };
-    format!("exchange {}: {} {:.500} ({outcome})", exchange["id"], text(&request["method"]), text(&request["url"]))
+    format!(
+        "exchange {}: {} {:.500} ({outcome})",
+        exchange["id"],
+        text(&request["method"]),
+        text(&request["url"])
+    )
 }
 
 impl Browser {
@@ -31,7 +36,12 @@ impl Browser {
                     .as_str()
                     .map_or("[No more.]".into(), |token| format!("[Go on with page_token {token}]"));
                 let exchanges = self.hide(page["exchanges"].take()).await?;
-                return Ok(items(&exchanges).iter().map(line).chain([end]).collect::<Vec<_>>().join("\n"));
+                return Ok(items(&exchanges)
+                    .iter()
+                    .map(line)
+                    .chain([end])
+                    .collect::<Vec<_>>()
+                    .join("\n"));
             }
             Tool::Exchange { id } => {
                 let mut exchange = self.exchange(id).await?;
@@ -41,16 +51,34 @@ impl Browser {
                 }
                 return Ok(to_value(&exchange).to_string());
             }
-            Tool::ReadBody { id, request, offset, length } => {
+            Tool::ReadBody {
+                id,
+                request,
+                offset,
+                length,
+            } => {
                 return self
-                    .read_body(id, request == Some(true), offset.unwrap_or(0), length.unwrap_or(u64::MAX))
+                    .read_body(
+                        id,
+                        request == Some(true),
+                        offset.unwrap_or(0),
+                        length.unwrap_or(u64::MAX),
+                    )
                     .await;
             }
             Tool::Block { url } => (url, json!({ "fail": "BLOCKED_BY_CLIENT" })),
-            Tool::Mock { url, body, status, content_type } => {
+            Tool::Mock {
+                url,
+                body,
+                status,
+                content_type,
+            } => {
                 let headers =
                     [json!({ "name": "Content-Type", "value": content_type.as_deref().unwrap_or("application/json") })];
-                (url, json!({ "status": status, "headers": headers, "body": { "text": body } }))
+                (
+                    url,
+                    json!({ "status": status, "headers": headers, "body": { "text": body } }),
+                )
             }
             _ => return Err(Reason::NoMethod.with("this tool is not about traffic")),
         };
@@ -67,8 +95,17 @@ impl Browser {
     }
 
     async fn exchange(&self, exchange_id: u64) -> Result<Exchange, Status> {
-        let request = v1::GetExchangeRequest { session_id: self.session.id.clone(), exchange_id };
-        Ok(self.session.client.exchanges().get_exchange(request).await?.into_inner())
+        let request = v1::GetExchangeRequest {
+            session_id: self.session.id.clone(),
+            exchange_id,
+        };
+        Ok(self
+            .session
+            .client
+            .exchanges()
+            .get_exchange(request)
+            .await?
+            .into_inner())
     }
 
     /// A range can only be redacted as part of the whole, so offsets count in the redacted text.
@@ -85,9 +122,11 @@ impl Browser {
             .body(side)
             .filter(|body| !matches!(body.state(), body::State::Complete | body::State::Unspecified))
         {
-            Some(body) => {
-                Ok(format!("[The body is {}: {}]\n{content}", body.state().as_str_name().to_lowercase(), body.reason))
-            }
+            Some(body) => Ok(format!(
+                "[The body is {}: {}]\n{content}",
+                body.state().as_str_name().to_lowercase(),
+                body.reason
+            )),
             None => Ok(content),
         }
     }

@@ -45,7 +45,10 @@ impl Site {
         let stop = CancellationToken::new();
         let server = axum::serve(listener, routes(stop.clone())).with_graceful_shutdown(stop.clone().cancelled_owned());
         tokio::spawn(server.into_future());
-        Ok(Self { address, _stop: stop.drop_guard() })
+        Ok(Self {
+            address,
+            _stop: stop.drop_guard(),
+        })
     }
 
     /// Where a visit starts.
@@ -55,28 +58,39 @@ impl Site {
 }
 
 fn routes(stop: CancellationToken) -> Router {
-    let files = FILES.into_iter().fold(Router::new(), |router, (path, content_type, text)| {
-        router.route(path, get(([(CONTENT_TYPE, content_type)], text)))
-    });
+    let files = FILES
+        .into_iter()
+        .fold(Router::new(), |router, (path, content_type, text)| {
+            router.route(path, get(([(CONTENT_TYPE, content_type)], text)))
+        });
     files
         .route("/", get(Redirect::temporary("/sign-in")))
         .route("/sign-in", get(sign_in))
         .route("/api/orders", post(order))
-        .route("/api/menu", get(([(CONTENT_TYPE, "text/plain; charset=iso-8859-1")], &b"Th\xe9 vert"[..])))
+        .route(
+            "/api/menu",
+            get(([(CONTENT_TYPE, "text/plain; charset=iso-8859-1")], &b"Th\xe9 vert"[..])),
+        )
         .route("/api/ticker", get(ticker))
         .route("/chat", get(chat::accept))
         .with_state(stop)
 }
 
 async fn sign_in() -> impl IntoResponse {
-    let cookie = format!("sample_session={:016x}; Path=/; HttpOnly; SameSite=Lax", rand::random::<u64>());
+    let cookie = format!(
+        "sample_session={:016x}; Path=/; HttpOnly; SameSite=Lax",
+        rand::random::<u64>()
+    );
     ([(SET_COOKIE, cookie)], Redirect::to("/home"))
 }
 
 /// A response that stays open until the site stops.
 async fn ticker(State(stop): State<CancellationToken>) -> impl IntoResponse {
     let ticks = stream::iter([io::Result::Ok("data: open\n\n")]).chain(stream::pending());
-    ([(CONTENT_TYPE, "text/event-stream")], Body::from_stream(ticks.take_until(stop.cancelled_owned())))
+    (
+        [(CONTENT_TYPE, "text/event-stream")],
+        Body::from_stream(ticks.take_until(stop.cancelled_owned())),
+    )
 }
 
 async fn order(body: Bytes) -> impl IntoResponse {
@@ -102,13 +116,18 @@ mod tests {
         stream.write_all(b"GET /sign-in HTTP/1.0\r\n\r\n").await.unwrap();
         let mut reply = String::new();
         stream.read_to_string(&mut reply).await.unwrap();
-        assert!(reply.contains("set-cookie: sample_session=") && reply.contains("location: /home"), "{reply}");
+        assert!(
+            reply.contains("set-cookie: sample_session=") && reply.contains("location: /home"),
+            "{reply}"
+        );
     }
 
     #[tokio::test]
     async fn the_chat_answers_until_the_site_is_dropped() {
         let site = Site::start().await.unwrap();
-        let (mut socket, _) = tokio_tungstenite::connect_async(format!("ws://{}/chat", site.address)).await.unwrap();
+        let (mut socket, _) = tokio_tungstenite::connect_async(format!("ws://{}/chat", site.address))
+            .await
+            .unwrap();
         socket.send("tea".into()).await.unwrap();
         assert_eq!(socket.next().await.unwrap().unwrap(), "Noted: tea".into());
         drop(site);

@@ -40,7 +40,11 @@ pub struct BodyReader {
 
 impl BodyReader {
     pub(crate) fn new(file: Arc<File>, extent: Extent) -> Self {
-        Self { file: Some(file), extent, position: 0 }
+        Self {
+            file: Some(file),
+            extent,
+            position: 0,
+        }
     }
 
     pub(crate) fn within_file(mut self) -> Result<Self> {

@@ -43,11 +43,17 @@ pub struct Catalog {
 impl Catalog {
     /// Touches nothing until a session is created.
     pub fn new(data_dir: &Path) -> Self {
-        Self { folder: data_dir.join("sessions") }
+        Self {
+            folder: data_dir.join("sessions"),
+        }
     }
 
     pub fn create(&self, label: &str) -> Result<Writer> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).at(&self.folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)
+            .at(&self.folder)?;
         let start_time = SystemTime::now();
         let (id, folder) = (0u32..)
             .map(|attempt| {
@@ -59,7 +65,10 @@ impl Catalog {
             .find(|made| !matches!(made, Err(error) if error.kind() == io::ErrorKind::AlreadyExists))
             .expect("the attempts do not run out")
             .at(&self.folder)?;
-        DirBuilder::new().mode(0o700).create(folder.join(bodies::FOLDER)).at(&folder)?;
+        DirBuilder::new()
+            .mode(0o700)
+            .create(folder.join(bodies::FOLDER))
+            .at(&folder)?;
         let lock = try_lock(&folder)?.ok_or_else(|| Error::Recording(id.clone()))?;
         let manifest = Manifest {
             format: FORMAT,
@@ -93,19 +102,33 @@ impl Catalog {
         let mut sessions = Vec::new();
         for folder in folders {
             let folder = folder.at(&self.folder)?;
-            let (Ok(id), Ok(file)) = (folder.file_name().into_string(), fs::metadata(folder.path().join(MANIFEST)))
-            else {
+            let (Ok(id), Ok(file)) = (
+                folder.file_name().into_string(),
+                fs::metadata(folder.path().join(MANIFEST)),
+            ) else {
                 continue;
             };
             sessions.push(match self.manifest(&id) {
                 Ok(manifest) => {
                     // A session whose writer was killed has no end either, but nobody holds its lock.
                     let is_running = manifest.end_time.is_none() && matches!(try_lock(&folder.path()), Ok(None));
-                    (manifest.start_time, Candidate { id, label: manifest.label, is_running })
+                    (
+                        manifest.start_time,
+                        Candidate {
+                            id,
+                            label: manifest.label,
+                            is_running,
+                        },
+                    )
                 }
-                Err(_) => {
-                    (file.modified().at(&self.folder)?, Candidate { id, label: String::new(), is_running: false })
-                }
+                Err(_) => (
+                    file.modified().at(&self.folder)?,
+                    Candidate {
+                        id,
+                        label: String::new(),
+                        is_running: false,
+                    },
+                ),
             });
         }
         sessions.sort_by_cached_key(|(started, session)| (*started, session.id.clone()));
@@ -122,8 +145,14 @@ impl Catalog {
         let json = fs::read(&path).at(&path)?;
         let damaged = |error: serde_json::Error| Error::Damaged(format!("{}: {error}", path.display()));
         match serde_json::from_slice::<Versioned>(&json).map_err(damaged)?.format {
-            found if found > FORMAT => Err(Error::NewerFormat { id: id.to_owned(), found }),
-            _ => Ok(Manifest { id: id.to_owned(), ..serde_json::from_slice(&json).map_err(damaged)? }),
+            found if found > FORMAT => Err(Error::NewerFormat {
+                id: id.to_owned(),
+                found,
+            }),
+            _ => Ok(Manifest {
+                id: id.to_owned(),
+                ..serde_json::from_slice(&json).map_err(damaged)?
+            }),
         }
     }
 
@@ -141,7 +170,10 @@ impl Catalog {
                 &folder,
                 manifest.unindexed(),
                 Index::open(scratch.path(), index::READING_CACHE)?,
-                Access::Guest { _index: scratch, indexing: Default::default() },
+                Access::Guest {
+                    _index: scratch,
+                    indexing: Default::default(),
+                },
             )?;
             recovery::reindex(&store)?;
             return Ok(store);
@@ -157,8 +189,12 @@ impl Catalog {
         if index_folder.exists() {
             fs::remove_dir_all(&index_folder).at(&index_folder)?;
         }
-        let store =
-            Store::open(&folder, manifest.unindexed(), Index::open(&index_folder, index::READING_CACHE)?, access)?;
+        let store = Store::open(
+            &folder,
+            manifest.unindexed(),
+            Index::open(&index_folder, index::READING_CACHE)?,
+            access,
+        )?;
         recovery::reindex(&store)?;
         recovery::repair(store, &manifest)
     }
@@ -174,7 +210,10 @@ impl Catalog {
         let saved = self.manifest(&id)?;
         recovery::reindex(snapshot)?;
         let mut manifest = snapshot.lock_manifest();
-        *manifest = Manifest { progress: manifest.progress, ..saved };
+        *manifest = Manifest {
+            progress: manifest.progress,
+            ..saved
+        };
         Ok(manifest.end_time.is_none())
     }
 
@@ -213,7 +252,10 @@ impl Manifest {
     }
 
     fn unindexed(&self) -> Self {
-        Self { progress: Progress::default(), ..self.clone() }
+        Self {
+            progress: Progress::default(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn save(&self, folder: &Path) -> Result<()> {

@@ -40,9 +40,17 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn open(path: &Path, cache_bytes: u64) -> Result<Self> {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)?;
+        std::fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path)
+            .at(path)?;
         // The log is what survives a crash, so sled needs no background flusher.
-        let db = sled::Config::new().path(path).cache_capacity(cache_bytes).flush_every_ms(None).open()?;
+        let db = sled::Config::new()
+            .path(path)
+            .cache_capacity(cache_bytes)
+            .flush_every_ms(None)
+            .open()?;
         Ok(Self {
             checkpoints: db.open_tree("checkpoints")?,
             exchanges: db.open_tree("exchanges")?,
@@ -64,7 +72,10 @@ impl Index {
         match &entry.event().kind {
             Some(Kind::Pending(exchange) | Kind::Completed(exchange) | Kind::Amended(exchange)) => {
                 if let Some(earlier) = self.exchanges.insert(exchange.id.to_be_bytes(), &value)? {
-                    decode(&earlier).read(log)?.exchange().inspect(|earlier| totals.count(earlier, -1));
+                    decode(&earlier)
+                        .read(log)?
+                        .exchange()
+                        .inspect(|earlier| totals.count(earlier, -1));
                 }
                 totals.count(exchange, 1);
             }
@@ -84,7 +95,11 @@ impl Index {
 
     /// The offset of an event at or shortly before `sequence`.
     pub fn checkpoint(&self, sequence: u64) -> Result<u64> {
-        let found = self.checkpoints.range(..=sequence.to_be_bytes()).next_back().transpose()?;
+        let found = self
+            .checkpoints
+            .range(..=sequence.to_be_bytes())
+            .next_back()
+            .transpose()?;
         Ok(found.map_or(0, |(_, value)| decode(&value).offset))
     }
 
@@ -93,11 +108,17 @@ impl Index {
     }
 
     pub fn exchanges(&self, ids: std::ops::RangeInclusive<u64>) -> Places {
-        places(self.exchanges.range(ids.start().to_be_bytes()..=ids.end().to_be_bytes()))
+        places(
+            self.exchanges
+                .range(ids.start().to_be_bytes()..=ids.end().to_be_bytes()),
+        )
     }
 
     pub fn messages(&self, exchange_id: u64, from_sequence: u64) -> Places {
-        places(self.messages.range(pair(exchange_id, from_sequence)..=pair(exchange_id, u64::MAX)))
+        places(
+            self.messages
+                .range(pair(exchange_id, from_sequence)..=pair(exchange_id, u64::MAX)),
+        )
     }
 
     pub fn visits(&self) -> Places {
@@ -109,7 +130,11 @@ impl Index {
     }
 
     pub fn body(&self, hash: &blake3::Hash) -> Result<Option<Extent>> {
-        Ok(self.hashes.get(hash.as_bytes())?.map(|value| Extent::decode(&*value)).transpose()?)
+        Ok(self
+            .hashes
+            .get(hash.as_bytes())?
+            .map(|value| Extent::decode(&*value))
+            .transpose()?)
     }
 
     pub fn add_body(&self, hash: &blake3::Hash, extent: Extent) -> Result<()> {
@@ -125,7 +150,9 @@ impl Index {
     }
 
     pub fn covers(&self, log_bytes: u64) -> bool {
-        self.db.get(COVERS).is_ok_and(|noted| noted.is_some_and(|noted| noted == log_bytes.to_be_bytes()))
+        self.db
+            .get(COVERS)
+            .is_ok_and(|noted| noted.is_some_and(|noted| noted == log_bytes.to_be_bytes()))
     }
 }
 
@@ -144,5 +171,8 @@ fn encode(place: Place) -> [u8; 16] {
 }
 
 fn decode(mut value: &[u8]) -> Place {
-    Place { offset: value.get_u64(), len: value.get_u64() as u32 }
+    Place {
+        offset: value.get_u64(),
+        len: value.get_u64() as u32,
+    }
 }

@@ -80,7 +80,11 @@ impl Entry {
         if let Some(exchange) = event.exchange_mut() {
             details.swap(exchange);
         }
-        Self { event, extents, details: details.encode_to_vec().into() }
+        Self {
+            event,
+            extents,
+            details: details.encode_to_vec().into(),
+        }
     }
 
     /// The event, without the parts of an exchange that `load_details` adds.
@@ -173,9 +177,15 @@ impl Window {
         if place.offset < self.offset || place_end > self.offset + self.bytes.len() as u64 {
             let offset = place.offset.saturating_sub(READ_AHEAD as u64 / 4);
             let window_end = end.min(place.offset + READ_AHEAD as u64).max(place_end);
-            *self = Self { offset, bytes: read_at(log, offset, (window_end - offset) as usize)? };
+            *self = Self {
+                offset,
+                bytes: read_at(log, offset, (window_end - offset) as usize)?,
+            };
         }
-        Entry::unframe(self.bytes.slice((place.offset - self.offset) as usize..(place_end - self.offset) as usize))
+        Entry::unframe(
+            self.bytes
+                .slice((place.offset - self.offset) as usize..(place_end - self.offset) as usize),
+        )
     }
 }
 
@@ -188,7 +198,10 @@ pub struct Cursor {
 
 impl Cursor {
     pub(crate) fn at(offset: u64) -> Self {
-        Self { offset, ahead: Bytes::new() }
+        Self {
+            offset,
+            ahead: Bytes::new(),
+        }
     }
 
     pub(crate) fn offset(&self) -> u64 {
@@ -205,7 +218,10 @@ impl Cursor {
             return Ok(None);
         }
         let entry = Entry::unframe(self.ahead.slice(..len))?;
-        let place = Place { offset: self.offset, len: len as u32 };
+        let place = Place {
+            offset: self.offset,
+            len: len as u32,
+        };
         self.ahead.advance(len);
         self.offset += len as u64;
         Ok(Some((place, entry)))
@@ -222,9 +238,13 @@ impl Cursor {
 
 fn read_at(log: &File, offset: u64, len: usize) -> Result<Bytes> {
     let mut buffer = vec![0; len];
-    log.read_exact_at(&mut buffer, offset).map_err(|cause| match cause.kind() {
-        io::ErrorKind::UnexpectedEof => Error::Damaged("the log is cut off".into()),
-        _ => Error::Io { path: FILE.into(), cause },
-    })?;
+    log.read_exact_at(&mut buffer, offset)
+        .map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => Error::Damaged("the log is cut off".into()),
+            _ => Error::Io {
+                path: FILE.into(),
+                cause,
+            },
+        })?;
     Ok(buffer.into())
 }

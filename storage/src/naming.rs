@@ -69,7 +69,11 @@ impl Candidate {
 fn choose(purpose: Purpose, name: &str, mut sessions: Vec<Candidate>) -> Result<String> {
     sessions.retain(|session| session.answers_to(name));
     let Some(latest) = sessions.last() else {
-        return Err(if name.is_empty() { Error::NoSessions } else { Error::NoSession(name.to_owned()) });
+        return Err(if name.is_empty() {
+            Error::NoSessions
+        } else {
+            Error::NoSession(name.to_owned())
+        });
     };
     // Labels are used again, so ended sessions do not stand in the way of a running one. The start
     // of an id is meant for one session, and never falls to another because that one has ended.
@@ -116,7 +120,11 @@ mod tests {
     fn choices(name: &str, sessions: &[&str]) -> [String; 4] {
         let candidate = |text: &&str| {
             let (id, label) = text.trim_end_matches('*').split_once(' ').unwrap();
-            Candidate { id: id.into(), label: label.into(), is_running: text.ends_with('*') }
+            Candidate {
+                id: id.into(),
+                label: label.into(),
+                is_running: text.ends_with('*'),
+            }
         };
         [Read, Watch, Act, Manage].map(|purpose| {
             match choose(purpose, name, sessions.iter().map(candidate).collect()) {
@@ -133,13 +141,19 @@ mod tests {
         assert_eq!(choices("", &["a1 x"]), ["a1"; 4]);
         assert_eq!(choices("", &["a1 x", "b2 y"]), ["b2", "b2", "b2", "several"]);
         assert_eq!(choices("", &["a1 x*", "b2 y"]), ["b2", "a1", "a1", "several"]);
-        assert_eq!(choices("", &["a1 x*", "b2 y*", "c3 z"]), ["c3", "b2", "several", "several"]);
+        assert_eq!(
+            choices("", &["a1 x*", "b2 y*", "c3 z"]),
+            ["c3", "b2", "several", "several"]
+        );
     }
 
     #[test]
     fn a_label_must_leave_one_session() {
         assert_eq!(choices(" work\n", &["a1 work", "b2 workshop*"]), ["a1"; 4]);
-        assert_eq!(choices("work", &["a1 work*", "b2 work"]), ["several", "a1", "a1", "several"]);
+        assert_eq!(
+            choices("work", &["a1 work*", "b2 work"]),
+            ["several", "a1", "a1", "several"]
+        );
         assert_eq!(choices("work", &["a1 work*", "b2 work*"]), ["several"; 4]);
         assert_eq!(choices(" ", &["a1 *"]), ["none"; 4]);
     }

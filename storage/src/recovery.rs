@@ -17,7 +17,9 @@ const CUT_OFF: &str = "the store's file was cut off";
 
 pub(crate) fn segments(session: &Path) -> Result<Vec<PathBuf>> {
     let folder = session.join(bodies::FOLDER);
-    fs::read_dir(&folder).and_then(|files| files.map(|file| Ok(file?.path())).collect()).at(&folder)
+    fs::read_dir(&folder)
+        .and_then(|files| files.map(|file| Ok(file?.path())).collect())
+        .at(&folder)
 }
 
 fn segment_bytes(session: &Path) -> Result<u64> {
@@ -63,7 +65,9 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
     let mut writer = Writer::new(store.clone())?;
     let mut lengths = HashMap::new();
     let mut clamp = |extent: &mut Extent| {
-        let stored = *lengths.entry(extent.segment).or_insert_with(|| file_len(&segment_path(&folder, extent.segment)));
+        let stored = *lengths
+            .entry(extent.segment)
+            .or_insert_with(|| file_len(&segment_path(&folder, extent.segment)));
         let whole = extent.len;
         extent.len = whole.min(stored.saturating_sub(extent.offset));
         extent.len < whole
@@ -73,8 +77,10 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
     for entry in store.exchanges(0) {
         let entry = entry?;
         let mut extents = entry.extents();
-        let cut: Vec<Side> =
-            Side::BOTH.into_iter().filter(|&side| extents.side(side).as_mut().is_some_and(&mut clamp)).collect();
+        let cut: Vec<Side> = Side::BOTH
+            .into_iter()
+            .filter(|&side| extents.side(side).as_mut().is_some_and(&mut clamp))
+            .collect();
         let in_flight = entry.exchange().is_some_and(|exchange| exchange.in_flight);
         if cut.is_empty() && !in_flight {
             continue;
@@ -85,8 +91,16 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
             let Some(body) = exchange.body_mut(side) else { continue };
             let extent = extents.side(side);
             if body.state() == body::State::Growing {
-                let len = if side == Side::Response { file_len(&segment_path(&folder, id)) } else { 0 };
-                *extent = Some(Extent { segment: id, offset: 0, len });
+                let len = if side == Side::Response {
+                    file_len(&segment_path(&folder, id))
+                } else {
+                    0
+                };
+                *extent = Some(Extent {
+                    segment: id,
+                    offset: 0,
+                    len,
+                });
                 *body = Body::cut(len, INTERRUPTED);
             } else if cut.contains(&side) {
                 *body = Body::cut(extent.map_or(0, |extent| extent.len), CUT_OFF);
@@ -98,16 +112,31 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
             exchange.in_flight = false;
             exchange.error = INTERRUPTED.into();
         }
-        writer.append(if in_flight { Kind::Completed(exchange) } else { Kind::Amended(exchange) }, extents);
+        writer.append(
+            if in_flight {
+                Kind::Completed(exchange)
+            } else {
+                Kind::Amended(exchange)
+            },
+            extents,
+        );
         writer.write_log()?;
     }
     for (lost, reason) in [
-        (before.end_time.is_none() || !before.is_finished() && store.progress().totals.losses == 0, INTERRUPTED),
+        (
+            before.end_time.is_none() || !before.is_finished() && store.progress().totals.losses == 0,
+            INTERRUPTED,
+        ),
         (any_cut, CUT_OFF),
     ] {
         if lost {
-            writer
-                .append(Kind::Loss(Loss { time: Some(last_write.into()), reason: reason.into() }), Extents::default());
+            writer.append(
+                Kind::Loss(Loss {
+                    time: Some(last_write.into()),
+                    reason: reason.into(),
+                }),
+                Extents::default(),
+            );
         }
     }
     writer.finish_at(last_write, INTERRUPTED, true)
@@ -121,7 +150,10 @@ fn set_aside_torn_tail(store: &Store) -> Result<()> {
         let copy = || {
             let mut tail = fs::File::open(&log)?;
             std::io::Seek::seek(&mut tail, std::io::SeekFrom::Start(good))?;
-            std::io::copy(&mut tail, &mut crate::catalog::private_file().write(true).create(true).open(&aside)?)?;
+            std::io::copy(
+                &mut tail,
+                &mut crate::catalog::private_file().write(true).create(true).open(&aside)?,
+            )?;
             store.0.log.set_len(good)
         };
         copy().at(&aside)?;

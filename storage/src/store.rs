@@ -41,14 +41,22 @@ pub(crate) enum Access {
     /// This process holds the session's lock, and with it the index.
     Owner { _lock: File },
     /// Another process does, so this one has indexed the log for itself.
-    Guest { _index: tempfile::TempDir, indexing: Mutex<()> },
+    Guest {
+        _index: tempfile::TempDir,
+        indexing: Mutex<()>,
+    },
 }
 
 impl Store {
     pub(crate) fn open(folder: &Path, manifest: Manifest, index: Index, access: Access) -> Result<Self> {
         let open = |path: PathBuf| {
             let owner = matches!(access, Access::Owner { .. });
-            crate::catalog::private_file().read(true).write(owner).create(owner).open(&path).at(&path)
+            crate::catalog::private_file()
+                .read(true)
+                .write(owner)
+                .create(owner)
+                .open(&path)
+                .at(&path)
         };
         Ok(Self(Arc::new(Files {
             folder: folder.to_owned(),
@@ -98,12 +106,18 @@ impl Store {
 
     /// The cursor's next event, or `None` while it has caught up.
     pub fn next_event(&self, cursor: &mut Cursor) -> Result<Option<Entry>> {
-        Ok(cursor.next(&self.0.log, self.progress().log_bytes)?.map(|(_, entry)| entry))
+        Ok(cursor
+            .next(&self.0.log, self.progress().log_bytes)?
+            .map(|(_, entry)| entry))
     }
 
     /// The latest record of one exchange.
     pub fn exchange(&self, id: u64) -> Result<Entry> {
-        self.0.index.exchange(id)?.ok_or(Error::NoExchange(id))?.read(&self.0.log)
+        self.0
+            .index
+            .exchange(id)?
+            .ok_or(Error::NoExchange(id))?
+            .read(&self.0.log)
     }
 
     /// The latest record of each exchange, by ascending id.
@@ -146,7 +160,11 @@ impl Store {
         if let Some(extent) = *entry.extents().side(side) {
             let reader = self.read_extent(extent)?;
             // Repair amends exchanges only, so a message may name bytes that were cut off.
-            return if entry.message().is_some() { reader.within_file() } else { Ok(reader) };
+            return if entry.message().is_some() {
+                reader.within_file()
+            } else {
+                Ok(reader)
+            };
         }
         let growing = |x: &&proto::model::Exchange| x.body(side).is_some_and(|b| b.state() == body::State::Growing);
         let Some(exchange) = entry.exchange().filter(|x| side == Side::Response && growing(x)) else {
@@ -155,7 +173,11 @@ impl Store {
         let path = segment_path(&self.0.folder, exchange.id);
         match File::open(&path) {
             Ok(file) => {
-                let extent = Extent { segment: exchange.id, offset: 0, len: file.metadata().at(&path)?.len() };
+                let extent = Extent {
+                    segment: exchange.id,
+                    offset: 0,
+                    len: file.metadata().at(&path)?.len(),
+                };
                 Ok(BodyReader::new(Arc::new(file), extent))
             }
             // No byte has come yet, or the body has just been sealed into another segment.

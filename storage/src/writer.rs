@@ -79,10 +79,19 @@ impl Writer {
     /// Adds an event to the log, and returns its sequence number.
     pub fn append(&mut self, kind: Kind, extents: Extents) -> u64 {
         self.last_sequence += 1;
-        let entry = Entry::new(Event { sequence: self.last_sequence, kind: Some(kind) }, extents);
+        let entry = Entry::new(
+            Event {
+                sequence: self.last_sequence,
+                kind: Some(kind),
+            },
+            extents,
+        );
         let start = self.unwritten.len();
         entry.frame(&mut self.unwritten);
-        let place = Place { offset: start as u64, len: (self.unwritten.len() - start) as u32 };
+        let place = Place {
+            offset: start as u64,
+            len: (self.unwritten.len() - start) as u32,
+        };
         self.unindexed.push((place, entry));
         self.last_sequence
     }
@@ -103,12 +112,18 @@ impl Writer {
         let mut progress = self.store.progress();
         if !self.unwritten.is_empty() {
             let base = progress.log_bytes;
-            files.log.write_all_at(&self.unwritten, base).at(&files.folder.join(log::FILE))?;
+            files
+                .log
+                .write_all_at(&self.unwritten, base)
+                .at(&files.folder.join(log::FILE))?;
             progress.log_bytes += self.unwritten.len() as u64;
             progress.last_sequence = self.last_sequence;
             self.unwritten.clear();
             let indexed = self.unindexed.drain(..).try_for_each(|(place, entry)| {
-                let place = Place { offset: base + place.offset, ..place };
+                let place = Place {
+                    offset: base + place.offset,
+                    ..place
+                };
                 files.index.add(&files.log, place, &entry, &mut progress.totals)
             });
             self.store.lock_manifest().progress = progress;
@@ -150,7 +165,11 @@ impl Writer {
         match copy().transpose() {
             None => self.keep_shared(&hasher.finalize(), hasher.count()),
             Some(known_or_failed) => {
-                self.store.0.shared_segment.set_len(self.shared_len).at(&self.store.0.folder)?;
+                self.store
+                    .0
+                    .shared_segment
+                    .set_len(self.shared_len)
+                    .at(&self.store.0.folder)?;
                 known_or_failed
             }
         }
@@ -162,7 +181,12 @@ impl Writer {
         let path = segment_path(&self.store.0.folder, exchange_id);
         let starts = !self.growing.contains_key(&exchange_id);
         // Opened each time, since a page can hold more streams open than a process can files.
-        let file = private_file().write(true).create(true).truncate(starts).open(&path).at(&path)?;
+        let file = private_file()
+            .write(true)
+            .create(true)
+            .truncate(starts)
+            .open(&path)
+            .at(&path)?;
         if starts {
             // It may take over the segment of a body that was discarded since the last commit.
             self.obsolete.retain(|&segment| segment != exchange_id);
@@ -185,7 +209,11 @@ impl Writer {
         let Some(body) = self.growing.remove(&exchange_id) else {
             return Ok(Extent::default());
         };
-        let own = Extent { segment: exchange_id, offset: 0, len: body.len };
+        let own = Extent {
+            segment: exchange_id,
+            offset: 0,
+            len: body.len,
+        };
         let hash = body.hasher.finalize();
         let elsewhere = match self.known.find(hash, own.len, &self.store.0.index)? {
             None if own.len < OWN_SEGMENT_FROM => self.put(&self.store.read_extent(own)?.read_range(0, own.len)?).ok(),
@@ -252,11 +280,19 @@ impl Writer {
 
     fn write_shared(&mut self, bytes: &[u8], offset: u64) -> Result<()> {
         self.check_space(bytes.len())?;
-        self.store.0.shared_segment.write_all_at(bytes, offset).at(&self.store.0.folder)
+        self.store
+            .0
+            .shared_segment
+            .write_all_at(bytes, offset)
+            .at(&self.store.0.folder)
     }
 
     fn keep_shared(&mut self, hash: &blake3::Hash, len: u64) -> Result<Extent> {
-        let extent = Extent { segment: SHARED_SEGMENT, offset: self.shared_len, len };
+        let extent = Extent {
+            segment: SHARED_SEGMENT,
+            offset: self.shared_len,
+            len,
+        };
         self.shared_len += len;
         self.known.add(*hash, extent, &self.store.0.index)?;
         Ok(extent)
@@ -269,7 +305,9 @@ impl Writer {
             return Ok(());
         }
         let folder = &self.store.0.folder;
-        let disk = rustix::fs::fstatvfs(&self.store.0.log).map_err(io::Error::from).at(folder)?;
+        let disk = rustix::fs::fstatvfs(&self.store.0.log)
+            .map_err(io::Error::from)
+            .at(folder)?;
         if disk.f_bavail.saturating_mul(disk.f_frsize) < DISK_RESERVE + len as u64 {
             return Err(Error::DiskFull);
         }

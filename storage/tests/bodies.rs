@@ -13,7 +13,13 @@ fn a_range_never_reaches_into_a_neighbour() {
     let (_session, mut writer) = Session::start();
     let [_, middle, _] = ["before", "0123456789", "after"].map(|text| writer.put(text.as_bytes()).unwrap());
     let mut reader = writer.store().read_extent(middle).unwrap();
-    for (offset, len, expected) in [(0, 3, "012"), (8, u64::MAX, "89"), (10, 1, ""), (u64::MAX, 1, ""), (4, 0, "")] {
+    for (offset, len, expected) in [
+        (0, 3, "012"),
+        (8, u64::MAX, "89"),
+        (10, 1, ""),
+        (u64::MAX, 1, ""),
+        (4, 0, ""),
+    ] {
         assert_eq!(reader.read_range(offset, len).unwrap(), expected.as_bytes());
     }
     let mut tail = String::new();
@@ -73,12 +79,24 @@ fn a_discarded_body_frees_its_bytes_and_can_start_again() {
 #[test]
 fn a_growing_request_does_not_show_the_response() {
     let (_session, mut writer) = Session::start();
-    let request = Some(Request { body: Some(growing()), ..Default::default() });
-    writer.append(Kind::Pending(Exchange { request, ..exchange(1, growing()) }), Extents::default());
+    let request = Some(Request {
+        body: Some(growing()),
+        ..Default::default()
+    });
+    writer.append(
+        Kind::Pending(Exchange {
+            request,
+            ..exchange(1, growing())
+        }),
+        Extents::default(),
+    );
     writer.grow(1, b"response").unwrap();
     writer.commit().unwrap();
     let store = writer.store();
-    assert_eq!(store.body(&store.exchange(1).unwrap(), Side::Request).unwrap().size(), 0);
+    assert_eq!(
+        store.body(&store.exchange(1).unwrap(), Side::Request).unwrap().size(),
+        0
+    );
 }
 
 #[test]

@@ -25,7 +25,11 @@ fn a_session_is_for_its_owner_only() {
 fn a_newer_format_is_refused_but_can_be_listed_and_deleted() {
     let (session, writer) = Session::start();
     writer.finish("done").unwrap();
-    fs::write(session.folder.join("session.json"), format!(r#"{{"format": {}}}"#, FORMAT + 1)).unwrap();
+    fs::write(
+        session.folder.join("session.json"),
+        format!(r#"{{"format": {}}}"#, FORMAT + 1),
+    )
+    .unwrap();
     assert!(matches!(session.catalog.open(&session.id), Err(Error::NewerFormat { found, .. }) if found == FORMAT + 1));
     assert_eq!(session.catalog.ids().unwrap(), [session.id.as_str()]);
     session.catalog.delete(&session.id).unwrap();
@@ -40,7 +44,10 @@ fn a_session_is_found_by_prefix_or_as_the_latest() {
     assert_eq!(catalog.resolve("").unwrap(), second);
     assert_eq!(catalog.resolve(&first.id[..7].to_uppercase()).unwrap(), first.id);
     assert!(matches!(catalog.resolve("z"), Err(Error::NoSession(_))));
-    assert!(matches!(catalog.delete(&format!("../sessions/{second}")), Err(Error::NoSession(_))));
+    assert!(matches!(
+        catalog.delete(&format!("../sessions/{second}")),
+        Err(Error::NoSession(_))
+    ));
 }
 
 #[test]

@@ -8,7 +8,9 @@ use proto::model::{Body, Header, Headers, Loss, Message, Request};
 use wiremirror_storage::{Cursor, Extents, Store};
 
 fn drain(store: &Store, cursor: &mut Cursor) -> Vec<u64> {
-    std::iter::from_fn(|| store.next_event(cursor).unwrap()).map(|entry| entry.event().sequence).collect()
+    std::iter::from_fn(|| store.next_event(cursor).unwrap())
+        .map(|entry| entry.event().sequence)
+        .collect()
 }
 
 #[test]
@@ -18,25 +20,52 @@ fn the_latest_record_of_an_exchange_is_the_one_that_counts() {
     assert_eq!(writer.store().progress().totals.in_flight, 1);
     record(&mut writer, 1, b"body");
     let mut amended = exchange(1, Body::unavailable("gone"));
-    let headers = Some(Headers { entries: vec![Header::new("A", "b")], ..Default::default() });
-    amended.request = Some(Request { headers, ..Default::default() });
+    let headers = Some(Headers {
+        entries: vec![Header::new("A", "b")],
+        ..Default::default()
+    });
+    amended.request = Some(Request {
+        headers,
+        ..Default::default()
+    });
     writer.append(Kind::Amended(amended.clone()), Extents::default());
     writer.finish("done").unwrap();
     let store = session.open();
-    let stored: Vec<_> = store.exchanges(0).map(|entry| entry.unwrap().into_exchange().unwrap()).collect();
+    let stored: Vec<_> = store
+        .exchanges(0)
+        .map(|entry| entry.unwrap().into_exchange().unwrap())
+        .collect();
     assert_eq!(stored, [amended]);
     let totals = store.progress().totals;
-    assert_eq!([totals.exchanges, totals.in_flight, totals.incomplete_bodies, totals.body_bytes], [1, 0, 1, 0]);
+    assert_eq!(
+        [
+            totals.exchanges,
+            totals.in_flight,
+            totals.incomplete_bodies,
+            totals.body_bytes
+        ],
+        [1, 0, 1, 0]
+    );
 }
 
 #[test]
 fn messages_are_found_by_exchange_and_sequence() {
     let (_session, mut writer) = Session::start();
     for exchange_id in [1, 2, 1, 2, 1] {
-        writer.append(Kind::Message(Message { exchange_id, ..Default::default() }), Extents::default());
+        writer.append(
+            Kind::Message(Message {
+                exchange_id,
+                ..Default::default()
+            }),
+            Extents::default(),
+        );
     }
     writer.commit().unwrap();
-    let found: Vec<_> = writer.store().messages(1, 2).map(|entry| entry.unwrap().event().sequence).collect();
+    let found: Vec<_> = writer
+        .store()
+        .messages(1, 2)
+        .map(|entry| entry.unwrap().event().sequence)
+        .collect();
     assert_eq!(found, [3, 5]);
 }
 

@@ -15,25 +15,46 @@ async fn an_open_tab_is_recorded_and_outlives_the_recording() {
 
     let mut recorder = Recorder::start(&sandbox, &["--attach", &browser.http_endpoint]);
     recorder.armed().await;
-    browser.devtools.evaluate(&tab, "post('/during', 'sent while attached')").await;
+    browser
+        .devtools
+        .evaluate(&tab, "post('/during', 'sent while attached')")
+        .await;
     recorder.interrupt().await.assert_success();
     // A new frame would hang if the recorder had left targets waiting for a debugger.
-    browser.devtools.evaluate(&tab, "load('iframe', { src: '//b.localhost:' + location.port + '/after' })").await;
+    browser
+        .devtools
+        .evaluate(
+            &tab,
+            "load('iframe', { src: '//b.localhost:' + location.port + '/after' })",
+        )
+        .await;
 
     let recording = Recording::latest(sandbox, origin);
     let during = recording.one("/during");
     assert_eq!(during.requester.as_ref().unwrap().frame_id, tab.id);
     assert_eq!(recording.body(during, Side::Request), b"sent while attached");
-    assert_eq!(recording.body(during, Side::Response), recording.rows("/during")[0].response_bytes());
-    assert_eq!((recording.rows("$B/after").len(), recording.all("$B/after").len()), (1, 0));
+    assert_eq!(
+        recording.body(during, Side::Response),
+        recording.rows("/during")[0].response_bytes()
+    );
+    assert_eq!(
+        (recording.rows("$B/after").len(), recording.all("$B/after").len()),
+        (1, 0)
+    );
 }
 
 #[tokio::test]
 async fn a_url_opens_a_new_tab_that_is_recorded_from_its_start() {
     let sandbox = Sandbox::new().await;
     let origin = Origin::serve([
-        ("/", page("add('iframe', { src: '$B/frame' }); await message(); await done()").header("Set-Cookie", "a=1")),
-        ("/frame", page("await post('/binary', new Uint8Array([0, 255])); top.postMessage('', '*')")),
+        (
+            "/",
+            page("add('iframe', { src: '$B/frame' }); await message(); await done()").header("Set-Cookie", "a=1"),
+        ),
+        (
+            "/frame",
+            page("await post('/binary', new Uint8Array([0, 255])); top.postMessage('', '*')"),
+        ),
     ])
     .await;
     let mut browser = RunningBrowser::launch(&sandbox).await;
@@ -52,8 +73,14 @@ async fn a_url_opens_a_new_tab_that_is_recorded_from_its_start() {
 async fn a_frozen_tab_and_a_dialog_neither_stall_the_recording_nor_suffer_from_it() {
     let sandbox = Sandbox::new().await;
     let origin = Origin::serve([
-        ("/frozen", page("self.survivor = true; await event(self, 'load'); getBlocking('/spinning'); for (;;);")),
-        ("/asking", page("await event(self, 'load'); alert('still there?'); await get('/answered')")),
+        (
+            "/frozen",
+            page("self.survivor = true; await event(self, 'load'); getBlocking('/spinning'); for (;;);"),
+        ),
+        (
+            "/asking",
+            page("await event(self, 'load'); alert('still there?'); await get('/answered')"),
+        ),
         ("/", page("await get('/healthy'); await done()")),
     ])
     .await;
@@ -68,9 +95,15 @@ async fn a_frozen_tab_and_a_dialog_neither_stall_the_recording_nor_suffer_from_i
     recorder.interrupt().await.assert_success();
 
     // The browser refuses this unless the dialog is still showing.
-    browser.devtools.call(&asking, "Page.handleJavaScriptDialog", json!({ "accept": true })).await;
+    browser
+        .devtools
+        .call(&asking, "Page.handleJavaScriptDialog", json!({ "accept": true }))
+        .await;
     origin.requested("/answered").await;
-    browser.devtools.call(&frozen, "Runtime.terminateExecution", json!({})).await;
+    browser
+        .devtools
+        .call(&frozen, "Runtime.terminateExecution", json!({}))
+        .await;
     assert_eq!(browser.devtools.evaluate(&frozen, "survivor").await, true);
     let recording = Recording::latest(sandbox, origin);
     assert_eq!(

@@ -8,7 +8,10 @@ use crate::support::{Origin, Recorder, Recording, Sandbox, page};
 #[tokio::test]
 async fn what_cannot_be_recorded_is_refused_before_any_request() {
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve([]).await);
-    let (url, nobody) = (origin.url("/"), origin.url("$REFUSING").replace("a.localhost", "127.0.0.1"));
+    let (url, nobody) = (
+        origin.url("/"),
+        origin.url("$REFUSING").replace("a.localhost", "127.0.0.1"),
+    );
     // Nobody can create anything under a file, whereas root ignores permissions.
     fs::write(sandbox.path("file"), "").unwrap();
 
@@ -23,7 +26,10 @@ async fn what_cannot_be_recorded_is_refused_before_any_request() {
         (&["--attach", "not an endpoint"], "not an endpoint"),
     ];
     for (args, culprit) in cases {
-        sandbox.run(&[&["record", "--until", "load"], args].concat()).await.assert_refused(culprit);
+        sandbox
+            .run(&[&["record", "--until", "load"], args].concat())
+            .await
+            .assert_refused(culprit);
     }
 
     assert_eq!(origin.rows().len(), 0);
@@ -48,12 +54,23 @@ async fn a_browser_that_dies_fails_the_command_but_keeps_the_recording() {
     recorder.printed(&origin.url("/done")).await;
 
     let processes = recorder.descendants();
-    processes.iter().find(|process| process.command_line.contains("--remote-debugging-pipe")).unwrap().kill();
+    processes
+        .iter()
+        .find(|process| process.command_line.contains("--remote-debugging-pipe"))
+        .unwrap()
+        .kill();
     let outcome = recorder.exit().await;
 
     assert_eq!(outcome.status.code(), Some(1), "{}", outcome.stderr);
-    assert!(outcome.stderr.lines().last().unwrap().contains("browser"), "{}", outcome.stderr);
+    assert!(
+        outcome.stderr.lines().last().unwrap().contains("browser"),
+        "{}",
+        outcome.stderr
+    );
     assert_eq!(sandbox.temporary_files(), [] as [PathBuf; 0]);
-    assert_eq!(sandbox.read_json("out.har")["log"]["entries"][0]["request"]["url"], origin.url("/"));
+    assert_eq!(
+        sandbox.read_json("out.har")["log"]["entries"][0]["request"]["url"],
+        origin.url("/")
+    );
     assert_eq!(Recording::latest(sandbox, origin).one("/done?report=").status(), 204);
 }

@@ -16,7 +16,10 @@ async fn content_codings_are_removed() {
     let plain = "déjà vu ☕ ".repeat(2000);
     let coded = |coding, wire| typed("text/plain", BASE64_STANDARD.decode(wire).unwrap()).coded(coding, &plain);
     let recording = record([
-        ("/", page("for (const url of ['/gzip', '/deflate', '/br', '/zstd']) await get(url); await done()")),
+        (
+            "/",
+            page("for (const url of ['/gzip', '/deflate', '/br', '/zstd']) await get(url); await done()"),
+        ),
         ("/gzip", coded("gzip", GZIP)),
         ("/deflate", coded("deflate", DEFLATE)),
         ("/br", coded("br", BROTLI)),
@@ -27,7 +30,10 @@ async fn content_codings_are_removed() {
     recording.assert_exact();
     for target in ["/gzip", "/deflate", "/br", "/zstd"] {
         let transferred = recording.one(target).response.as_ref().unwrap().transfer_size;
-        assert!((1..1000).contains(&transferred), "{target} is said to have taken {transferred} bytes");
+        assert!(
+            (1..1000).contains(&transferred),
+            "{target} is said to have taken {transferred} bytes"
+        );
     }
 }
 
@@ -43,10 +49,16 @@ async fn text_is_not_transcoded() {
             ),
         ),
         ("/koi8.css", typed("text/css; charset=koi8-r", b"/* \xcd\xc9\xd2 */")),
-        ("/latin1.js", typed("text/javascript; charset=iso-8859-1", b"// gar\xe7on")),
+        (
+            "/latin1.js",
+            typed("text/javascript; charset=iso-8859-1", b"// gar\xe7on"),
+        ),
         ("/legacy.html", typed("text/html; charset=windows-1252", b"<p>\x80 5")),
         ("/euc-kr", typed("text/plain; charset=euc-kr", b"\xc7\xd1\xb1\xdb")),
-        ("/utf-16", typed("text/plain; charset=utf-16le", b"\xff\xfeh\0i\0\x00\xd8")),
+        (
+            "/utf-16",
+            typed("text/plain; charset=utf-16le", b"\xff\xfeh\0i\0\x00\xd8"),
+        ),
         ("/bom", typed("application/json", "\u{feff}[1]")),
         ("/invalid", typed("text/plain; charset=utf-8", noise(5000))),
         ("/unlabelled", typed("text/plain", "żółć\0\r\n")),
@@ -92,7 +104,10 @@ async fn downloads() {
                 await done()",
             ),
         ),
-        ("/report", typed("text/csv", "year,total\n2024,7\n").header("Content-Disposition", &attachment("report.csv"))),
+        (
+            "/report",
+            typed("text/csv", "year,total\n2024,7\n").header("Content-Disposition", &attachment("report.csv")),
+        ),
         ("/archive", bytes(noise(100_000))),
     ])
     .await;
@@ -104,7 +119,10 @@ async fn downloads() {
 async fn a_body_larger_than_any_browser_buffer() {
     const SIZE: u64 = 300 << 20;
     let recording = record([
-        ("/", page("await (await fetch('/huge')).body.pipeTo(new WritableStream()); await done()")),
+        (
+            "/",
+            page("await (await fetch('/huge')).body.pipeTo(new WritableStream()); await done()"),
+        ),
         ("/huge", generated(SIZE)),
     ])
     .await;

@@ -18,7 +18,10 @@ async fn disk_cache_revalidation_and_cached_redirects() {
             page("for (const url of ['/fresh', '/stale', '/moved']) { await get(url); await get(url) } await done()"),
         ),
         ("/fresh", cacheable(bytes(noise(1000)))),
-        ("/stale", tagged(bytes(noise(2000))).or_if_sent("If-None-Match", tagged(status(304)))),
+        (
+            "/stale",
+            tagged(bytes(noise(2000))).or_if_sent("If-None-Match", tagged(status(304))),
+        ),
         ("/moved", cacheable(redirect(301, "/target"))),
     ])
     .await;
@@ -27,7 +30,10 @@ async fn disk_cache_revalidation_and_cached_redirects() {
     let [fresh, stale, moved, target] = ["/fresh", "/stale", "/moved", "/target"].map(|t| recording.exactly::<2>(t));
     assert_eq!(fresh.map(Exchange::source), [Source::Network, Source::DiskCache]);
     assert_eq!(recording.body(fresh[1], Side::Response), noise(1000));
-    assert_eq!(stale.map(|x| (x.source(), x.status())), [(Source::Network, 200), (Source::Revalidated, 304)]);
+    assert_eq!(
+        stale.map(|x| (x.source(), x.status())),
+        [(Source::Network, 200), (Source::Revalidated, 304)]
+    );
     assert_eq!(recording.body(stale[1], Side::Response), noise(2000));
     assert_eq!(moved.map(Exchange::source), [Source::Network, Source::DiskCache]);
     assert_chain(&[moved[1], target[1]]);
@@ -36,7 +42,10 @@ async fn disk_cache_revalidation_and_cached_redirects() {
 #[tokio::test]
 async fn memory_cache_and_urls_that_the_browser_answers() {
     let recording = record([
-        ("/", page_with("<script src=/app.js></script>", "add('iframe', { src: '/frame' })")),
+        (
+            "/",
+            page_with("<script src=/app.js></script>", "add('iframe', { src: '/frame' })"),
+        ),
         (
             "/frame",
             page_with(
@@ -53,7 +62,10 @@ async fn memory_cache_and_urls_that_the_browser_answers() {
     let app = recording.exactly::<2>("/app.js");
     assert_eq!(app.map(Exchange::source), [Source::Network, Source::MemoryCache]);
     assert_eq!(recording.body(app[1], Side::Response), b"// app");
-    for (url, content) in [("data:text/plain,inline", "inline"), (&recording.origin.done().await, "local")] {
+    for (url, content) in [
+        ("data:text/plain,inline", "inline"),
+        (&recording.origin.done().await, "local"),
+    ] {
         let exchange = recording.one(url);
         assert_eq!(
             (exchange.source(), recording.body(exchange, Side::Response)),

@@ -10,7 +10,9 @@ async fn connection_tls_and_timings() {
         ("/", redirect(302, "$TLS/secure")),
         (
             "/secure",
-            page("await post('/second', 'x'); await done()").header("Set-Cookie", "a=1").header("Set-Cookie", "b=2"),
+            page("await post('/second', 'x'); await done()")
+                .header("Set-Cookie", "a=1")
+                .header("Set-Cookie", "b=2"),
         ),
     ])
     .await;
@@ -21,17 +23,34 @@ async fn connection_tls_and_timings() {
     assert_eq!([&plain.protocol, &first.protocol], ["http/1.1", "h2"]);
     for (exchange, connection) in exchanges.into_iter().zip([&plain, &first, &second]) {
         let port = Url::parse(exchange.url()).unwrap().port().unwrap();
-        assert_eq!((&*connection.remote_ip, connection.remote_port), ("127.0.0.1", port.into()));
-        assert!(exchange.start_time.is_some() && exchange.timings.is_some(), "{exchange:?}");
+        assert_eq!(
+            (&*connection.remote_ip, connection.remote_port),
+            ("127.0.0.1", port.into())
+        );
+        assert!(
+            exchange.start_time.is_some() && exchange.timings.is_some(),
+            "{exchange:?}"
+        );
     }
     assert_eq!((second.id, second.reused), (first.id, true));
     assert_ne!(first.id, plain.id);
-    assert_eq!(exchanges.map(|exchange| exchange.timings.unwrap().tls_ms.is_some()), [false, true, false]);
+    assert_eq!(
+        exchanges.map(|exchange| exchange.timings.unwrap().tls_ms.is_some()),
+        [false, true, false]
+    );
 
     assert_eq!(plain.tls, None);
     let tls = first.tls.unwrap();
-    assert_eq!([tls.protocol, tls.subject, tls.issuer], ["TLS 1.3", "Test origin", "Test origin"]);
-    assert!(!tls.cipher.is_empty() && !tls.key_exchange.is_empty(), "{:?} {:?}", tls.cipher, tls.key_exchange);
+    assert_eq!(
+        [tls.protocol, tls.subject, tls.issuer],
+        ["TLS 1.3", "Test origin", "Test origin"]
+    );
+    assert!(
+        !tls.cipher.is_empty() && !tls.key_exchange.is_empty(),
+        "{:?} {:?}",
+        tls.cipher,
+        tls.key_exchange
+    );
     assert_eq!(tls.alternative_names, ["a.localhost", "b.localhost"]);
     let validity = [tls.valid_from, tls.valid_to].map(|time| time.unwrap().to_string());
     assert_eq!(validity, ["2020-01-01T00:00:00Z", "2100-01-01T00:00:00Z"]);
@@ -48,7 +67,10 @@ async fn resource_types_and_initiators() {
             ),
         ),
         ("/style.css", typed("text/css; charset=utf-8", "body { margin: 0 }")),
-        ("/logo.svg", typed("image/svg+xml", "<svg xmlns='http://www.w3.org/2000/svg'/>")),
+        (
+            "/logo.svg",
+            typed("image/svg+xml", "<svg xmlns='http://www.w3.org/2000/svg'/>"),
+        ),
         (
             "/app.js",
             typed(
@@ -65,11 +87,18 @@ async fn resource_types_and_initiators() {
     assert_eq!(recording.one("/style.css").mime_type(), "text/css");
 
     let parsed = recording.one("/app.js").initiator.clone().unwrap();
-    assert_eq!((&*parsed.r#type, parsed.url, parsed.line), ("parser", recording.origin.url("/"), 1));
+    assert_eq!(
+        (&*parsed.r#type, parsed.url, parsed.line),
+        ("parser", recording.origin.url("/"), 1)
+    );
     let scripted = recording.one("/api").initiator.clone().unwrap();
     assert_eq!(scripted.r#type, "script");
-    let calls: Vec<_> =
-        scripted.stack.iter().take(1).map(|call| (&*call.function, &call.url, call.line, call.column)).collect();
+    let calls: Vec<_> = scripted
+        .stack
+        .iter()
+        .take(1)
+        .map(|call| (&*call.function, &call.url, call.line, call.column))
+        .collect();
     let app = recording.origin.url("/app.js");
     assert_eq!(calls, [("inner", &app, 2, 1)]);
 }

@@ -59,8 +59,11 @@ async fn files_of_submitted_forms() {
 async fn uploads_streamed_side_by_side() {
     let upload = "await Promise.all([1, 2, 3].map((n) =>
         fetch('/stream', { method: 'POST', duplex: 'half', body: new Blob([data.subarray(n)]).stream() }).then((r) => r.text())));";
-    let recording =
-        record([("/", redirect(302, "$TLS/app")), ("/app", page(&format!("{DATA} {upload} await done()")))]).await;
+    let recording = record([
+        ("/", redirect(302, "$TLS/app")),
+        ("/app", page(&format!("{DATA} {upload} await done()"))),
+    ])
+    .await;
 
     recording.assert_exact();
     recording.exactly::<3>("$TLS/stream");
@@ -70,7 +73,10 @@ async fn uploads_streamed_side_by_side() {
 async fn the_first_requests_of_a_popup_without_an_opener() {
     let recording = record([
         ("/", page("open('$B/popup', '_blank', 'noopener')")),
-        ("/popup", page("await Promise.all([get('/large'), post('/posted', 'early')]); await done()")),
+        (
+            "/popup",
+            page("await Promise.all([get('/large'), post('/posted', 'early')]); await done()"),
+        ),
         ("/large", bytes(noise(3 << 20))),
     ])
     .await;
@@ -85,7 +91,9 @@ async fn the_policy_holds_for_logged_bodies() {
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
     let daemon = Daemon::start(&sandbox, &[]).await;
     let capture = json!({"maxBodyBytes": 100, "bodies": "REQUESTS"});
-    daemon.create(json!({"launch": {"netlog": "BYTES"}, "capture": capture})).await;
+    daemon
+        .create(json!({"launch": {"netlog": "BYTES"}, "capture": capture}))
+        .await;
     let mut events = daemon.subscribe(Default::default()).await;
     daemon.call("Page/Navigate", json!({"url": origin.url("/")})).await;
 

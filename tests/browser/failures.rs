@@ -52,15 +52,27 @@ async fn assert_bodies_outlive_the_network_service(netlog: &str) {
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
     let daemon = Daemon::start(&sandbox, &[]).await;
     daemon.create(json!({"launch": {"netlog": netlog}})).await;
-    let stage = Stage { daemon, origin, sandbox };
+    let stage = Stage {
+        daemon,
+        origin,
+        sandbox,
+    };
     stage.navigate("/").await;
     let mut events = stage.daemon.subscribe(Default::default()).await;
-    let service =
-        stage.daemon.descendants().into_iter().find(|process| process.command_line.contains("NetworkService"));
+    let service = stage
+        .daemon
+        .descendants()
+        .into_iter()
+        .find(|process| process.command_line.contains("NetworkService"));
     service.unwrap().kill();
 
-    let mut is_whole =
-        async |path| events.completed(path).await.body(Side::Response).is_some_and(|body| !body.is_incomplete());
+    let mut is_whole = async |path| {
+        events
+            .completed(path)
+            .await
+            .body(Side::Response)
+            .is_some_and(|body| !body.is_incomplete())
+    };
     for attempt in 0.. {
         let is_noticed = stage.daemon.call("Session/GetSession", json!({})).await["totals"]["losses"] == 1;
         stage.run("await get('/probe').catch(() => {})").await;
@@ -71,7 +83,13 @@ async fn assert_bodies_outlive_the_network_service(netlog: &str) {
     }
     stage.navigate("$B/framing").await;
     assert!(is_whole("/from-frame").await);
-    assert_eq!(stage.daemon.call("Page/ListPages", json!({})).await["pages"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        stage.daemon.call("Page/ListPages", json!({})).await["pages"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[tokio::test]

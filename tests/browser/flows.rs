@@ -37,11 +37,18 @@ async fn run(after_password: &str, steps: &str) -> (Sandbox, bool, Value) {
     );
     std::fs::write(sandbox.path("flow.yaml"), flow).unwrap();
     let mut command = sandbox.wiremirror(&["run", "flow.yaml"]);
-    let output = command.env("PASSWORD", PASSWORD).env("TOTP", "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ").output();
+    let output = command
+        .env("PASSWORD", PASSWORD)
+        .env("TOTP", "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ")
+        .output();
     let output = crate::support::patiently(output).await.unwrap().unwrap();
     let printed = String::from_utf8([output.stdout.clone(), output.stderr].concat()).unwrap();
     assert!(!printed.contains("ss word") && !printed.contains("GEZD"), "{printed}");
-    (sandbox, output.status.success(), serde_json::from_slice(&output.stdout).expect(&printed))
+    (
+        sandbox,
+        output.status.success(),
+        serde_json::from_slice(&output.stdout).expect(&printed),
+    )
 }
 
 #[tokio::test]
@@ -65,7 +72,9 @@ async fn a_failure_names_its_step_and_leaves_a_screenshot_and_no_browser() {
         (false, &json!("steps[1]"), &json!("<a> \"Assam\" takes no text"))
     );
     assert!(
-        std::fs::read(sandbox.path(result["error"]["screenshot"].as_str().unwrap())).unwrap().starts_with(b"\x89PNG")
+        std::fs::read(sandbox.path(result["error"]["screenshot"].as_str().unwrap()))
+            .unwrap()
+            .starts_with(b"\x89PNG")
     );
     assert_eq!(sandbox.temporary_files(), Vec::<std::path::PathBuf>::new());
 }
@@ -74,7 +83,10 @@ async fn a_failure_names_its_step_and_leaves_a_screenshot_and_no_browser() {
 async fn data_that_holds_a_credential_fails_the_flow() {
     let (_sandbox, ok, result) = run("/welcome", "- extract: {name: page, from: body}").await;
     assert!(!ok && result["ok"] == false, "{result}");
-    assert_eq!([&result["values"]["page"], &result["error"]["step"]], ["REDACTED", "values.page"]);
+    assert_eq!(
+        [&result["values"]["page"], &result["error"]["step"]],
+        ["REDACTED", "values.page"]
+    );
 }
 
 #[tokio::test]
@@ -94,13 +106,21 @@ async fn names_and_plain_variables_stay_in_data() {
     );
     std::fs::write(sandbox.path("flow.yaml"), flow).unwrap();
     let mut command = sandbox.wiremirror(&["run", "flow.yaml", "--var", "TEA=oolong"]);
-    let output =
-        crate::support::patiently(command.env("U", "admin").env("P", "sesame").env("NUMBER", "a1b2c3d4").output())
-            .await;
+    let output = crate::support::patiently(
+        command
+            .env("U", "admin")
+            .env("P", "sesame")
+            .env("NUMBER", "a1b2c3d4")
+            .output(),
+    )
+    .await;
     let result: Value = serde_json::from_slice(&output.unwrap().unwrap().stdout).unwrap();
     assert_eq!(result["values"]["link"], "/admin/shop/a1b2c3d4/oolong", "{result}");
     assert_eq!(result["finalUrl"], origin.url("/admin"));
-    assert_eq!((&result["ok"], &result["redacted"]), (&json!(true), &json!(["values.echo"])));
+    assert_eq!(
+        (&result["ok"], &result["redacted"]),
+        (&json!(true), &json!(["values.echo"]))
+    );
 }
 
 #[tokio::test]
@@ -112,8 +132,16 @@ async fn mistakes_are_reported_before_a_browser_starts() {
         ("click: #go", "must be quoted"),
         ("click: ${UNSET_NAME}", "$UNSET_NAME is not set"),
     ] {
-        std::fs::write(sandbox.path("flow.yaml"), format!("url: http://a.localhost/\nsteps:\n- {step}\n")).unwrap();
+        std::fs::write(
+            sandbox.path("flow.yaml"),
+            format!("url: http://a.localhost/\nsteps:\n- {step}\n"),
+        )
+        .unwrap();
         let outcome = sandbox.run(&["run", "flow.yaml", "--browser", "/nonexistent"]).await;
-        assert!(!outcome.status.success() && outcome.stderr.contains(complaint), "{step}: {}", outcome.stderr);
+        assert!(
+            !outcome.status.success() && outcome.stderr.contains(complaint),
+            "{step}: {}",
+            outcome.stderr
+        );
     }
 }

@@ -40,7 +40,9 @@ async fn files_made_by_a_script_are_kept_on_each_hop_that_sends_them() {
 async fn what_a_listener_adds_is_kept_as_it_was_sent() {
     let script = "let calls = 0; form.onformdata = ({ formData }) => formData.append('call', ++calls);
         new FormData(form); form.pressed.click()";
-    record([("/", form_page(script)), ("/submitted", page("await done()"))]).await.assert_exact();
+    record([("/", form_page(script)), ("/submitted", page("await done()"))])
+        .await
+        .assert_exact();
 }
 
 #[tokio::test]
@@ -51,8 +53,14 @@ async fn a_form_may_be_in_a_frame_or_a_shadow_tree_or_aim_at_another_frame() {
     let recording = record([
         ("/", page(top)),
         ("/own", form_page("form.submit()")),
-        ("/shadow", form_page("add('div').attachShadow({ mode: 'closed' }).append(form); form.submit()")),
-        ("/aiming", form_page("add('iframe', { name: 'sink' }); form.target = 'sink'; form.submit()")),
+        (
+            "/shadow",
+            form_page("add('div').attachShadow({ mode: 'closed' }).append(form); form.submit()"),
+        ),
+        (
+            "/aiming",
+            form_page("add('iframe', { name: 'sink' }); form.target = 'sink'; form.submit()"),
+        ),
         ("/submitted", tell()),
     ])
     .await;
@@ -68,7 +76,12 @@ async fn forms_that_are_sent_at_once_are_told_apart() {
             copy.files.files = chosen.files; copy.lines.value = name; copy.target = name; copy.submit();
         }
         let left = 3; onmessage = () => --left || done()";
-    record([("/", form_page(script)), ("/submitted", page("top.postMessage('', '*')"))]).await.assert_exact();
+    record([
+        ("/", form_page(script)),
+        ("/submitted", page("top.postMessage('', '*')")),
+    ])
+    .await
+    .assert_exact();
 }
 
 #[tokio::test]
@@ -77,26 +90,40 @@ async fn a_form_may_be_in_a_document_that_a_script_wrote() {
         "const written = add('iframe').contentDocument; written.write(`{FORM}`); written.close(); await get('/pause');
         ((document) => {{ {CHOOSE} form.submit() }})(written)"
     );
-    record([("/", page(&script)), ("/submitted", page("await done()"))]).await.assert_exact();
+    record([("/", page(&script)), ("/submitted", page("await done()"))])
+        .await
+        .assert_exact();
 }
 
 #[tokio::test]
 async fn a_form_keeps_its_legacy_charset() {
     let script = "form.acceptCharset = 'unknown windows-1252'; form.submit()";
-    record([("/", form_page(script)), ("/submitted", page("await done()"))]).await.assert_exact();
+    record([("/", form_page(script)), ("/submitted", page("await done()"))])
+        .await
+        .assert_exact();
 }
 
 /// Chooses files from the disk, sends the form by a click, and ends the session.
 async fn upload(form: Reply, files: &[(&str, &[u8])]) -> Recording {
-    let stage =
-        Stage::new([("/", form), ("/submitted", redirect(302, "/saved")), ("/saved", page("await done()"))]).await;
+    let stage = Stage::new([
+        ("/", form),
+        ("/submitted", redirect(302, "/saved")),
+        ("/saved", page("await done()")),
+    ])
+    .await;
     let mut paths = Vec::new();
     for (name, content) in files {
         std::fs::write(stage.sandbox.path(name), content).unwrap();
         paths.push(stage.sandbox.path(name));
     }
     let choose = json!({"target": {"css": "[name=files]"}, "files": {"paths": paths}});
-    stage.daemon.call("Action/Act", json!({"actions": [choose, {"target": {"css": "button"}, "click": {}}]})).await;
+    stage
+        .daemon
+        .call(
+            "Action/Act",
+            json!({"actions": [choose, {"target": {"css": "button"}, "click": {}}]}),
+        )
+        .await;
     stage.origin.done().await;
     stage.daemon.call("Session/StopSession", json!({})).await;
     Recording::latest(stage.sandbox, stage.origin)
@@ -110,16 +137,28 @@ async fn files_from_disk_are_kept_under_a_policy_that_forbids_reading_them() {
 
     recording.assert_exact();
     assert_eq!(recording.rows("/violation").len(), 0);
-    let local: Vec<_> = recording.exchanges.iter().map(|x| x.url()).filter(|url| !url.starts_with("http")).collect();
+    let local: Vec<_> = recording
+        .exchanges
+        .iter()
+        .map(|x| x.url())
+        .filter(|url| !url.starts_with("http"))
+        .collect();
     assert_eq!(local, [""; 0], "the script's own requests were recorded");
 }
 
 #[tokio::test]
 async fn a_file_past_the_limit_is_left_out_and_the_rest_is_kept() {
-    let recording = upload(page_with(FORM, ""), &[("huge.bin", &vec![7; 65 << 20]), ("small.txt", b"oolong")]).await;
+    let recording = upload(
+        page_with(FORM, ""),
+        &[("huge.bin", &vec![7; 65 << 20]), ("small.txt", b"oolong")],
+    )
+    .await;
 
     let submitted = recording.one("/submitted");
     assert_eq!(submitted.body(Side::Request).unwrap().state(), State::Partial);
     let kept = String::from_utf8(recording.body(submitted, Side::Request)).unwrap();
-    assert!(["é ☕", "huge.bin", "oolong"].iter().all(|part| kept.contains(part)), "{kept}");
+    assert!(
+        ["é ☕", "huge.bin", "oolong"].iter().all(|part| kept.contains(part)),
+        "{kept}"
+    );
 }

@@ -25,7 +25,10 @@ async fn nested_frames_in_other_processes() {
                 await requested('/inner-stalls'); await get('/middle-acts')",
             ),
         ),
-        ("/inner", page("getBlocking('/inner-stalls'); await post('/from-inner', 'deep'); top.postMessage('', '*')")),
+        (
+            "/inner",
+            page("getBlocking('/inner-stalls'); await post('/from-inner', 'deep'); top.postMessage('', '*')"),
+        ),
         ("/middle-stalls", text("middle goes on").held_until("/top-acts")),
         ("/inner-stalls", text("inner goes on").held_until("/middle-acts")),
     ])
@@ -36,7 +39,15 @@ async fn nested_frames_in_other_processes() {
     let documents = ["/", "$B/middle", "$C/inner"].map(asker);
     let fetches = ["/top-acts", "$B/middle-acts", "$C/from-inner"].map(asker);
     assert_eq!(documents, fetches);
-    assert_eq!(fetches.iter().map(|asker| &asker.frame_id).collect::<HashSet<_>>().len(), 3, "{fetches:#?}");
+    assert_eq!(
+        fetches
+            .iter()
+            .map(|asker| &asker.frame_id)
+            .collect::<HashSet<_>>()
+            .len(),
+        3,
+        "{fetches:#?}"
+    );
     let visit = &recording.store.visits().unwrap().pop().unwrap();
     for Requester { page_id, visit_id, .. } in &fetches {
         assert_eq!((page_id, visit_id), (&visit.page_id, &visit.id));
@@ -54,7 +65,10 @@ async fn frames_that_are_sandboxed_change_site_or_vanish() {
             ),
         ),
         ("/sandboxed", page("await get('/open'); top.postMessage('', '*')")),
-        ("/open", text("for any origin").header("Access-Control-Allow-Origin", "*")),
+        (
+            "/open",
+            text("for any origin").header("Access-Control-Allow-Origin", "*"),
+        ),
         ("/first", page("await get('/from-first'); location = '$A/second'")),
         ("/second", page("await get('/from-second'); location = '$C/third'")),
         ("/third", page("await get('/from-third'); top.postMessage('', '*')")),
@@ -70,8 +84,14 @@ async fn frames_that_are_sandboxed_change_site_or_vanish() {
 #[tokio::test]
 async fn popups_are_pages_of_their_own_from_their_first_request() {
     let recording = record([
-        ("/", page("open('/brief'); await message(); open('$B/detached', '_blank', 'noopener')")),
-        ("/brief", page("await post('/from-brief', 'hello'); opener.postMessage(''); close()")),
+        (
+            "/",
+            page("open('/brief'); await message(); open('$B/detached', '_blank', 'noopener')"),
+        ),
+        (
+            "/brief",
+            page("await post('/from-brief', 'hello'); opener.postMessage(''); close()"),
+        ),
         ("/detached", redirect(302, "$C/landing")),
         ("/landing", page("await get('/from-landing'); await done()")),
         // The browser enables capture in a popup without an opener only after its first document has started.
@@ -81,6 +101,9 @@ async fn popups_are_pages_of_their_own_from_their_first_request() {
 
     recording.assert_exact();
     let tab = |target| recording.one(target).requester.clone().unwrap().page_id;
-    assert_eq!(["/brief", "$B/detached"].map(tab), ["/from-brief", "$C/landing"].map(tab));
+    assert_eq!(
+        ["/brief", "$B/detached"].map(tab),
+        ["/from-brief", "$C/landing"].map(tab)
+    );
     assert_eq!(HashSet::from(["/", "/brief", "$B/detached"].map(tab)).len(), 3);
 }

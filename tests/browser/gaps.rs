@@ -13,10 +13,22 @@ use crate::support::{
 
 #[track_caller]
 fn assert_losses(recording: &Recording, expected: &[&str]) {
-    let mut reasons: Vec<_> = recording.store.losses().unwrap().into_iter().map(|loss| loss.reason).collect();
+    let mut reasons: Vec<_> = recording
+        .store
+        .losses()
+        .unwrap()
+        .into_iter()
+        .map(|loss| loss.reason)
+        .collect();
     reasons.sort();
     assert_eq!(reasons.len(), expected.len(), "{reasons:#?}");
-    assert!(reasons.iter().zip(expected).all(|(reason, words)| reason.contains(words)), "{reasons:#?}");
+    assert!(
+        reasons
+            .iter()
+            .zip(expected)
+            .all(|(reason, words)| reason.contains(words)),
+        "{reasons:#?}"
+    );
 }
 
 #[tokio::test]
@@ -39,8 +51,10 @@ async fn documents_that_a_page_makes_are_no_loss() {
 async fn a_browser_that_writes_no_netlog_is_a_loss() {
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve([("/", page("await done()"))]).await);
     let browser = sandbox.path("without-netlog");
-    let script =
-        format!("#!/bin/sh\nexec '{WRAPPER}' \"$@\" --log-net-log='{}'\n", sandbox.path("elsewhere").display());
+    let script = format!(
+        "#!/bin/sh\nexec '{WRAPPER}' \"$@\" --log-net-log='{}'\n",
+        sandbox.path("elsewhere").display()
+    );
     std::fs::write(&browser, script).unwrap();
     std::fs::set_permissions(&browser, std::fs::Permissions::from_mode(0o700)).unwrap();
 
@@ -57,14 +71,27 @@ async fn a_browser_that_writes_no_netlog_is_a_loss() {
 async fn misspelling(method: &'static str, browser: &RunningBrowser) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let endpoint = format!("ws://{}/devtools/browser", listener.local_addr().unwrap());
-    let (to_browser, from_browser) = tokio_tungstenite::connect_async(&browser.ws_endpoint).await.unwrap().0.split();
+    let (to_browser, from_browser) = tokio_tungstenite::connect_async(&browser.ws_endpoint)
+        .await
+        .unwrap()
+        .0
+        .split();
     tokio::spawn(async move {
-        let client = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await.unwrap();
+        let client = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0)
+            .await
+            .unwrap();
         let (to_client, from_client) = client.split();
         let to_browser = to_browser.with(|command: Message| {
-            std::future::ready(command.to_text().map(|text| text.replace(method, &format!("{method}X")).into()))
+            std::future::ready(
+                command
+                    .to_text()
+                    .map(|text| text.replace(method, &format!("{method}X")).into()),
+            )
         });
-        drop(tokio::join!(from_client.forward(to_browser), from_browser.forward(to_client)));
+        drop(tokio::join!(
+            from_client.forward(to_browser),
+            from_browser.forward(to_client)
+        ));
     });
     endpoint
 }
@@ -78,8 +105,14 @@ async fn a_refusal_to_report_traffic_is_a_loss() {
     recorder.armed().await;
     recorder.interrupt().await.assert_success();
 
-    let losses = Recording::latest(sandbox, Origin::serve([]).await).store.losses().unwrap();
-    assert!(losses.iter().any(|loss| loss.reason.contains("refused Network.enable")), "{losses:#?}");
+    let losses = Recording::latest(sandbox, Origin::serve([]).await)
+        .store
+        .losses()
+        .unwrap();
+    assert!(
+        losses.iter().any(|loss| loss.reason.contains("refused Network.enable")),
+        "{losses:#?}"
+    );
 }
 
 /// Opens `/` in a running browser, and attaches once the page has called `done()`.
@@ -113,7 +146,11 @@ async fn streams_that_were_open_before_attaching_are_losses() {
 
     assert_losses(
         &Recording::latest(sandbox, origin),
-        &["WebSocket or event stream", "WebSocket or event stream", "a response was arriving"],
+        &[
+            "WebSocket or event stream",
+            "WebSocket or event stream",
+            "a response was arriving",
+        ],
     );
 }
 
@@ -121,7 +158,10 @@ async fn streams_that_were_open_before_attaching_are_losses() {
 async fn a_tab_that_loads_before_capture_is_on_in_it_is_a_loss() {
     let link = "<a href=/opened style='position: fixed; inset: 0'></a>";
     for by_click in [true, false] {
-        let routes = [("/", page_with(link, "await done()")), ("/opened", page("await get('/loaded')"))];
+        let routes = [
+            ("/", page_with(link, "await done()")),
+            ("/opened", page("await get('/loaded')")),
+        ];
         let origin = Origin::serve(routes).await;
         let sandbox = Sandbox::new().await;
         let (mut browser, tab, recorder) = attach_after_loading(&sandbox, &origin).await;
@@ -131,16 +171,23 @@ async fn a_tab_that_loads_before_capture_is_on_in_it_is_a_loss() {
                 browser.devtools.call(&tab, "Input.dispatchMouseEvent", click).await;
             }
         } else {
-            browser.devtools.call(&tab, "Target.createTarget", json!({"url": origin.url("/opened")})).await;
+            browser
+                .devtools
+                .call(&tab, "Target.createTarget", json!({"url": origin.url("/opened")}))
+                .await;
         }
         origin.requested("/loaded").await;
         recorder.interrupt().await.assert_success();
 
         // The browser does not wait for capture, which only now and then comes first.
         let recording = Recording::latest(sandbox, origin);
-        let is_recorded =
-            ["/opened", "/loaded"].iter().all(|path| recording.all(path).iter().any(|x| x.method() == "GET"));
+        let is_recorded = ["/opened", "/loaded"]
+            .iter()
+            .all(|path| recording.all(path).iter().any(|x| x.method() == "GET"));
         let losses = recording.store.losses().unwrap();
-        assert!(is_recorded || losses.iter().any(|loss| loss.reason.contains("a new tab")), "{by_click}: {losses:#?}");
+        assert!(
+            is_recorded || losses.iter().any(|loss| loss.reason.contains("a new tab")),
+            "{by_click}: {losses:#?}"
+        );
     }
 }

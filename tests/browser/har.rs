@@ -11,21 +11,35 @@ use crate::support::{Row, bytes, noise, page, record_with, redirect, text};
 
 fn entry<'a>(har: &'a Value, url: &str) -> &'a Value {
     let mut entries = har["log"]["entries"].as_array().unwrap().iter();
-    entries.find(|entry| entry["request"]["url"] == url).unwrap_or_else(|| panic!("no entry for {url}"))
+    entries
+        .find(|entry| entry["request"]["url"] == url)
+        .unwrap_or_else(|| panic!("no entry for {url}"))
 }
 
 fn decoded(body: &Value) -> Vec<u8> {
     let text = body["text"].as_str().unwrap_or("");
     let is_base64 = body["encoding"] == "base64" || body["_encoding"] == "base64";
-    if is_base64 { BASE64_STANDARD.decode(text).unwrap() } else { text.into() }
+    if is_base64 {
+        BASE64_STANDARD.decode(text).unwrap()
+    } else {
+        text.into()
+    }
 }
 
 fn assert_entry_equals(row: &Row, entry: &Value) {
     let (request, response) = (&entry["request"], &entry["response"]);
     let pairs = |side| -> Value {
-        row.headers(side).iter().map(|Header { name, value }| json!({ "name": name, "value": value })).collect()
+        row.headers(side)
+            .iter()
+            .map(|Header { name, value }| json!({ "name": name, "value": value }))
+            .collect()
     };
-    assert_eq!((&request["method"], &response["status"]), (&json!(row.method), &json!(row.status)), "{}", row.url);
+    assert_eq!(
+        (&request["method"], &response["status"]),
+        (&json!(row.method), &json!(row.status)),
+        "{}",
+        row.url
+    );
     assert_eq!(request["headers"], pairs(Side::Request), "{}", row.url);
     assert_eq!(response["headers"], pairs(Side::Response), "{}", row.url);
     assert_eq!(decoded(&request["postData"]), row.request_body, "{}", row.url);
@@ -62,10 +76,14 @@ async fn it_equals_the_wire_and_a_later_export() {
     let [first, home, chat, endless] = ["/", "/home", "$WS/chat", "/endless"].map(|t| entry(&har, &origin.url(t)));
     assert_eq!(first["response"]["cookies"][0]["httpOnly"], true);
     assert_eq!(home["request"]["cookies"][0]["name"], "member");
-    assert_eq!(home["pageref"].as_str().unwrap(), har["log"]["pages"].as_array().unwrap().last().unwrap()["id"]);
+    assert_eq!(
+        home["pageref"].as_str().unwrap(),
+        har["log"]["pages"].as_array().unwrap().last().unwrap()["id"]
+    );
     let messages = chat["_webSocketMessages"].as_array().unwrap().iter();
-    let messages: Value =
-        messages.map(|message| json!([message["type"], message["opcode"], message["data"]])).collect();
+    let messages: Value = messages
+        .map(|message| json!([message["type"], message["opcode"], message["data"]]))
+        .collect();
     assert_eq!(messages, json!([["send", 1, "hi"], ["receive", 1, "hi"]]));
     assert_eq!(endless["response"]["content"]["_state"], "partial");
 
@@ -73,7 +91,11 @@ async fn it_equals_the_wire_and_a_later_export() {
     sandbox.run(&["export", "--har", "again.har"]).await.assert_success();
     assert_eq!(sandbox.read_json("again.har"), har);
     for file in ["out.har", "again.har"] {
-        assert_eq!(fs::metadata(sandbox.path(file)).unwrap().permissions().mode() & 0o777, 0o600, "{file}");
+        assert_eq!(
+            fs::metadata(sandbox.path(file)).unwrap().permissions().mode() & 0o777,
+            0o600,
+            "{file}"
+        );
     }
 }
 
@@ -92,7 +114,10 @@ async fn redaction_removes_cookies_and_credentials_from_the_file_only() {
     )
     .await;
     let sandbox = &recording.sandbox;
-    sandbox.run(&["export", "--har", "exported.har", "--redact"]).await.assert_success();
+    sandbox
+        .run(&["export", "--har", "exported.har", "--redact"])
+        .await
+        .assert_success();
     sandbox.run(&["export", "--har", "private.har"]).await.assert_success();
 
     let found = |file| {

@@ -8,10 +8,19 @@ fn awkward_headers() -> [(&'static str, Reply); 2] {
     let requests = "const headers = [['x-lower', '1'], ['X-UPPER', '2'], ['x-MiXed', 'caf\\xe9'], ['X-Empty', '']];
         await get('/echo', { headers }); await get('/echo', { headers, method: 'PATCH', body: '' }); await done()";
     [
-        ("/", page(requests).header("Set-Cookie", "secret=1; HttpOnly").header("Set-Cookie", "theme=dark")),
+        (
+            "/",
+            page(requests)
+                .header("Set-Cookie", "secret=1; HttpOnly")
+                .header("Set-Cookie", "theme=dark"),
+        ),
         (
             "/echo",
-            text("echo").header("X-Twice", "b, c").header("X-Twice", "a").header("X-Name", "é").header("X-No", ""),
+            text("echo")
+                .header("X-Twice", "b, c")
+                .header("X-Twice", "a")
+                .header("X-Name", "é")
+                .header("X-No", ""),
         ),
     ]
 }
@@ -23,7 +32,11 @@ async fn order_case_repeats_and_bytes_beyond_ascii() {
     recording.assert_exact();
     let [first, _] = recording.exactly("/echo");
     let sent = first.header_entries(Side::Request);
-    assert!(sent.iter().any(|header| header.name == "x-MiXed" && header.value == "café"), "{sent:?}");
+    assert!(
+        sent.iter()
+            .any(|header| header.name == "x-MiXed" && header.value == "café"),
+        "{sent:?}"
+    );
     assert_eq!(first.header(Side::Request, "Cookie"), Some("secret=1; theme=dark"));
     assert_eq!(first.header(Side::Request, "Sec-Fetch-Mode"), Some("cors"));
 }
@@ -33,7 +46,12 @@ async fn without_netlog_only_order_and_case_are_lost() {
     let recording = record_with(
         &["--netlog", "off"],
         [
-            ("/", redirect(302, "/home").header("Set-Cookie", "a=1; HttpOnly").header("Set-Cookie", "b=2")),
+            (
+                "/",
+                redirect(302, "/home")
+                    .header("Set-Cookie", "a=1; HttpOnly")
+                    .header("Set-Cookie", "b=2"),
+            ),
             (
                 "/home",
                 page(
@@ -41,7 +59,10 @@ async fn without_netlog_only_order_and_case_are_lost() {
                     add('iframe', { src: '$B/frame' }); await message(); location = '$TLS/secure'",
                 ),
             ),
-            ("/submit", redirect(307, "/accepted").header("X-Twice", "1").header("X-Twice", "2")),
+            (
+                "/submit",
+                redirect(307, "/accepted").header("X-Twice", "1").header("X-Twice", "2"),
+            ),
             ("/worker.js", script("get('/from-worker').then(() => postMessage(''))")),
             ("/frame", page("await get('/from-frame'); top.postMessage('', '*')")),
             ("/secure", page("await done()")),
@@ -57,7 +78,9 @@ async fn without_netlog_only_order_and_case_are_lost() {
 async fn preflights() {
     let allowed = |reply: Reply| reply.header("Access-Control-Allow-Origin", "$A");
     let permission = |code| {
-        allowed(status(code)).header("Access-Control-Allow-Methods", "PUT").header("Access-Control-Allow-Headers", "*")
+        allowed(status(code))
+            .header("Access-Control-Allow-Methods", "PUT")
+            .header("Access-Control-Allow-Headers", "*")
     };
     let recording = record([
         (
@@ -68,7 +91,10 @@ async fn preflights() {
             ),
         ),
         ("OPTIONS /allowed", permission(204)),
-        ("OPTIONS /wordy", permission(200).then("go ahead").body_may_be_withheld()),
+        (
+            "OPTIONS /wordy",
+            permission(200).then("go ahead").body_may_be_withheld(),
+        ),
         ("OPTIONS /denied", status(403)),
         ("/allowed", allowed(text("saved"))),
         ("/wordy", allowed(text("saved too"))),
@@ -76,9 +102,17 @@ async fn preflights() {
     .await;
 
     recording.assert_exact();
-    let with_method =
-        |target, method| recording.exactly::<2>(target).into_iter().find(|x| x.method() == method).unwrap();
-    assert_eq!(with_method("$B/allowed", "OPTIONS").initiator.as_ref().unwrap().r#type, "preflight");
+    let with_method = |target, method| {
+        recording
+            .exactly::<2>(target)
+            .into_iter()
+            .find(|x| x.method() == method)
+            .unwrap()
+    };
+    assert_eq!(
+        with_method("$B/allowed", "OPTIONS").initiator.as_ref().unwrap().r#type,
+        "preflight"
+    );
     let denied = with_method("$B/denied", "PUT");
     assert_eq!(denied.response, None);
     assert_ne!(denied.error, "");

@@ -16,8 +16,15 @@ async fn bodies_outlive_pages_that_leave_at_once() {
     recording.assert_exact();
     let visits = recording.store.visits().unwrap();
     for (document, request) in [("/", "/login"), ("$B/consent", "$B/token")] {
-        let visit = visits.iter().find(|visit| visit.url == recording.origin.url(document)).unwrap();
-        assert_eq!(recording.one(request).requester.as_ref().unwrap().visit_id, visit.id, "{request}");
+        let visit = visits
+            .iter()
+            .find(|visit| visit.url == recording.origin.url(document))
+            .unwrap();
+        assert_eq!(
+            recording.one(request).requester.as_ref().unwrap().visit_id,
+            visit.id,
+            "{request}"
+        );
     }
 }
 
@@ -39,10 +46,16 @@ async fn beacons_pings_and_keepalive_requests() {
         ("/beacon", status(204).request_body_may_be_withheld()),
         ("/keepalive", status(204).request_body_may_be_withheld()),
         ("/ping", status(204).request_body_may_be_withheld()),
-        ("/next", page("for (const path of ['/beacon', '/keepalive', '/ping']) await requested(path); await done()")),
+        (
+            "/next",
+            page("for (const path of ['/beacon', '/keepalive', '/ping']) await requested(path); await done()"),
+        ),
     ])
     .await;
 
     recording.assert_exact();
-    assert_eq!(recording.one("/beacon").header(Side::Request, "Content-Length"), Some("7"));
+    assert_eq!(
+        recording.one("/beacon").header(Side::Request, "Content-Length"),
+        Some("7")
+    );
 }

@@ -33,14 +33,26 @@ async fn websocket_messages_in_both_directions() {
     recording.assert_exact();
     let conversation = |target| -> Vec<_> {
         let messages = recording.messages(recording.one(target)).into_iter();
-        messages.map(|(message, payload)| (message.kind(), message.sent, payload)).collect()
+        messages
+            .map(|(message, payload)| (message.kind(), message.sent, payload))
+            .collect()
     };
     let echoed = |kind, payload: &[u8]| [(kind, true, payload.to_vec()), (kind, false, payload.to_vec())];
     let chat = conversation("$WS/chat");
-    let small = [echoed(Kind::Text, "hé ☕".as_bytes()), echoed(Kind::Text, b""), echoed(Kind::Binary, &[0, 255, 128])];
+    let small = [
+        echoed(Kind::Text, "hé ☕".as_bytes()),
+        echoed(Kind::Text, b""),
+        echoed(Kind::Binary, &[0, 255, 128]),
+    ];
     assert_eq!(chat[..6], small.concat());
-    assert!(chat[6..8] == echoed(Kind::Binary, &vec![254; 200_000]), "the large message differs");
-    assert_eq!(chat[8..].iter().map(|(kind, ..)| *kind).collect::<Vec<_>>(), [Kind::Close]);
+    assert!(
+        chat[6..8] == echoed(Kind::Binary, &vec![254; 200_000]),
+        "the large message differs"
+    );
+    assert_eq!(
+        chat[8..].iter().map(|(kind, ..)| *kind).collect::<Vec<_>>(),
+        [Kind::Close]
+    );
     assert_eq!(conversation("$WS/left-open")[..2], echoed(Kind::Text, b"from a worker"));
     assert_eq!(recording.one("$WS/chat").resource_type, "websocket");
 }
@@ -48,7 +60,10 @@ async fn websocket_messages_in_both_directions() {
 #[tokio::test]
 async fn a_refused_websocket_keeps_the_status_of_its_handshake() {
     let recording = record([
-        ("/", page("await event(new WebSocket('$WS/refused'), 'close'); await done()")),
+        (
+            "/",
+            page("await event(new WebSocket('$WS/refused'), 'close'); await done()"),
+        ),
         ("/refused", status(403)),
     ])
     .await;
@@ -71,12 +86,24 @@ async fn server_sent_events_are_both_messages_and_a_body() {
                 await Promise.all([event(feed, 'price'), get('/more')]); await done()",
             ),
         ),
-        ("/feed", feed.then("event: price\nid: 7\ndata: 5 €\ndata: net\n\n").endless()),
+        (
+            "/feed",
+            feed.then("event: price\nid: 7\ndata: 5 €\ndata: net\n\n").endless(),
+        ),
     ])
     .await;
 
     recording.assert_exact();
     let messages = recording.messages(recording.one("/feed"));
-    let events: Vec<_> = messages.iter().map(|(m, _)| (m.kind(), &*m.event_name, &*m.event_id, &*m.text)).collect();
-    assert_eq!(events, [(Kind::Event, "message", "", "one"), (Kind::Event, "price", "7", "5 €\nnet")]);
+    let events: Vec<_> = messages
+        .iter()
+        .map(|(m, _)| (m.kind(), &*m.event_name, &*m.event_id, &*m.text))
+        .collect();
+    assert_eq!(
+        events,
+        [
+            (Kind::Event, "message", "", "one"),
+            (Kind::Event, "price", "7", "5 €\nnet")
+        ]
+    );
 }

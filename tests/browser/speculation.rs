@@ -20,7 +20,10 @@ async fn link_prefetch_and_preload() {
     .await;
 
     recording.assert_exact();
-    assert_eq!(recording.one("/later").header(Side::Request, "Sec-Purpose"), Some("prefetch"));
+    assert_eq!(
+        recording.one("/later").header(Side::Request, "Sec-Purpose"),
+        Some("prefetch")
+    );
     assert_eq!(recording.one("/unused").source(), Source::Network);
 }
 
@@ -35,7 +38,10 @@ async fn prefetched_documents_used_and_unused() {
             ),
         ),
         ("/unused", page("").body_may_be_withheld()),
-        ("/used", page("await done(performance.getEntriesByType('navigation')[0].deliveryType)")),
+        (
+            "/used",
+            page("await done(performance.getEntriesByType('navigation')[0].deliveryType)"),
+        ),
     ])
     .await;
 
@@ -49,7 +55,13 @@ async fn prefetched_documents_used_and_unused() {
 #[tokio::test]
 async fn a_prerendered_page_before_and_after_it_is_shown() {
     let recording = record([
-        ("/", page_with(&rules("prerender", r#"["/next"]"#), "await requested('/ready'); location = '/next'")),
+        (
+            "/",
+            page_with(
+                &rules("prerender", r#"["/next"]"#),
+                "await requested('/ready'); location = '/next'",
+            ),
+        ),
         (
             "/next",
             page(

@@ -34,7 +34,10 @@ async fn slow_endless_aborted_and_cut_bodies() {
 #[tokio::test]
 async fn a_document_that_never_ends_and_a_request_that_is_never_answered() {
     let recording = record([
-        ("/", page("fetch('/silent'); await requested('/silent'); await done()").endless()),
+        (
+            "/",
+            page("fetch('/silent'); await requested('/silent'); await done()").endless(),
+        ),
         ("/silent", text("unsent").held_until("/never")),
     ])
     .await;

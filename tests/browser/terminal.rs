@@ -33,7 +33,10 @@ async fn a_hangup_saves_the_har_although_nothing_can_be_printed() {
     };
     patiently(hang_up_until_it_exits).await.unwrap();
     assert!(child.wait().await.unwrap().success());
-    assert_eq!(sandbox.read_json("out.har")["log"]["entries"][0]["request"]["url"], origin.url("/"));
+    assert_eq!(
+        sandbox.read_json("out.har")["log"]["entries"][0]["request"]["url"],
+        origin.url("/")
+    );
 }
 
 #[tokio::test]
@@ -45,7 +48,11 @@ async fn under_nohup_a_hangup_stays_ignored() {
 
     let status = std::fs::read_to_string(format!("/proc/{}/status", child.id().unwrap())).unwrap();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap();
-    assert_eq!(u64::from_str_radix(ignored.trim(), 16).unwrap() & 1, 1, "SIGHUP is signal 1");
+    assert_eq!(
+        u64::from_str_radix(ignored.trim(), 16).unwrap() & 1,
+        1,
+        "SIGHUP is signal 1"
+    );
     signal(child.id().unwrap(), Signal::TERM);
     assert!(patiently(child.wait()).await.unwrap().unwrap().success());
 }
@@ -64,13 +71,30 @@ async fn a_hangup_stops_the_daemon_and_its_sessions_properly() {
 async fn record_warns_of_a_loss_with_or_without_a_daemon() {
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve([("/", page(""))]).await);
     for uses_daemon in [false, true] {
-        let daemon = if uses_daemon { Some(Daemon::start(&sandbox, &[]).await) } else { None };
+        let daemon = if uses_daemon {
+            Some(Daemon::start(&sandbox, &[]).await)
+        } else {
+            None
+        };
         let mut recorder = Recorder::start(&sandbox, &[&origin.url("/")]);
         recorder.printed(&origin.url("/")).await;
-        let processes = daemon.as_ref().map_or_else(|| recorder.descendants(), Daemon::descendants);
-        processes.iter().find(|process| process.command_line.contains("--remote-debugging-pipe")).unwrap().kill();
+        let processes = daemon
+            .as_ref()
+            .map_or_else(|| recorder.descendants(), Daemon::descendants);
+        processes
+            .iter()
+            .find(|process| process.command_line.contains("--remote-debugging-pipe"))
+            .unwrap()
+            .kill();
         let stderr = recorder.exit().await.stderr;
-        assert_eq!(stderr.lines().filter(|line| line.contains("WARN") && line.contains("died")).count(), 1, "{stderr}");
+        assert_eq!(
+            stderr
+                .lines()
+                .filter(|line| line.contains("WARN") && line.contains("died"))
+                .count(),
+            1,
+            "{stderr}"
+        );
     }
 }
 
@@ -79,13 +103,25 @@ async fn the_fullest_log_is_our_own_and_holds_no_secret() {
     let routes = [("/", page("").header("Set-Cookie", "id=hunter2"))];
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
     let mut record = sandbox.wiremirror(&["record", &origin.url("/?token=hunter2"), "--until", "load"]);
-    let output = patiently(record.env("WIREMIRROR_LOG", "trace").output()).await.unwrap().unwrap();
+    let output = patiently(record.env("WIREMIRROR_LOG", "trace").output())
+        .await
+        .unwrap()
+        .unwrap();
     let log = String::from_utf8(output.stderr).unwrap();
     assert!(log.contains("session started") && !log.contains("hunter2"), "{log}");
 
     let _daemon = Daemon::start(&sandbox, &[]).await;
-    let output = sandbox.wiremirror(&["sessions"]).env("WIREMIRROR_LOG", "trace").output().await.unwrap();
-    assert_eq!(String::from_utf8(output.stderr).unwrap(), "", "the HTTP/2 library logs each frame");
+    let output = sandbox
+        .wiremirror(&["sessions"])
+        .env("WIREMIRROR_LOG", "trace")
+        .output()
+        .await
+        .unwrap();
+    assert_eq!(
+        String::from_utf8(output.stderr).unwrap(),
+        "",
+        "the HTTP/2 library logs each frame"
+    );
 }
 
 #[tokio::test]
@@ -103,8 +139,16 @@ async fn tail_tells_what_a_killed_recorder_left_unfinished() {
     for tail in tails {
         let outcome = tail.exit().await;
         outcome.assert_refused("has failed: the recording was interrupted");
-        assert!(outcome.text().contains("/open  [the recording was interrupted]"), "{}", outcome.text());
-        assert!(outcome.text().ends_with("loss: the recording was interrupted\n"), "{}", outcome.text());
+        assert!(
+            outcome.text().contains("/open  [the recording was interrupted]"),
+            "{}",
+            outcome.text()
+        );
+        assert!(
+            outcome.text().ends_with("loss: the recording was interrupted\n"),
+            "{}",
+            outcome.text()
+        );
     }
 }
 

@@ -40,7 +40,11 @@ async fn a_document_is_what_the_server_sent_whatever_shows_it() {
         ("/latin", "text/plain; charset=iso-8859-1", b"caf\xe9 ".repeat(1000)),
         ("/json", "application/json", br#"{"tea": "oolong"}"#.to_vec()),
         ("/xml", "application/xml", b"<tea>oolong</tea>".to_vec()),
-        ("/styled", "text/xml", b"<?xml-stylesheet type='text/xsl' href='/style'?><tea/>".to_vec()),
+        (
+            "/styled",
+            "text/xml",
+            b"<?xml-stylesheet type='text/xsl' href='/style'?><tea/>".to_vec(),
+        ),
     ];
     let paths: Vec<_> = documents.iter().map(|(path, ..)| *path).collect();
     // Only six connections are open at once, so only the first few documents are held back.
@@ -49,11 +53,19 @@ async fn a_document_is_what_the_server_sent_whatever_shows_it() {
         await get('/shown'); for (const src of paths.slice(3)) add('iframe', {{ src }})"
     );
     let mut routes = vec![("/", page(&script)), ("/style", typed("text/xsl", style))];
-    routes.extend(documents.iter().map(|(path, content_type, body)| (*path, in_halves(content_type, body))));
+    routes.extend(
+        documents
+            .iter()
+            .map(|(path, content_type, body)| (*path, in_halves(content_type, body))),
+    );
     let recording = record_until(&[], &paths, routes).await;
 
     for (path, _, sent) in &documents {
-        let exchange = recording.all(path).into_iter().find(|x| x.resource_type == "document").unwrap();
+        let exchange = recording
+            .all(path)
+            .into_iter()
+            .find(|x| x.resource_type == "document")
+            .unwrap();
         let body = exchange.body(Side::Response).unwrap();
         assert_eq!(body.state(), State::Complete, "{path}: {body:?}");
         assert!(recording.body(exchange, Side::Response) == *sent, "{path} differs");
@@ -64,14 +76,23 @@ async fn a_document_is_what_the_server_sent_whatever_shows_it() {
 async fn a_pdf_that_is_cut_off_is_not_complete() {
     for netlog in ["headers", "off"] {
         let routes = vec![
-            ("/", page("await load('iframe', { src: '/cut.pdf' }); await get('/shown')")),
-            ("/cut.pdf", typed("application/pdf", pdf(5000)).pause_until("/shown").cut()),
+            (
+                "/",
+                page("await load('iframe', { src: '/cut.pdf' }); await get('/shown')"),
+            ),
+            (
+                "/cut.pdf",
+                typed("application/pdf", pdf(5000)).pause_until("/shown").cut(),
+            ),
         ];
         let recording = record_until(&["--netlog", netlog], &["/cut.pdf"], routes).await;
 
         let exchange = recording.one("/cut.pdf");
         assert!(exchange.body(Side::Response).unwrap().is_incomplete(), "{netlog}");
-        assert!(pdf(5000).starts_with(&recording.body(exchange, Side::Response)), "{netlog}");
+        assert!(
+            pdf(5000).starts_with(&recording.body(exchange, Side::Response)),
+            "{netlog}"
+        );
     }
 }
 
@@ -79,13 +100,21 @@ async fn a_pdf_that_is_cut_off_is_not_complete() {
 async fn an_image_in_several_parts_is_kept_with_all_of_them() {
     let part = "Content-Type: image/svg+xml\r\n\r\n<svg xmlns='http://www.w3.org/2000/svg'/>\r\n--part\r\n";
     let first = format!("--part\r\n{part}{part}");
-    let stream = typed("multipart/x-mixed-replace; boundary=part", &first).pause_until("/shown").then(part);
-    let routes = vec![("/", page("await load('img', { src: '/camera' }); await get('/shown')")), ("/camera", stream)];
+    let stream = typed("multipart/x-mixed-replace; boundary=part", &first)
+        .pause_until("/shown")
+        .then(part);
+    let routes = vec![
+        ("/", page("await load('img', { src: '/camera' }); await get('/shown')")),
+        ("/camera", stream),
+    ];
     let recording = record_until(&[], &["/camera"], routes).await;
 
     let exchange = recording.one("/camera");
     assert_eq!(exchange.body(Side::Response).unwrap().state(), State::Complete);
-    assert_eq!(String::from_utf8(recording.body(exchange, Side::Response)).unwrap(), first + part);
+    assert_eq!(
+        String::from_utf8(recording.body(exchange, Side::Response)).unwrap(),
+        first + part
+    );
 }
 
 #[tokio::test]
@@ -94,9 +123,15 @@ async fn the_viewer_of_a_pdf_adds_no_exchange() {
     // The viewer's innermost frame is the last thing that it loads.
     let is_shown = async || {
         let pages = stage.daemon.call("Page/ListPages", json!({})).await;
-        pages["pages"][0]["mainFrame"].to_string().matches(&stage.origin.url("/")).count() == 2
+        pages["pages"][0]["mainFrame"]
+            .to_string()
+            .matches(&stage.origin.url("/"))
+            .count()
+            == 2
     };
-    patiently(async { while !is_shown().await {} }).await.expect("the viewer did not start");
+    patiently(async { while !is_shown().await {} })
+        .await
+        .expect("the viewer did not start");
     stage.daemon.call("Session/StopSession", json!({})).await;
 
     Recording::latest(stage.sandbox, stage.origin).assert_exact();

@@ -10,11 +10,18 @@ async fn going_back_keeps_the_first_visit() {
         setTimeout(() => location = '/next')";
     let recording = record([
         ("/", page(first).header("Cache-Control", "max-age=60")),
-        ("/next", page("await event(self, 'pageshow'); setTimeout(() => history.back())")),
+        (
+            "/next",
+            page("await event(self, 'pageshow'); setTimeout(() => history.back())"),
+        ),
     ])
     .await;
 
-    assert_eq!(recording.origin.done().await, "true", "the page was not restored from the back/forward cache");
+    assert_eq!(
+        recording.origin.done().await,
+        "true",
+        "the page was not restored from the back/forward cache"
+    );
     let visits = recording.store.visits().unwrap();
     let urls: Vec<_> = visits.iter().map(|visit| visit.url.clone()).collect();
     assert_eq!(urls, ["/", "/next", "/"].map(|path| recording.origin.url(path)));
@@ -29,12 +36,20 @@ async fn going_back_keeps_the_first_visit() {
 #[tokio::test]
 async fn a_page_that_capture_leaves_out_is_no_visit() {
     let slow = page("add('img', { src: '/held' })");
-    let stage = Stage::new([("/", page("")), ("/slow", slow), ("/held", page("").held_until("/release"))]).await;
+    let stage = Stage::new([
+        ("/", page("")),
+        ("/slow", slow),
+        ("/held", page("").held_until("/release")),
+    ])
+    .await;
     let capture = json!({"capture": {"excludeUrlPatterns": ["*/private"]}});
     stage.daemon.call("Capture/StartCapture", capture.clone()).await;
     stage.navigate("/private").await;
     stage.daemon.call("Capture/StopCapture", json!({})).await;
-    stage.daemon.call("Page/Navigate", json!({"url": stage.origin.url("/slow")})).await;
+    stage
+        .daemon
+        .call("Page/Navigate", json!({"url": stage.origin.url("/slow")}))
+        .await;
     stage.origin.requested("/held").await;
     stage.daemon.call("Capture/StartCapture", capture).await;
     stage.run("get('/release'); await event(self, 'load')").await;
@@ -42,6 +57,12 @@ async fn a_page_that_capture_leaves_out_is_no_visit() {
     stage.daemon.call("Session/StopSession", json!({})).await;
 
     let recording = Recording::latest(stage.sandbox, stage.origin);
-    let urls: Vec<_> = recording.store.visits().unwrap().into_iter().map(|visit| visit.url).collect();
+    let urls: Vec<_> = recording
+        .store
+        .visits()
+        .unwrap()
+        .into_iter()
+        .map(|visit| visit.url)
+        .collect();
     assert_eq!(urls, ["/", "/public"].map(|path| recording.origin.url(path)));
 }

@@ -28,7 +28,10 @@ async fn dedicated_nested_module_and_shared_workers() {
             ),
         ),
         ("/nested.js", script("get('/from-nested').then(() => postMessage(''))")),
-        ("/module.js", script("import '/imported.js'; await get('/from-module'); postMessage('')")),
+        (
+            "/module.js",
+            script("import '/imported.js'; await get('/from-module'); postMessage('')"),
+        ),
         (
             "/shared.js",
             script("onconnect = ({ ports }) => post('/from-shared', 'a').then(() => ports[0].postMessage(''))"),
@@ -62,7 +65,10 @@ async fn redirected_worker_scripts() {
         ("/older.js", redirect(302, "/new.js")),
         ("/new.js", script("postMessage('')")),
         ("/old-shared.js", redirect(307, "/new-shared.js")),
-        ("/new-shared.js", script("onconnect = ({ ports }) => ports[0].postMessage('')")),
+        (
+            "/new-shared.js",
+            script("onconnect = ({ ports }) => ports[0].postMessage('')"),
+        ),
     ])
     .await;
 
@@ -103,12 +109,19 @@ async fn a_service_worker_answers_passes_through_or_stands_aside() {
         [Source::ServiceWorker, Source::ServiceWorker, Source::Network]
     );
     assert_eq!(recording.body(invented, Side::Response), b"made up");
-    assert_eq!(recording.body(stored, Side::Response), recording.rows("/installed")[0].response_bytes());
+    assert_eq!(
+        recording.body(stored, Side::Response),
+        recording.rows("/installed")[0].response_bytes()
+    );
     assert_eq!(worker_type(&recording, "/installed"), "service_worker");
-    let mut passed =
-        recording.exactly::<2>("/passed").map(|x| (x.source(), &*x.requester.as_ref().unwrap().worker_type));
+    let mut passed = recording
+        .exactly::<2>("/passed")
+        .map(|x| (x.source(), &*x.requester.as_ref().unwrap().worker_type));
     passed.sort();
-    assert_eq!(passed, [(Source::Network, "service_worker"), (Source::ServiceWorker, "")]);
+    assert_eq!(
+        passed,
+        [(Source::Network, "service_worker"), (Source::ServiceWorker, "")]
+    );
 }
 
 #[tokio::test]

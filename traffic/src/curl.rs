@@ -17,7 +17,11 @@ pub fn command(exchange: &Exchange, request_body: &[u8]) -> String {
         notes.push("The body is left out: curl sends none with HEAD.".into());
     }
     let is_socket_url = exchange.url().starts_with("ws://") || exchange.url().starts_with("wss://");
-    let url = if is_socket_url { exchange.url().replacen("ws", "http", 1) } else { exchange.url().to_owned() };
+    let url = if is_socket_url {
+        exchange.url().replacen("ws", "http", 1)
+    } else {
+        exchange.url().to_owned()
+    };
     // Over HTTP/2 a handshake is a CONNECT, which curl cannot send. The same socket opens with a GET.
     let opens_socket = opens_socket(exchange, is_socket_url);
     let method = if opens_socket { "GET" } else { method };
@@ -45,24 +49,37 @@ pub fn command(exchange: &Exchange, request_body: &[u8]) -> String {
             }
         }
     }
-    let comments: String = notes.iter().map(|note| format!("# {}\n", note.replace(is_hidden, " "))).collect();
+    let comments: String = notes
+        .iter()
+        .map(|note| format!("# {}\n", note.replace(is_hidden, " ")))
+        .collect();
     format!("{comments}{pipe}{}", lines.join(" \\\n  "))
 }
 
 fn opens_socket(exchange: &Exchange, is_socket_url: bool) -> bool {
     // Proxies write a handshake with an http: URL.
-    let names_websocket =
-        |name| exchange.header(Side::Request, name).is_some_and(|value| value.eq_ignore_ascii_case("websocket"));
+    let names_websocket = |name| {
+        exchange
+            .header(Side::Request, name)
+            .is_some_and(|value| value.eq_ignore_ascii_case("websocket"))
+    };
     let is_handshake = is_socket_url || names_websocket("upgrade") || names_websocket(":protocol");
     is_handshake && matches!(exchange.method(), "GET" | "CONNECT")
 }
 
 /// What RFC 6455 §4.1 requires beyond the recorded headers. Provisional ones and those of HTTP/2 lack some of it.
 fn handshake_options(exchange: &Exchange) -> Vec<String> {
-    let mut options = vec!["--http1.1".into(), "--no-buffer".into(), "--header 'Connection: Upgrade'".into()];
+    let mut options = vec![
+        "--http1.1".into(),
+        "--no-buffer".into(),
+        "--header 'Connection: Upgrade'".into(),
+    ];
     // Any 16 bytes in base64 will do as a key.
-    let required =
-        [("Upgrade", "websocket"), ("Sec-WebSocket-Version", "13"), ("Sec-WebSocket-Key", "d2lyZW1pcnJvciBjdXJsIQ==")];
+    let required = [
+        ("Upgrade", "websocket"),
+        ("Sec-WebSocket-Version", "13"),
+        ("Sec-WebSocket-Key", "d2lyZW1pcnJvciBjdXJsIQ=="),
+    ];
     for (name, value) in required {
         if exchange.header(Side::Request, name).is_none() {
             options.push(format!("--header '{name}: {value}'"));
@@ -81,28 +98,49 @@ fn shortfall(body: &Body) -> Option<String> {
 }
 
 fn header_options(exchange: &Exchange, url: &str, notes: &mut Vec<String>) -> Vec<String> {
-    let from_wire = exchange.headers(Side::Request).is_some_and(|headers| headers.state() == headers::State::Wire);
+    let from_wire = exchange
+        .headers(Side::Request)
+        .is_some_and(|headers| headers.state() == headers::State::Wire);
     let url = Url::parse(url).ok();
     let host = url.as_ref().map(|url| &url[Position::BeforeHost..Position::AfterPort]);
     let mut options = Vec::new();
     for header @ Header { name, value } in exchange.header_entries(Side::Request) {
-        let implied = ["content-length", "connection", "accept-encoding"].into_iter().any(|name| header.is(name))
+        let implied = ["content-length", "connection", "accept-encoding"]
+            .into_iter()
+            .any(|name| header.is(name))
             || (header.is("host") && host.is_some_and(|host| host.eq_ignore_ascii_case(value)));
         if implied || name.starts_with(':') {
             continue;
         }
         // This covers a name that starts with @, which curl would take for a file.
         if http::HeaderName::try_from(name).is_err() || value.contains(['\0', '\r', '\n']) {
-            notes.push(format!("The header {} is left out: it is not valid in HTTP.", quoted(name)));
+            notes.push(format!(
+                "The header {} is left out: it is not valid in HTTP.",
+                quoted(name)
+            ));
             continue;
         }
         // To curl, a colon with nothing after it removes the header.
         let is_blank = value.trim_matches([' ', '\t', '\x0b', '\x0c']).is_empty();
-        let line = if is_blank { format!("{name};") } else { format!("{name}: {value}") };
-        let latin1 = line.chars().map(|c| u8::try_from(c).ok().filter(|_| from_wire)).collect::<Option<Vec<u8>>>();
-        options.push(format!("--header {}", word(latin1.as_deref().unwrap_or(line.as_bytes()))));
+        let line = if is_blank {
+            format!("{name};")
+        } else {
+            format!("{name}: {value}")
+        };
+        let latin1 = line
+            .chars()
+            .map(|c| u8::try_from(c).ok().filter(|_| from_wire))
+            .collect::<Option<Vec<u8>>>();
+        options.push(format!(
+            "--header {}",
+            word(latin1.as_deref().unwrap_or(line.as_bytes()))
+        ));
     }
-    options.extend(exchange.header(Side::Request, "accept-encoding").map(|_| "--compressed".into()));
+    options.extend(
+        exchange
+            .header(Side::Request, "accept-encoding")
+            .map(|_| "--compressed".into()),
+    );
     options
 }
 
@@ -139,7 +177,11 @@ fn printf(bytes: &[u8]) -> String {
             // It would be taken for an option.
             b'-' if format.is_empty() => format.push_str(r"\055"),
             b' '..=b'~' if byte != b'\'' => format.push(byte.into()),
-            _ => format.extend(['\\'].into_iter().chain([6, 3, 0].map(|shift| char::from(b'0' + (byte >> shift & 7))))),
+            _ => format.extend(
+                ['\\']
+                    .into_iter()
+                    .chain([6, 3, 0].map(|shift| char::from(b'0' + (byte >> shift & 7)))),
+            ),
         }
     }
     format!("printf '{format}'")
@@ -156,20 +198,43 @@ mod tests {
 
     fn exchange(method: &str, url: &str, headers: &[(&str, &str)], body: Option<Body>) -> Exchange {
         let entries = headers.iter().map(|&(name, value)| Header::new(name, value)).collect();
-        let headers = Some(Headers { entries, state: headers::State::Wire.into(), ..Default::default() });
-        let request = Some(Request { method: method.into(), url: url.into(), headers, body });
-        Exchange { request, ..Default::default() }
+        let headers = Some(Headers {
+            entries,
+            state: headers::State::Wire.into(),
+            ..Default::default()
+        });
+        let request = Some(Request {
+            method: method.into(),
+            url: url.into(),
+            headers,
+            body,
+        });
+        Exchange {
+            request,
+            ..Default::default()
+        }
     }
 
     /// The arguments after `--url` that curl gets, one Latin-1 character a byte, and its input.
     fn run(command: &str) -> (Vec<String>, Vec<u8>) {
         assert!(!command.contains(|c| c != '\n' && is_hidden(c)), "{command:?}");
         let script = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&script, format!("curl() {{ printf '%s\\n' \"$@\" >&2; cat; }}\n{command}")).unwrap();
-        let output = Command::new("sh").arg(script.path()).stdin(Stdio::null()).output().unwrap();
+        std::fs::write(
+            &script,
+            format!("curl() {{ printf '%s\\n' \"$@\" >&2; cat; }}\n{command}"),
+        )
+        .unwrap();
+        let output = Command::new("sh")
+            .arg(script.path())
+            .stdin(Stdio::null())
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{command}");
         let arguments: String = output.stderr.into_iter().map(char::from).collect();
-        (arguments.split_terminator('\n').skip(3).map(str::to_owned).collect(), output.stdout)
+        (
+            arguments.split_terminator('\n').skip(3).map(str::to_owned).collect(),
+            output.stdout,
+        )
     }
 
     #[test]
@@ -182,8 +247,20 @@ mod tests {
             ("Accept-Encoding", "br"),
             ("Empty", ""),
         ];
-        let (arguments, _) = run(&command(&exchange("HEAD", "wss://a.test:8/[1]{2}", &headers, None), b""));
-        assert_eq!(arguments, ["https://a.test:8/[1]{2}", "--head", "--header", "Empty;", "--compressed"]);
+        let (arguments, _) = run(&command(
+            &exchange("HEAD", "wss://a.test:8/[1]{2}", &headers, None),
+            b"",
+        ));
+        assert_eq!(
+            arguments,
+            [
+                "https://a.test:8/[1]{2}",
+                "--head",
+                "--header",
+                "Empty;",
+                "--compressed"
+            ]
+        );
         let (arguments, _) = run(&command(&exchange("PUT", "-o x\n", &[("Host", "b.test")], None), b""));
         assert_eq!(arguments, ["-o%20x%0A", "--request", "PUT", "--header", "Host: b.test"]);
     }
@@ -191,9 +268,15 @@ mod tests {
     #[test]
     fn what_cannot_be_repeated_is_noted() {
         let headers = [("@file", "x"), ("Split", "a\r\nb: c")];
-        let text = command(&exchange("POST", "http://a.test/", &headers, Some(Body::cut(2, "cut\nexit 1"))), b"@x");
+        let text = command(
+            &exchange("POST", "http://a.test/", &headers, Some(Body::cut(2, "cut\nexit 1"))),
+            b"@x",
+        );
         assert!(text.starts_with("# The recorded body is partial: 'cut exit 1'\n# The header '@file' is left out"));
-        assert_eq!(run(&text).0, ["http://a.test/", "--header", "Content-Type:", "--data-raw", "@x"]);
+        assert_eq!(
+            run(&text).0,
+            ["http://a.test/", "--header", "Content-Type:", "--data-raw", "@x"]
+        );
     }
 
     #[tokio::test]
@@ -205,17 +288,24 @@ mod tests {
             ("Sec-WebSocket-Key", "AAAAAAAAAAAAAAAAAAAAAA=="),
         ];
         let http2 = [(":protocol", "websocket"), ("sec-websocket-version", "13")];
-        for (method, scheme, headers) in
-            [("GET", "ws", &wire[..]), ("GET", "http", &wire), ("GET", "ws", &[]), ("CONNECT", "ws", &http2)]
-        {
+        for (method, scheme, headers) in [
+            ("GET", "ws", &wire[..]),
+            ("GET", "http", &wire),
+            ("GET", "ws", &[]),
+            ("CONNECT", "ws", &http2),
+        ] {
             let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
             let url = format!("{scheme}://{}/chat", listener.local_addr().unwrap());
             let server = async {
-                let mut socket = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await.unwrap();
+                let mut socket = tokio_tungstenite::accept_async(listener.accept().await.unwrap().0)
+                    .await
+                    .unwrap();
                 futures::SinkExt::send(&mut socket, "welcome".into()).await.unwrap();
             };
             let mut shell = tokio::process::Command::new("sh");
-            shell.args(["-c", &command(&exchange(method, &url, headers, None), b"")]).env("no_proxy", "*");
+            shell
+                .args(["-c", &command(&exchange(method, &url, headers, None), b"")])
+                .env("no_proxy", "*");
             let (output, ()) = tokio::join!(shell.output(), server);
             assert!(output.unwrap().stdout.ends_with(b"welcome"), "{method} {headers:?}");
         }
@@ -224,7 +314,10 @@ mod tests {
     #[test]
     fn a_long_body_is_piped() {
         let body = vec![b'-'; 200 << 10];
-        assert_eq!(run(&command(&exchange("POST", "http://a.test/", &[], None), &body)).1, body);
+        assert_eq!(
+            run(&command(&exchange("POST", "http://a.test/", &[], None), &body)).1,
+            body
+        );
     }
 
     proptest! {

@@ -5,7 +5,9 @@ use proto::model::Header;
 /// Whether `name` is one of `names`, in any letter case. A trailing `*` there stands for any ending.
 pub fn is_among(name: &str, names: &[&str]) -> bool {
     names.iter().any(|listed| match listed.strip_suffix('*') {
-        Some(start) => name.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)),
+        Some(start) => name
+            .get(..start.len())
+            .is_some_and(|own| own.eq_ignore_ascii_case(start)),
         None => name.eq_ignore_ascii_case(listed),
     })
 }
@@ -17,7 +19,13 @@ pub fn redirect_target(status: u32, headers: &[Header]) -> Option<&str> {
 /// What a recorded response's headers say of its transfer does not hold for its decoded body.
 pub fn without_framing(headers: &[Header]) -> Vec<Header> {
     let is_framing = |header: &Header| {
-        ["content-encoding", "content-length", "transfer-encoding"].iter().any(|name| header.is(name))
+        ["content-encoding", "content-length", "transfer-encoding"]
+            .iter()
+            .any(|name| header.is(name))
     };
-    headers.iter().filter(|header| !header.name.starts_with(':') && !is_framing(header)).cloned().collect()
+    headers
+        .iter()
+        .filter(|header| !header.name.starts_with(':') && !is_framing(header))
+        .cloned()
+        .collect()
 }

@@ -55,9 +55,14 @@ impl Patterns {
     /// The index of the first pattern that matches.
     pub fn first_match(&self, url: &str) -> Option<usize> {
         let fits = |&at: &usize| fits(&self.texts[at], url).is_some();
-        let Some((finder, needing)) = &self.clues else { return (0..self.texts.len()).find(fits) };
+        let Some((finder, needing)) = &self.clues else {
+            return (0..self.texts.len()).find(fits);
+        };
         let found: BTreeSet<_> = finder.find_overlapping_iter(url).map(|found| found.pattern()).collect();
-        found.into_iter().filter_map(|clue| needing[clue].iter().copied().find(fits)).min()
+        found
+            .into_iter()
+            .filter_map(|clue| needing[clue].iter().copied().find(fits))
+            .min()
     }
 
     /// The indexes of the first patterns that match, up to `most` of them.
@@ -67,7 +72,9 @@ impl Patterns {
             return (0..self.texts.len()).filter(fits).take(most).collect();
         };
         let found: BTreeSet<_> = finder.find_overlapping_iter(url).map(|found| found.pattern()).collect();
-        let of_each_clue = found.into_iter().flat_map(|clue| needing[clue].iter().copied().filter(fits).take(most));
+        let of_each_clue = found
+            .into_iter()
+            .flat_map(|clue| needing[clue].iter().copied().filter(fits).take(most));
         of_each_clue.collect::<BTreeSet<_>>().into_iter().take(most).collect()
     }
 }
@@ -77,7 +84,10 @@ fn index(texts: &[Box<str>]) -> Option<(AhoCorasick, Vec<Vec<usize>>)> {
     let mut needing = BTreeMap::<&[u8], Vec<usize>>::new();
     for (at, text) in texts.iter().enumerate() {
         let longest = text.split('*').max_by_key(|part| part.len())?.as_bytes();
-        needing.entry(&longest[longest.len().saturating_sub(LONGEST_CLUE)..]).or_default().push(at);
+        needing
+            .entry(&longest[longest.len().saturating_sub(LONGEST_CLUE)..])
+            .or_default()
+            .push(at);
     }
     Some((AhoCorasick::new(needing.keys()).ok()?, needing.into_values().collect()))
 }
@@ -86,9 +96,15 @@ fn index(texts: &[Box<str>]) -> Option<(AhoCorasick, Vec<Vec<usize>>)> {
 fn fits(pattern: &str, url: &str) -> Option<()> {
     let mut parts = pattern.split('*');
     let rest = url.strip_prefix(parts.next()?)?;
-    let Some(last) = parts.next_back() else { return rest.is_empty().then_some(()) };
+    let Some(last) = parts.next_back() else {
+        return rest.is_empty().then_some(());
+    };
     let middle = rest.strip_suffix(last)?.as_bytes();
-    parts.try_fold(middle, |rest, part| Some(&rest[memmem::find(rest, part.as_bytes())? + part.len()..])).map(drop)
+    parts
+        .try_fold(middle, |rest, part| {
+            Some(&rest[memmem::find(rest, part.as_bytes())? + part.len()..])
+        })
+        .map(drop)
 }
 
 #[cfg(test)]
@@ -126,7 +142,14 @@ mod tests {
 
     #[test]
     fn the_stated_limit_is_within_reach() {
-        let texts: Vec<_> = (0..MOST_PATTERNS).map(|n| format!("*://*.site{n}.test/*/{n}/*")).collect();
-        assert_eq!(Patterns::new(&texts).unwrap().first_match("https://a.site9999.test/x/9999/y"), Some(9999));
+        let texts: Vec<_> = (0..MOST_PATTERNS)
+            .map(|n| format!("*://*.site{n}.test/*/{n}/*"))
+            .collect();
+        assert_eq!(
+            Patterns::new(&texts)
+                .unwrap()
+                .first_match("https://a.site9999.test/x/9999/y"),
+            Some(9999)
+        );
     }
 }

@@ -28,7 +28,11 @@ pub fn parse(text: &str, default_scheme: &str) -> Result<Url, Error> {
         let port: u16 = digits.parse().map_err(|_| Error::NotAPort)?;
         return parse_url(&format!("{default_scheme}://127.0.0.1:{port}"));
     }
-    if text.contains("://") { parse_url(text) } else { parse_url(&format!("{default_scheme}://{text}")) }
+    if text.contains("://") {
+        parse_url(text)
+    } else {
+        parse_url(&format!("{default_scheme}://{text}"))
+    }
 }
 
 /// Reads `SCHEME://HOST` and what follows it.
@@ -73,7 +77,10 @@ mod tests {
             (":9222\r\n", "http://127.0.0.1:9222/"),
             ("\u{feff}LocalHost:9222\u{a0}", "http://localhost:9222/"),
             (" [::1]:9222", "http://[::1]:9222/"),
-            ("\tWS://127.0.0.1:9222/devtools/browser/A ", "ws://127.0.0.1:9222/devtools/browser/A"),
+            (
+                "\tWS://127.0.0.1:9222/devtools/browser/A ",
+                "ws://127.0.0.1:9222/devtools/browser/A",
+            ),
             ("socks5://me:1234@1host.test", "socks5://me:1234@1host.test"),
         ] {
             assert_eq!(parse(typed, "http").unwrap().as_str(), meant);

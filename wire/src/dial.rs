@@ -27,13 +27,21 @@ const STAGGER: Duration = Duration::from_millis(250);
 static LOOPBACK_ONLY: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("WIREMIRROR_RELAY_LOOPBACK_ONLY").is_some_and(|value| !value.is_empty()));
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the provider that tonic is built with")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is the provider that tonic is built with"
+)]
 static TLS: LazyLock<Result<TlsConnector, tokio_rustls::rustls::Error>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     let config = ClientConfig::builder_with_provider(ring::default_provider().into());
-    Ok(Arc::new(config.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
-        .into())
+    Ok(Arc::new(
+        config
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth(),
+    )
+    .into())
 });
 
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +73,9 @@ pub async fn proxy(upstream: &Upstream, target: &Address) -> io::Result<Stream> 
 
 /// Whether the proxy answers a CONNECT with `status`. Such an answer cannot be an origin's.
 pub async fn refuses_with(status: http::StatusCode, upstream: &Upstream, target: &Address) -> bool {
-    let Err(error) = tunnel(Some(upstream), target).await else { return false };
+    let Err(error) = tunnel(Some(upstream), target).await else {
+        return false;
+    };
     error.downcast::<Refusal>().is_ok_and(|refusal| refusal.0 == status)
 }
 
@@ -95,8 +105,11 @@ async fn connect(upstream: &Upstream, target: &Address) -> io::Result<Stream> {
     }
     let request = request.body(Body::empty()).map_err(io::Error::other)?;
     let socket = TokioIo::new(reach(upstream).await?);
-    let (mut sender, connection) =
-        http1::Builder::new().title_case_headers(true).handshake(socket).await.map_err(io::Error::other)?;
+    let (mut sender, connection) = http1::Builder::new()
+        .title_case_headers(true)
+        .handshake(socket)
+        .await
+        .map_err(io::Error::other)?;
     let upgrade = async {
         let response = sender.send_request(request).await.map_err(io::Error::other)?;
         if !response.status().is_success() {
@@ -111,9 +124,14 @@ async fn connect(upstream: &Upstream, target: &Address) -> io::Result<Stream> {
 async fn tcp(address: &Address) -> io::Result<TcpStream> {
     check_confinement(address)?;
     let candidates: Vec<SocketAddr> = if is_localhost(&address.host) {
-        vec![(Ipv4Addr::LOCALHOST, address.port).into(), (Ipv6Addr::LOCALHOST, address.port).into()]
+        vec![
+            (Ipv4Addr::LOCALHOST, address.port).into(),
+            (Ipv6Addr::LOCALHOST, address.port).into(),
+        ]
     } else {
-        tokio::net::lookup_host((address.bare_host(), address.port)).await?.collect()
+        tokio::net::lookup_host((address.bare_host(), address.port))
+            .await?
+            .collect()
     };
     if candidates.is_empty() {
         return Err(io::Error::other("the name has no address"));
@@ -139,5 +157,9 @@ fn is_localhost(host: &str) -> bool {
 fn check_confinement(address: &Address) -> io::Result<()> {
     let is_loopback =
         is_localhost(&address.host) || address.bare_host().parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-    if *LOOPBACK_ONLY && !is_loopback { Err(io::Error::other("the relay is confined to loopback")) } else { Ok(()) }
+    if *LOOPBACK_ONLY && !is_loopback {
+        Err(io::Error::other("the relay is confined to loopback"))
+    } else {
+        Ok(())
+    }
 }

@@ -35,10 +35,17 @@ impl Forwarder {
         request.headers_mut().remove("proxy-connection");
         request.headers_mut().remove(PROXY_AUTHORIZATION);
         match http_proxy {
-            Some(proxy) => {
-                request.headers_mut().extend(proxy.authorization().map(|login| (PROXY_AUTHORIZATION, login)))
+            Some(proxy) => request
+                .headers_mut()
+                .extend(proxy.authorization().map(|login| (PROXY_AUTHORIZATION, login))),
+            None => {
+                *request.uri_mut() = request
+                    .uri()
+                    .path_and_query()
+                    .cloned()
+                    .map(Uri::from)
+                    .unwrap_or_default()
             }
-            None => *request.uri_mut() = request.uri().path_and_query().cloned().map(Uri::from).unwrap_or_default(),
         }
 
         let kept = self.0.locked().take();
@@ -51,11 +58,19 @@ impl Forwarder {
                     None => dial::tunnel(upstream, &target).await?,
                 };
                 let mut builder = Builder::new();
-                builder.preserve_header_case(true).title_case_headers(true).max_headers(MOST_HEADERS);
+                builder
+                    .preserve_header_case(true)
+                    .title_case_headers(true)
+                    .max_headers(MOST_HEADERS);
                 // As lenient as a browser.
-                builder.allow_spaces_after_header_name_in_responses(true).ignore_invalid_headers_in_responses(true);
+                builder
+                    .allow_spaces_after_header_name_in_responses(true)
+                    .ignore_invalid_headers_in_responses(true);
                 builder.allow_obsolete_multiline_headers_in_responses(true);
-                let (sender, connection) = builder.handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+                let (sender, connection) = builder
+                    .handshake(TokioIo::new(stream))
+                    .await
+                    .map_err(io::Error::other)?;
                 shared.spawn(connection);
                 sender
             }

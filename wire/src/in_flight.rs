@@ -29,13 +29,21 @@ struct Flight {
 impl InFlight {
     /// Notes the start of a request or a redirect hop. `socket_of` names the holder of a WebSocket.
     pub fn started(&self, request_id: String, url: &str, socket_of: Option<String>) {
-        let Some(target) = tunnelled(url) else { return self.ended(&request_id) };
-        let flight = Flight { target, socket_of, turn: self.turn.load(Relaxed) };
-        self.flights.send_if_modified(|flights| flights.insert(request_id, flight).is_some());
+        let Some(target) = tunnelled(url) else {
+            return self.ended(&request_id);
+        };
+        let flight = Flight {
+            target,
+            socket_of,
+            turn: self.turn.load(Relaxed),
+        };
+        self.flights
+            .send_if_modified(|flights| flights.insert(request_id, flight).is_some());
     }
 
     pub fn ended(&self, request_id: &str) {
-        self.flights.send_if_modified(|flights| flights.remove(request_id).is_some());
+        self.flights
+            .send_if_modified(|flights| flights.remove(request_id).is_some());
     }
 
     pub(super) fn moved_to(&self, turn: usize) {
@@ -66,12 +74,20 @@ impl InFlight {
                 && flight.turn <= turn
                 && is_websocket().is_none_or(|is_socket| is_socket == flight.socket_of.is_some())
         };
-        drop(self.flights.subscribe().wait_for(|flights| !flights.values().any(may_be_carried)).await);
+        drop(
+            self.flights
+                .subscribe()
+                .wait_for(|flights| !flights.values().any(may_be_carried))
+                .await,
+        );
     }
 }
 
 fn tunnelled(url: &str) -> Option<Address> {
     let is_tunnelled = ["https:", "ws:", "wss:"].iter().any(|scheme| url.starts_with(scheme));
     let url = is_tunnelled.then(|| Url::parse(url))?.ok()?;
-    Some(Address { host: url.host_str()?.to_owned(), port: url.port_or_known_default()? })
+    Some(Address {
+        host: url.host_str()?.to_owned(),
+        port: url.port_or_known_default()?,
+    })
 }

@@ -63,15 +63,33 @@ struct Shared {
 impl Relay {
     pub fn start(route: Route) -> io::Result<Self> {
         if !cfg!(target_os = "linux") {
-            return Err(io::Error::other("only on Linux can it tell its browser from other programs"));
+            return Err(io::Error::other(
+                "only on Linux can it tell its browser from other programs",
+            ));
         }
         let ports = Ports::reserve()?;
-        let servers =
-            ports.addresses()?.iter().map(|address| format!("http://{address}")).collect::<Vec<_>>().join(",");
+        let servers = ports
+            .addresses()?
+            .iter()
+            .map(|address| format!("http://{address}"))
+            .collect::<Vec<_>>()
+            .join(",");
         let (tunnels, in_flight, peers, closed) = Default::default();
-        let shared = Arc::new(Shared { route: watch::Sender::new(route.into()), tunnels, in_flight, peers, closed });
+        let shared = Arc::new(Shared {
+            route: watch::Sender::new(route.into()),
+            tunnels,
+            in_flight,
+            peers,
+            closed,
+        });
         let listening = Listening::start(&ports, 0, &shared)?.into();
-        Ok(Self { ports, servers, listening, _closer: shared.closed.clone().drop_guard(), shared })
+        Ok(Self {
+            ports,
+            servers,
+            listening,
+            _closer: shared.closed.clone().drop_guard(),
+            shared,
+        })
     }
 
     pub fn browser_flags(&self) -> Vec<String> {
@@ -133,14 +151,21 @@ impl Relay {
 
 impl fmt::Debug for Relay {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_struct("Relay").field("servers", &self.servers).finish_non_exhaustive()
+        formatter
+            .debug_struct("Relay")
+            .field("servers", &self.servers)
+            .finish_non_exhaustive()
     }
 }
 
 impl Listening {
     fn start(ports: &Ports, turn: usize, shared: &Arc<Shared>) -> io::Result<Self> {
         let stop = shared.closed.child_token();
-        Ok(Self { turn, task: tokio::spawn(accept(ports.listen(turn)?, turn, shared.clone(), stop.clone())), stop })
+        Ok(Self {
+            turn,
+            task: tokio::spawn(accept(ports.listen(turn)?, turn, shared.clone(), stop.clone())),
+            stop,
+        })
     }
 }
 
@@ -190,6 +215,13 @@ async fn serve(socket: TcpStream, turn: usize, shared: Arc<Shared>) -> io::Resul
         response.inspect_err(|error| tracing::debug!(%error, "the relay failed a request"))
     });
     let mut builder = http1::Builder::new();
-    builder.preserve_header_case(true).auto_date_header(false).max_headers(forward::MOST_HEADERS);
-    builder.serve_connection(TokioIo::new(socket), service).with_upgrades().await.map_err(io::Error::other)
+    builder
+        .preserve_header_case(true)
+        .auto_date_header(false)
+        .max_headers(forward::MOST_HEADERS);
+    builder
+        .serve_connection(TokioIo::new(socket), service)
+        .with_upgrades()
+        .await
+        .map_err(io::Error::other)
 }

@@ -22,26 +22,38 @@ impl Peers {
 
     pub fn is_admitted(&self, from: SocketAddr, to: SocketAddr) -> bool {
         let group = self.group.load(Relaxed);
-        let Some(inode) = inode(from, to).filter(|_| group != 0) else { return false };
+        let Some(inode) = inode(from, to).filter(|_| group != 0) else {
+            return false;
+        };
         let socket = format!("socket:[{inode}]");
         let all = fs::read_dir("/proc").into_iter().flatten().flatten();
         let all = all.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut candidates = std::iter::once(self.last_holder.load(Relaxed)).chain(all);
         let holder = candidates.find(|&process| group_of(process) == Some(group) && holds(process, &socket));
-        holder.inspect(|&process| self.last_holder.store(process, Relaxed)).is_some()
+        holder
+            .inspect(|&process| self.last_holder.store(process, Relaxed))
+            .is_some()
     }
 }
 
 fn inode(from: SocketAddr, to: SocketAddr) -> Option<u64> {
     let listed = |address: SocketAddr| match address.ip() {
-        IpAddr::V4(ip) => Some(format!("{:08X}:{:04X}", u32::from_ne_bytes(ip.octets()), address.port())),
+        IpAddr::V4(ip) => Some(format!(
+            "{:08X}:{:04X}",
+            u32::from_ne_bytes(ip.octets()),
+            address.port()
+        )),
         IpAddr::V6(_) => None,
     };
     let ends = format!(" {} {} ", listed(from)?, listed(to)?);
     let find = || {
-        let lines = BufReader::new(File::open("/proc/net/tcp").ok()?).lines().map_while(Result::ok);
+        let lines = BufReader::new(File::open("/proc/net/tcp").ok()?)
+            .lines()
+            .map_while(Result::ok);
         let matching = lines.filter(|line| line.contains(&ends));
-        matching.filter_map(|line| line.split_whitespace().nth(9)?.parse().ok()).find(|&inode| inode != 0)
+        matching
+            .filter_map(|line| line.split_whitespace().nth(9)?.parse().ok())
+            .find(|&inode| inode != 0)
     };
     // The table is read in pieces, and a line can be missed while other sockets close.
     (0..3).find_map(|_| find())
@@ -53,6 +65,9 @@ fn group_of(process: u32) -> Option<u32> {
 }
 
 fn holds(process: u32, socket: &str) -> bool {
-    let mut descriptors = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+    let mut descriptors = fs::read_dir(format!("/proc/{process}/fd"))
+        .into_iter()
+        .flatten()
+        .flatten();
     descriptors.any(|descriptor| fs::read_link(descriptor.path()).is_ok_and(|link| link == Path::new(socket)))
 }

@@ -28,8 +28,13 @@ pub(super) struct Address {
 
 impl Address {
     pub fn of(uri: &Uri) -> std::io::Result<Self> {
-        let host = uri.host().ok_or_else(|| std::io::Error::other("the request names no host"))?;
-        Ok(Self { host: host.to_ascii_lowercase(), port: uri.port_u16().unwrap_or(80) })
+        let host = uri
+            .host()
+            .ok_or_else(|| std::io::Error::other("the request names no host"))?;
+        Ok(Self {
+            host: host.to_ascii_lowercase(),
+            port: uri.port_u16().unwrap_or(80),
+        })
     }
 
     pub fn bare_host(&self) -> &str {
@@ -85,7 +90,10 @@ impl Upstream {
             return Err(Error::BadUrl);
         }
         let host = url.host_str().ok_or(Error::BadUrl)?.to_ascii_lowercase();
-        let address = Address { host, port: url.port().unwrap_or(usual_port) };
+        let address = Address {
+            host,
+            port: url.port().unwrap_or(usual_port),
+        };
         if bypass.iter().any(|pattern| pattern.contains('/')) {
             return Err(Error::NotAHost);
         }
@@ -113,7 +121,11 @@ impl Upstream {
 }
 
 fn login(url: &Url, scheme: Scheme, username: &str, password: &str) -> Result<Option<(String, String)>, Error> {
-    let decode = |text| percent_decode_str(text).decode_utf8().map_err(|_| Error::BadLogin("is not UTF-8"));
+    let decode = |text| {
+        percent_decode_str(text)
+            .decode_utf8()
+            .map_err(|_| Error::BadLogin("is not UTF-8"))
+    };
     let in_url = (decode(url.username())?, decode(url.password().unwrap_or_default())?);
     let (username, password) = match ((&*in_url.0, &*in_url.1), (username, password)) {
         (("", ""), ("", "")) => return Ok(None),
@@ -121,7 +133,9 @@ fn login(url: &Url, scheme: Scheme, username: &str, password: &str) -> Result<Op
         _ => return Err(Error::BadLogin("is given both in the URL and beside it")),
     };
     if scheme == Scheme::Socks5 && [username, password].iter().any(|part| !(1..=255).contains(&part.len())) {
-        return Err(Error::BadLogin("needs a name and a password of 1 to 255 bytes for SOCKS5"));
+        return Err(Error::BadLogin(
+            "needs a name and a password of 1 to 255 bytes for SOCKS5",
+        ));
     }
     if scheme != Scheme::Socks5 && username.contains(':') {
         return Err(Error::BadLogin("cannot have a colon in its name"));
@@ -135,12 +149,20 @@ mod tests {
 
     #[test]
     fn a_typed_proxy_is_trimmed_and_a_number_is_no_host() {
-        let upstream =
-            Upstream::new("\u{a0}socks5://localhost:1080\u{a0}", "", "", vec![" a.test\r\n".into()]).unwrap();
+        let upstream = Upstream::new(
+            "\u{a0}socks5://localhost:1080\u{a0}",
+            "",
+            "",
+            vec![" a.test\r\n".into()],
+        )
+        .unwrap();
         assert_eq!(upstream.url, "socks5://localhost:1080");
         assert!(upstream.bypassed.matches("a.test"));
         for typed in ["3128", "http://3128", "http:3128", "socks5://1080 "] {
-            assert!(matches!(Upstream::new(typed, "", "", Vec::new()), Err(Error::BadUrl)), "{typed}");
+            assert!(
+                matches!(Upstream::new(typed, "", "", Vec::new()), Err(Error::BadUrl)),
+                "{typed}"
+            );
         }
     }
 }

@@ -29,7 +29,12 @@ struct Tunnel {
 }
 
 pub async fn open(request: Request<Incoming>, turn: usize, shared: &Arc<Shared>) -> io::Result<Response<Body>> {
-    let tunnel = Tunnel { target: Address::of(request.uri())?, turn, route: shared.route(), shared: shared.clone() };
+    let tunnel = Tunnel {
+        target: Address::of(request.uri())?,
+        turn,
+        route: shared.route(),
+        shared: shared.clone(),
+    };
     shared.tunnels.send_modify(|open| open.push(tunnel.route.clone()));
     let mut response = Response::new(Body::empty());
     let dialled = tokio::select! {
@@ -55,7 +60,9 @@ impl Tunnel {
             let mut browser = BufReader::new(TokioIo::new(upgraded));
             let opening = browser.fill_buf().await?;
             is_websocket.get_or_init(|| opens_websocket(opening));
-            copy_bidirectional_with_sizes(&mut browser, &mut onward, BUFFER, BUFFER).await.map(drop)
+            copy_bidirectional_with_sizes(&mut browser, &mut onward, BUFFER, BUFFER)
+                .await
+                .map(drop)
         };
         tokio::select! {
             copied = copy => copied,
@@ -65,9 +72,18 @@ impl Tunnel {
 
     /// Resolves when the route has changed and the tunnel can be carrying nothing.
     async fn retired(&self, is_websocket: impl Fn() -> Option<bool>) {
-        drop(self.shared.route.subscribe().wait_for(|route| !Arc::ptr_eq(route, &self.route)).await);
+        drop(
+            self.shared
+                .route
+                .subscribe()
+                .wait_for(|route| !Arc::ptr_eq(route, &self.route))
+                .await,
+        );
         tokio::time::sleep(REPORT_LAG).await;
-        self.shared.in_flight.none_to(&self.target, self.turn, is_websocket).await;
+        self.shared
+            .in_flight
+            .none_to(&self.target, self.turn, is_websocket)
+            .await;
     }
 }
 

@@ -15,7 +15,9 @@ impl Browser {
 
     pub async fn set_cookies(&self, cookies: &[state::Cookie]) -> Result<(), Error> {
         let cookies: Vec<Value> = cookies.iter().map(parameter).collect();
-        self.ask_jar("Storage.setCookies", json!({ "cookies": cookies })).await.map(drop)
+        self.ask_jar("Storage.setCookies", json!({ "cookies": cookies }))
+            .await
+            .map(drop)
     }
 
     pub async fn clear_cookies(&self) -> Result<(), Error> {
@@ -55,6 +57,9 @@ fn parameter(cookie: &state::Cookie) -> Value {
         "httpOnly": cookie.http_only(), "secure": cookie.secure(), "sameSite": cookie.same_site,
         "expires": cookie.expires.filter(|time| *time >= 0.), "partitionKey": cookie.partition_key.as_ref().map(partition),
     });
-    parameter.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    parameter
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
     parameter
 }

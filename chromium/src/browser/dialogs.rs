@@ -25,7 +25,10 @@ impl Dialogs {
         let is_ours =
             || !self.is_watched || self.conduct.accept_dialogs.is_some() || Arc::strong_count(&self.acting) > 1;
         if event.method == "Page.javascriptDialogOpening" && is_ours() {
-            let is_leaving = event.params.parse::<Dialog>().is_ok_and(|dialog| dialog.r#type == "beforeunload");
+            let is_leaving = event
+                .params
+                .parse::<Dialog>()
+                .is_ok_and(|dialog| dialog.r#type == "beforeunload");
             let answer = HandleJavaScriptDialogParams {
                 accept: is_leaving || self.conduct.accept_dialogs == Some(true),
                 prompt_text: Some(self.conduct.prompt_text.clone()),

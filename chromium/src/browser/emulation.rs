@@ -25,7 +25,9 @@ impl Emulation {
     /// These also cover the requests that no target makes, such as for a service worker's script.
     pub(super) fn flags(&self) -> Vec<String> {
         let user_agent = self.user_agent.iter().map(|agent| format!("--user-agent={agent}"));
-        user_agent.chain(self.locale.iter().map(|locale| format!("--accept-lang={locale}"))).collect()
+        user_agent
+            .chain(self.locale.iter().map(|locale| format!("--accept-lang={locale}")))
+            .collect()
     }
 
     pub(super) fn install(&self, cdp: &Cdp, targets: &Targets) {
@@ -35,19 +37,33 @@ impl Emulation {
 
     fn apply(&self, cdp: &Cdp, target: &Target) {
         let session = &target.session;
-        if let Some(Viewport { width, height, scale, mobile }) =
-            self.viewport.filter(|_| target.kind == TargetKind::Page)
+        if let Some(Viewport {
+            width,
+            height,
+            scale,
+            mobile,
+        }) = self.viewport.filter(|_| target.kind == TargetKind::Page)
         {
-            cdp.send(session, SetDeviceMetricsOverrideParams::new(width, height, scale, mobile));
+            cdp.send(
+                session,
+                SetDeviceMetricsOverrideParams::new(width, height, scale, mobile),
+            );
         }
         if self.user_agent.is_some() || self.locale.is_some() {
             // Workers have this command in the Network domain only. An empty agent leaves the browser's.
             let mut params = serde_json::json!({ "userAgent": self.user_agent.as_deref().unwrap_or_default() });
-            self.locale.iter().for_each(|locale| params["acceptLanguage"] = locale.as_str().into());
+            self.locale
+                .iter()
+                .for_each(|locale| params["acceptLanguage"] = locale.as_str().into());
             cdp.send_raw(session, "Network.setUserAgentOverride", params);
         }
         if let Some(locale) = &self.locale {
-            cdp.send(session, SetLocaleOverrideParams { locale: Some(locale.clone()) });
+            cdp.send(
+                session,
+                SetLocaleOverrideParams {
+                    locale: Some(locale.clone()),
+                },
+            );
         }
         if let Some(time_zone) = &self.time_zone {
             cdp.send(session, SetTimezoneOverrideParams::new(time_zone));

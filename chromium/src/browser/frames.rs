@@ -77,12 +77,31 @@ impl Browser {
             Some((reply.await.ok()?.ok()?.frame_tree, target))
         });
         let mut frames = Vec::new();
-        for (tree, target) in futures::future::join_all(trees.collect::<Vec<_>>()).await.into_iter().flatten() {
+        for (tree, target) in futures::future::join_all(trees.collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .flatten()
+        {
             let mut left = vec![tree];
-            while let Some(Tree { frame: TreeFrame { id, parent_id, url, url_fragment, name }, child_frames }) =
-                left.pop()
+            while let Some(Tree {
+                frame:
+                    TreeFrame {
+                        id,
+                        parent_id,
+                        url,
+                        url_fragment,
+                        name,
+                    },
+                child_frames,
+            }) = left.pop()
             {
-                frames.push(Frame { id, parent_id, url: url + &url_fragment, name, target: target.clone() });
+                frames.push(Frame {
+                    id,
+                    parent_id,
+                    url: url + &url_fragment,
+                    name,
+                    target: target.clone(),
+                });
                 left.extend(child_frames.into_iter().rev());
             }
         }
@@ -130,14 +149,22 @@ impl Browser {
             user_gesture: Some(true),
             ..EvaluateParams::new(expression)
         };
-        let mut result =
-            cdp.call::<ScriptResult<Value>, _>(&target.session, evaluate).await?.into_result().map_err(Error::Threw)?;
+        let mut result = cdp
+            .call::<ScriptResult<Value>, _>(&target.session, evaluate)
+            .await?
+            .into_result()
+            .map_err(Error::Threw)?;
         if let Some(object) = result.object_id.clone() {
             let release = || cdp.send(&target.session, ReleaseObjectParams::new(object.clone()));
             let object_id = Some(object.clone().into());
             if result.subtype.as_deref() == Some("node") {
-                let described =
-                    cdp.call::<Described, _>(&target.session, DescribeNodeParams { object_id, ..Default::default() });
+                let described = cdp.call::<Described, _>(
+                    &target.session,
+                    DescribeNodeParams {
+                        object_id,
+                        ..Default::default()
+                    },
+                );
                 release();
                 return Ok(Evaluated::Node(NodeHandle(described.await?.node.backend_node_id)));
             }
@@ -164,11 +191,31 @@ impl Browser {
         let (cdp, session) = (&self.0.cdp, &target.session);
         let gone = || Error::NoFrame(frame_id.to_owned());
         let owner: DomNode = cdp.call(session, GetFrameOwnerParams::new(frame_id.to_owned())).await?;
-        let describe = DescribeNodeParams { backend_node_id: Some(owner.backend_node_id), ..Default::default() };
-        let document = cdp.call::<Described, _>(session, describe).await?.node.content_document.ok_or_else(gone)?;
-        let resolve = ResolveNodeParams { backend_node_id: Some(document.backend_node_id), ..Default::default() };
-        let object_id = cdp.call::<Resolved, _>(session, resolve).await?.object.object_id.ok_or_else(gone)?;
-        let context = object_id.split('.').nth(1).and_then(|id| id.parse::<i64>().ok()).ok_or_else(gone)?;
+        let describe = DescribeNodeParams {
+            backend_node_id: Some(owner.backend_node_id),
+            ..Default::default()
+        };
+        let document = cdp
+            .call::<Described, _>(session, describe)
+            .await?
+            .node
+            .content_document
+            .ok_or_else(gone)?;
+        let resolve = ResolveNodeParams {
+            backend_node_id: Some(document.backend_node_id),
+            ..Default::default()
+        };
+        let object_id = cdp
+            .call::<Resolved, _>(session, resolve)
+            .await?
+            .object
+            .object_id
+            .ok_or_else(gone)?;
+        let context = object_id
+            .split('.')
+            .nth(1)
+            .and_then(|id| id.parse::<i64>().ok())
+            .ok_or_else(gone)?;
         cdp.send(session, ReleaseObjectParams::new(object_id));
         Ok(ExecutionContextId::new(context))
     }

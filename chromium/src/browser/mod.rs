@@ -164,7 +164,10 @@ impl Browser {
 
     /// Writes all that has been heard so far, and returns the last event.
     pub async fn commit(&self) -> Result<u64, Error> {
-        Ok(self.with_recorder(|recorder| recorder.keeper().writer.commit()).await??.last_sequence)
+        Ok(self
+            .with_recorder(|recorder| recorder.keeper().writer.commit())
+            .await??
+            .last_sequence)
     }
 
     /// Runs `job` on the session's thread, between two events.
@@ -174,7 +177,11 @@ impl Browser {
         J: FnOnce(&mut Recorder) -> T + Send + 'static,
     {
         let (done, result) = oneshot::channel();
-        drop(self.0.jobs.send(Box::new(move |recorder| drop(done.send(job(recorder))))));
+        drop(
+            self.0
+                .jobs
+                .send(Box::new(move |recorder| drop(done.send(job(recorder))))),
+        );
         let browser = self.clone();
         async move { result.await.map_err(|_| Error::NotRunning(browser.id())) }
     }
@@ -195,7 +202,14 @@ impl Browser {
 
     pub async fn ended(&self) -> End {
         let mut status = self.status();
-        let end = status.wait_for(|status| status.end.is_some()).await.ok().and_then(|status| status.end.clone());
-        end.unwrap_or_else(|| End { reason: "the recorder failed".into(), is_failure: true })
+        let end = status
+            .wait_for(|status| status.end.is_some())
+            .await
+            .ok()
+            .and_then(|status| status.end.clone());
+        end.unwrap_or_else(|| End {
+            reason: "the recorder failed".into(),
+            is_failure: true,
+        })
     }
 }

@@ -13,8 +13,12 @@ use crate::cdp::protocol::page::{GetFrameTreeParams, NavigateParams};
 use crate::cdp::protocol::target::{CloseTargetParams, CreateTargetParams, GetTargetInfoParams};
 use crate::cdp::{self, SessionId, Target};
 
-const LOAD_EVENTS: &[&str] =
-    &["Page.frameNavigated", "Page.navigatedWithinDocument", "Page.domContentEventFired", "Page.loadEventFired"];
+const LOAD_EVENTS: &[&str] = &[
+    "Page.frameNavigated",
+    "Page.navigatedWithinDocument",
+    "Page.domContentEventFired",
+    "Page.loadEventFired",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WaitUntil {
@@ -48,14 +52,21 @@ pub fn parse_url(text: &str) -> Result<Url, Error> {
         Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => "it must start with http:// or https://".into(),
         Err(error) => error.to_string(),
     };
-    Err(Error::BadUrl { url: text.to_owned(), cause })
+    Err(Error::BadUrl {
+        url: text.to_owned(),
+        cause,
+    })
 }
 
 /// A URL for a message: without its login and its query, which may hold credentials.
 pub(super) fn without_secrets(url: &str) -> String {
     match Url::parse(url) {
         Ok(url) if url.cannot_be_a_base() => format!("a {}: URL", url.scheme()),
-        Ok(url) => [&url[..Position::BeforeUsername], &url[Position::BeforeHost..Position::AfterPath]].concat(),
+        Ok(url) => [
+            &url[..Position::BeforeUsername],
+            &url[Position::BeforeHost..Position::AfterPath],
+        ]
+        .concat(),
         Err(_) => "a URL that cannot be read".into(),
     }
 }
@@ -63,13 +74,23 @@ pub(super) fn without_secrets(url: &str) -> String {
 impl Browser {
     /// The target that a tab shows now; an empty id is the oldest tab.
     pub(crate) fn page(&self, page_id: &str) -> Result<Arc<Target>, Error> {
-        let page = self.0.targets.pages().into_iter().find(|page| page_id.is_empty() || page.page_id() == page_id);
+        let page = self
+            .0
+            .targets
+            .pages()
+            .into_iter()
+            .find(|page| page_id.is_empty() || page.page_id() == page_id);
         page.ok_or_else(|| Error::NoPage(page_id.to_owned()))
     }
 
     /// The ids of the open tabs, oldest first.
     pub fn tab_ids(&self) -> Vec<String> {
-        self.0.targets.pages().iter().map(|page| page.page_id().to_owned()).collect()
+        self.0
+            .targets
+            .pages()
+            .iter()
+            .map(|page| page.page_id().to_owned())
+            .collect()
     }
 
     /// Opens a blank tab, and returns its id once capture is on in it.
@@ -85,9 +106,14 @@ impl Browser {
             target_id: String,
         }
         let (cdp, targets) = (&self.0.cdp, &self.0.targets);
-        let create = CreateTargetParams { for_tab: Some(true), ..CreateTargetParams::new("about:blank") };
+        let create = CreateTargetParams {
+            for_tab: Some(true),
+            ..CreateTargetParams::new("about:blank")
+        };
         let Created { target_id } = cdp.call(&SessionId::browser(), create).await?;
-        let page = self.unless_ended(targets.wait_for(|_| self.page(&target_id).ok())).await?;
+        let page = self
+            .unless_ended(targets.wait_for(|_| self.page(&target_id).ok()))
+            .await?;
         targets.set_up(&page).await;
         // A navigation to another process carries over only the settings that the renderer has confirmed.
         cdp.run(&page.session, GetFrameTreeParams {}).await?;
@@ -103,13 +129,23 @@ impl Browser {
             url: String,
             title: String,
         }
-        let ask = GetTargetInfoParams { target_id: Some(page.id.clone().into()) };
-        let info = self.0.cdp.call::<Info, _>(&SessionId::browser(), ask).await.unwrap_or_default();
+        let ask = GetTargetInfoParams {
+            target_id: Some(page.id.clone().into()),
+        };
+        let info = self
+            .0
+            .cdp
+            .call::<Info, _>(&SessionId::browser(), ask)
+            .await
+            .unwrap_or_default();
         info.target_info.map(|info| (info.url, info.title)).unwrap_or_default()
     }
 
     pub(crate) async fn close_page(&self, page: &Target) -> Result<(), Error> {
-        self.0.cdp.run(&SessionId::browser(), CloseTargetParams::new(page.id.clone())).await?;
+        self.0
+            .cdp
+            .run(&SessionId::browser(), CloseTargetParams::new(page.id.clone()))
+            .await?;
         self.unless_ended(self.page_closed(page.page_id())).await
     }
 
@@ -121,8 +157,17 @@ impl Browser {
             loader_id: Option<String>,
             error_text: Option<String>,
         }
-        let allowed = self.0.conduct.allow_schemes.iter().map(String::as_str).chain(["http", "https", "about"]);
-        if !allowed.into_iter().any(|scheme| scheme.eq_ignore_ascii_case(url.scheme())) {
+        let allowed = self
+            .0
+            .conduct
+            .allow_schemes
+            .iter()
+            .map(String::as_str)
+            .chain(["http", "https", "about"]);
+        if !allowed
+            .into_iter()
+            .any(|scheme| scheme.eq_ignore_ascii_case(url.scheme()))
+        {
             return Err(Error::Forbidden(format!(
                 "{}: URLs: name the scheme in its conduct's allow_schemes",
                 url.scheme()
@@ -132,8 +177,14 @@ impl Browser {
         let events = self.0.cdp.listen(LOAD_EVENTS);
         let navigation = self.0.cdp.call(&page.session, NavigateParams::new(url.as_str()));
         let Ok(navigation) = tokio::time::timeout(until.timeout(), navigation).await else {
-            let cause = format!("there was no answer within {}", humantime::format_duration(until.timeout()));
-            return Err(Error::Load { url: without_secrets(url.as_str()), cause });
+            let cause = format!(
+                "there was no answer within {}",
+                humantime::format_duration(until.timeout())
+            );
+            return Err(Error::Load {
+                url: without_secrets(url.as_str()),
+                cause,
+            });
         };
         let Navigation { loader_id, error_text } = navigation?;
         let has_new_document = match error_text.as_deref() {
@@ -143,16 +194,28 @@ impl Browser {
             }
             // A download, or a response with no content.
             Some("net::ERR_ABORTED") => false,
-            Some(cause) => return Err(Error::Load { url: without_secrets(url.as_str()), cause: cause.to_owned() }),
+            Some(cause) => {
+                return Err(Error::Load {
+                    url: without_secrets(url.as_str()),
+                    cause: cause.to_owned(),
+                });
+            }
         };
-        let arrival =
-            async { if has_new_document { self.arrival(page, events, loader_id, until).await } else { Ok(()) } };
+        let arrival = async {
+            if has_new_document {
+                self.arrival(page, events, loader_id, until).await
+            } else {
+                Ok(())
+            }
+        };
         self.settle(page, arrival, until, began).await
     }
 
     pub(crate) async fn step(&self, page: &Target, step: Step, until: WaitUntil) -> Result<(), Error> {
         let cdp = &self.0.cdp;
-        let history: Value = cdp.call_raw(&page.session, "Page.getNavigationHistory", json!({})).await?;
+        let history: Value = cdp
+            .call_raw(&page.session, "Page.getNavigationHistory", json!({}))
+            .await?;
         let by = |by: i64| {
             let at = usize::try_from(history["currentIndex"].as_i64().unwrap_or(0) + by).ok();
             let entry = at.and_then(|at| history["entries"].get(at)).ok_or(Error::NoHistory)?;
@@ -164,8 +227,10 @@ impl Browser {
             Step::Forward => by(1)?,
         };
         let events = cdp.listen(LOAD_EVENTS);
-        cdp.call_raw::<serde::de::IgnoredAny>(&page.session, method, params).await?;
-        self.settle(page, self.arrival(page, events, None, until), until, Instant::now()).await
+        cdp.call_raw::<serde::de::IgnoredAny>(&page.session, method, params)
+            .await?;
+        self.settle(page, self.arrival(page, events, None, until), until, Instant::now())
+            .await
     }
 
     /// Waits for a document's arrival and then, if that was asked for, until its tab is idle.
@@ -176,10 +241,17 @@ impl Browser {
         until: WaitUntil,
         began: Instant,
     ) -> Result<(), Error> {
-        let WaitUntil::Idle(timeout) = until else { return arrival.await };
+        let WaitUntil::Idle(timeout) = until else {
+            return arrival.await;
+        };
         match tokio::time::timeout(timeout.saturating_sub(began.elapsed()), arrival).await {
             Ok(arrived) => arrived?,
-            Err(_) => return Err(Error::NotIdle { timeout, cause: "it has not finished loading".into() }),
+            Err(_) => {
+                return Err(Error::NotIdle {
+                    timeout,
+                    cause: "it has not finished loading".into(),
+                });
+            }
         }
         self.idle_since(page.page_id(), began, timeout).await
     }
@@ -208,7 +280,10 @@ impl Browser {
                 } else if frame["id"] == *page.id || said["frameId"] == *page.id {
                     if let Some(url) = frame["unreachableUrl"].as_str() {
                         let url = url.split(['?', '#']).next().unwrap_or_default().to_owned();
-                        return Err(Error::Load { url, cause: "the browser shows its error page".into() });
+                        return Err(Error::Load {
+                            url,
+                            cause: "the browser shows its error page".into(),
+                        });
                     }
                     // Neither a document from the back/forward cache nor the same one loads again.
                     if said["type"] != "Navigation" {
@@ -231,7 +306,10 @@ impl Browser {
 
     /// Returns once the tab has closed.
     pub(crate) async fn page_closed(&self, page_id: &str) {
-        self.0.targets.wait_for(|targets| targets.all().iter().all(|target| target.id != page_id).then_some(())).await;
+        self.0
+            .targets
+            .wait_for(|targets| targets.all().iter().all(|target| target.id != page_id).then_some(()))
+            .await;
     }
 
     pub async fn unless_ended<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {

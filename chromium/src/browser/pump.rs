@@ -96,23 +96,38 @@ impl Pump {
             BrowserSource::Launch(options) => {
                 let mut flags = config.emulation.flags();
                 flags.extend(config.relay.iter().flat_map(|relay| relay.browser_flags()));
-                let options = launch::Options { flags, ..options.clone() };
+                let options = launch::Options {
+                    flags,
+                    ..options.clone()
+                };
                 let launched = launch::launch(&options, config.data_dir.clone())?;
                 if let Some((relay, group)) = config.relay.as_ref().zip(launched.process.process_id()) {
                     relay.admit(group);
                 }
-                (Some(launched.process), launched.transport, launched.netlog, options.headed)
+                (
+                    Some(launched.process),
+                    launched.transport,
+                    launched.netlog,
+                    options.headed,
+                )
             }
             BrowserSource::Attach { endpoint } => (None, Transport::attach(endpoint).await?, None, true),
         };
         let (cdp, mut reader) = Cdp::new(transport);
-        let product = match (tokio::time::timeout(START_PATIENCE, greet(&cdp, &mut reader)).await, &mut browser) {
+        let product = match (
+            tokio::time::timeout(START_PATIENCE, greet(&cdp, &mut reader)).await,
+            &mut browser,
+        ) {
             (Ok(Ok(product)), _) => product,
             (Ok(Err(_)), Some(browser)) => {
-                let status =
-                    browser.exit().await.map_or("it hung up".into(), |status| format!("it ended with {status}"));
+                let status = browser
+                    .exit()
+                    .await
+                    .map_or("it hung up".into(), |status| format!("it ended with {status}"));
                 return Err(Error::NoStart(
-                    browser.complaint().map_or(status.clone(), |words| format!("{status}: {words}")),
+                    browser
+                        .complaint()
+                        .map_or(status.clone(), |words| format!("{status}: {words}")),
                 ));
             }
             (Ok(Err(error)), None) => return Err(error.into()),
@@ -120,8 +135,11 @@ impl Pump {
         };
         if let Some(browser) = &browser {
             // An attached browser's downloads are its owner's business.
-            let behavior =
-                if headed { SetDownloadBehaviorBehavior::Default } else { SetDownloadBehaviorBehavior::AllowAndName };
+            let behavior = if headed {
+                SetDownloadBehaviorBehavior::Default
+            } else {
+                SetDownloadBehaviorBehavior::AllowAndName
+            };
             let download_path = Some(browser.scratch().join("downloads").to_string_lossy().into_owned());
             let downloads = SetDownloadBehaviorParams {
                 download_path,
@@ -134,10 +152,21 @@ impl Pump {
         writer.set_browser(product)?;
         let targets = Targets::new(cdp.clone());
         let taps = match &config.browser {
-            BrowserSource::Launch(options) => Taps { netlog: options.netlog, launched: true },
-            BrowserSource::Attach { .. } => Taps { netlog: Mode::Off, launched: false },
+            BrowserSource::Launch(options) => Taps {
+                netlog: options.netlog,
+                launched: true,
+            },
+            BrowserSource::Attach { .. } => Taps {
+                netlog: Mode::Off,
+                launched: false,
+            },
         };
-        let recorder = Recorder::new(cdp.clone(), targets.clone(), Keeper::new(writer, config.policy.clone()), taps);
+        let recorder = Recorder::new(
+            cdp.clone(),
+            targets.clone(),
+            Keeper::new(writer, config.policy.clone()),
+            taps,
+        );
         config.emulation.install(&cdp, &targets);
         let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
         let status = watch::Sender::default();
@@ -151,7 +180,11 @@ impl Pump {
             relay,
             netlog,
             headed,
-            dialogs: Dialogs { conduct: config.conduct.clone(), is_watched, acting: Arc::default() },
+            dialogs: Dialogs {
+                conduct: config.conduct.clone(),
+                is_watched,
+                acting: Arc::default(),
+            },
             status,
         })
     }
@@ -188,7 +221,11 @@ impl Pump {
             match self.recorder.commit(now) {
                 Ok(progress) => {
                     let grown_bytes = self.recorder.keeper().writer.grown_bytes();
-                    self.publish(Status { progress, grown_bytes, end: None });
+                    self.publish(Status {
+                        progress,
+                        grown_bytes,
+                        end: None,
+                    });
                 }
                 Err(error) => return Exit::Failed(format!("the store failed: {error}")),
             }
@@ -229,7 +266,9 @@ impl Pump {
         ended.iter().for_each(|target| self.recorder.target_ended(target, now));
         self.recorder.event(&event, now);
         if let Some(relay) = &self.relay {
-            ended.iter().for_each(|target| relay.in_flight().holder_ended(target.session.as_str()));
+            ended
+                .iter()
+                .for_each(|target| relay.in_flight().holder_ended(target.session.as_str()));
             super::relay::observe(relay.in_flight(), &event);
         }
         self.cdp.publish(&event);
@@ -237,7 +276,10 @@ impl Pump {
         if let Some(notice) = super::notices::notice_of(&event, &self.targets) {
             if notice.kind() == proto::model::notice::Kind::Console {
                 // The page would otherwise keep every object that it has logged.
-                self.cdp.send(&event.session, crate::cdp::runtime::ReleaseObjectGroupParams::new("console"));
+                self.cdp.send(
+                    &event.session,
+                    crate::cdp::runtime::ReleaseObjectGroupParams::new("console"),
+                );
             }
             self.recorder.keeper().notice(notice);
         }
@@ -251,7 +293,8 @@ impl Pump {
     }
 
     fn publish(&self, status: Status) {
-        self.status.send_if_modified(|published| std::mem::replace(published, status.clone()) != status);
+        self.status
+            .send_if_modified(|published| std::mem::replace(published, status.clone()) != status);
     }
 
     async fn finish(mut self, exit: Exit) {
@@ -297,12 +340,23 @@ impl Pump {
             "the browser went away first"
         });
         let store = writer.store().clone();
-        let end = match if is_failure { writer.fail(&reason) } else { writer.finish(&reason) } {
+        let end = match if is_failure {
+            writer.fail(&reason)
+        } else {
+            writer.finish(&reason)
+        } {
             Ok(_) => End { reason, is_failure },
-            Err(error) => End { reason: format!("the store failed: {error}"), is_failure: true },
+            Err(error) => End {
+                reason: format!("the store failed: {error}"),
+                is_failure: true,
+            },
         };
         tracing::info!(session = store.manifest().id, end.reason, "session ended");
-        self.status.send_replace(Status { progress: store.progress(), end: Some(end), ..Status::default() });
+        self.status.send_replace(Status {
+            progress: store.progress(),
+            end: Some(end),
+            ..Status::default()
+        });
     }
 }
 

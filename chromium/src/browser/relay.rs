@@ -42,7 +42,14 @@ pub(super) fn observe(in_flight: &InFlight, event: &Event) {
         "Network.requestWillBeSent" | "Network.loadingFinished" | "Network.loadingFailed" => false,
         _ => return,
     };
-    let Ok(Report { request_id, url, request }) = event.params.parse() else { return };
+    let Ok(Report {
+        request_id,
+        url,
+        request,
+    }) = event.params.parse()
+    else {
+        return;
+    };
     match url.or(request.map(|request| request.url)) {
         Some(url) => in_flight.started(request_id, &url, is_socket.then(|| event.session.as_str().to_owned())),
         None => in_flight.ended(&request_id),
@@ -68,7 +75,9 @@ async fn probe(cdp: &Cdp, targets: &Targets) -> bool {
         let options = json!({"disableCache": true, "includeCredentials": false});
         let params = json!({"frameId": page.id, "url": url, "options": options});
         let load = cdp.call_raw(&page.session, "Network.loadNetworkResource", params);
-        let Ok(Ok(Loaded { resource })) = tokio::time::timeout(PROBE_PATIENCE, load).await else { continue };
+        let Ok(Ok(Loaded { resource })) = tokio::time::timeout(PROBE_PATIENCE, load).await else {
+            continue;
+        };
         if let Some(handle) = resource.stream {
             cdp.send_raw(&page.session, "IO.close", json!({"handle": handle}));
         }

@@ -43,7 +43,13 @@ enum State {
 
 impl Barrier {
     pub fn new(taps: Taps, now: Instant) -> Self {
-        Self { taps, number: 0, started: now, state: State::Idle, misses: 0 }
+        Self {
+            taps,
+            number: 0,
+            started: now,
+            state: State::Idle,
+            misses: 0,
+        }
     }
 
     /// When `poll` should next be called, if a barrier is wanted at `wanted`.
@@ -71,7 +77,10 @@ impl Barrier {
         } else {
             cdp.send(&SessionId::browser(), browser::GetVersionParams {})
         };
-        self.state = State::Sent { call, marker_seen: self.taps.netlog == Mode::Off || self.netlog_is_silent() };
+        self.state = State::Sent {
+            call,
+            marker_seen: self.taps.netlog == Mode::Off || self.netlog_is_silent(),
+        };
         None
     }
 
@@ -79,7 +88,11 @@ impl Barrier {
         if let State::Sent { call, marker_seen } = self.state
             && call == to
         {
-            self.state = if marker_seen { State::Passed } else { State::Replied(now) };
+            self.state = if marker_seen {
+                State::Passed
+            } else {
+                State::Replied(now)
+            };
         }
     }
 
@@ -118,9 +131,19 @@ impl Barrier {
             domain: Some(MARKER_DOMAIN.into()),
             path: Some("/".into()),
             expires: (at == COOKIES).then(|| TimeSinceEpoch::new(1.0)),
-            ..CookieParam::new("marker", if at == 0 { self.number.to_string() } else { format!("filler{at}") })
+            ..CookieParam::new(
+                "marker",
+                if at == 0 {
+                    self.number.to_string()
+                } else {
+                    format!("filler{at}")
+                },
+            )
         };
-        cdp.send(&SessionId::browser(), storage::SetCookiesParams::new((0..=COOKIES).map(cookie).collect()))
+        cdp.send(
+            &SessionId::browser(),
+            storage::SetCookiesParams::new((0..=COOKIES).map(cookie).collect()),
+        )
     }
 }
 
@@ -136,12 +159,20 @@ mod tests {
         let (commands, messages) = pipe::pipe().unwrap();
         let (cdp, _reader) = Cdp::new(Transport::pipes(messages, commands, std::env::temp_dir()));
         let start = Instant::now();
-        let mut barrier = Barrier::new(Taps { netlog: Mode::Off, launched: true }, start);
+        let mut barrier = Barrier::new(
+            Taps {
+                netlog: Mode::Off,
+                launched: true,
+            },
+            start,
+        );
         assert_eq!(barrier.poll(&cdp, Some(start), start + SPACING), None);
 
         let later = barrier.deadline(Some(start)).unwrap();
         assert_eq!(barrier.poll(&cdp, Some(start), later), None);
-        let State::Sent { call, .. } = barrier.state else { panic!("nothing was sent") };
+        let State::Sent { call, .. } = barrier.state else {
+            panic!("nothing was sent")
+        };
         barrier.replied(call, later);
         assert_eq!(barrier.poll(&cdp, Some(start), later), Some(later));
     }

@@ -81,7 +81,9 @@ impl Decoder {
         news: &mut Vec<News>,
     ) -> Result<(), Error> {
         let params = &event.params;
-        let Some((domain, name)) = event.method.split_once('.') else { return Ok(()) };
+        let Some((domain, name)) = event.method.split_once('.') else {
+            return Ok(());
+        };
         let input = match (domain, name, target) {
             ("Network", "requestWillBeSent", Some(target)) => {
                 let mut request: RequestWillBeSent = params.parse()?;
@@ -102,7 +104,8 @@ impl Decoder {
                     if request.redirect_response.is_some() && !self.visits.saw_navigation(&target.id) {
                         news.push(News::StartedUnseen);
                     }
-                    self.visits.navigating(&target.id, &request.loader_id, request.wall_time);
+                    self.visits
+                        .navigating(&target.id, &request.loader_id, request.wall_time);
                     asker.requester.visit_id.clone_from(&request.loader_id);
                 }
                 Input::Request(request, asker)
@@ -115,13 +118,14 @@ impl Decoder {
                 let mut response: ResponseReceived = params.parse()?;
                 localise(&mut response.request_id, target);
                 if response.response.mime_type == "text/html" {
-                    self.visits.answered(&target.id, &response.request_id, &response.response.url);
+                    self.visits
+                        .answered(&target.id, &response.request_id, &response.response.url);
                 }
                 Input::Response(response, self.asker(target, ""))
             }
-            ("Network", "requestServedFromCache", _) => {
-                Input::ServedFromMemory { request_id: params.parse::<ExtraInfo>()?.request_id }
-            }
+            ("Network", "requestServedFromCache", _) => Input::ServedFromMemory {
+                request_id: params.parse::<ExtraInfo>()?.request_id,
+            },
             ("Network", "dataReceived", _) => Input::Data(params.parse()?),
             ("Network", "loadingFinished" | "loadingFailed", Some(target)) => {
                 let mut end: LoadingEnded = params.parse()?;
@@ -137,10 +141,16 @@ impl Decoder {
             }
             // Only the browser's own event names the file, and only a page's names the page.
             ("Page", "downloadWillBegin", Some(target)) => {
-                let download = Download { wall_time: now(), ..params.parse()? };
+                let download = Download {
+                    wall_time: now(),
+                    ..params.parse()?
+                };
                 let asker = self.asker(target, &download.frame_id);
                 Input::DownloadBegan(
-                    Download { url: super::headers::url_as_sent(download.url.clone()), ..download },
+                    Download {
+                        url: super::headers::url_as_sent(download.url.clone()),
+                        ..download
+                    },
                     asker,
                 )
             }
@@ -190,9 +200,15 @@ impl Decoder {
     }
 
     fn committed(&mut self, page: &Target, id: String, frame: &Frame, news: &mut Vec<News>) {
-        let visit =
-            Visit { id, page_id: page.page_id().to_owned(), url: frame.address().to_owned(), ..Visit::default() };
-        let Some(visit) = self.visits.committed(&page.id, visit, now()) else { return };
+        let visit = Visit {
+            id,
+            page_id: page.page_id().to_owned(),
+            url: frame.address().to_owned(),
+            ..Visit::default()
+        };
+        let Some(visit) = self.visits.committed(&page.id, visit, now()) else {
+            return;
+        };
         if page.is_new_page && is_network_url(&visit.url) && !self.visits.saw_navigation(&page.id) {
             news.push(News::StartedUnseen);
         }
@@ -215,11 +231,21 @@ impl Decoder {
         let requester = Requester {
             page_id: target.page_id().to_owned(),
             frame_id: frame_id.to_owned(),
-            worker_id: if worker_type.is_empty() { String::new() } else { target.id.clone() },
+            worker_id: if worker_type.is_empty() {
+                String::new()
+            } else {
+                target.id.clone()
+            },
             worker_type: worker_type.to_owned(),
-            visit_id: target.enclosing(TargetKind::Page).map_or("", |page| self.visits.current_id(&page.id)).to_owned(),
+            visit_id: target
+                .enclosing(TargetKind::Page)
+                .map_or("", |page| self.visits.current_id(&page.id))
+                .to_owned(),
         };
-        Asker { session: target.session.clone(), requester }
+        Asker {
+            session: target.session.clone(),
+            requester,
+        }
     }
 
     fn page_event(
@@ -234,7 +260,10 @@ impl Decoder {
         let visit = match name {
             "frameNavigated" => {
                 let frame = event.frame;
-                news.push(News::Navigated { frame_id: frame.id.clone(), loader_id: frame.loader_id.clone() });
+                news.push(News::Navigated {
+                    frame_id: frame.id.clone(),
+                    loader_id: frame.loader_id.clone(),
+                });
                 if target.kind == TargetKind::Iframe && frame.url.starts_with(PDF_VIEWER) {
                     self.viewers.insert(target.session.clone());
                 }
@@ -247,7 +276,9 @@ impl Decoder {
                 }
                 return;
             }
-            "domContentEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.content_loaded_ms),
+            "domContentEventFired" => self
+                .visits
+                .loaded(&target.id, time, |visit| &mut visit.content_loaded_ms),
             "loadEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.loaded_ms),
             _ => return news.extend((event.reason != "swap").then_some(News::FrameRemoved(event.frame_id))),
         };
@@ -263,7 +294,12 @@ impl Decoder {
         assembler: &Assembler,
         news: &mut Vec<News>,
     ) {
-        let SocketEvent { request_id, timestamp: ticks, response, .. } = event;
+        let SocketEvent {
+            request_id,
+            timestamp: ticks,
+            response,
+            ..
+        } = event;
         let asker = || self.asker(target, if target.has_documents() { &target.id } else { "" });
         let end = |error_text| {
             Input::Ended(LoadingEnded {
@@ -273,10 +309,16 @@ impl Decoder {
                 ..Default::default()
             })
         };
-        let extra = ExtraInfo { request_id: request_id.clone(), ..Default::default() };
+        let extra = ExtraInfo {
+            request_id: request_id.clone(),
+            ..Default::default()
+        };
         let is_open = self.sockets.contains_key(&request_id);
-        let exchange_id =
-            self.sockets.get(&request_id).map(|(id, _)| *id).or_else(|| assembler.exchange_id(&request_id));
+        let exchange_id = self
+            .sockets
+            .get(&request_id)
+            .map(|(id, _)| *id)
+            .or_else(|| assembler.exchange_id(&request_id));
         let message = |kind: Kind| Message {
             exchange_id: exchange_id.unwrap_or_default(),
             time: Some(timestamp(assembler.wall_time(ticks))),
@@ -286,7 +328,11 @@ impl Decoder {
         };
         let message = match name {
             "webSocketCreated" => {
-                let request = protocol::Request { url: event.url, method: "GET".into(), ..Default::default() };
+                let request = protocol::Request {
+                    url: event.url,
+                    method: "GET".into(),
+                    ..Default::default()
+                };
                 let (r#type, initiator) = ("WebSocket".into(), event.initiator);
                 let request = RequestWillBeSent {
                     request_id,
@@ -300,14 +346,27 @@ impl Decoder {
             }
             "webSocketWillSendHandshakeRequest" => {
                 return news.push(News::Input(Input::RequestExtra(
-                    ExtraInfo { headers: event.request.headers, ..extra },
+                    ExtraInfo {
+                        headers: event.request.headers,
+                        ..extra
+                    },
                     asker(),
                 )));
             }
             "webSocketHandshakeResponseReceived" => {
-                let protocol::SocketResponse { status, status_text, headers, headers_text, .. } = response;
-                let response =
-                    protocol::Response { status, status_text, headers: headers.clone(), ..Default::default() };
+                let protocol::SocketResponse {
+                    status,
+                    status_text,
+                    headers,
+                    headers_text,
+                    ..
+                } = response;
+                let response = protocol::Response {
+                    status,
+                    status_text,
+                    headers: headers.clone(),
+                    ..Default::default()
+                };
                 let response = ResponseReceived {
                     request_id: request_id.clone(),
                     timestamp: ticks,
@@ -315,18 +374,35 @@ impl Decoder {
                     has_extra_info: true,
                     ..Default::default()
                 };
-                let extra = ExtraInfo { headers, headers_text, status_code: status, ..extra };
+                let extra = ExtraInfo {
+                    headers,
+                    headers_text,
+                    status_code: status,
+                    ..extra
+                };
                 news.extend(
-                    [Input::ResponseExtra(extra), Input::Response(response, asker()), end(String::new())]
-                        .map(News::Input),
+                    [
+                        Input::ResponseExtra(extra),
+                        Input::Response(response, asker()),
+                        end(String::new()),
+                    ]
+                    .map(News::Input),
                 );
-                return self.sockets.extend(exchange_id.map(|id| (request_id, (id, target.session.clone()))));
+                return self
+                    .sockets
+                    .extend(exchange_id.map(|id| (request_id, (id, target.session.clone()))));
             }
             "webSocketFrameError" if !is_open => {
                 // Of a refused handshake, neither tap shows more than this sentence.
-                let status = event.error_message.split_once("response code: ").and_then(|(_, code)| code.parse().ok());
+                let status = event
+                    .error_message
+                    .split_once("response code: ")
+                    .and_then(|(_, code)| code.parse().ok());
                 let refusal = status.map(|status| {
-                    let response = protocol::Response { status, ..Default::default() };
+                    let response = protocol::Response {
+                        status,
+                        ..Default::default()
+                    };
                     Input::Response(
                         ResponseReceived {
                             request_id: request_id.clone(),
@@ -342,7 +418,10 @@ impl Decoder {
             "webSocketClosed" if !is_open => {
                 return news.push(News::Input(end("closed before the handshake ended".into())));
             }
-            "webSocketFrameError" => Message { text: event.error_message, ..message(Kind::Error) },
+            "webSocketFrameError" => Message {
+                text: event.error_message,
+                ..message(Kind::Error)
+            },
             "webSocketClosed" => {
                 self.sockets.remove(&request_id);
                 message(Kind::Close)
@@ -353,9 +432,14 @@ impl Decoder {
                 event_id: event.event_id,
                 ..message(Kind::Event)
             },
-            _ if response.opcode == 1.0 => Message { text: response.payload_data, ..message(Kind::Text) },
+            _ if response.opcode == 1.0 => Message {
+                text: response.payload_data,
+                ..message(Kind::Text)
+            },
             _ => Message {
-                binary: base64_simd::STANDARD.decode_to_vec(response.payload_data).unwrap_or_default(),
+                binary: base64_simd::STANDARD
+                    .decode_to_vec(response.payload_data)
+                    .unwrap_or_default(),
                 ..message(Kind::Binary)
             },
         };
@@ -374,5 +458,8 @@ fn localise(request_id: &mut String, target: &Target) {
 }
 
 fn now() -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs_f64()
 }

@@ -35,15 +35,28 @@ impl ResponseHead {
 /// The name of an HTTP/2 pseudo-header starts with a colon of its own.
 pub fn parse_line(line: &str) -> Option<Header> {
     let colon = line.bytes().skip(1).position(|byte| byte == b':')? + 1;
-    Some(Header::new(&line[..colon], line[colon + 1..].trim_start_matches([' ', '\t'])))
+    Some(Header::new(
+        &line[..colon],
+        line[colon + 1..].trim_start_matches([' ', '\t']),
+    ))
 }
 
 pub fn wire(entries: Vec<Header>, wire_order: bool) -> Headers {
-    Headers { entries, state: State::Wire.into(), reason: String::new(), wire_order }
+    Headers {
+        entries,
+        state: State::Wire.into(),
+        reason: String::new(),
+        wire_order,
+    }
 }
 
 pub fn provisional(entries: Vec<Header>, reason: &str) -> Headers {
-    Headers { entries, state: State::Provisional.into(), reason: reason.to_owned(), wire_order: false }
+    Headers {
+        entries,
+        state: State::Provisional.into(),
+        reason: reason.to_owned(),
+        wire_order: false,
+    }
 }
 
 /// Whether two views of one head are free of contradictions. Either may lack headers.
@@ -52,7 +65,13 @@ pub fn agree(view: &[Header], wire: &[Header]) -> bool {
         let mut same_name = wire.iter().filter(|other| other.is(&header.name)).peekable();
         // The page's view joins repeated headers with commas.
         same_name.peek().is_none()
-            || same_name.any(|other| header.value.split(", ").chain([&*header.value]).any(|v| v == other.value))
+            || same_name.any(|other| {
+                header
+                    .value
+                    .split(", ")
+                    .chain([&*header.value])
+                    .any(|v| v == other.value)
+            })
     })
 }
 
@@ -62,7 +81,9 @@ pub fn content_length(headers: &[Header]) -> Option<u64> {
 
 /// The size that a response's body has once content coding is removed, if its headers tell.
 pub fn decoded_length(headers: &[Header]) -> Option<u64> {
-    let coded = ["content-encoding", "transfer-encoding"].iter().any(|name| Header::find(headers, name).is_some());
+    let coded = ["content-encoding", "transfer-encoding"]
+        .iter()
+        .any(|name| Header::find(headers, name).is_some());
     content_length(headers).filter(|&length| length == 0 || !coded)
 }
 
@@ -95,17 +116,24 @@ pub static WORKER_PROBE_PATH: LazyLock<String> =
     LazyLock::new(|| format!("/.wiremirror-probe-{:x}", rand::random::<u64>()));
 
 pub fn is_worker_probe(url: &str) -> bool {
-    url.strip_suffix(WORKER_PROBE_PATH.as_str()).is_some_and(|origin| origin.matches('/').count() == 2)
+    url.strip_suffix(WORKER_PROBE_PATH.as_str())
+        .is_some_and(|origin| origin.matches('/').count() == 2)
 }
 
 /// Whether it is a request of our own: a worker's probe, or the one with which the relay has the browser
 /// try its proxies again.
 pub fn is_probe(url: &str) -> bool {
-    is_worker_probe(url) || url.split('/').nth(2).is_some_and(|host| host.ends_with(".wiremirror.invalid"))
+    is_worker_probe(url)
+        || url
+            .split('/')
+            .nth(2)
+            .is_some_and(|host| host.ends_with(".wiremirror.invalid"))
 }
 
 pub fn is_network_url(url: &str) -> bool {
-    ["http://", "https://", "ws://", "wss://"].iter().any(|scheme| url.starts_with(scheme))
+    ["http://", "https://", "ws://", "wss://"]
+        .iter()
+        .any(|scheme| url.starts_with(scheme))
 }
 
 #[cfg(test)]
@@ -114,7 +142,10 @@ mod tests {
 
     #[test]
     fn urls_lose_what_is_not_sent() {
-        assert_eq!(url_as_sent("https://u:p@a.test/x@y?q#top".into()), "https://a.test/x@y?q");
+        assert_eq!(
+            url_as_sent("https://u:p@a.test/x@y?q#top".into()),
+            "https://a.test/x@y?q"
+        );
         assert_eq!(url_as_sent("data:text/plain,a#b".into()), "data:text/plain,a#b");
     }
 

@@ -87,7 +87,9 @@ impl Keeper {
     }
 
     fn admits_page(&self, url: &str) -> bool {
-        self.policy.as_ref().is_some_and(|policy| policy.admits(&url_as_sent(url.to_owned())))
+        self.policy
+            .as_ref()
+            .is_some_and(|policy| policy.admits(&url_as_sent(url.to_owned())))
     }
 
     pub(super) fn pending(&mut self, exchange: Exchange) {
@@ -103,13 +105,20 @@ impl Keeper {
 
     pub(super) fn completed(
         &mut self,
-        Finished { request_id, mut exchange, request, response }: Finished,
+        Finished {
+            request_id,
+            mut exchange,
+            request,
+            response,
+        }: Finished,
         amends: bool,
     ) {
         self.touches.complete(&request_id, &mut exchange);
         let id = exchange.id;
         let kept = self.in_flight.remove(&id).unwrap_or_else(|| self.admit(&exchange));
-        let Some(Kept { mut cut, policy, .. }) = kept else { return };
+        let Some(Kept { mut cut, policy, .. }) = kept else {
+            return;
+        };
         let mut earlier = None;
         if amends {
             let Some(stored) = self.stored(id) else { return };
@@ -121,9 +130,14 @@ impl Keeper {
             *extents.side(side) = match (content, exchange.body_mut(side)) {
                 (Content::At(extent), Some(_)) => Some(extent),
                 (Content::Grown, Some(body)) => {
-                    let extent =
-                        self.writer.seal(id).inspect_err(|error| cut = Some(not_stored(error))).unwrap_or_default();
-                    cut.take().into_iter().for_each(|reason| *body = Body::cut(extent.len, reason));
+                    let extent = self
+                        .writer
+                        .seal(id)
+                        .inspect_err(|error| cut = Some(not_stored(error)))
+                        .unwrap_or_default();
+                    cut.take()
+                        .into_iter()
+                        .for_each(|reason| *body = Body::cut(extent.len, reason));
                     Some(extent)
                 }
                 (Content::Logged(key), Some(body)) => {
@@ -142,7 +156,14 @@ impl Keeper {
         }
         self.writer.discard(id);
         let prefetch = self.prefetches.pair(&exchange, extents);
-        self.writer.append(if amends { Kind::Amended(exchange) } else { Kind::Completed(exchange) }, extents);
+        self.writer.append(
+            if amends {
+                Kind::Amended(exchange)
+            } else {
+                Kind::Completed(exchange)
+            },
+            extents,
+        );
         if let Some((prefetch, extents)) = prefetch {
             self.writer.append(Kind::Amended(prefetch), extents);
         }
@@ -151,7 +172,13 @@ impl Keeper {
     pub(super) fn add_unshown_misses(&mut self, mut next_id: impl FnMut() -> u64) {
         for exchange in self.touches.take_unshown_misses() {
             if self.admit(&exchange).is_some() {
-                self.writer.append(Kind::Completed(Exchange { id: next_id(), ..exchange }), Extents::default());
+                self.writer.append(
+                    Kind::Completed(Exchange {
+                        id: next_id(),
+                        ..exchange
+                    }),
+                    Extents::default(),
+                );
             }
         }
     }
@@ -162,17 +189,27 @@ impl Keeper {
         if message.kind() == message::Kind::Close {
             self.skipped_sockets.remove(&id);
         }
-        let Some(policy) = self.policy.as_ref().filter(|_| !is_skipped) else { return };
+        let Some(policy) = self.policy.as_ref().filter(|_| !is_skipped) else {
+            return;
+        };
         let size = message.text.len() + message.binary.len();
-        let is_left_out = policy.without_bodies.contains(if message.sent { &Side::Request } else { &Side::Response });
+        let is_left_out = policy
+            .without_bodies
+            .contains(if message.sent { &Side::Request } else { &Side::Response });
         let mut extents = Extents::default();
         if message.kind() != message::Kind::Error
             && (is_left_out && size > 0 || size as u64 > self.cap(id).min(INLINE_MESSAGE as u64))
         {
-            let payload =
-                [std::mem::take(&mut message.text).into_bytes(), std::mem::take(&mut message.binary)].concat();
+            let payload = [
+                std::mem::take(&mut message.text).into_bytes(),
+                std::mem::take(&mut message.binary),
+            ]
+            .concat();
             let stored = if is_left_out {
-                Stored { shortfall: Some(LEFT_OUT.into()), ..Stored::default() }
+                Stored {
+                    shortfall: Some(LEFT_OUT.into()),
+                    ..Stored::default()
+                }
             } else {
                 self.put(id, &payload)
             };
@@ -184,7 +221,9 @@ impl Keeper {
 
     /// Why that body is not wanted, if it is not.
     pub(super) fn withholds(&self, exchange_id: u64, side: Side) -> Option<&'static str> {
-        self.policy_of(exchange_id).is_none_or(|policy| policy.without_bodies.contains(&side)).then_some(LEFT_OUT)
+        self.policy_of(exchange_id)
+            .is_none_or(|policy| policy.without_bodies.contains(&side))
+            .then_some(LEFT_OUT)
     }
 
     pub(super) fn put(&mut self, exchange_id: u64, bytes: &[u8]) -> Stored {
@@ -197,7 +236,11 @@ impl Keeper {
     }
 
     pub(super) fn logged(&mut self, key: WireKey, side: Side, bytes: &[u8]) {
-        match self.policy.as_ref().filter(|policy| !policy.without_bodies.contains(&side)) {
+        match self
+            .policy
+            .as_ref()
+            .filter(|policy| !policy.without_bodies.contains(&side))
+        {
             Some(policy) => self.spool.add(key, side, bytes, policy.cap(), &mut self.writer),
             None => self.spool.skip(key, side, LEFT_OUT, &self.writer),
         }
@@ -217,7 +260,10 @@ impl Keeper {
         }
         let mut stored = self.put_up_to(policy.cap(), copy.bytes);
         stored.shortfall = stored.shortfall.or(copy.cut.filter(|_| stored.extent.len < body.size));
-        Some((stored.describe(body.clone()).0, Some(stored.extent).filter(|extent| extent.len > 0)))
+        Some((
+            stored.describe(body.clone()).0,
+            Some(stored.extent).filter(|extent| extent.len > 0),
+        ))
     }
 
     fn put_up_to(&mut self, cap: u64, mut source: impl Read) -> Stored {
@@ -229,21 +275,35 @@ impl Keeper {
         let cap = self.cap(exchange_id);
         // An exchange that amends an earlier one was never pending.
         let policy = self.policy.clone();
-        let kept = self.in_flight.entry(exchange_id).or_insert_with(|| policy.map(Kept::new));
-        let Some(kept) = kept.as_mut().filter(|kept| kept.cut.is_none()) else { return };
+        let kept = self
+            .in_flight
+            .entry(exchange_id)
+            .or_insert_with(|| policy.map(Kept::new));
+        let Some(kept) = kept.as_mut().filter(|kept| kept.cut.is_none()) else {
+            return;
+        };
         let wanted = &bytes[..(cap - kept.grown).min(bytes.len() as u64) as usize];
         kept.grown += wanted.len() as u64;
-        kept.cut =
-            stored(self.writer.grow(exchange_id, wanted).map(|()| Extent::default()), wanted.len() < bytes.len())
-                .shortfall;
+        kept.cut = stored(
+            self.writer.grow(exchange_id, wanted).map(|()| Extent::default()),
+            wanted.len() < bytes.len(),
+        )
+        .shortfall;
     }
 
     fn admit(&self, exchange: &Exchange) -> Option<Kept> {
-        self.policy.clone().filter(|policy| policy.admits(exchange.url()) && !is_probe(exchange.url())).map(Kept::new)
+        self.policy
+            .clone()
+            .filter(|policy| policy.admits(exchange.url()) && !is_probe(exchange.url()))
+            .map(Kept::new)
     }
 
     fn stored(&mut self, exchange_id: u64) -> Option<(Exchange, Extents)> {
-        let entry = self.writer.commit().and_then(|_| self.writer.store().exchange(exchange_id)).ok()?;
+        let entry = self
+            .writer
+            .commit()
+            .and_then(|_| self.writer.store().exchange(exchange_id))
+            .ok()?;
         let extents = entry.extents();
         Some((entry.into_exchange().ok()?, extents))
     }
@@ -262,7 +322,11 @@ impl Keeper {
 
 impl Kept {
     fn new(policy: Arc<Policy>) -> Self {
-        Self { policy, grown: 0, cut: None }
+        Self {
+            policy,
+            grown: 0,
+            cut: None,
+        }
     }
 }
 
@@ -271,7 +335,15 @@ pub(super) fn not_stored(error: &impl std::fmt::Display) -> String {
 }
 
 fn stored(written: storage::Result<Extent>, is_capped: bool) -> Stored {
-    let shortfall = written.as_ref().err().map(not_stored).or(is_capped.then(|| OVER_CAP.to_owned()));
+    let shortfall = written
+        .as_ref()
+        .err()
+        .map(not_stored)
+        .or(is_capped.then(|| OVER_CAP.to_owned()));
     let extent = written.unwrap_or_default();
-    Stored { extent, shortfall, is_text: false }
+    Stored {
+        extent,
+        shortfall,
+        is_text: false,
+    }
 }

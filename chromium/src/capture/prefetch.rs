@@ -26,22 +26,30 @@ impl Prefetches {
             lacks_body(other) != lacks_body(exchange) && other.url() == exchange.url() && same_response
         };
         let this = (exchange.clone(), extents);
-        let Some(other) =
-            self.unpaired.iter().rposition(|(other, _)| is_counterpart(other)).and_then(|at| self.unpaired.remove(at))
+        let Some(other) = self
+            .unpaired
+            .iter()
+            .rposition(|(other, _)| is_counterpart(other))
+            .and_then(|at| self.unpaired.remove(at))
         else {
             self.unpaired.drain(..self.unpaired.len().saturating_sub(REMEMBERED));
             self.unpaired.push_back(this);
             return None;
         };
-        let ((mut prefetch, _), (navigation, extents)) =
-            if lacks_body(exchange) { (this, other) } else { (other, this) };
+        let ((mut prefetch, _), (navigation, extents)) = if lacks_body(exchange) {
+            (this, other)
+        } else {
+            (other, this)
+        };
         *prefetch.body_mut(Side::Response)? = navigation.body(Side::Response)?.clone();
         Some((prefetch, extents))
     }
 }
 
 fn lacks_body(exchange: &Exchange) -> bool {
-    let is_unavailable = exchange.body(Side::Response).is_some_and(|body| body.state() == State::Unavailable);
+    let is_unavailable = exchange
+        .body(Side::Response)
+        .is_some_and(|body| body.state() == State::Unavailable);
     exchange.resource_type == "prefetch"
         && exchange.source() == Source::Network
         && exchange.next_hop == 0

@@ -83,8 +83,12 @@ impl Queries {
         }
         (self.has_crashed, self.probe) = (true, None);
         self.targets.renew_second_sessions();
-        let waiting = self.sent.extract_if(|_, sent| matches!(sent.query.place, Place::Network(_) | Place::Renderer));
-        waiting.map(|(_, sent)| answer(sent.query, Answer::Closed(CRASHED))).collect()
+        let waiting = self
+            .sent
+            .extract_if(|_, sent| matches!(sent.query.place, Place::Network(_) | Place::Renderer));
+        waiting
+            .map(|(_, sent)| answer(sent.query, Answer::Closed(CRASHED)))
+            .collect()
     }
 
     /// Whether the network service has stopped answering, which is all that shows of its crash without NetLog.
@@ -118,7 +122,10 @@ impl Queries {
                 return None;
             }
             Place::Rule => {
-                let stored = keeper.touches.body(&id).map(|body| keeper.put(query.exchange_id, &body));
+                let stored = keeper
+                    .touches
+                    .body(&id)
+                    .map(|body| keeper.put(query.exchange_id, &body));
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
             Place::DownloadedFile(path) => {
@@ -132,20 +139,33 @@ impl Queries {
             Place::Network(_) => self.durable_session(&query.session),
             _ => self.targets.get(&query.session).map(|target| target.session.clone()),
         };
-        let Some(session) = session else { return Some(answer(query, Answer::Missing)) };
+        let Some(session) = session else {
+            return Some(answer(query, Answer::Missing));
+        };
         let call = match &query.place {
             Place::Network(id) => cdp.send(&session, GetResponseBodyParams::new(id.clone())),
             Place::Stream => cdp.send(&session, StreamResourceContentParams::new(id)),
             Place::PostData => cdp.send(&session, GetRequestPostDataParams::new(id)),
             _ => cdp.send(&session, GetResponseBodyParams::new(id)),
         };
-        self.sent.insert(call, Sent { query, to: session, at: Instant::now() });
+        self.sent.insert(
+            call,
+            Sent {
+                query,
+                to: session,
+                at: Instant::now(),
+            },
+        );
         None
     }
 
     /// The forms that can be rebuilt by now, and those that never will be.
     pub fn form_answers(&mut self, settled: Instant, keeper: &mut Keeper) -> Vec<Input> {
-        self.forms.answers(settled, keeper).into_iter().map(|(query, found)| answer(query, found)).collect()
+        self.forms
+            .answers(settled, keeper)
+            .into_iter()
+            .map(|(query, found)| answer(query, found))
+            .collect()
     }
 
     /// Whether that call is a query, whose refusal only means that the body is elsewhere.
@@ -176,28 +196,44 @@ impl Queries {
     pub fn target_ended(&mut self, target: &cdp::Target, keeper: &mut Keeper) -> Vec<Input> {
         self.probe.take_if(|(_, session, _)| target.has_session(session));
         let lost: Vec<_> = self.sent.extract_if(|_, sent| target.has_session(&sent.to)).collect();
-        lost.into_iter().filter_map(|(_, sent)| self.ask(sent.query, keeper)).collect()
+        lost.into_iter()
+            .filter_map(|(_, sent)| self.ask(sent.query, keeper))
+            .collect()
     }
 
     /// The durable messages of all targets are in one place, which any second session can read.
     /// A page's is best: it outlives its frames and workers.
     fn durable_session(&self, asker: &SessionId) -> Option<SessionId> {
         let own = self.targets.get(asker);
-        let own = own.as_ref().and_then(|own| own.enclosing(TargetKind::Page).unwrap_or(own).second_session());
+        let own = own
+            .as_ref()
+            .and_then(|own| own.enclosing(TargetKind::Page).unwrap_or(own).second_session());
         own.or_else(|| self.targets.all().iter().find_map(|target| target.second_session()))
     }
 }
 
 fn keep_bodies(cdp: &Cdp, session: &SessionId) -> CallId {
-    cdp.send_raw(session, "Network.configureDurableMessages", json!({ "maxTotalBufferSize": DURABLE_BUFFER }))
+    cdp.send_raw(
+        session,
+        "Network.configureDurableMessages",
+        json!({ "maxTotalBufferSize": DURABLE_BUFFER }),
+    )
 }
 
 fn answer(query: Query, answer: Answer) -> Input {
-    Input::Answer { request_id: query.request_id, place: query.place, answer }
+    Input::Answer {
+        request_id: query.request_id,
+        place: query.place,
+        answer,
+    }
 }
 
 fn read(payload: &Payload, exchange_id: u64, keeper: &mut Keeper) -> Option<Answer> {
-    let Reply { body, base64_encoded, buffered_data } = payload.parse().ok()?;
+    let Reply {
+        body,
+        base64_encoded,
+        buffered_data,
+    } = payload.parse().ok()?;
     let stored = match (payload.spilled.as_deref(), buffered_data) {
         (None, Some(bytes)) => return Some(Answer::Buffered(bytes.0)),
         (None, None) if base64_encoded => {
@@ -216,5 +252,8 @@ fn read(payload: &Payload, exchange_id: u64, keeper: &mut Keeper) -> Option<Answ
             }
         }
     };
-    Some(Answer::Stored(super::assembler::Stored { is_text: !base64_encoded, ..stored }))
+    Some(Answer::Stored(super::assembler::Stored {
+        is_text: !base64_encoded,
+        ..stored
+    }))
 }

@@ -80,7 +80,10 @@ impl Recorder {
     pub fn event(&mut self, event: &Event, now: Instant) {
         let target = self.targets.get(&event.session);
         let mut all_news = Vec::new();
-        if let Err(error) = self.decoder.decode(event, target.as_deref(), &self.assembler, &mut all_news) {
+        if let Err(error) = self
+            .decoder
+            .decode(event, target.as_deref(), &self.assembler, &mut all_news)
+        {
             self.keeper.loss(format!("{} was skipped: {error}", event.method));
         }
         self.take(all_news, &event.session, target.as_deref(), now);
@@ -109,21 +112,31 @@ impl Recorder {
                 News::Visit(visit) => self.keeper.visit(visit),
                 News::Navigated { frame_id, loader_id } => {
                     forms::exempt_from_csp(&self.cdp, session, &frame_id);
-                    let whole = target.filter(|target| target.id == frame_id).map(|target| &target.session);
-                    let scope = Scope::Document { frame_id: &frame_id, new_loader_id: &loader_id, whole };
+                    let whole = target
+                        .filter(|target| target.id == frame_id)
+                        .map(|target| &target.session);
+                    let scope = Scope::Document {
+                        frame_id: &frame_id,
+                        new_loader_id: &loader_id,
+                        whole,
+                    };
                     self.assembler.gone(scope, "the page was left first", now);
                 }
                 News::FrameRemoved(frame_id) => {
-                    self.assembler.gone(Scope::Frame(&frame_id), "the frame was removed first", now)
+                    self.assembler
+                        .gone(Scope::Frame(&frame_id), "the frame was removed first", now)
                 }
                 News::StartedUnseen if self.taps.netlog != Mode::Off => {}
                 News::StartedUnseen => self.keeper.gap(&Gap::EarlyPage),
                 // A worker that merely stops is also said to have crashed.
                 News::Crashed if target.is_some_and(|target| target.has_documents()) => {
                     self.assembler.gone(Scope::Target(session), "the renderer crashed", now);
-                    self.keeper.loss("a renderer crashed, and may not have reported its last requests".into());
+                    self.keeper
+                        .loss("a renderer crashed, and may not have reported its last requests".into());
                 }
-                News::Crashed => self.assembler.gone(Scope::Target(session), "the worker stopped first", now),
+                News::Crashed => self
+                    .assembler
+                    .gone(Scope::Target(session), "the worker stopped first", now),
             }
             self.act(now);
         }
@@ -137,8 +150,10 @@ impl Recorder {
             }
             (Some(command), Ok(tree)) if command.method == page::GetFrameTreeParams::IDENTIFIER => {
                 if let Some(page) = self.targets.get(&command.session) {
-                    let all_news =
-                        self.decoder.first_frame_tree(&page, tree).unwrap_or_else(|_| vec![News::StartedUnseen]);
+                    let all_news = self
+                        .decoder
+                        .first_frame_tree(&page, tree)
+                        .unwrap_or_else(|_| vec![News::StartedUnseen]);
                     self.take(all_news, &command.session, Some(&page), now);
                 }
             }
@@ -152,9 +167,13 @@ impl Recorder {
 
     pub fn target_ended(&mut self, target: &Target, now: Instant) {
         self.decoder.target_ended(target);
-        let scope =
-            if target.kind == TargetKind::Tab { Scope::Page(&target.id) } else { Scope::Target(&target.session) };
-        self.assembler.gone(scope, "its page, frame or worker went away first", now);
+        let scope = if target.kind == TargetKind::Tab {
+            Scope::Page(&target.id)
+        } else {
+            Scope::Target(&target.session)
+        };
+        self.assembler
+            .gone(scope, "its page, frame or worker went away first", now);
         for answer in self.queries.target_ended(target, &mut self.keeper) {
             self.assembler.input(answer, now);
         }
@@ -267,7 +286,10 @@ impl Recorder {
     fn network_crashed(&mut self, loss: &str, now: Instant) {
         self.keeper.loss(loss.into());
         self.barrier.cancel();
-        self.queries.network_crashed().into_iter().for_each(|answer| self.assembler.input(answer, now));
+        self.queries
+            .network_crashed()
+            .into_iter()
+            .for_each(|answer| self.assembler.input(answer, now));
     }
 
     fn distrust_netlog(&mut self, gap: &Gap) {
@@ -279,7 +301,15 @@ impl Recorder {
 
     fn wanted_barrier(&self) -> Option<Instant> {
         let forms = self.queries.forms.deadline(self.settled);
-        [self.stopping, self.assembler.deadline(), self.refusals.deadline(), forms].into_iter().flatten().min()
+        [
+            self.stopping,
+            self.assembler.deadline(),
+            self.refusals.deadline(),
+            forms,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 
     fn act(&mut self, now: Instant) {

@@ -38,7 +38,11 @@ impl Refusals {
         if MAY_COME_TOO_LATE.contains(&command.method.as_str()) {
             tracing::debug!(command.method, words, "the browser refused a command");
         } else {
-            self.waiting.push(Refusal { command, words, seen: now });
+            self.waiting.push(Refusal {
+                command,
+                words,
+                seen: now,
+            });
         }
     }
 
@@ -54,7 +58,10 @@ impl Refusals {
             if !is_running(&command.session, targets) {
                 tracing::debug!(command.method, words, "a target that has gone refused a command");
             } else if NEEDED_FOR_CAPTURE.contains(&command.method.as_str()) {
-                gaps.push(Gap::Refused { method: command.method, words });
+                gaps.push(Gap::Refused {
+                    method: command.method,
+                    words,
+                });
             } else {
                 tracing::warn!(command.method, words, "the browser refused a command");
             }
@@ -65,5 +72,8 @@ impl Refusals {
 
 fn is_running(session: &SessionId, targets: &Targets) -> bool {
     *session == SessionId::browser()
-        || targets.all().iter().any(|target| target.has_session(session) && !target.has_crashed())
+        || targets
+            .all()
+            .iter()
+            .any(|target| target.has_session(session) && !target.has_crashed())
 }

@@ -34,13 +34,17 @@ impl Spool {
         let wanted = &bytes[..cap.saturating_sub(copy.len).min(bytes.len() as u64) as usize];
         let room = writer.check_space(wanted.len()).map_err(|error| not_stored(&error));
         let written = room.and_then(|()| copy.bytes.write_all(wanted).map_err(|error| not_stored(&error)));
-        copy.cut = written.err().or((wanted.len() < bytes.len()).then(|| OVER_CAP.to_owned()));
+        copy.cut = written
+            .err()
+            .or((wanted.len() < bytes.len()).then(|| OVER_CAP.to_owned()));
         copy.len += wanted.len() as u64;
     }
 
     /// Leaves out a piece, and with it all that follows.
     pub fn skip(&mut self, key: WireKey, side: Side, reason: &str, writer: &Writer) {
-        self.copy(key, side, writer).cut.get_or_insert_with(|| reason.to_owned());
+        self.copy(key, side, writer)
+            .cut
+            .get_or_insert_with(|| reason.to_owned());
     }
 
     pub fn take(&mut self, key: WireKey, side: Side) -> Option<Copy> {
@@ -55,6 +59,10 @@ impl Spool {
 
     fn copy(&mut self, key: WireKey, side: Side, writer: &Writer) -> &mut Copy {
         let bytes = || tempfile::spooled_tempfile_in(IN_MEMORY, writer.store().folder());
-        self.copies.entry((key, side)).or_insert_with(|| Copy { bytes: bytes(), len: 0, cut: None })
+        self.copies.entry((key, side)).or_insert_with(|| Copy {
+            bytes: bytes(),
+            len: 0,
+            cut: None,
+        })
     }
 }

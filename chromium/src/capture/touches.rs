@@ -46,7 +46,11 @@ pub struct Missed {
 
 impl Missed {
     pub fn now(method: &str, miss: Miss) -> Self {
-        Self { miss, method: method.to_owned(), time: SystemTime::now() }
+        Self {
+            miss,
+            method: method.to_owned(),
+            time: SystemTime::now(),
+        }
     }
 }
 
@@ -57,7 +61,12 @@ impl Touch {
         let headers = Some(provisional(Vec::new(), "the browser does not show this request"));
         Some(Exchange {
             start_time: Some(time.into()),
-            request: Some(Request { method, url: self.url, headers, body: None }),
+            request: Some(Request {
+                method,
+                url: self.url,
+                headers,
+                body: None,
+            }),
             error: "net::ERR_INTERNET_DISCONNECTED".into(),
             resource_type: "other".into(),
             rules: self.rules,
@@ -98,12 +107,19 @@ impl Touches {
 
     /// Adds to the note of a request's latest hop to `url`.
     pub fn note_replaced(&self, request_id: &str, url: &str, server_body: Option<Bytes>) {
-        self.with_latest(request_id, Some(url), |touch| touch.replaced = Some(Replaced { server_body }));
+        self.with_latest(request_id, Some(url), |touch| {
+            touch.replaced = Some(Replaced { server_body })
+        });
     }
 
     /// The body that the rules hold for a request's latest hop: their answer, or the server's that they replaced.
     pub(super) fn body(&self, request_id: &str) -> Option<Bytes> {
-        let body = |touch: &mut Touch| touch.answer.clone().or_else(|| touch.replaced.as_ref()?.server_body.clone());
+        let body = |touch: &mut Touch| {
+            touch
+                .answer
+                .clone()
+                .or_else(|| touch.replaced.as_ref()?.server_body.clone())
+        };
         self.with_latest(request_id, None, body).flatten()
     }
 
@@ -122,18 +138,26 @@ impl Touches {
                 return;
             }
             let outcome = |touch: &mut Touch| (touch.answer.is_some(), touch.replaced.is_some());
-            (response.from_rule, response.replaced_by_rule) =
-                self.with_latest(request_id, Some(&response.url), outcome).unwrap_or_default();
+            (response.from_rule, response.replaced_by_rule) = self
+                .with_latest(request_id, Some(&response.url), outcome)
+                .unwrap_or_default();
         };
         match input {
             Input::Response(event, _) => mark(&event.request_id, &mut event.response),
             Input::Request(event, _) => {
-                event.redirect_response.iter_mut().for_each(|response| mark(&event.request_id, response));
+                event
+                    .redirect_response
+                    .iter_mut()
+                    .for_each(|response| mark(&event.request_id, response));
                 if let Some((rule, url)) = blocked_socket(&event.request.url) {
                     event.request.url = url_as_sent(url);
                     self.note(
                         &event.request_id,
-                        Touch { url: event.request.url.clone(), rules: vec![rule], ..Touch::default() },
+                        Touch {
+                            url: event.request.url.clone(),
+                            rules: vec![rule],
+                            ..Touch::default()
+                        },
                     );
                 }
             }
@@ -171,13 +195,23 @@ impl Touches {
     fn keep_misses(&self, dropped: HashMap<String, Vec<Touch>>) {
         let mut unshown = self.unshown.locked();
         let room = GENERATION - unshown.len();
-        unshown.extend(dropped.into_values().flatten().filter_map(Touch::into_failed_exchange).take(room));
+        unshown.extend(
+            dropped
+                .into_values()
+                .flatten()
+                .filter_map(Touch::into_failed_exchange)
+                .take(room),
+        );
     }
 
     fn take(&self, request_id: &str, url: &str) -> Option<Touch> {
         for notes in self.notes.locked().iter_mut().rev() {
-            let Some(hops) = notes.get_mut(request_id) else { continue };
-            let Some(at) = hops.iter().position(|touch| touch.url == url) else { continue };
+            let Some(hops) = notes.get_mut(request_id) else {
+                continue;
+            };
+            let Some(at) = hops.iter().position(|touch| touch.url == url) else {
+                continue;
+            };
             let touch = hops.remove(at);
             if hops.is_empty() {
                 notes.remove(request_id);
@@ -191,6 +225,10 @@ impl Touches {
 /// The rule that blocked a WebSocket, and the URL that the page asked for.
 pub fn blocked_socket(url: &str) -> Option<(String, String)> {
     let (rule, url) = url.strip_prefix(BLOCKED_SOCKET)?.split_once('/')?;
-    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let decode = |text| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
     Some((decode(rule), decode(url)))
 }

@@ -24,7 +24,10 @@ struct Page {
 
 impl Visits {
     pub fn current_id(&self, page: &str) -> &str {
-        self.0.get(page).and_then(|page| page.current.as_ref()).map_or("", |(visit, _)| &visit.id)
+        self.0
+            .get(page)
+            .and_then(|page| page.current.as_ref())
+            .map_or("", |(visit, _)| &visit.id)
     }
 
     pub fn navigating(&mut self, page: &str, loader_id: &str, wall_time: f64) {
@@ -35,7 +38,11 @@ impl Visits {
     }
 
     pub fn answered(&mut self, page: &str, loader_id: &str, url: &str) {
-        if let Some(page) = self.0.get_mut(page).filter(|page| !page.has_committed && page.navigation.0 == loader_id) {
+        if let Some(page) = self
+            .0
+            .get_mut(page)
+            .filter(|page| !page.has_committed && page.navigation.0 == loader_id)
+        {
             page.unconfirmed = Some(url.to_owned());
         }
     }
@@ -71,7 +78,11 @@ impl Visits {
         if page.current.as_ref().is_some_and(|(current, _)| current.id == visit.id) {
             return None;
         }
-        let started = if page.navigation.0 == visit.id { page.navigation.1 } else { wall_time };
+        let started = if page.navigation.0 == visit.id {
+            page.navigation.1
+        } else {
+            wall_time
+        };
         visit.start_time = Some(timestamp(started));
         page.current = (visit.url != "about:blank").then_some((visit, started));
         page.current.as_ref().map(|(visit, _)| visit.clone())

@@ -106,7 +106,9 @@ struct Decoder<'de> {
 
 impl<'de> Decoder<'de> {
     fn take(&mut self, len: usize) -> Result<&'de [u8], Error> {
-        self.input.split_off(..len).ok_or_else(|| malformed("a value is cut off"))
+        self.input
+            .split_off(..len)
+            .ok_or_else(|| malformed("a value is cut off"))
     }
 
     fn eat(&mut self, byte: u8) -> bool {
@@ -119,7 +121,10 @@ impl<'de> Decoder<'de> {
     fn argument(&mut self, first: u8) -> Result<u64, Error> {
         match first & 31 {
             small @ 0..24 => Ok(small.into()),
-            wide @ 24..28 => Ok(self.take(1 << (wide - 24))?.iter().fold(0, |n, &byte| n << 8 | u64::from(byte))),
+            wide @ 24..28 => Ok(self
+                .take(1 << (wide - 24))?
+                .iter()
+                .fold(0, |n, &byte| n << 8 | u64::from(byte))),
             _ => Err(malformed("an unknown kind of length")),
         }
     }
@@ -145,11 +150,17 @@ impl<'de> Decoder<'de> {
         self.depth += 1;
         let value = visit(self)?;
         self.depth -= 1;
-        self.eat(END).then_some(value).ok_or_else(|| malformed("a container does not end"))
+        self.eat(END)
+            .then_some(value)
+            .ok_or_else(|| malformed("a container does not end"))
     }
 
     fn next<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
-        if self.input.first() == Some(&END) { Ok(None) } else { seed.deserialize(self).map(Some) }
+        if self.input.first() == Some(&END) {
+            Ok(None)
+        } else {
+            seed.deserialize(self).map(Some)
+        }
     }
 }
 
@@ -162,7 +173,12 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
             Some(&MAP) => return self.container(|decoder| visitor.visit_map(decoder)),
             Some(&ARRAY) => return self.container(|decoder| visitor.visit_seq(decoder)),
             Some(0x40..0x60) => {
-                let units = self.string()?.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair));
+                let units = self
+                    .string()?
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|&pair| u16::from_le_bytes(pair));
                 return visitor.visit_string(char::decode_utf16(units).map(|c| c.unwrap_or('\u{fffd}')).collect());
             }
             Some(0x60..0x80) => {
@@ -208,7 +224,11 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.eat(NULL) { visitor.visit_none() } else { visitor.visit_some(self) }
+        if self.eat(NULL) {
+            visitor.visit_none()
+        } else {
+            visitor.visit_some(self)
+        }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Error> {

@@ -86,7 +86,13 @@ impl Cdp {
     /// For the few commands and parameters that chromiumoxide does not know.
     pub fn send_raw(&self, session: &SessionId, method: &str, params: Value) -> CallId {
         let id = self.next_id();
-        self.0.unawaited.locked().insert(id, Command { session: session.clone(), method: method.to_owned() });
+        self.0.unawaited.locked().insert(
+            id,
+            Command {
+                session: session.clone(),
+                method: method.to_owned(),
+            },
+        );
         self.write(id, session, method, params);
         id
     }
@@ -124,7 +130,13 @@ impl Cdp {
         let id = self.next_id();
         let (reply, replied) = oneshot::channel();
         if let Some(callers) = &mut *self.0.callers.locked() {
-            callers.insert(id, Caller { session: session.clone(), reply });
+            callers.insert(
+                id,
+                Caller {
+                    session: session.clone(),
+                    reply,
+                },
+            );
         }
         self.write(id, session, method, params);
         self.0.called.notify_one();
@@ -136,7 +148,13 @@ impl Cdp {
         let (events, receiver) = mpsc::unbounded_channel();
         let mut listeners = self.0.listeners.locked();
         listeners.retain(|listener| !listener.events.is_closed());
-        listeners.extend(self.0.callers.locked().is_some().then_some(Listener { methods, events }));
+        listeners.extend(
+            self.0
+                .callers
+                .locked()
+                .is_some()
+                .then_some(Listener { methods, events }),
+        );
         receiver
     }
 
@@ -154,9 +172,16 @@ impl Cdp {
 
     /// The browser drops a detached session's commands without a word.
     pub(super) fn fail_calls(&self, session: &SessionId) {
-        self.0.unawaited.locked().retain(|_, command| command.session != *session);
-        for (_, caller) in
-            self.0.callers.locked().iter_mut().flat_map(|all| all.extract_if(|_, c| c.session == *session))
+        self.0
+            .unawaited
+            .locked()
+            .retain(|_, command| command.session != *session);
+        for (_, caller) in self
+            .0
+            .callers
+            .locked()
+            .iter_mut()
+            .flat_map(|all| all.extract_if(|_, c| c.session == *session))
         {
             drop(caller.reply.send(Err(Error::Detached)));
         }
@@ -210,7 +235,12 @@ impl Reader {
             return;
         }
         let nobody_waits = |callers: &mut Option<HashMap<_, _>>| callers.as_ref().is_some_and(HashMap::is_empty);
-        drop(self.cdp.0.called.wait_timeout_while(self.cdp.0.callers.locked(), longest, nobody_waits));
+        drop(
+            self.cdp
+                .0
+                .called
+                .wait_timeout_while(self.cdp.0.callers.locked(), longest, nobody_waits),
+        );
     }
 
     fn unless_awaited(&self, message: Incoming) -> Option<Incoming> {
@@ -221,7 +251,14 @@ impl Reader {
                     .map_or(Some(Incoming::Event(event)), |reply| self.unless_awaited(reply));
             }
         };
-        match self.cdp.0.callers.locked().as_mut().and_then(|callers| callers.remove(&id)) {
+        match self
+            .cdp
+            .0
+            .callers
+            .locked()
+            .as_mut()
+            .and_then(|callers| callers.remove(&id))
+        {
             Some(caller) => caller.reply.send(result).ok().and(None),
             None => Some(Incoming::Reply(id, result)),
         }

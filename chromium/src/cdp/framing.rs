@@ -12,7 +12,11 @@ use super::{Error, Incoming};
 /// A reply above this size is moved to a file if it is a body.
 const SPILL_FROM: usize = 16 << 20;
 /// How a reply that is a body starts its result: a key, and the head of a string with a 32-bit length.
-const BODY_FIELDS: [&[u8]; 3] = [b"\xbf\x64body\x7a", b"\xbf\x68postData\x7a", b"\xbf\x6cbufferedData\xd6\x5a"];
+const BODY_FIELDS: [&[u8]; 3] = [
+    b"\xbf\x64body\x7a",
+    b"\xbf\x68postData\x7a",
+    b"\xbf\x6cbufferedData\xd6\x5a",
+];
 /// Covers a reply's id and one of `BODY_FIELDS`.
 const REPLY_HEAD: usize = 64;
 const READ_SIZE: usize = 256 << 10;
@@ -32,7 +36,11 @@ struct Spill {
 
 impl Framer {
     pub fn new(spill_folder: PathBuf) -> Self {
-        Self { buffer: BytesMut::new(), spill_folder, spill: None }
+        Self {
+            buffer: BytesMut::new(),
+            spill_folder,
+            spill: None,
+        }
     }
 
     /// Where to read more bytes to.
@@ -61,13 +69,18 @@ impl Framer {
                 return Ok(None);
             };
             head.extend_from_slice(&self.buffer.split_to(tail));
-            let failure = file.as_ref().err().map(|error| Error::Refused(format!("it could not be buffered: {error}")));
+            let failure = file
+                .as_ref()
+                .err()
+                .map(|error| Error::Refused(format!("it could not be buffered: {error}")));
             return Ok(Some(match (Incoming::from_cbor(&head.freeze(), file.ok())?, failure) {
                 (Incoming::Reply(id, _), Some(failure)) => Incoming::Reply(id, Err(failure)),
                 (reply, _) => reply,
             }));
         }
-        let Some(len) = message_len(&self.buffer)? else { return Ok(None) };
+        let Some(len) = message_len(&self.buffer)? else {
+            return Ok(None);
+        };
         if len > SPILL_FROM && self.buffer.len() < REPLY_HEAD {
             return Ok(None);
         }
@@ -88,9 +101,13 @@ impl Framer {
             return false;
         };
         let contents = start.get(result + 4..).unwrap_or_default();
-        let Some(field) = BODY_FIELDS.iter().find(|field| contents.starts_with(field)) else { return false };
+        let Some(field) = BODY_FIELDS.iter().find(|field| contents.starts_with(field)) else {
+            return false;
+        };
         let string = result + 4 + field.len();
-        let Some(left) = start.get(string..string + 4).map(|mut len| len.get_u32()) else { return false };
+        let Some(left) = start.get(string..string + 4).map(|mut len| len.get_u32()) else {
+            return false;
+        };
         if string + 4 + left as usize > message_len {
             return false;
         }
@@ -100,7 +117,11 @@ impl Framer {
             let shorter = (&head[at..]).get_u32().saturating_sub(left);
             head[at..at + 4].copy_from_slice(&shorter.to_be_bytes());
         }
-        self.spill = Some(Spill { head, left: left as usize, file: tempfile::tempfile_in(&self.spill_folder) });
+        self.spill = Some(Spill {
+            head,
+            left: left as usize,
+            file: tempfile::tempfile_in(&self.spill_folder),
+        });
         true
     }
 }
@@ -132,14 +153,20 @@ mod tests {
     #[test]
     fn a_huge_body_goes_to_a_file_and_the_next_message_follows() {
         let mut wire = Vec::new();
-        crate::cdp::cbor::encode(&json!({"id": 7, "result": {"body": "x".repeat(SPILL_FROM), "z": true}}), &mut wire);
+        crate::cdp::cbor::encode(
+            &json!({"id": 7, "result": {"body": "x".repeat(SPILL_FROM), "z": true}}),
+            &mut wire,
+        );
         crate::cdp::cbor::encode(&json!({"method": "A.b", "params": {}}), &mut wire);
         for chunk in [4099, wire.len()] {
             let [Incoming::Reply(_, Ok(reply)), Incoming::Event(event)] = &messages(&wire, chunk)[..] else {
                 panic!("expected a reply and an event");
             };
             assert_eq!(reply.parse::<Value>().unwrap(), json!({"body": "", "z": true}));
-            assert_eq!(reply.spilled.as_ref().unwrap().metadata().unwrap().len(), SPILL_FROM as u64);
+            assert_eq!(
+                reply.spilled.as_ref().unwrap().metadata().unwrap().len(),
+                SPILL_FROM as u64
+            );
             assert_eq!(event.method, "A.b");
         }
     }

@@ -28,6 +28,9 @@ mod tests {
     fn only_lone_surrogates_are_replaced() {
         let mut json = br#""\ud83d\ude00 \ud83d \\ud83d \ude00\ud83d""#.to_vec();
         super::replace_lone_surrogates(&mut json);
-        assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), "😀 \u{fffd} \\ud83d \u{fffd}\u{fffd}");
+        assert_eq!(
+            serde_json::from_slice::<String>(&json).unwrap(),
+            "😀 \u{fffd} \\ud83d \u{fffd}\u{fffd}"
+        );
     }
 }

@@ -102,7 +102,11 @@ impl Incoming {
             }
             Ok(())
         })?;
-        let payload = Payload { bytes: frame.slice_ref(parts.payload), is_cbor: true, spilled: spilled.map(Arc::new) };
+        let payload = Payload {
+            bytes: frame.slice_ref(parts.payload),
+            is_cbor: true,
+            spilled: spilled.map(Arc::new),
+        };
         Ok(Self::new(parts, payload))
     }
 
@@ -119,11 +123,29 @@ impl Incoming {
             params: Option<&'a RawValue>,
             error: Option<Refusal>,
         }
-        let Json { id, session_id: session, method, params, error } =
-            serde_json::from_slice(frame).map_err(<Error as de::Error>::custom)?;
+        let Json {
+            id,
+            session_id: session,
+            method,
+            params,
+            error,
+        } = serde_json::from_slice(frame).map_err(<Error as de::Error>::custom)?;
         let payload = params.map_or(&[][..], |raw| raw.get().as_bytes());
         let bytes = frame.slice_ref(payload);
-        Ok(Self::new(Parts { id, session, method, payload, error }, Payload { bytes, is_cbor: false, spilled: None }))
+        Ok(Self::new(
+            Parts {
+                id,
+                session,
+                method,
+                payload,
+                error,
+            },
+            Payload {
+                bytes,
+                is_cbor: false,
+                spilled: None,
+            },
+        ))
     }
 
     fn new(parts: Parts, params: Payload) -> Self {
@@ -133,7 +155,11 @@ impl Incoming {
             }
             (Some(id), Some(refusal)) => Self::Reply(id, Err(Error::Refused(refusal.message))),
             (Some(id), None) => Self::Reply(id, Ok(params)),
-            (None, _) => Self::Event(Event { session: parts.session, method: parts.method, params }),
+            (None, _) => Self::Event(Event {
+                session: parts.session,
+                method: parts.method,
+                params,
+            }),
         }
     }
 }

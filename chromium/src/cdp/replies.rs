@@ -48,7 +48,9 @@ pub struct Resolved {
 impl<T> ScriptResult<T> {
     /// The error is what the script threw, as text.
     pub fn into_result(self) -> Result<RemoteObject<T>, String> {
-        let Some(ExceptionDetails { text, exception }) = self.exception_details else { return Ok(self.result) };
+        let Some(ExceptionDetails { text, exception }) = self.exception_details else {
+            return Ok(self.result);
+        };
         Err(exception
             .and_then(|thrown| thrown.description.or(thrown.value.map(|value| value.to_string())))
             .unwrap_or(text))

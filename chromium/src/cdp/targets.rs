@@ -65,7 +65,10 @@ struct Info {
 impl Target {
     /// A session on which no domain is enabled, for settings that must not affect the first.
     pub fn second_session(&self) -> Option<SessionId> {
-        self.second_session.locked().as_ref().map(|(session, _)| session.clone())
+        self.second_session
+            .locked()
+            .as_ref()
+            .map(|(session, _)| session.clone())
     }
 
     /// Whether that is its first or its second session.
@@ -125,7 +128,12 @@ enum Route {
 
 impl Targets {
     pub fn new(cdp: Cdp) -> Self {
-        Self { cdp, state: Arc::default(), second_setup: Arc::default(), changed: Arc::default() }
+        Self {
+            cdp,
+            state: Arc::default(),
+            second_setup: Arc::default(),
+            changed: Arc::default(),
+        }
     }
 
     /// Has `setup` send its commands to each new target while that is still paused. It must not
@@ -141,8 +149,12 @@ impl Targets {
         lasts: bool,
         apply: impl Fn(&Target) -> T + Send + Sync + 'static,
     ) -> Vec<T> {
-        let running =
-            self.all().iter().filter(|target| target.kind != TargetKind::Tab).map(|target| apply(target)).collect();
+        let running = self
+            .all()
+            .iter()
+            .filter(|target| target.kind != TargetKind::Tab)
+            .map(|target| apply(target))
+            .collect();
         self.on_each(name, move |target| drop(lasts.then(|| apply(target))));
         running
     }
@@ -161,11 +173,15 @@ impl Targets {
 
     /// Gives every target a second session on a new connection. Until then they have none.
     pub fn renew_second_sessions(&self) {
-        self.all().iter().for_each(|target| *target.second_session.locked() = None);
+        self.all()
+            .iter()
+            .for_each(|target| *target.second_session.locked() = None);
         self.state.locked().route = Route::Nowhere;
         let targets = self.clone();
         tokio::spawn(async move {
-            let Ok(tunnel) = targets.cdp.open_tunnel().await else { return };
+            let Ok(tunnel) = targets.cdp.open_tunnel().await else {
+                return;
+            };
             targets.state.locked().route = Route::Tunnel(tunnel);
             for target in targets.all().iter().filter(|target| target.kind != TargetKind::Tab) {
                 targets.open_second_session(target).await;
@@ -175,7 +191,9 @@ impl Targets {
 
     /// Starts following, and returns once the targets that exist have been sent their set-up.
     pub async fn follow(&self) -> Result<(), Error> {
-        self.cdp.run(&SessionId::browser(), auto_attach(&["browser", "page"])).await?;
+        self.cdp
+            .run(&SessionId::browser(), auto_attach(&["browser", "page"]))
+            .await?;
         for target in self.all() {
             target.set_up.cancelled().await;
         }
@@ -239,7 +257,10 @@ impl Targets {
         let mut ended = Vec::new();
         match event.method.as_str() {
             "Target.attachedToTarget" | "Target.targetInfoChanged" | "Target.detachedFromTarget" => {
-                let Params { session_id, target_info } = event.params.parse()?;
+                let Params {
+                    session_id,
+                    target_info,
+                } = event.params.parse()?;
                 match target_info {
                     Some(info) if session_id == SessionId::browser() => self.update(info),
                     Some(info) => self.adopt(&event.session, session_id, info),
@@ -259,7 +280,8 @@ impl Targets {
     }
 
     fn note_crash(&self, session: &SessionId, crashed: bool) {
-        self.get(session).inspect(|target| target.crashed.store(crashed, Ordering::Relaxed));
+        self.get(session)
+            .inspect(|target| target.crashed.store(crashed, Ordering::Relaxed));
         if crashed {
             self.cdp.fail_calls(session);
         }
@@ -267,7 +289,13 @@ impl Targets {
     }
 
     fn update(&self, info: Info) {
-        for target in self.state.locked().by_session.values().filter(|target| target.id == info.target_id) {
+        for target in self
+            .state
+            .locked()
+            .by_session
+            .values()
+            .filter(|target| target.id == info.target_id)
+        {
             *target.info.locked() = info.clone();
         }
     }
@@ -279,8 +307,10 @@ impl Targets {
             tokio::spawn(self.clone().hand_over(page.session.clone(), session, info.target_id));
             return;
         }
-        let is_second_session =
-            state.by_session.values().any(|known| known.id == info.target_id && known.second_session().is_none());
+        let is_second_session = state
+            .by_session
+            .values()
+            .any(|known| known.id == info.target_id && known.second_session().is_none());
         if is_second_session {
             return;
         }
@@ -310,7 +340,10 @@ impl Targets {
                 // Nobody awaits this second try, so its refusal is reported.
                 self.cdp.send(&target.session, children);
             }
-            for page in self.all().iter().filter(|t| t.parent.as_ref().is_some_and(|tab| tab.session == target.session))
+            for page in self
+                .all()
+                .iter()
+                .filter(|t| t.parent.as_ref().is_some_and(|tab| tab.session == target.session))
             {
                 page.set_up.cancelled().await;
             }
@@ -352,7 +385,12 @@ impl Targets {
         match route {
             // A session on a page that is not opened through its tab turns prerendering off.
             Route::Direct => {
-                open(target.enclosing(TargetKind::Tab).map_or_else(SessionId::browser, |tab| tab.session.clone())).await
+                open(
+                    target
+                        .enclosing(TargetKind::Tab)
+                        .map_or_else(SessionId::browser, |tab| tab.session.clone()),
+                )
+                .await
             }
             Route::Nowhere => {}
             Route::Tunnel(tunnel) => {
@@ -375,8 +413,13 @@ impl Targets {
         let within = |target: &Target| {
             std::iter::successors(Some(target), |t| t.parent.as_deref()).any(|ancestor| ancestor.session == *session)
         };
-        let ended: Vec<_> =
-            self.state.locked().by_session.extract_if(|_, target| within(target)).map(|(_, t)| t).collect();
+        let ended: Vec<_> = self
+            .state
+            .locked()
+            .by_session
+            .extract_if(|_, target| within(target))
+            .map(|(_, t)| t)
+            .collect();
         ended.iter().for_each(|target| self.release(target));
         ended
     }
@@ -391,8 +434,15 @@ impl Targets {
 
 /// Also leaves out `browser_ui`: the browser's own pages, such as the omnibox.
 fn auto_attach(excluded: &[&str]) -> SetAutoAttachParams {
-    let exclude = |kind: &&str| FilterEntry { exclude: Some(true), r#type: Some((*kind).to_owned()) };
-    let filter = excluded.iter().chain(&["browser_ui"]).map(exclude).chain([FilterEntry::default()]);
+    let exclude = |kind: &&str| FilterEntry {
+        exclude: Some(true),
+        r#type: Some((*kind).to_owned()),
+    };
+    let filter = excluded
+        .iter()
+        .chain(&["browser_ui"])
+        .map(exclude)
+        .chain([FilterEntry::default()]);
     SetAutoAttachParams {
         auto_attach: true,
         wait_for_debugger_on_start: true,

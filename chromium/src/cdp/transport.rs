@@ -40,7 +40,10 @@ pub(super) enum Sink {
 impl Transport {
     /// Huge bodies pass through unnamed files in `spill_folder`.
     pub fn pipes(from_browser: pipe::Receiver, to_browser: pipe::Sender, spill_folder: PathBuf) -> Self {
-        Self { source: Source::Pipe(from_browser, Framer::new(spill_folder)), sink: Sink::Pipe(to_browser) }
+        Self {
+            source: Source::Pipe(from_browser, Framer::new(spill_folder)),
+            sink: Sink::Pipe(to_browser),
+        }
     }
 
     /// `endpoint` is a port, `HOST:PORT`, or the browser's `http://` or `ws://` address.
@@ -48,9 +51,15 @@ impl Transport {
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect(endpoint)).await;
         let (sink, source) = connected
             .unwrap_or_else(|_| Err("it does not answer".into()))
-            .map_err(|cause| Error::Attach { endpoint: endpoint.to_owned(), cause: cause.to_string() })?
+            .map_err(|cause| Error::Attach {
+                endpoint: endpoint.to_owned(),
+                cause: cause.to_string(),
+            })?
             .split();
-        Ok(Self { source: Source::Socket(source), sink: Sink::Socket(sink) })
+        Ok(Self {
+            source: Source::Socket(source),
+            sink: Sink::Socket(sink),
+        })
     }
 }
 
@@ -67,17 +76,29 @@ async fn connect(endpoint: &str) -> Result<Socket, Failure> {
     stream.set_nodelay(true)?;
     // A body comes as one message, and refusing it would end the connection.
     let unlimited = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
-    Ok(tokio_tungstenite::client_async_with_config(url.as_str(), stream, Some(unlimited)).await?.0)
+    Ok(
+        tokio_tungstenite::client_async_with_config(url.as_str(), stream, Some(unlimited))
+            .await?
+            .0,
+    )
 }
 
 async fn browser_socket(address: &str) -> Result<Url, Failure> {
     let stream = hyper_util::rt::TokioIo::new(TcpStream::connect(address).await?);
     let (mut client, connection) = hyper::client::conn::http1::handshake(stream).await?;
     tokio::spawn(connection);
-    let request = http::Request::get("/json/version").header("host", address).body(Empty::<bytes::Bytes>::new())?;
-    let reply = Limited::new(client.send_request(request).await?.into_body(), 1 << 20).collect().await?.to_bytes();
+    let request = http::Request::get("/json/version")
+        .header("host", address)
+        .body(Empty::<bytes::Bytes>::new())?;
+    let reply = Limited::new(client.send_request(request).await?.into_body(), 1 << 20)
+        .collect()
+        .await?
+        .to_bytes();
     let version: serde_json::Value = serde_json::from_slice(&reply).unwrap_or_default();
-    Ok(version["webSocketDebuggerUrl"].as_str().ok_or("it is not a browser's debugging port")?.parse()?)
+    Ok(version["webSocketDebuggerUrl"]
+        .as_str()
+        .ok_or("it is not a browser's debugging port")?
+        .parse()?)
 }
 
 impl Source {
@@ -126,7 +147,10 @@ impl Sink {
             }
             Self::Socket(socket) => {
                 for command in commands {
-                    socket.feed(tungstenite::Message::text(command.to_string())).await.map_err(|_| Error::Closed)?;
+                    socket
+                        .feed(tungstenite::Message::text(command.to_string()))
+                        .await
+                        .map_err(|_| Error::Closed)?;
                 }
                 socket.flush().await.map_err(|_| Error::Closed)
             }

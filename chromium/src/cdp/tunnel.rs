@@ -24,9 +24,16 @@ impl Cdp {
     /// Returns the browser's session in a new tunnel.
     pub(super) async fn open_tunnel(&self) -> Result<SessionId, Error> {
         let browser = &SessionId::browser();
-        let hidden: Value =
-            self.call_raw(browser, "Target.createTarget", json!({ "url": "about:blank", "hidden": true })).await?;
-        let page = self.attach(browser, hidden["targetId"].as_str().unwrap_or_default()).await?;
+        let hidden: Value = self
+            .call_raw(
+                browser,
+                "Target.createTarget",
+                json!({ "url": "about:blank", "hidden": true }),
+            )
+            .await?;
+        let page = self
+            .attach(browser, hidden["targetId"].as_str().unwrap_or_default())
+            .await?;
         for (session, method, params) in [
             (
                 browser,
@@ -34,7 +41,11 @@ impl Cdp {
                 json!({ "targetId": hidden["targetId"], "bindingName": "browser" }),
             ),
             (&page, "Runtime.addBinding", json!({ "name": BINDING })),
-            (&page, "Runtime.evaluate", json!({ "expression": format!("void (browser.onmessage = {BINDING})") })),
+            (
+                &page,
+                "Runtime.evaluate",
+                json!({ "expression": format!("void (browser.onmessage = {BINDING})") }),
+            ),
         ] {
             self.call_raw::<IgnoredAny>(session, method, params).await?;
         }
@@ -80,8 +91,15 @@ pub(super) fn reply_in(event: &Event) -> Option<Incoming> {
         payload: String,
     }
     (event.method == "Runtime.bindingCalled").then_some(())?;
-    let mut frame =
-        event.params.parse::<Carried>().ok().filter(|carried| carried.name == BINDING)?.payload.into_bytes();
+    let mut frame = event
+        .params
+        .parse::<Carried>()
+        .ok()
+        .filter(|carried| carried.name == BINDING)?
+        .payload
+        .into_bytes();
     super::json::replace_lone_surrogates(&mut frame);
-    Incoming::from_json(&frame.into()).ok().filter(|message| matches!(message, Incoming::Reply(..)))
+    Incoming::from_json(&frame.into())
+        .ok()
+        .filter(|message| matches!(message, Incoming::Reply(..)))
 }

@@ -22,6 +22,9 @@ impl Cdp {
             world_name: Some(name.into()),
             ..CreateIsolatedWorldParams::new(frame_id.to_owned())
         };
-        Ok(self.call::<World, _>(&target.session, create).await?.execution_context_id)
+        Ok(self
+            .call::<World, _>(&target.session, create)
+            .await?
+            .execution_context_id)
     }
 }

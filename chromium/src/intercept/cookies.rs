@@ -53,13 +53,21 @@ impl Jar {
             cookies: Vec<Value>,
         }
         let asked_at = Instant::now();
-        let Reply { cookies } = self.cdp.call_raw(&self.session, "Storage.getCookies", json!({})).await?;
-        Ok(Snapshot { cookies: cookies.into_iter().map(|cookie| (key(&cookie), cookie)).collect(), asked_at })
+        let Reply { cookies } = self
+            .cdp
+            .call_raw(&self.session, "Storage.getCookies", json!({}))
+            .await?;
+        Ok(Snapshot {
+            cookies: cookies.into_iter().map(|cookie| (key(&cookie), cookie)).collect(),
+            asked_at,
+        })
     }
 
     /// Stores a cookie as if a response from `url` had this `Set-Cookie` value.
     pub async fn set(&self, url: &str, set_cookie: &str, partition_key: Option<&Value>) -> Result<(), cdp::Error> {
-        let Ok(cookie) = Cookie::parse(set_cookie) else { return Ok(()) };
+        let Ok(cookie) = Cookie::parse(set_cookie) else {
+            return Ok(());
+        };
         let mut param = json!({
             "url": url,
             "name": cookie.name(),
@@ -77,7 +85,9 @@ impl Jar {
         if let Some(same_site) = cookie.same_site() {
             param["sameSite"] = same_site.to_string().into();
         }
-        let by_age = cookie.max_age().map(|age| cookie::time::OffsetDateTime::now_utc().saturating_add(age));
+        let by_age = cookie
+            .max_age()
+            .map(|age| cookie::time::OffsetDateTime::now_utc().saturating_add(age));
         if let Some(end) = by_age.or(cookie.expires_datetime()) {
             param["expires"] = (end.unix_timestamp() as f64).max(LONG_AGO).into();
         }
@@ -97,12 +107,21 @@ impl Jar {
         undone.retain(|undone| undone.at.elapsed() < REMEMBERED_FOR);
         let original = |key: &Key| {
             let cookie = before.cookies.get(key)?;
-            let was_undone = undone.iter().find(|undone| undone.at >= before.asked_at && undone.cookie == *cookie);
-            was_undone.map_or(Some(cookie), |undone| undone.original.as_ref()).cloned()
+            let was_undone = undone
+                .iter()
+                .find(|undone| undone.at >= before.asked_at && undone.cookie == *cookie);
+            was_undone
+                .map_or(Some(cookie), |undone| undone.original.as_ref())
+                .cloned()
         };
         let after = self.snapshot().await?;
         let mut changed: HashMap<&Key, Option<Value>> = HashMap::new();
-        for key in before.cookies.keys().chain(after.cookies.keys()).filter(|key| is_for_host(&key[1], host)) {
+        for key in before
+            .cookies
+            .keys()
+            .chain(after.cookies.keys())
+            .filter(|key| is_for_host(&key[1], host))
+        {
             let original = original(key);
             if original.as_ref() != after.cookies.get(key) {
                 changed.insert(key, original);
@@ -119,7 +138,11 @@ impl Jar {
         self.store(restored.collect()).await?;
         for (key, original) in changed {
             if let Some(cookie) = after.cookies.get(key) {
-                undone.push(Undone { cookie: cookie.clone(), original, at: Instant::now() });
+                undone.push(Undone {
+                    cookie: cookie.clone(),
+                    original,
+                    at: Instant::now(),
+                });
             }
         }
         Ok(())
@@ -127,13 +150,21 @@ impl Jar {
 
     async fn store(&self, cookies: Vec<Value>) -> Result<(), cdp::Error> {
         let params = json!({ "cookies": cookies });
-        self.cdp.call_raw::<IgnoredAny>(&self.session, "Storage.setCookies", params).await.map(drop)
+        self.cdp
+            .call_raw::<IgnoredAny>(&self.session, "Storage.setCookies", params)
+            .await
+            .map(drop)
     }
 }
 
 fn key(cookie: &Value) -> Key {
     let text = |field: &str| cookie[field].as_str().unwrap_or_default().to_owned();
-    [text("name"), text("domain"), text("path"), cookie["partitionKey"].to_string()]
+    [
+        text("name"),
+        text("domain"),
+        text("path"),
+        cookie["partitionKey"].to_string(),
+    ]
 }
 
 fn expired(cookie: &Value) -> Value {
@@ -150,6 +181,9 @@ fn is_for_host(domain: &str, host: &str) -> bool {
 /// The folder of the URL's path, as RFC 6265 has it in section 5.1.4.
 fn default_path(url: &str) -> String {
     let url = url::Url::parse(url).ok();
-    let folder = url.as_ref().and_then(|url| url.path().rsplit_once('/')).map_or("", |(folder, _)| folder);
+    let folder = url
+        .as_ref()
+        .and_then(|url| url.path().rsplit_once('/'))
+        .map_or("", |(folder, _)| folder);
     if folder.is_empty() { "/".into() } else { folder.into() }
 }

@@ -19,7 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(25);
 pub fn are_needed(paused: &Paused, rules: &dyn Rules) -> bool {
     paused.resource_type == "Document"
         && !paused.is_response()
-        && paused.request.post_data_entries.iter().any(|entry| entry.bytes.is_none())
+        && paused
+            .request
+            .post_data_entries
+            .iter()
+            .any(|entry| entry.bytes.is_none())
         && rules.compares_files(paused)
 }
 
@@ -28,16 +32,22 @@ pub async fn add(browser: Browser, mut paused: Paused) -> Paused {
     if let Some(body) = rebuilt_body(&browser, &paused).await
         && agrees(&paused.request.post_data_entries, &body)
     {
-        paused.request.post_data_entries = vec![PostDataEntry { bytes: Some(Binary(body)) }];
+        paused.request.post_data_entries = vec![PostDataEntry {
+            bytes: Some(Binary(body)),
+        }];
     }
     paused
 }
 
 async fn rebuilt_body(browser: &Browser, paused: &Paused) -> Option<Vec<u8>> {
     let boundary = multer::parse_boundary(paused.header("content-type")?).ok()?;
-    let extent = tokio::time::timeout(PATIENCE, browser.touches().forms.body(&boundary)).await.ok()??;
+    let extent = tokio::time::timeout(PATIENCE, browser.touches().forms.body(&boundary))
+        .await
+        .ok()??;
     let store = browser.store().clone();
-    blocking(move || store.read_extent(extent)?.read_range(0, extent.len)).await.ok()
+    blocking(move || store.read_extent(extent)?.read_range(0, extent.len))
+        .await
+        .ok()
 }
 
 /// Whether the rebuilt body is what the request shows, with something in each of its gaps.

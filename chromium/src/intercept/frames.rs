@@ -66,14 +66,20 @@ struct Subject {
 
 impl Frames {
     pub fn observe(&mut self, event: &Event, targets: &Targets) {
-        let Ok(params) = event.params.parse::<Params>() else { return };
+        let Ok(params) = event.params.parse::<Params>() else {
+            return;
+        };
         match event.method.as_str() {
             "Target.attachedToTarget" => {
                 self.0.retain(|_, frame| targets.get(&frame.session).is_some());
                 self.add(params.target_info, &params.session_id, targets);
             }
             "Page.frameAttached" => {
-                let frame = Subject { id: params.frame_id, parent_id: params.parent_frame_id, ..Subject::default() };
+                let frame = Subject {
+                    id: params.frame_id,
+                    parent_id: params.parent_frame_id,
+                    ..Subject::default()
+                };
                 self.add(frame, &event.session, targets);
             }
             "Page.frameNavigated" => {
@@ -94,7 +100,9 @@ impl Frames {
             // A download or an empty response leaves the old document in place.
             "Network.loadingFailed" if params.r#type == "Document" => {
                 for frame in self.0.values_mut() {
-                    frame.arriving.take_if(|(navigation, _)| *navigation == params.request_id);
+                    frame
+                        .arriving
+                        .take_if(|(navigation, _)| *navigation == params.request_id);
                 }
             }
             _ => {}
@@ -103,7 +111,9 @@ impl Frames {
 
     /// Adds a frame or a worker. What events have already told of it stays.
     fn add(&mut self, subject: Subject, session: &SessionId, targets: &Targets) {
-        let Some(target) = targets.get(session).filter(|target| target.kind != TargetKind::Tab) else { return };
+        let Some(target) = targets.get(session).filter(|target| target.kind != TargetKind::Tab) else {
+            return;
+        };
         let is_main = target.kind == TargetKind::Page && target.id == subject.id;
         let frame = self.0.entry(subject.id).or_insert_with(|| Frame {
             is_main,
@@ -112,8 +122,11 @@ impl Frames {
         });
         frame.session = session.clone();
         if frame.parent_id.is_empty() {
-            frame.parent_id =
-                if subject.parent_frame_id.is_empty() { subject.parent_id } else { subject.parent_frame_id };
+            frame.parent_id = if subject.parent_frame_id.is_empty() {
+                subject.parent_id
+            } else {
+                subject.parent_frame_id
+            };
         }
     }
 
@@ -129,12 +142,21 @@ impl Frames {
         frames.last().filter(|outermost| outermost.is_main)?;
         // A navigation replaces its own frame's document.
         let around = frames.iter().skip(usize::from(paused.resource_type == "Document"));
-        let origin = |frame: &&Frame| frame.arriving.clone().map(|(_, origin)| origin).or_else(|| frame.origin.clone());
+        let origin = |frame: &&Frame| {
+            frame
+                .arriving
+                .clone()
+                .map(|(_, origin)| origin)
+                .or_else(|| frame.origin.clone())
+        };
         Some(around.filter_map(origin).collect())
     }
 
     pub fn requester(&self, paused: &Paused) -> Requester {
-        let claimed = paused.header("referer").and_then(origin_of).or_else(|| origin_of(paused.header("origin")?));
+        let claimed = paused
+            .header("referer")
+            .and_then(origin_of)
+            .or_else(|| origin_of(paused.header("origin")?));
         let frame = self.0.get(&paused.frame_id);
         let asking_frame = match frame {
             Some(frame) if paused.resource_type == "Document" && frame.is_main => return Requester::Tab,
@@ -154,7 +176,13 @@ impl Frames {
             return claimed.cloned();
         }
         let ancestors = std::iter::successors(Some(frame), |frame| self.0.get(&frame.parent_id));
-        arriving.or_else(|| ancestors.take(DEEPEST_INHERITANCE).find_map(|frame| frame.origin.as_ref())).cloned()
+        arriving
+            .or_else(|| {
+                ancestors
+                    .take(DEEPEST_INHERITANCE)
+                    .find_map(|frame| frame.origin.as_ref())
+            })
+            .cloned()
     }
 }
 
@@ -167,7 +195,10 @@ pub async fn add_existing(browser: &Browser, frames: &Mutex<Frames>) {
     }
     let targets = browser.targets();
     // The browser process answers this, also for a frozen page.
-    let reply = browser.cdp().call_raw::<Reply>(&SessionId::browser(), "Target.getTargets", json!({})).await;
+    let reply = browser
+        .cdp()
+        .call_raw::<Reply>(&SessionId::browser(), "Target.getTargets", json!({}))
+        .await;
     let all = targets.all();
     for subject in reply.unwrap_or_default().target_infos {
         if let Some(target) = all.iter().find(|target| target.id == subject.id) {
@@ -175,8 +206,17 @@ pub async fn add_existing(browser: &Browser, frames: &Mutex<Frames>) {
         }
     }
     let pages = targets.pages();
-    for frame in join_all(pages.iter().map(|page| browser.frames(page))).await.into_iter().flatten() {
-        let subject = Subject { id: frame.id, parent_id: frame.parent_id, url: frame.url, ..Subject::default() };
+    for frame in join_all(pages.iter().map(|page| browser.frames(page)))
+        .await
+        .into_iter()
+        .flatten()
+    {
+        let subject = Subject {
+            id: frame.id,
+            parent_id: frame.parent_id,
+            url: frame.url,
+            ..Subject::default()
+        };
         frames.locked().add(subject, &frame.target.session, targets);
     }
 }

@@ -59,8 +59,13 @@ struct Interceptor {
 }
 
 pub(super) async fn run(browser: Browser, state: Arc<State>, mut events: UnboundedReceiver<Event>) {
-    let mut interceptor =
-        Interceptor { browser, state, memories: Default::default(), wire_heads: HashMap::new(), forms: JoinSet::new() };
+    let mut interceptor = Interceptor {
+        browser,
+        state,
+        memories: Default::default(),
+        wire_heads: HashMap::new(),
+        forms: JoinSet::new(),
+    };
     loop {
         tokio::select! {
             event = events.recv() => match event {
@@ -109,7 +114,11 @@ impl Interceptor {
 
     fn paused(&mut self, paused: Paused) {
         let job = paused.job().to_owned();
-        let mut memory = self.memories.iter_mut().find_map(|all| all.remove(&job)).unwrap_or_default();
+        let mut memory = self
+            .memories
+            .iter_mut()
+            .find_map(|all| all.remove(&job))
+            .unwrap_or_default();
         if paused.is_response() {
             self.response(paused, &mut memory);
         } else {
@@ -133,14 +142,24 @@ impl Interceptor {
             return request.send(None, false);
         }
         memory.awaited = None;
-        let Decision { answer, delay, request_headers, response_edit, .. } = self.decide(paused, memory);
+        let Decision {
+            answer,
+            delay,
+            request_headers,
+            response_edit,
+            ..
+        } = self.decide(paused, memory);
         if let Some(answer) = answer {
             return self.answer(request, paused, answer, delay);
         }
-        let Some(edit) = response_edit else { return request.send(request_headers, false) };
+        let Some(edit) = response_edit else {
+            return request.send(request_headers, false);
+        };
         let awaited = self.await_response(paused, edit);
         match awaited.cookies_before.clone() {
-            Some(cookies_before) => drop(tokio::spawn(cookies_before.map(|_| request.send(request_headers, true)))),
+            Some(cookies_before) => drop(tokio::spawn(
+                cookies_before.map(|_| request.send(request_headers, true)),
+            )),
             None => request.send(request_headers, true),
         }
         memory.awaited = Some(awaited);
@@ -157,8 +176,17 @@ impl Interceptor {
             };
             let url = url_as_sent(paused.url().to_owned());
             let rules = std::mem::take(&mut decision.rules);
-            let missed = decision.miss.take().map(|miss| Missed::now(&paused.request.method, miss));
-            let touch = Touch { url, rules, answer, missed, replaced: None };
+            let missed = decision
+                .miss
+                .take()
+                .map(|miss| Missed::now(&paused.request.method, miss));
+            let touch = Touch {
+                url,
+                rules,
+                answer,
+                missed,
+                replaced: None,
+            };
             self.browser.touches().note(&paused.network_id, touch);
         }
         decision
@@ -188,8 +216,16 @@ impl Interceptor {
 
     fn jar_of(&self, paused: &Paused) -> Jar {
         let session = self.state.frames.locked().session_of(&paused.frame_id);
-        let page = session.filter(|session| self.browser.targets().get(session).is_some_and(|own| own.has_documents()));
-        Jar { cdp: self.browser.cdp().clone(), session: page.unwrap_or_default() }
+        let page = session.filter(|session| {
+            self.browser
+                .targets()
+                .get(session)
+                .is_some_and(|own| own.has_documents())
+        });
+        Jar {
+            cdp: self.browser.cdp().clone(),
+            session: page.unwrap_or_default(),
+        }
     }
 
     fn await_response(&mut self, paused: &Paused, edit: Box<dyn ResponseEdit>) -> Awaited {
@@ -201,7 +237,12 @@ impl Interceptor {
             let jar = jar.clone();
             async move { jar.snapshot().await }.boxed().shared()
         });
-        Awaited { edit, wire_head: wire_head.shared(), jar, cookies_before }
+        Awaited {
+            edit,
+            wire_head: wire_head.shared(),
+            jar,
+            cookies_before,
+        }
     }
 
     fn response(&mut self, paused: Paused, memory: &mut Memory) {
@@ -210,7 +251,13 @@ impl Interceptor {
             return PausedRequest::new(self.browser.cdp(), &paused).pass_response();
         };
         tokio::spawn(
-            ResponseChange { browser: self.browser.clone(), state: self.state.clone(), paused, awaited }.run(),
+            ResponseChange {
+                browser: self.browser.clone(),
+                state: self.state.clone(),
+                paused,
+                awaited,
+            }
+            .run(),
         );
         // A response from the cache never has a wire head.
         if self.wire_heads.len() >= GENERATION {
@@ -232,17 +279,28 @@ impl Interceptor {
         if !self.state.shared_workers.is_out_of_reach(&event.session) {
             return;
         }
-        let Ok(RequestWillBeSent { request_id, request, .. }) = event.params.parse() else { return };
+        let Ok(RequestWillBeSent {
+            request_id, request, ..
+        }) = event.params.parse()
+        else {
+            return;
+        };
         let current = self.state.current();
         if let Some(id) = current.count_cut_off(&request.url) {
-            let touch = Touch { url: url_as_sent(request.url), rules: vec![id.to_owned()], ..Touch::default() };
+            let touch = Touch {
+                url: url_as_sent(request.url),
+                rules: vec![id.to_owned()],
+                ..Touch::default()
+            };
             self.browser.touches().note(&request_id, touch);
         }
     }
 
     fn count_socket(&self, event: &Event) {
         let socket = event.params.parse::<SocketEvent>().ok();
-        let Some((id, _)) = socket.and_then(|socket| blocked_socket(&socket.url)) else { return };
+        let Some((id, _)) = socket.and_then(|socket| blocked_socket(&socket.url)) else {
+            return;
+        };
         self.state.current().count_blocked_socket(&id);
     }
 }

@@ -34,7 +34,9 @@ impl Language {
                 if let Ok(reply) = reply.await
                     && let Some(languages) = reply["result"]["value"].as_str()
                 {
-                    language.0.get_or_init(|| header(&languages.split(',').collect::<Vec<_>>()).into());
+                    language
+                        .0
+                        .get_or_init(|| header(&languages.split(',').collect::<Vec<_>>()).into());
                 }
             });
             learning.map(drop).boxed()
@@ -52,7 +54,10 @@ fn header(languages: &[&str]) -> String {
     let mut listed: Vec<&str> = Vec::new();
     for (at, language) in languages.iter().enumerate() {
         let is_last_form = languages.get(at + 1).is_none_or(|next| base(next) != base(language));
-        for name in [Some(*language), is_last_form.then(|| base(language))].into_iter().flatten() {
+        for name in [Some(*language), is_last_form.then(|| base(language))]
+            .into_iter()
+            .flatten()
+        {
             if !listed.contains(&name) {
                 listed.push(name);
             }

@@ -27,10 +27,14 @@ impl LocalGrants {
     /// Returns what must be awaited before a rule answers `url`, if anything. `has_local_server` is true if a
     /// response to it came from a local address, whatever its host's name.
     pub fn grant(&self, cdp: &Cdp, url: &str, has_local_server: bool) -> Option<Granting> {
-        let url = Url::parse(url).ok().filter(|url| has_local_server || has_local_host(url))?;
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| has_local_server || has_local_host(url))?;
         let origin = url.origin().ascii_serialization();
         let mut grants = self.0.locked();
-        let granting = grants.entry(origin.clone()).or_insert_with(|| ask(cdp, origin, is_secure(&url)));
+        let granting = grants
+            .entry(origin.clone())
+            .or_insert_with(|| ask(cdp, origin, is_secure(&url)));
         granting.peek().is_none().then(|| granting.clone())
     }
 }

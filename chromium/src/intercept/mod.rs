@@ -85,7 +85,9 @@ impl Interception {
             taken_back: TakenBack::default(),
         });
         let rules = Arc::downgrade(&state);
-        browser.touches().judge_sockets_with(move |socket| rules.upgrade()?.current().miss_of_socket(socket));
+        browser
+            .touches()
+            .judge_sockets_with(move |socket| rules.upgrade()?.current().miss_of_socket(socket));
         let workers = state.shared_workers.clone();
         let cdp = browser.cdp().clone();
         browser.targets().on_each("rules", move |target| {
@@ -93,7 +95,12 @@ impl Interception {
                 workers.started(&cdp, target);
             }
         });
-        Self { browser: browser.clone(), state, applied: Default::default(), socket_guard: Default::default() }
+        Self {
+            browser: browser.clone(),
+            state,
+            applied: Default::default(),
+            socket_guard: Default::default(),
+        }
     }
 
     /// Returns when the rules are in force. It must run in a task of `Browser::spawn`, since it starts
@@ -129,7 +136,9 @@ impl Interception {
         tokio::spawn(interceptor::run(self.browser.clone(), self.state.clone(), events));
         let browser = self.browser.clone();
         let state = self.state.clone();
-        tokio::spawn(async move { frames::add_existing(&browser, &state.frames).await }).map(drop).boxed()
+        tokio::spawn(async move { frames::add_existing(&browser, &state.frames).await })
+            .map(drop)
+            .boxed()
     }
 
     async fn intercept(
@@ -151,8 +160,11 @@ impl Interception {
         // It is never disabled: that would let a request go out that is waiting for its mock, and cut off
         // the shared workers that started meanwhile. Without patterns, new loaders pass it by.
         let enabled = cdp.call_raw::<IgnoredAny>(&SessionId::browser(), "Fetch.enable", pausing(&paused));
-        let (workers, others): (Vec<_>, Vec<_>) =
-            browser.targets().all().into_iter().partition(|target| target.kind == TargetKind::SharedWorker);
+        let (workers, others): (Vec<_>, Vec<_>) = browser
+            .targets()
+            .all()
+            .into_iter()
+            .partition(|target| target.kind == TargetKind::SharedWorker);
         let mut replies = self.state.shared_workers.apply(cdp, &workers, &patterns, &paused);
         enabled.await?;
         cdp.set_hurried(!patterns.is_empty());
@@ -169,8 +181,10 @@ fn for_fetch(patterns: &[String]) -> Vec<String> {
     if patterns.len() > MOST_PATTERNS {
         return vec!["*".into()];
     }
-    let mut escaped: Vec<String> =
-        patterns.iter().map(|pattern| pattern.replace('\\', r"\\").replace('?', r"\?")).collect();
+    let mut escaped: Vec<String> = patterns
+        .iter()
+        .map(|pattern| pattern.replace('\\', r"\\").replace('?', r"\?"))
+        .collect();
     if !escaped.is_empty() {
         escaped.push(format!("*{}", *WORKER_PROBE_PATH));
     }
@@ -181,15 +195,30 @@ fn for_fetch(patterns: &[String]) -> Vec<String> {
 fn empty_memory_caches(browser: &Browser, last: bool) -> Vec<BoxFuture<'static, ()>> {
     let cdp = browser.cdp().clone();
     let empty = move |target: &Target| empty_memory_cache(&cdp, target);
-    browser.targets().apply("memory cache", last, empty).into_iter().flatten().collect()
+    browser
+        .targets()
+        .apply("memory cache", last, empty)
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// What a renderer has in its memory cache is never paused. Turning the cache off empties it
 /// (`InspectorNetworkAgent::setCacheDisabled`), and leaves the HTTP cache as it is.
 fn empty_memory_cache(cdp: &Cdp, target: &Target) -> Vec<BoxFuture<'static, ()>> {
-    let set =
-        |off: bool| acknowledged(cdp, &target.session, "Network.setCacheDisabled", json!({ "cacheDisabled": off }));
-    if target.has_documents() { vec![set(true), set(false)] } else { Vec::new() }
+    let set = |off: bool| {
+        acknowledged(
+            cdp,
+            &target.session,
+            "Network.setCacheDisabled",
+            json!({ "cacheDisabled": off }),
+        )
+    };
+    if target.has_documents() {
+        vec![set(true), set(false)]
+    } else {
+        Vec::new()
+    }
 }
 
 fn pausing(patterns: &[String]) -> Value {
@@ -211,8 +240,12 @@ fn renew_loaders(cdp: &Cdp, target: &Target) -> [BoxFuture<'static, ()>; 2] {
 }
 
 fn throttle(browser: &Browser, throttle: Option<v1::Throttle>) -> Vec<BoxFuture<'static, ()>> {
-    let v1::Throttle { latency, download_bytes_per_second, upload_bytes_per_second, offline } =
-        throttle.unwrap_or_default();
+    let v1::Throttle {
+        latency,
+        download_bytes_per_second,
+        upload_bytes_per_second,
+        offline,
+    } = throttle.unwrap_or_default();
     let rate = |limit: u64| if limit == 0 { -1.0 } else { limit as f64 };
     let conditions = json!({
         "offline": offline,
@@ -222,7 +255,12 @@ fn throttle(browser: &Browser, throttle: Option<v1::Throttle>) -> Vec<BoxFuture<
     });
     let cdp = browser.cdp().clone();
     let apply = move |target: &Target| {
-        acknowledged(&cdp, &target.session, "Network.emulateNetworkConditions", conditions.clone())
+        acknowledged(
+            &cdp,
+            &target.session,
+            "Network.emulateNetworkConditions",
+            conditions.clone(),
+        )
     };
     browser.targets().apply("throttle", throttle.is_some(), apply)
 }

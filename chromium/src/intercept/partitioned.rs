@@ -22,7 +22,9 @@ impl PartitionedCookies {
     /// Takes them out of the answer to `url`. `embedders` gives the origins of the documents around the
     /// request, the outermost last, or `None` if they are unknown.
     pub fn take(answer: &mut Answer, url: &str, embedders: impl FnOnce() -> Option<Vec<String>>) -> Option<Self> {
-        let Answer::Respond { headers, .. } = answer else { return None };
+        let Answer::Respond { headers, .. } = answer else {
+            return None;
+        };
         if !headers.iter().any(|header| partitioned(header).is_some()) {
             return None;
         }
@@ -36,14 +38,20 @@ impl PartitionedCookies {
         let date = date.and_then(|date| OffsetDateTime::from_unix_timestamp(date.timestamp().as_second()).ok());
         let mut set_cookies = Vec::new();
         headers.retain(|header| {
-            let Some(mut cookie) = partitioned(header) else { return true };
+            let Some(mut cookie) = partitioned(header) else {
+                return true;
+            };
             // The browser counts an expiry from the response's date, which in a replay is long ago.
             let lifetime: Option<Duration> = cookie.expires_datetime().zip(date).map(|(end, date)| end - date);
             cookie.set_max_age(cookie.max_age().or(lifetime));
             set_cookies.push(cookie.to_string());
             false
         });
-        Some(Self { url: url.to_owned(), key, set_cookies })
+        Some(Self {
+            url: url.to_owned(),
+            key,
+            set_cookies,
+        })
     }
 
     pub async fn store(self, jar: Jar) {

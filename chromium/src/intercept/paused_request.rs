@@ -31,7 +31,11 @@ pub enum BodyError {
 
 impl PausedRequest {
     pub fn new(cdp: &Cdp, paused: &Paused) -> Self {
-        Self { cdp: cdp.clone(), session: paused.session.clone(), request_id: paused.request_id.clone() }
+        Self {
+            cdp: cdp.clone(),
+            session: paused.session.clone(),
+            request_id: paused.request_id.clone(),
+        }
     }
 
     /// Sends it on, with other headers if there are any, and perhaps to be paused again with its response.
@@ -78,8 +82,14 @@ impl PausedRequest {
             eof: bool,
         }
         let params = json!({ "requestId": self.request_id });
-        let Taken { stream } = self.cdp.call_raw(&self.session, "Fetch.takeResponseBodyAsStream", params).await?;
-        let stream = OpenStream { request: self, handle: stream };
+        let Taken { stream } = self
+            .cdp
+            .call_raw(&self.session, "Fetch.takeResponseBodyAsStream", params)
+            .await?;
+        let stream = OpenStream {
+            request: self,
+            handle: stream,
+        };
         let mut body = Vec::new();
         loop {
             let params = json!({ "handle": stream.handle, "size": READ_SIZE });
@@ -107,7 +117,12 @@ impl PausedRequest {
             let Err(refusal) = reply.await else { return };
             let fail = json!({ "requestId": self.request_id, "errorReason": "Failed" });
             // If this is refused too, the page had given up on the request, which is no fault.
-            if self.cdp.call_raw::<IgnoredAny>(&self.session, "Fetch.failRequest", fail).await.is_ok() {
+            if self
+                .cdp
+                .call_raw::<IgnoredAny>(&self.session, "Fetch.failRequest", fail)
+                .await
+                .is_ok()
+            {
                 tracing::warn!(%refusal, "a request failed, since the browser refused what a rule made of it");
             }
         });
@@ -145,8 +160,10 @@ fn error_reason(failure: Failure) -> &'static str {
 
 fn head(status: u32, headers: &[Header]) -> Value {
     // The browser refuses a status that it has no phrase for.
-    let phrase =
-        http::StatusCode::from_u16(status as u16).ok().and_then(|code| code.canonical_reason()).unwrap_or("Unknown");
+    let phrase = http::StatusCode::from_u16(status as u16)
+        .ok()
+        .and_then(|code| code.canonical_reason())
+        .unwrap_or("Unknown");
     let lines: Vec<Vec<u8>> = headers.iter().map(line).collect();
     let binary = base64_simd::STANDARD.encode_to_string(lines.join(&0));
     json!({ "responseCode": status, "responsePhrase": phrase, "binaryResponseHeaders": binary })

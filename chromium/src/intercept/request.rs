@@ -44,7 +44,9 @@ pub struct ShownBody {
 impl Paused {
     /// A request that no browser holds, for trying rules out. `resource_type` is as in `Document` or `XHR`.
     pub fn example(method: &str, url: &str, resource_type: &str, headers: Vec<Header>, body: &[u8]) -> Self {
-        let entry = protocol::PostDataEntry { bytes: Some(crate::cdp::Binary(body.to_vec())) };
+        let entry = protocol::PostDataEntry {
+            bytes: Some(crate::cdp::Binary(body.to_vec())),
+        };
         let request = protocol::Request {
             method: method.to_owned(),
             url: url.to_owned(),
@@ -52,7 +54,11 @@ impl Paused {
             has_post_data: !body.is_empty(),
             post_data_entries: vec![entry],
         };
-        Self { request, resource_type: resource_type.to_owned(), ..Self::default() }
+        Self {
+            request,
+            resource_type: resource_type.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn method(&self) -> &str {
@@ -73,15 +79,24 @@ impl Paused {
 
     pub fn body(&self) -> ShownBody {
         let entries = &self.request.post_data_entries;
-        let shown: Vec<&[u8]> = entries.iter().filter_map(|entry| Some(&entry.bytes.as_ref()?.0[..])).collect();
+        let shown: Vec<&[u8]> = entries
+            .iter()
+            .filter_map(|entry| Some(&entry.bytes.as_ref()?.0[..]))
+            .collect();
         let has_gaps = shown.len() < entries.len() || self.request.has_post_data && entries.is_empty();
-        ShownBody { bytes: shown.concat().into(), has_gaps }
+        ShownBody {
+            bytes: shown.concat().into(),
+            has_gaps,
+        }
     }
 
     /// With one character for each byte of a value.
     pub(super) fn response_headers(&self) -> Vec<Header> {
         let value = |header: &PausedHeader| header.value.iter().copied().map(char::from).collect::<String>();
-        self.response_headers.iter().map(|header| Header::new(&header.name, value(header))).collect()
+        self.response_headers
+            .iter()
+            .map(|header| Header::new(&header.name, value(header)))
+            .collect()
     }
 
     pub(super) fn is_response(&self) -> bool {
@@ -90,7 +105,8 @@ impl Paused {
 
     /// If this is a preflight, the method that it asks about.
     pub fn preflighted_method(&self) -> Option<&str> {
-        self.header("access-control-request-method").filter(|_| self.request.method == "OPTIONS")
+        self.header("access-control-request-method")
+            .filter(|_| self.request.method == "OPTIONS")
     }
 
     /// The same for all hops of a request, whose ids differ after the last dot.
@@ -99,7 +115,9 @@ impl Paused {
         if self.resource_type == "Font" && !self.network_id.is_empty() {
             return &self.network_id;
         }
-        self.request_id.rsplit_once('.').map_or(&self.request_id, |(job, _)| job)
+        self.request_id
+            .rsplit_once('.')
+            .map_or(&self.request_id, |(job, _)| job)
     }
 
     pub fn origin(&self) -> &str {

@@ -114,15 +114,27 @@ impl ResponseChange {
         let old_status = self.paused.response_status_code.unwrap_or_default();
         let mut old_headers = self.paused.response_headers();
         old_headers.retain(|header| !header.is("set-cookie"));
-        let old = Answer::Respond { status: old_status, headers: old_headers.clone(), body: Bytes::new() };
+        let old = Answer::Respond {
+            status: old_status,
+            headers: old_headers.clone(),
+            body: Bytes::new(),
+        };
         let (changed, has_new_body) = self.awaited.edit.apply(old, &self.paused);
-        let Answer::Respond { status, headers, body } = changed else { return Ok(Delivery::Whole(changed)) };
+        let Answer::Respond { status, headers, body } = changed else {
+            return Ok(Delivery::Whole(changed));
+        };
         let (cookies, headers): (Vec<_>, Vec<_>) = headers.into_iter().partition(|header| header.is("set-cookie"));
         self.change_cookies(&cookies).await?;
 
         let old_target = redirect_target(old_status, &old_headers);
         let new_target = redirect_target(status, &headers);
-        let whole = |body| Delivery::Whole(Answer::Respond { status, headers: without_framing(&headers), body });
+        let whole = |body| {
+            Delivery::Whole(Answer::Respond {
+                status,
+                headers: without_framing(&headers),
+                body,
+            })
+        };
         if old_target.is_some() && old_target != new_target {
             self.note_replaced(None);
             return Ok(whole(body));
@@ -133,7 +145,9 @@ impl ResponseChange {
             return Ok(whole(body));
         }
         if old_target.is_none() && changes_what_was_parsed(&self.paused.resource_type, &old_headers, &headers) {
-            let body = tokio::time::timeout(BODY_TIMEOUT, request.take_body()).await.map_err(|_| Error::Endless)??;
+            let body = tokio::time::timeout(BODY_TIMEOUT, request.take_body())
+                .await
+                .map_err(|_| Error::Endless)??;
             self.note_replaced(Some(body.clone()));
             return Ok(whole(body));
         }
@@ -141,11 +155,14 @@ impl ResponseChange {
     }
 
     async fn change_cookies(&self, added: &[Header]) -> Result<(), cdp::Error> {
-        let Awaited { jar, cookies_before, .. } = &self.awaited;
+        let Awaited {
+            jar, cookies_before, ..
+        } = &self.awaited;
         if let Some(before) = cookies_before.clone() {
             let url = url::Url::parse(self.paused.url()).ok();
             let host = url.as_ref().and_then(url::Url::host_str).unwrap_or_default();
-            jar.take_back(&before.await?, host, self.server_cookie_names(), &self.state.taken_back).await?;
+            jar.take_back(&before.await?, host, self.server_cookie_names(), &self.state.taken_back)
+                .await?;
         }
         for header in added {
             // A rule's values are held with one character for each byte of their UTF-8.
@@ -165,13 +182,27 @@ impl ResponseChange {
             let pair = header.value.split(';').next().unwrap_or_default();
             pair.split_once('=').map_or("", |(name, _)| name.trim()).to_owned()
         };
-        headers.iter().filter(|header| header.is("set-cookie")).map(name).collect()
+        headers
+            .iter()
+            .filter(|header| header.is("set-cookie"))
+            .map(name)
+            .collect()
     }
 
     async fn allow_local_network(&self) {
-        let head = self.awaited.wire_head.clone().now_or_never().and_then(Result::ok).unwrap_or_default();
+        let head = self
+            .awaited
+            .wire_head
+            .clone()
+            .now_or_never()
+            .and_then(Result::ok)
+            .unwrap_or_default();
         let has_local_server = matches!(head.address_space.as_str(), "Loopback" | "Local" | "Private");
-        if let Some(granting) = self.state.local_grants.grant(self.browser.cdp(), self.paused.url(), has_local_server) {
+        if let Some(granting) = self
+            .state
+            .local_grants
+            .grant(self.browser.cdp(), self.paused.url(), has_local_server)
+        {
             granting.await;
         }
     }
@@ -179,7 +210,9 @@ impl ResponseChange {
     /// From here on the page's copies are not the server's, so capture must not take them for that.
     fn note_replaced(&self, server_body: Option<Bytes>) {
         let url = url_as_sent(self.paused.url().to_owned());
-        self.browser.touches().note_replaced(&self.paused.network_id, &url, server_body);
+        self.browser
+            .touches()
+            .note_replaced(&self.paused.network_id, &url, server_body);
     }
 }
 
@@ -187,7 +220,9 @@ fn changes_what_was_parsed(resource_type: &str, old: &[Header], new: &[Header]) 
     let differ = |names: &[&str]| {
         let named = |headers: &[Header]| -> Vec<String> {
             let headers = headers.iter().filter(|header| is_among(&header.name, names));
-            let mut lines: Vec<_> = headers.map(|one| format!("{}: {}", one.name.to_lowercase(), one.value)).collect();
+            let mut lines: Vec<_> = headers
+                .map(|one| format!("{}: {}", one.name.to_lowercase(), one.value))
+                .collect();
             lines.sort();
             lines
         };
@@ -205,8 +240,12 @@ fn changes_what_was_parsed(resource_type: &str, old: &[Header], new: &[Header]) 
 }
 
 fn charset(headers: &[Header]) -> String {
-    let content_type = Header::find(headers, "content-type").unwrap_or_default().to_ascii_lowercase();
-    let named = content_type.split(';').find_map(|parameter| parameter.trim().strip_prefix("charset="));
+    let content_type = Header::find(headers, "content-type")
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let named = content_type
+        .split(';')
+        .find_map(|parameter| parameter.trim().strip_prefix("charset="));
     named.unwrap_or("utf-8").trim_matches('"').to_owned()
 }
 
@@ -214,6 +253,8 @@ fn charset(headers: &[Header]) -> String {
 fn is_download(headers: &[Header]) -> bool {
     let disposition = Header::find(headers, "content-disposition").unwrap_or_default();
     let mime_type = mime_type(headers);
-    let is_shown = ["json", "xml", "javascript", "pdf"].iter().any(|ending| mime_type.ends_with(ending));
+    let is_shown = ["json", "xml", "javascript", "pdf"]
+        .iter()
+        .any(|ending| mime_type.ends_with(ending));
     is_among(disposition, &["attachment*"]) || mime_type.starts_with("application/") && !is_shown
 }

@@ -85,7 +85,11 @@ pub trait ResponseEdit: Send + Sync {
 /// Each character of a header's value stands for one byte.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
-    Respond { status: u32, headers: Vec<Header>, body: Bytes },
+    Respond {
+        status: u32,
+        headers: Vec<Header>,
+        body: Bytes,
+    },
     Fail(v1::mock::Failure),
 }
 

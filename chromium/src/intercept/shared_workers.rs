@@ -94,8 +94,16 @@ impl SharedWorkers {
              .then((response) => response.status, () => 0)"
         );
         let params = json!({ "expression": expression, "awaitPromise": true, "silent": true });
-        let Ok(reply) = cdp.call_raw::<ScriptResult<u32>>(&session, "Runtime.evaluate", params).await else { return };
-        if reply.into_result().is_ok_and(|status| status.value == Some(PROBE_STATUS)) {
+        let Ok(reply) = cdp
+            .call_raw::<ScriptResult<u32>>(&session, "Runtime.evaluate", params)
+            .await
+        else {
+            return;
+        };
+        if reply
+            .into_result()
+            .is_ok_and(|status| status.value == Some(PROBE_STATUS))
+        {
             return;
         }
         let blocked = {
@@ -115,8 +123,15 @@ impl SharedWorkers {
 }
 
 pub fn probe_answer() -> Answer {
-    let headers = vec![Header::new("Access-Control-Allow-Origin", "*"), Header::new("Cache-Control", "no-store")];
-    Answer::Respond { status: PROBE_STATUS, headers, body: Default::default() }
+    let headers = vec![
+        Header::new("Access-Control-Allow-Origin", "*"),
+        Header::new("Cache-Control", "no-store"),
+    ];
+    Answer::Respond {
+        status: PROBE_STATUS,
+        headers,
+        body: Default::default(),
+    }
 }
 
 fn block(cdp: &Cdp, session: &SessionId, patterns: &[String]) -> BoxFuture<'static, ()> {

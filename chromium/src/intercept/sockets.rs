@@ -24,7 +24,11 @@ type Script = futures::future::Shared<BoxFuture<'static, Option<String>>>;
 
 impl Default for Guard {
     fn default() -> Self {
-        Self { key: format!("{:x}", rand::random::<u128>()), rules: Mutex::default(), scripts: Arc::default() }
+        Self {
+            key: format!("{:x}", rand::random::<u128>()),
+            rules: Mutex::default(),
+            scripts: Arc::default(),
+        }
     }
 }
 
@@ -37,9 +41,17 @@ impl Guard {
         if std::mem::replace(&mut *self.rules.locked(), rules.clone()) == rules {
             return Vec::new();
         }
-        let source = format!("(() => {{ {}\nguardSockets({:?}, {rules}) }})()", include_str!("sockets.js"), self.key);
-        let (cdp, targets, scripts, is_on) =
-            (browser.cdp().clone(), browser.targets().clone(), self.scripts.clone(), !rules.is_null());
+        let source = format!(
+            "(() => {{ {}\nguardSockets({:?}, {rules}) }})()",
+            include_str!("sockets.js"),
+            self.key
+        );
+        let (cdp, targets, scripts, is_on) = (
+            browser.cdp().clone(),
+            browser.targets().clone(),
+            self.scripts.clone(),
+            !rules.is_null(),
+        );
         let apply = move |target: &Target| {
             let mut scripts = scripts.locked();
             scripts.retain(|session, _| targets.get(session).is_some());
@@ -61,13 +73,24 @@ fn install(
         identifier: String,
     }
     if !target.has_documents() {
-        return acknowledged(cdp, &target.session, "Runtime.evaluate", json!({ "expression": source, "silent": true }));
+        return acknowledged(
+            cdp,
+            &target.session,
+            "Runtime.evaluate",
+            json!({ "expression": source, "silent": true }),
+        );
     }
     let params = json!({ "source": source, "runImmediately": true });
     let added = cdp.call_raw::<Added>(&target.session, "Page.addScriptToEvaluateOnNewDocument", params);
-    let script: Script = added.map(|added| added.ok().map(|added| added.identifier)).boxed().shared();
-    let earlier =
-        if stays { scripts.insert(target.session.clone(), script.clone()) } else { scripts.remove(&target.session) };
+    let script: Script = added
+        .map(|added| added.ok().map(|added| added.identifier))
+        .boxed()
+        .shared();
+    let earlier = if stays {
+        scripts.insert(target.session.clone(), script.clone())
+    } else {
+        scripts.remove(&target.session)
+    };
     let (cdp, session) = (cdp.clone(), target.session.clone());
     let obsolete = tokio::spawn(async move {
         script.clone().await;

@@ -26,9 +26,15 @@ pub struct Janitor {
 impl Janitor {
     pub fn start(process_group: u32, scratch: TempDir) -> io::Result<Self> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", SCRIPT, "janitor", &process_group.to_string()]).arg(scratch.path());
-        let shell =
-            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
+        command
+            .args(["-c", SCRIPT, "janitor", &process_group.to_string()])
+            .arg(scratch.path());
+        let shell = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
         Ok(Self { shell, scratch })
     }
 
@@ -39,7 +45,12 @@ impl Janitor {
 
 impl Drop for Janitor {
     fn drop(&mut self) {
-        drop(self.shell.stdin.take().map(|mut stdin| io::Write::write_all(&mut stdin, b"\n")));
+        drop(
+            self.shell
+                .stdin
+                .take()
+                .map(|mut stdin| io::Write::write_all(&mut stdin, b"\n")),
+        );
         drop(self.shell.wait());
     }
 }

@@ -31,10 +31,20 @@ impl LogPipe {
         nix::unistd::mkfifo(path, nix::sys::stat::Mode::S_IRWXU)?;
         // Holding the writing end too means no end of file before the browser opens it, or between
         // a crash of its network service and the next.
-        let file = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(path)?;
         super::widen(&file);
         let now = Instant::now();
-        Ok(Self { file, buffer: vec![0; READ_SIZE], watch: None, last_heard: now, next_look: now })
+        Ok(Self {
+            file,
+            buffer: vec![0; READ_SIZE],
+            watch: None,
+            last_heard: now,
+            next_look: now,
+        })
     }
 
     /// Waits until it is worth reading. Safe to cancel.
@@ -54,7 +64,9 @@ impl LogPipe {
         let now = Instant::now();
         self.next_look = now + LOOK_EVERY;
         for _ in 0..READS_PER_TURN {
-            let Ok(len @ 1..) = self.file.read(&mut self.buffer) else { return };
+            let Ok(len @ 1..) = self.file.read(&mut self.buffer) else {
+                return;
+            };
             (self.watch, self.last_heard) = (None, now);
             take(&self.buffer[..len]);
             if len < READ_SIZE {

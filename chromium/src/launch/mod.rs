@@ -90,19 +90,38 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
         move |cause| Error::Folder { path, cause }
     };
     let owner_only = fs::Permissions::from_mode(0o700);
-    let scratch = tempfile::Builder::new().prefix("wiremirror-").permissions(owner_only).tempdir();
+    let scratch = tempfile::Builder::new()
+        .prefix("wiremirror-")
+        .permissions(owner_only)
+        .tempdir();
     let scratch = scratch.map_err(folder(&std::env::temp_dir()))?;
-    let profile = options.profile.clone().unwrap_or_else(|| scratch.path().join("profile"));
+    let profile = options
+        .profile
+        .clone()
+        .unwrap_or_else(|| scratch.path().join("profile"));
     // Given a profile that it cannot create, Chromium would quietly use the user's everyday one.
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(&profile).map_err(folder(&profile))?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&profile)
+        .map_err(folder(&profile))?;
     tempfile::tempfile_in(&profile).map_err(folder(&profile))?;
 
     let mut command = Command::new(&executable);
-    command.args(FLAGS).arg(path_flag("--user-data-dir=", &profile)).args(&options.flags);
+    command
+        .args(FLAGS)
+        .arg(path_flag("--user-data-dir=", &profile))
+        .args(&options.flags);
     command.args((!options.headed).then_some(HEADLESS_FLAGS).iter().flatten());
     // A throwaway profile has no use for the desktop's keyring, which may ask for a password.
-    command
-        .args(options.profile.is_none().then_some(["--password-store=basic", "--use-mock-keychain"]).iter().flatten());
+    command.args(
+        options
+            .profile
+            .is_none()
+            .then_some(["--password-store=basic", "--use-mock-keychain"])
+            .iter()
+            .flatten(),
+    );
     // The browser notes its port here, and an earlier run's note would be taken for this one's.
     drop(fs::remove_file(profile.join(PORT_FILE)));
     command.args(options.debugging_port.then_some("--remote-debugging-port=0"));
@@ -119,23 +138,48 @@ pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Erro
         widen(&messages_in);
         let ends = [(OwnedFd::from(commands_in), 3), (messages_out.into(), 4)];
         let ends = ends.map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd });
-        command.as_std_mut().fd_mappings(ends.into()).map_err(io::Error::other)?;
+        command
+            .as_std_mut()
+            .fd_mappings(ends.into())
+            .map_err(io::Error::other)?;
         // Its own process group keeps Ctrl-C from reaching it before we have drained it.
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(scratch.path().join(LOG))?);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(File::create(scratch.path().join(LOG))?);
         set_batch_scheduling(!options.headed);
         let child = command.process_group(0).kill_on_drop(true).spawn();
         set_batch_scheduling(false);
         let child = child?;
         let janitor = Janitor::start(child.id().ok_or(io::ErrorKind::NotFound)?, scratch)?;
         let from_browser = pipe::Receiver::from_owned_fd(messages_in.into())?;
-        let transport = Transport::pipes(from_browser, pipe::Sender::from_owned_fd(commands_out.into())?, spill_folder);
-        Ok(Launched { process: Process { child, profile, janitor }, transport, netlog })
+        let transport = Transport::pipes(
+            from_browser,
+            pipe::Sender::from_owned_fd(commands_out.into())?,
+            spill_folder,
+        );
+        Ok(Launched {
+            process: Process {
+                child,
+                profile,
+                janitor,
+            },
+            transport,
+            netlog,
+        })
     };
-    start().map_err(|cause| Error::Start { path: executable, cause })
+    start().map_err(|cause| Error::Start {
+        path: executable,
+        cause,
+    })
 }
 
 fn find(named: Option<PathBuf>) -> Result<PathBuf, Error> {
-    let named = named.or_else(|| std::env::var_os("CHROME").filter(|path| !path.is_empty()).map(PathBuf::from));
+    let named = named.or_else(|| {
+        std::env::var_os("CHROME")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    });
     let installed = || default_executable(DetectionOptions::default()).ok();
     let shell = || HEADLESS_SHELLS.into_iter().find_map(|name| which::which(name).ok());
     named.or_else(installed).or_else(shell).ok_or(Error::NotFound)
@@ -163,7 +207,11 @@ fn set_batch_scheduling(_on: bool) {
     #[cfg(target_os = "linux")]
     // SAFETY: `sched_param` is plain integers, for which zero is valid, and the call only reads it.
     unsafe {
-        libc::sched_setscheduler(0, if _on { libc::SCHED_BATCH } else { libc::SCHED_OTHER }, &std::mem::zeroed());
+        libc::sched_setscheduler(
+            0,
+            if _on { libc::SCHED_BATCH } else { libc::SCHED_OTHER },
+            &std::mem::zeroed(),
+        );
     }
 }
 
@@ -200,9 +248,15 @@ impl Process {
     pub fn complaint(&self) -> Option<String> {
         let log = fs::read(self.scratch().join(LOG)).ok()?;
         let log = String::from_utf8_lossy(&log);
-        let lines = || log.lines().rev().filter(|line| !line.trim().is_empty() && !line.contains("dbus"));
+        let lines = || {
+            log.lines()
+                .rev()
+                .filter(|line| !line.trim().is_empty() && !line.contains("dbus"))
+        };
         let telling = ["FATAL", "Missing X server", "ProcessSingleton", "sandbox"];
-        let line = lines().rfind(|line| telling.iter().any(|word| line.contains(word))).or_else(|| lines().next())?;
+        let line = lines()
+            .rfind(|line| telling.iter().any(|word| line.contains(word)))
+            .or_else(|| lines().next())?;
         Some(line.split_once("] ").map_or(line, |(_, words)| words).to_owned())
     }
 }

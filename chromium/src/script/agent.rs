@@ -96,14 +96,33 @@ impl Agents {
         let script = format!(
             "globalThis.{name}?.document === document ? {name} : globalThis.{name} = (() => {{ 'use strict'; {SOURCE}\nreturn new Agent({number}) }})()"
         );
-        let install =
-            EvaluateParams { context_id: Some(context_id), silent: Some(true), ..EvaluateParams::new(script) };
-        let object_id = outcome(cdp.call::<ScriptResult<IgnoredAny>, _>(&target.session, install).await?)?.object_id;
+        let install = EvaluateParams {
+            context_id: Some(context_id),
+            silent: Some(true),
+            ..EvaluateParams::new(script)
+        };
+        let object_id = outcome(
+            cdp.call::<ScriptResult<IgnoredAny>, _>(&target.session, install)
+                .await?,
+        )?
+        .object_id;
         let object_id = object_id.ok_or(Error::DocumentGone)?;
         let frame_id = frame_id.to_owned();
-        let agent = Agent { cdp: cdp.clone(), target, frame_id, number, restored: false, object_id, context_id };
+        let agent = Agent {
+            cdp: cdp.clone(),
+            target,
+            frame_id,
+            number,
+            restored: false,
+            object_id,
+            context_id,
+        };
         let Description { number, restored } = agent.call("describe", json!([])).await?;
-        let agent = Arc::new(Agent { number, restored, ..agent });
+        let agent = Arc::new(Agent {
+            number,
+            restored,
+            ..agent
+        });
         let mut known = self.known.locked();
         if known.len() == REMEMBERED {
             known.pop_first();
@@ -114,10 +133,20 @@ impl Agents {
 
     /// The agent of the document in one of `parent`'s frames.
     pub async fn of_child(&self, parent: &Agent, owner: u32) -> Result<Arc<Agent>, Error> {
-        let frame_id = parent.handles().describe(owner).await?.frame_id.ok_or(Error::DocumentGone)?;
+        let frame_id = parent
+            .handles()
+            .describe(owner)
+            .await?
+            .frame_id
+            .ok_or(Error::DocumentGone)?;
         let page = parent.target.enclosing(TargetKind::Page).ok_or(Error::DocumentGone)?;
-        let own_target = self.targets.documents_of(page).into_iter().rfind(|target| target.id == frame_id);
-        self.of_frame(own_target.unwrap_or_else(|| parent.target.clone()), &frame_id).await
+        let own_target = self
+            .targets
+            .documents_of(page)
+            .into_iter()
+            .rfind(|target| target.id == frame_id);
+        self.of_frame(own_target.unwrap_or_else(|| parent.target.clone()), &frame_id)
+            .await
     }
 
     pub fn of_node(&self, node: NodeId) -> Option<Arc<Agent>> {
@@ -139,7 +168,10 @@ impl Agent {
     pub(super) fn command(&self, method: &str, arguments: Value) -> CallFunctionOnParams {
         CallFunctionOnParams {
             object_id: Some(self.object_id.clone().into()),
-            arguments: Some(vec![CallArgument { value: Some(arguments), ..Default::default() }]),
+            arguments: Some(vec![CallArgument {
+                value: Some(arguments),
+                ..Default::default()
+            }]),
             silent: Some(true),
             ..CallFunctionOnParams::new(format!("function (all) {{ return this.{method}(...all) }}"))
         }
@@ -152,7 +184,10 @@ impl Agent {
 
     pub async fn try_call<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Result<Option<T>, Error> {
         Ok(self
-            .run(CallFunctionOnParams { return_by_value: Some(true), ..self.command(method, arguments) })
+            .run(CallFunctionOnParams {
+                return_by_value: Some(true),
+                ..self.command(method, arguments)
+            })
             .await?
             .value)
     }
@@ -163,7 +198,10 @@ impl Agent {
 
     pub(super) fn handles(&self) -> Handles<'_> {
         static LAST: AtomicU64 = AtomicU64::new(0);
-        Handles { agent: self, group: format!("wiremirror-{}", LAST.fetch_add(1, Ordering::Relaxed)) }
+        Handles {
+            agent: self,
+            group: format!("wiremirror-{}", LAST.fetch_add(1, Ordering::Relaxed)),
+        }
     }
 
     /// Calls a method without waiting for it.
@@ -173,7 +211,10 @@ impl Agent {
 
     /// Calls a method at once, and returns when its promise has settled or the document has gone.
     pub fn settled(&self, method: &str, arguments: Value) -> impl Future<Output = ()> + use<> {
-        let command = CallFunctionOnParams { await_promise: Some(true), ..self.command(method, arguments) };
+        let command = CallFunctionOnParams {
+            await_promise: Some(true),
+            ..self.command(method, arguments)
+        };
         let reply = self.cdp.call::<IgnoredAny, _>(&self.target.session, command);
         async { drop(reply.await) }
     }
@@ -202,13 +243,19 @@ impl Agent {
     pub async fn set_files(&self, local: u32, paths: &[String]) -> Result<Result<(), String>, Error> {
         let handles = self.handles();
         let params = json!({ "files": paths, "objectId": handles.node(local).await? });
-        let set = self.cdp.call_raw::<IgnoredAny>(&self.target.session, "DOM.setFileInputFiles", params).await;
+        let set = self
+            .cdp
+            .call_raw::<IgnoredAny>(&self.target.session, "DOM.setFileInputFiles", params)
+            .await;
         Ok(set.map(drop).map_err(|refusal| refusal.to_string()))
     }
 
     /// The element in this document that holds a frame.
     pub async fn owner_of(&self, frame_id: &str) -> Result<u32, Error> {
-        let owner: DomNode = self.cdp.call(&self.target.session, GetFrameOwnerParams::new(frame_id.to_owned())).await?;
+        let owner: DomNode = self
+            .cdp
+            .call(&self.target.session, GetFrameOwnerParams::new(frame_id.to_owned()))
+            .await?;
         self.handles().pass("found", &[owner.backend_node_id]).await
     }
 }
@@ -220,7 +267,11 @@ impl Handles<'_> {
             object_group: Some(self.group.clone()),
             ..self.agent.command("node", json!([local]))
         };
-        self.agent.run::<IgnoredAny>(command).await?.object_id.ok_or(Error::DocumentGone)
+        self.agent
+            .run::<IgnoredAny>(command)
+            .await?
+            .object_id
+            .ok_or(Error::DocumentGone)
     }
 
     pub async fn describe(&self, local: u32) -> Result<DomNode, Error> {
@@ -229,7 +280,12 @@ impl Handles<'_> {
             depth: Some(0),
             ..Default::default()
         };
-        Ok(self.agent.cdp.call::<crate::cdp::Described, _>(&self.agent.target.session, describe).await?.node)
+        Ok(self
+            .agent
+            .cdp
+            .call::<crate::cdp::Described, _>(&self.agent.target.session, describe)
+            .await?
+            .node)
     }
 
     /// With shadow roots, open or closed, as templates.
@@ -240,23 +296,41 @@ impl Handles<'_> {
             html: String,
         }
         let params = json!({ "objectId": self.node(local).await?, "includeShadowDOM": true });
-        Ok(self.agent.cdp.call_raw::<Html>(&self.agent.target.session, "DOM.getOuterHTML", params).await?.html)
+        Ok(self
+            .agent
+            .cdp
+            .call_raw::<Html>(&self.agent.target.session, "DOM.getOuterHTML", params)
+            .await?
+            .html)
     }
 
     /// Calls a method of the agent with nodes that the protocol has named, and that still exist.
     pub async fn pass<T: DeserializeOwned>(&self, method: &str, nodes: &[BackendNodeId]) -> Result<T, Error> {
         let resolve = |node: &BackendNodeId| {
             let (object_group, execution_context_id) = (Some(self.group.clone()), Some(self.agent.context_id));
-            let resolve =
-                ResolveNodeParams { backend_node_id: Some(*node), object_group, execution_context_id, node_id: None };
-            self.agent.cdp.call::<crate::cdp::Resolved, _>(&self.agent.target.session, resolve)
+            let resolve = ResolveNodeParams {
+                backend_node_id: Some(*node),
+                object_group,
+                execution_context_id,
+                node_id: None,
+            };
+            self.agent
+                .cdp
+                .call::<crate::cdp::Resolved, _>(&self.agent.target.session, resolve)
         };
         let resolved = futures::future::join_all(nodes.iter().map(resolve).collect::<Vec<_>>()).await;
-        let objects = resolved.into_iter().filter_map(|resolved| resolved.ok()?.object.object_id);
+        let objects = resolved
+            .into_iter()
+            .filter_map(|resolved| resolved.ok()?.object.object_id);
         let command = CallFunctionOnParams {
             function_declaration: format!("function (...nodes) {{ return this.{method}(...nodes) }}"),
             arguments: Some(
-                objects.map(|id| CallArgument { object_id: Some(id.into()), ..Default::default() }).collect(),
+                objects
+                    .map(|id| CallArgument {
+                        object_id: Some(id.into()),
+                        ..Default::default()
+                    })
+                    .collect(),
             ),
             return_by_value: Some(true),
             ..self.agent.command(method, Value::Null)
@@ -267,10 +341,15 @@ impl Handles<'_> {
 
 impl Drop for Handles<'_> {
     fn drop(&mut self) {
-        self.agent.cdp.send(&self.agent.target.session, ReleaseObjectGroupParams::new(&self.group));
+        self.agent
+            .cdp
+            .send(&self.agent.target.session, ReleaseObjectGroupParams::new(&self.group));
     }
 }
 
 fn outcome<T>(result: ScriptResult<T>) -> Result<RemoteObject<T>, Error> {
-    result.into_result().map_err(Error::Script).inspect_err(|error| tracing::warn!(%error))
+    result
+        .into_result()
+        .map_err(Error::Script)
+        .inspect_err(|error| tracing::warn!(%error))
 }

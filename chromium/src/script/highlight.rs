@@ -22,7 +22,9 @@ impl Agent {
             margin_color: colour(240, 170, 100, 0.5),
             ..Default::default()
         };
-        let Ok(object_id) = handles.node(local).await else { return Ok(()) };
+        let Ok(object_id) = handles.node(local).await else {
+            return Ok(());
+        };
         Ok(cdp
             .run(
                 session,

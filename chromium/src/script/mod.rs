@@ -18,7 +18,11 @@ impl NodeId {
     pub const DOCUMENT: u32 = 1;
 
     pub fn new(document: u32, local: u32) -> Self {
-        Self(if local == 0 { 0 } else { u64::from(document) << 32 | u64::from(local) })
+        Self(if local == 0 {
+            0
+        } else {
+            u64::from(document) << 32 | u64::from(local)
+        })
     }
 
     pub fn document(self) -> u32 {

@@ -62,12 +62,20 @@ impl Agent {
                 if closed <= self.call("knownClosedRoots", json!([])).await? {
                     return Ok(false);
                 }
-                let among = if let Among::New(view) = among { Among::Shown(view) } else { among };
-                self.suspects(&handles, among, i32::MAX as usize).await?.unwrap_or_default()
+                let among = if let Among::New(view) = among {
+                    Among::Shown(view)
+                } else {
+                    among
+                };
+                self.suspects(&handles, among, i32::MAX as usize)
+                    .await?
+                    .unwrap_or_default()
             }
         };
-        let roots: Vec<_> =
-            suspects.into_iter().filter_map(|host| Some(host.value?.shadow_root?.value?.backend_node_id)).collect();
+        let roots: Vec<_> = suspects
+            .into_iter()
+            .filter_map(|host| Some(host.value?.shadow_root?.value?.backend_node_id))
+            .collect();
         let mut new = 0;
         for roots in roots.chunks(ADOPTED_AT_ONCE) {
             new += handles.pass::<usize>("adopt", roots).await?;
@@ -104,6 +112,12 @@ impl Agent {
             object_group: Some(handles.group.clone()),
             ..self.command("suspects", json!([among, most]))
         };
-        Ok(self.cdp.call::<Reply, _>(&self.target.session, command).await?.result.deep_serialized_value.value)
+        Ok(self
+            .cdp
+            .call::<Reply, _>(&self.target.session, command)
+            .await?
+            .result
+            .deep_serialized_value
+            .value)
     }
 }

@@ -32,7 +32,19 @@ impl Tab {
 }
 
 fn command(event: &v1::InputEvent) -> Result<(&'static str, Value), Error> {
-    let v1::InputEvent { x, y, buttons, click_count, delta_x, delta_y, key, code, key_code, modifiers, .. } = event;
+    let v1::InputEvent {
+        x,
+        y,
+        buttons,
+        click_count,
+        delta_x,
+        delta_y,
+        key,
+        code,
+        key_code,
+        modifiers,
+        ..
+    } = event;
     let mouse = |kind: &str, button: &str| {
         let params = json!({
             "type": kind, "x": x, "y": y, "button": button, "buttons": buttons, "clickCount": click_count,
@@ -44,7 +56,9 @@ fn command(event: &v1::InputEvent) -> Result<(&'static str, Value), Error> {
         let params = json!({ "type": kind, "key": key, "code": code, "text": text, "windowsVirtualKeyCode": key_code, "modifiers": modifiers });
         ("Input.dispatchKeyEvent", params)
     };
-    let button = ["left", "middle", "right", "back", "forward"].get(event.button as usize).unwrap_or(&"none");
+    let button = ["left", "middle", "right", "back", "forward"]
+        .get(event.button as usize)
+        .unwrap_or(&"none");
     Ok(match event.r#type() {
         Type::Unspecified => return Err(Error::UntypedInput),
         Type::MouseMove => mouse("mouseMoved", if buttons & 1 == 1 { "left" } else { "none" }),

@@ -77,7 +77,9 @@ impl Tab {
     }
 
     pub async fn bring_to_front(&self) -> Result<(), Error> {
-        self.command::<IgnoredAny>("Page.bringToFront", json!({})).await.map(drop)
+        self.command::<IgnoredAny>("Page.bringToFront", json!({}))
+            .await
+            .map(drop)
     }
 
     pub fn bypass_service_workers(&self) -> Result<(), Error> {
@@ -91,12 +93,17 @@ impl Tab {
 
     /// Returns as soon as the page's renderer has crashed, and stays so until the tab is loaded again.
     pub async fn crashed(&self) {
-        self.browser.targets().wait_for(|_| self.target().is_ok_and(|page| page.has_crashed()).then_some(())).await;
+        self.browser
+            .targets()
+            .wait_for(|_| self.target().is_ok_and(|page| page.has_crashed()).then_some(()))
+            .await;
     }
 
     /// Runs a user's `expression` in a frame, unless the session forbids that. An empty id is the main frame.
     pub async fn evaluate(&self, frame_id: &str, expression: &str, isolated: bool) -> Result<Evaluated, Error> {
-        self.browser.evaluate(&self.target()?, frame_id, expression, isolated).await
+        self.browser
+            .evaluate(&self.target()?, frame_id, expression, isolated)
+            .await
     }
 
     /// Runs an expression of our own in the main frame, unseen by the page.
@@ -142,7 +149,11 @@ impl Tab {
     }
 
     async fn command<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Error> {
-        Ok(self.browser.cdp().call_raw(&self.target()?.session, method, params).await?)
+        Ok(self
+            .browser
+            .cdp()
+            .call_raw(&self.target()?.session, method, params)
+            .await?)
     }
 
     /// Sends a command without waiting for its reply.

@@ -38,7 +38,13 @@ impl Tab {
     /// A PNG of that part of the page, or else of the viewport.
     pub async fn screenshot(&self, area: Option<Area>) -> Result<Vec<u8>, Error> {
         let mut params = json!({ "optimizeForSpeed": true });
-        if let Some(Area { page_x, page_y, width, height }) = area {
+        if let Some(Area {
+            page_x,
+            page_y,
+            width,
+            height,
+        }) = area
+        {
             params["clip"] = json!({ "x": page_x, "y": page_y, "width": width, "height": height, "scale": 1 });
             params["captureBeyondViewport"] = true.into();
         }
@@ -46,6 +52,10 @@ impl Tab {
     }
 
     pub async fn pdf(&self) -> Result<Vec<u8>, Error> {
-        Ok(self.command::<Encoded>("Page.printToPDF", json!({ "printBackground": true })).await?.data.0)
+        Ok(self
+            .command::<Encoded>("Page.printToPDF", json!({ "printBackground": true }))
+            .await?
+            .data
+            .0)
     }
 }

@@ -80,12 +80,21 @@ impl Tab {
         );
         let forward = async {
             while let Some(event) = frames.recv().await {
-                let Some(frame) = (event.session == page.session).then(|| event.params.parse::<Frame>().ok()).flatten()
+                let Some(frame) = (event.session == page.session)
+                    .then(|| event.params.parse::<Frame>().ok())
+                    .flatten()
                 else {
                     continue;
                 };
-                let Metadata { device_width: width, device_height: height } = frame.metadata;
-                pictures.send_replace(Some(Picture { jpeg: frame.data.0.into(), width, height }));
+                let Metadata {
+                    device_width: width,
+                    device_height: height,
+                } = frame.metadata;
+                pictures.send_replace(Some(Picture {
+                    jpeg: frame.data.0.into(),
+                    width,
+                    height,
+                }));
                 tokio::time::sleep(ACKNOWLEDGE_AFTER).await;
                 cdp.send(&page.session, ScreencastFrameAckParams::new(frame.session_id));
             }

@@ -28,7 +28,10 @@ struct Readied {
 
 impl Readied {
     fn needs_input(self) -> Result<bool, Error> {
-        self.refusal.map(Error::Invalid).or(self.problem.map(Error::NotReady)).map_or(Ok(!self.is_done), Err)
+        self.refusal
+            .map(Error::Invalid)
+            .or(self.problem.map(Error::NotReady))
+            .map_or(Ok(!self.is_done), Err)
     }
 }
 
@@ -38,8 +41,10 @@ impl Driver {
     }
 
     async fn perform(&self, action: &Action) -> Result<(), Error> {
-        let kind =
-            action.kind.as_ref().ok_or_else(|| Error::Invalid("an action needs a kind, such as click".into()))?;
+        let kind = action
+            .kind
+            .as_ref()
+            .ok_or_else(|| Error::Invalid("an action needs a kind, such as click".into()))?;
         self.tab.emulate_focus()?;
         let attempts = self.attempts();
         let mut sighting = None;
@@ -52,7 +57,10 @@ impl Driver {
                 Ok(None) => {}
                 Ok(Some(ready)) => break ready,
                 Err(Error::Timeout { waited, why }) if !why.starts_with("the ") => {
-                    return Err(Error::Timeout { waited, why: format!("the target is {why}") });
+                    return Err(Error::Timeout {
+                        waited,
+                        why: format!("the target is {why}"),
+                    });
                 }
                 Err(error) => return Err(error),
             }
@@ -86,8 +94,13 @@ impl Driver {
         sighting: &mut Sighting,
     ) -> Result<Vec<InputEvent>, Error> {
         let needed = || target.ok_or_else(|| Error::Invalid("this action needs a target".into()));
-        let text =
-            |text: &str| vec![InputEvent { r#type: Type::Text.into(), key: text.to_owned(), ..Default::default() }];
+        let text = |text: &str| {
+            vec![InputEvent {
+                r#type: Type::Text.into(),
+                key: text.to_owned(),
+                ..Default::default()
+            }]
+        };
         if let (Kind::Type(_) | Kind::InsertText(_) | Kind::Key(_), Some(target)) = (kind, target) {
             self.focus(target, None).await?;
         }
@@ -99,14 +112,33 @@ impl Driver {
             Kind::Hover(()) => vec![self.mouse(Type::MouseMove, self.point(needed()?, false, sighting).await?, 0, 0)],
             Kind::Drag(drag) => {
                 let from = self.point(needed()?, true, sighting).await?;
-                let to = match drag.end.as_ref().ok_or_else(|| Error::Invalid("a drag needs `to` or `by`".into()))? {
-                    drag::End::By(by) => Point { x: from.x + by.x, y: from.y + by.y },
-                    drag::End::To(Locator { by: Some(locator::By::Point(point)), .. }) => *point,
+                let to = match drag
+                    .end
+                    .as_ref()
+                    .ok_or_else(|| Error::Invalid("a drag needs `to` or `by`".into()))?
+                {
+                    drag::End::By(by) => Point {
+                        x: from.x + by.x,
+                        y: from.y + by.y,
+                    },
+                    drag::End::To(Locator {
+                        by: Some(locator::By::Point(point)),
+                        ..
+                    }) => *point,
                     drag::End::To(end) => self.aim(&self.locate(end).await?, false, false).await?.point()?,
                 };
-                let mut events = self.clicks(from, &Click { only: Half::Press.into(), ..Default::default() });
+                let mut events = self.clicks(
+                    from,
+                    &Click {
+                        only: Half::Press.into(),
+                        ..Default::default()
+                    },
+                );
                 for part in (1..=DRAG_STEPS + 1).map(|step| (f64::from(step) / f64::from(DRAG_STEPS)).min(1.)) {
-                    let point = Point { x: from.x + (to.x - from.x) * part, y: from.y + (to.y - from.y) * part };
+                    let point = Point {
+                        x: from.x + (to.x - from.x) * part,
+                        y: from.y + (to.y - from.y) * part,
+                    };
                     events.push(self.mouse(Type::MouseMove, point, 0, 0));
                 }
                 [events, vec![self.mouse(Type::MouseUp, to, 0, 1)]].concat()
@@ -117,25 +149,38 @@ impl Driver {
                 (true, words) => text(words),
             },
             Kind::Type(words) => {
-                let keys = words.chars().map(|letter| self.keys(&[&letter.to_string()], Half::Both));
+                let keys = words
+                    .chars()
+                    .map(|letter| self.keys(&[&letter.to_string()], Half::Both));
                 keys.collect::<Result<Vec<_>, _>>()?.concat()
             }
             Kind::InsertText(words) => text(words),
             Kind::Key(keys) => {
-                let (chord, plus) =
-                    keys.keys.strip_suffix('+').map_or((keys.keys.as_str(), None), |chord| (chord, Some("+")));
-                self.keys(&chord.split_terminator('+').chain(plus).collect::<Vec<_>>(), keys.only())?
+                let (chord, plus) = keys
+                    .keys
+                    .strip_suffix('+')
+                    .map_or((keys.keys.as_str(), None), |chord| (chord, Some("+")));
+                self.keys(
+                    &chord.split_terminator('+').chain(plus).collect::<Vec<_>>(),
+                    keys.only(),
+                )?
             }
             Kind::Select(select) => {
                 let Found { agent, local } = self.locate(needed()?).await?;
                 let arguments = json!([local, select.values, select.labels, select.indexes]);
-                agent.call::<Readied>("driver.choose", arguments).await?.needs_input().map(|_| Vec::new())?
+                agent
+                    .call::<Readied>("driver.choose", arguments)
+                    .await?
+                    .needs_input()
+                    .map(|_| Vec::new())?
             }
             Kind::Check(wanted) if is_checked(&self.locate(needed()?).await?).await? == *wanted => Vec::new(),
             Kind::Check(_) => self.clicks(self.point(needed()?, true, sighting).await?, &Click::default()),
             Kind::Files(files) => {
-                if let Some(path) =
-                    files.paths.iter().find(|path| !path.starts_with('/') || !std::path::Path::new(path).exists())
+                if let Some(path) = files
+                    .paths
+                    .iter()
+                    .find(|path| !path.starts_with('/') || !std::path::Path::new(path).exists())
                 {
                     return Err(Error::Invalid(format!("{path:?} is not the absolute path of a file")));
                 }
@@ -148,7 +193,11 @@ impl Driver {
                     Some(target) => self.point(target, false, sighting).await?,
                     None => self.middle_of_viewport().await?,
                 };
-                vec![InputEvent { delta_x: by.x, delta_y: by.y, ..self.mouse(Type::Wheel, point, 0, 0) }]
+                vec![InputEvent {
+                    delta_x: by.x,
+                    delta_y: by.y,
+                    ..self.mouse(Type::Wheel, point, 0, 0)
+                }]
             }
         })
     }
@@ -165,7 +214,11 @@ impl Driver {
         // Input is routed to another process by the last picture drawn, which lags behind a scroll.
         if found.agent.is_out_of_process() {
             self.send(&[self.mouse(Type::MouseMove, point, 0, 0)]).await?;
-            if !found.agent.call::<bool>("driver.isHovered", json!([found.local])).await? {
+            if !found
+                .agent
+                .call::<bool>("driver.isHovered", json!([found.local]))
+                .await?
+            {
                 return Err(Error::NotReady("not reached by the mouse".into()));
             }
         }

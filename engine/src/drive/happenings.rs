@@ -24,7 +24,10 @@ impl Driver {
             // A frame that has just gone adds nothing.
             drop(agent.call::<u32>("observer.watch", json!([monitor])).await);
         }
-        Ok(Moment { sequence: self.tab.browser().commit().await?, monitor })
+        Ok(Moment {
+            sequence: self.tab.browser().commit().await?,
+            monitor,
+        })
     }
 
     /// What happened from a mark until the network was idle, or until the time for that was up.
@@ -38,7 +41,10 @@ impl Driver {
         let mut added_nodes = Vec::new();
         for agent in self.agents("", true).await.unwrap_or_default() {
             added_nodes.extend(
-                agent.call::<Vec<String>>("observer.added", json!([since.monitor, stop])).await.unwrap_or_default(),
+                agent
+                    .call::<Vec<String>>("observer.added", json!([since.monitor, stop]))
+                    .await
+                    .unwrap_or_default(),
             );
         }
         added_nodes.retain(|_| until.is_none());
@@ -54,7 +60,10 @@ impl Driver {
 fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happenings> {
     let (mut cursor, mut happened, mut exchanges) =
         (store.cursor_after(after)?, Happenings::default(), BTreeMap::new());
-    while let Some(entry) = store.next_event(&mut cursor)?.filter(|entry| entry.event().sequence <= last) {
+    while let Some(entry) = store
+        .next_event(&mut cursor)?
+        .filter(|entry| entry.event().sequence <= last)
+    {
         if exchanges.len().max(happened.notices.len()) == MOST {
             happened.truncated = true;
             break;
@@ -71,5 +80,8 @@ fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happenings> {
             _ => {}
         }
     }
-    Ok(Happenings { exchanges: exchanges.into_values().collect(), ..happened })
+    Ok(Happenings {
+        exchanges: exchanges.into_values().collect(),
+        ..happened
+    })
 }

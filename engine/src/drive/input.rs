@@ -56,47 +56,95 @@ impl Driver {
             Type::MouseUp => held.buttons.fetch_and(!bit, Ordering::Relaxed),
             _ => 0,
         };
-        let (buttons, modifiers) = (held.buttons.load(Ordering::Relaxed), held.modifiers.load(Ordering::Relaxed));
-        InputEvent { r#type: kind.into(), x, y, button, buttons, click_count, modifiers, ..Default::default() }
+        let (buttons, modifiers) = (
+            held.buttons.load(Ordering::Relaxed),
+            held.modifiers.load(Ordering::Relaxed),
+        );
+        InputEvent {
+            r#type: kind.into(),
+            x,
+            y,
+            button,
+            buttons,
+            click_count,
+            modifiers,
+            ..Default::default()
+        }
     }
 
     /// Presses the keys in order, then releases them in reverse.
     pub(super) fn keys(&self, names: &[&str], only: Half) -> Result<Vec<InputEvent>, Error> {
-        let (held, keys) = (&self.input, names.iter().map(|name| key(name)).collect::<Result<Vec<_>, _>>()?);
-        let downs = keys.iter().filter(|_| only != Half::Release).map(|key| (Type::KeyDown, key));
-        let ups = keys.iter().rev().filter(|_| only != Half::Press).map(|key| (Type::KeyUp, key));
+        let (held, keys) = (
+            &self.input,
+            names.iter().map(|name| key(name)).collect::<Result<Vec<_>, _>>()?,
+        );
+        let downs = keys
+            .iter()
+            .filter(|_| only != Half::Release)
+            .map(|key| (Type::KeyDown, key));
+        let ups = keys
+            .iter()
+            .rev()
+            .filter(|_| only != Half::Press)
+            .map(|key| (Type::KeyUp, key));
         let event = |(kind, key): (Type, &InputEvent)| {
-            let bit = MODIFIERS.iter().position(|name| *name == key.key).map_or(0, |at| 1 << at);
+            let bit = MODIFIERS
+                .iter()
+                .position(|name| *name == key.key)
+                .map_or(0, |at| 1 << at);
             let modifiers = held.modifiers.load(Ordering::Relaxed) & !bit | if kind == Type::KeyDown { bit } else { 0 };
             held.modifiers.store(modifiers, Ordering::Relaxed);
-            InputEvent { r#type: kind.into(), modifiers, ..key.clone() }
+            InputEvent {
+                r#type: kind.into(),
+                modifiers,
+                ..key.clone()
+            }
         };
         Ok(downs.chain(ups).map(event).collect())
     }
 }
 
 fn key(name: &str) -> Result<InputEvent, Error> {
-    let name = [("\n", "Enter"), ("\t", "Tab"), ("Space", " "), ("Ctrl", "Control"), ("Esc", "Escape")]
-        .iter()
-        .find(|(alias, _)| alias.eq_ignore_ascii_case(name))
-        .map_or(name, |(_, name)| name);
-    let function =
-        name.strip_prefix('F').and_then(|number| number.parse::<u32>().ok()).filter(|n| (1..=24).contains(n));
-    let named = NAMED_KEYS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-    let (key, code, key_code) =
-        match (named.or(function.map(|n| (name, 111 + n))), name.to_ascii_uppercase().parse::<char>()) {
-            (Some((key, number)), _) => {
-                (key, format!("{key}{}", if MODIFIERS.contains(&key) { "Left" } else { "" }), number)
-            }
-            (_, Ok(letter @ 'A'..='Z')) => (name, format!("Key{letter}"), letter.into()),
-            (_, Ok(digit @ '0'..='9')) => (name, format!("Digit{digit}"), digit.into()),
-            (_, Ok(' ')) => (name, "Space".into(), 32),
-            (_, Ok(_)) => (name, String::new(), 0),
-            _ => {
-                return Err(Error::Invalid(format!(
-                    "{name:?} is not a key: use one character, or a name such as Enter"
-                )));
-            }
-        };
-    Ok(InputEvent { key: key.to_owned(), code, key_code, ..Default::default() })
+    let name = [
+        ("\n", "Enter"),
+        ("\t", "Tab"),
+        ("Space", " "),
+        ("Ctrl", "Control"),
+        ("Esc", "Escape"),
+    ]
+    .iter()
+    .find(|(alias, _)| alias.eq_ignore_ascii_case(name))
+    .map_or(name, |(_, name)| name);
+    let function = name
+        .strip_prefix('F')
+        .and_then(|number| number.parse::<u32>().ok())
+        .filter(|n| (1..=24).contains(n));
+    let named = NAMED_KEYS
+        .into_iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let (key, code, key_code) = match (
+        named.or(function.map(|n| (name, 111 + n))),
+        name.to_ascii_uppercase().parse::<char>(),
+    ) {
+        (Some((key, number)), _) => (
+            key,
+            format!("{key}{}", if MODIFIERS.contains(&key) { "Left" } else { "" }),
+            number,
+        ),
+        (_, Ok(letter @ 'A'..='Z')) => (name, format!("Key{letter}"), letter.into()),
+        (_, Ok(digit @ '0'..='9')) => (name, format!("Digit{digit}"), digit.into()),
+        (_, Ok(' ')) => (name, "Space".into(), 32),
+        (_, Ok(_)) => (name, String::new(), 0),
+        _ => {
+            return Err(Error::Invalid(format!(
+                "{name:?} is not a key: use one character, or a name such as Enter"
+            )));
+        }
+    };
+    Ok(InputEvent {
+        key: key.to_owned(),
+        code,
+        key_code,
+        ..Default::default()
+    })
 }

@@ -26,27 +26,57 @@ impl Driver {
         if !all && (frame_id.is_empty() || frame_id == self.tab.main_frame_id()?) {
             return Ok(vec![self.lookup().main().await?]);
         }
-        let frames = self.tab.frames().await?.into_iter().filter(|frame| all || frame.id == frame_id);
+        let frames = self
+            .tab
+            .frames()
+            .await?
+            .into_iter()
+            .filter(|frame| all || frame.id == frame_id);
         let agents = frames.map(async |frame| self.tab.agent(&frame).await.ok());
-        let agents: Vec<_> =
-            futures::future::join_all(agents.collect::<Vec<_>>()).await.into_iter().flatten().collect();
-        if agents.is_empty() && !all { Err(chromium::Error::NoFrame(frame_id.to_owned()).into()) } else { Ok(agents) }
+        let agents: Vec<_> = futures::future::join_all(agents.collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .flatten()
+            .collect();
+        if agents.is_empty() && !all {
+            Err(chromium::Error::NoFrame(frame_id.to_owned()).into())
+        } else {
+            Ok(agents)
+        }
     }
 
     pub(super) async fn locate(&self, locator: &Locator) -> Result<Found, Error> {
         let absent = || Error::NotReady("absent".into());
         let (kind, value) = match by(locator)? {
             By::NodeId(id) => {
-                return self.lookup().find_route(&node_query::By::NodeId(*id)).await?.pop().ok_or(Error::Stale(*id));
+                return self
+                    .lookup()
+                    .find_route(&node_query::By::NodeId(*id))
+                    .await?
+                    .pop()
+                    .ok_or(Error::Stale(*id));
             }
             By::Point(point) => {
-                return self.lookup().find_route(&node_query::By::Position(*point)).await?.pop().ok_or_else(absent);
+                return self
+                    .lookup()
+                    .find_route(&node_query::By::Position(*point))
+                    .await?
+                    .pop()
+                    .ok_or_else(absent);
             }
             searched => search_terms(searched),
         };
         for agent in self.agents(&locator.frame_id, locator.all_frames).await? {
-            let first = async || agent.call::<i64>("driver.first", json!([kind, value, locator.name])).await;
-            let mut id = if kind == "expression" { self.by_expression(&agent, value).await? } else { first().await? };
+            let first = async || {
+                agent
+                    .call::<i64>("driver.first", json!([kind, value, locator.name]))
+                    .await
+            };
+            let mut id = if kind == "expression" {
+                self.by_expression(&agent, value).await?
+            } else {
+                first().await?
+            };
             if id == 0 && kind != "expression" && agent.find_all_closed_roots().await? {
                 id = first().await?;
             }
@@ -67,9 +97,11 @@ impl Driver {
 
     pub async fn find(&self, locator: &Locator, attribute: &str) -> Result<Vec<find_response::Match>, Error> {
         let (agents, kind, value) = match search_terms(by(locator)?) {
-            (kind @ ("css" | "text" | "role"), value) => {
-                (self.agents(&locator.frame_id, locator.all_frames).await?, kind, value.to_owned())
-            }
+            (kind @ ("css" | "text" | "role"), value) => (
+                self.agents(&locator.frame_id, locator.all_frames).await?,
+                kind,
+                value.to_owned(),
+            ),
             _ => match self.locate(locator).await {
                 Err(Error::NotReady(_)) => return Ok(Vec::new()),
                 found => found.map(|found| (vec![found.agent], "id", found.local.to_string()))?,
@@ -78,10 +110,15 @@ impl Driver {
         let mut matches = Vec::new();
         for agent in agents {
             agent.find_all_closed_roots().await?;
-            let read: Option<Vec<(u32, String, Option<String>)>> =
-                agent.try_call("driver.read", json!([kind, value, locator.name, attribute])).await?;
+            let read: Option<Vec<(u32, String, Option<String>)>> = agent
+                .try_call("driver.read", json!([kind, value, locator.name, attribute]))
+                .await?;
             for (local, text, attribute) in read.ok_or_else(|| Error::BadSelector(value.clone()))? {
-                matches.push(find_response::Match { node_id: agent.id(local).0, text, attribute });
+                matches.push(find_response::Match {
+                    node_id: agent.id(local).0,
+                    text,
+                    attribute,
+                });
             }
         }
         Ok(matches)
@@ -95,9 +132,21 @@ impl Driver {
             return Ok(aim);
         }
         let route = self.lookup().find_route(&node_query::By::NodeId(found.id().0)).await?;
-        for frame in route.split_last().ok_or(Error::NotReady("absent".into()))?.1.iter().rev() {
-            let outer: Aim = frame.agent.call("driver.through", json!([frame.local, aim.x, aim.y])).await?;
-            aim = Aim { animates: aim.animates, ..outer };
+        for frame in route
+            .split_last()
+            .ok_or(Error::NotReady("absent".into()))?
+            .1
+            .iter()
+            .rev()
+        {
+            let outer: Aim = frame
+                .agent
+                .call("driver.through", json!([frame.local, aim.x, aim.y]))
+                .await?;
+            aim = Aim {
+                animates: aim.animates,
+                ..outer
+            };
             if aim.problem.is_some() {
                 if scroll {
                     // Frames in other processes follow a moment later, so the caller tries again.
@@ -112,7 +161,9 @@ impl Driver {
 
 impl Aim {
     pub fn point(self) -> Result<Point, Error> {
-        self.problem.map_or(Ok(Point { x: self.x, y: self.y }), |problem| Err(Error::NotReady(problem)))
+        self.problem.map_or(Ok(Point { x: self.x, y: self.y }), |problem| {
+            Err(Error::NotReady(problem))
+        })
     }
 }
 

@@ -29,7 +29,11 @@ pub struct Driver {
 
 impl Driver {
     pub(crate) fn new(tab: Tab, input: Arc<InputState>, timeout: Option<Duration>) -> Self {
-        Self { tab, input, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) }
+        Self {
+            tab,
+            input,
+            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+        }
     }
 
     fn lookup(&self) -> Lookup {

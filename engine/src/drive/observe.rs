@@ -19,7 +19,10 @@ const FRAME_PATIENCE: Duration = Duration::from_secs(10);
 impl Driver {
     pub(super) async fn middle_of_viewport(&self) -> Result<Point, Error> {
         let viewport = self.tab.layout().await?.css_layout_viewport;
-        Ok(Point { x: viewport.width / 2., y: viewport.height / 2. })
+        Ok(Point {
+            x: viewport.width / 2.,
+            y: viewport.height / 2.,
+        })
     }
 
     pub async fn observe(&self, request: &ObserveRequest) -> Result<Observation, Error> {
@@ -30,11 +33,22 @@ impl Driver {
         let read = frames.into_iter().map(async |frame| {
             let error =
                 match tokio::time::timeout(FRAME_PATIENCE, self.read(&frame, request.form().as_str_name())).await {
-                    Ok(Ok(read)) => return observation::Frame { id: frame.id, url: frame.url, ..read },
+                    Ok(Ok(read)) => {
+                        return observation::Frame {
+                            id: frame.id,
+                            url: frame.url,
+                            ..read
+                        };
+                    }
                     Ok(Err(error)) => error.to_string(),
                     Err(_) => "it does not answer".into(),
                 };
-            observation::Frame { id: frame.id, url: frame.url, error, ..Default::default() }
+            observation::Frame {
+                id: frame.id,
+                url: frame.url,
+                error,
+                ..Default::default()
+            }
         });
         let mut frames = futures::future::join_all(read.collect::<Vec<_>>()).await;
         let budget = if request.budget == 0 { BUDGET } else { request.budget };
@@ -55,11 +69,27 @@ impl Driver {
         }
         let agent = self.tab.agent(frame).await?;
         agent.find_all_closed_roots().await?;
-        let Read { title, scroll_x, scroll_y, selection, content, passwords } =
-            agent.call("observer.observe", json!([form])).await?;
-        let password_fields =
-            passwords.into_iter().map(|(node_id, length)| observation::PasswordField { node_id, length }).collect();
-        Ok(observation::Frame { title, scroll_x, scroll_y, selection, content, password_fields, ..Default::default() })
+        let Read {
+            title,
+            scroll_x,
+            scroll_y,
+            selection,
+            content,
+            passwords,
+        } = agent.call("observer.observe", json!([form])).await?;
+        let password_fields = passwords
+            .into_iter()
+            .map(|(node_id, length)| observation::PasswordField { node_id, length })
+            .collect();
+        Ok(observation::Frame {
+            title,
+            scroll_x,
+            scroll_y,
+            selection,
+            content,
+            password_fields,
+            ..Default::default()
+        })
     }
 
     pub async fn screenshot(&self, of: Option<&Of>) -> Result<Vec<u8>, Error> {
@@ -76,10 +106,19 @@ impl Driver {
             Some(Of::FullPage(())) => Some(self.tab.layout().await?.css_content_size),
             Some(Of::Element(locator)) => {
                 let (found, attempts, mut sighting) = (self.present(locator).await?, self.attempts(), None);
-                while attempts.make(self.point(locator, false, &mut sighting)).await?.is_none() {}
-                let inspected = self.lookup().inspect(&node_query::By::NodeId(found.id().0), false, false).await?;
-                let (at, view) =
-                    (inspected.r#box.ok_or(Error::Stale(found.id().0))?, self.tab.layout().await?.css_layout_viewport);
+                while attempts
+                    .make(self.point(locator, false, &mut sighting))
+                    .await?
+                    .is_none()
+                {}
+                let inspected = self
+                    .lookup()
+                    .inspect(&node_query::By::NodeId(found.id().0), false, false)
+                    .await?;
+                let (at, view) = (
+                    inspected.r#box.ok_or(Error::Stale(found.id().0))?,
+                    self.tab.layout().await?.css_layout_viewport,
+                );
                 Some(Area {
                     page_x: view.page_x + at.x,
                     page_y: view.page_y + at.y,

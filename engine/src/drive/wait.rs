@@ -28,14 +28,20 @@ impl Attempts {
     /// `None` asks for another attempt.
     pub async fn make<T>(&self, attempt: impl Future<Output = Result<T, Error>>) -> Result<Option<T>, Error> {
         let began = Instant::now();
-        let patience = self.timeout.saturating_sub(self.start.elapsed()).saturating_add(LAST_ATTEMPT);
+        let patience = self
+            .timeout
+            .saturating_sub(self.start.elapsed())
+            .saturating_add(LAST_ATTEMPT);
         let why = match tokio::time::timeout(patience, attempt).await {
             Ok(Ok(done)) => return Ok(Some(done)),
             Ok(Err(error)) => why_not_yet(error)?,
             Err(_) => "the page does not answer".into(),
         };
         if self.start.elapsed() >= self.timeout {
-            return Err(Error::Timeout { waited: self.timeout, why });
+            return Err(Error::Timeout {
+                waited: self.timeout,
+                why,
+            });
         }
         // A large page keeps at least half of its time for itself.
         tokio::time::sleep(POLL.max(began.elapsed())).await;
@@ -55,14 +61,23 @@ fn why_not_yet(error: Error) -> Result<String, Error> {
 }
 
 pub(super) fn steady(last: &mut Sighting, place: (u64, f64, f64), needed: Duration) -> Result<(), Error> {
-    let since = last.filter(|(seen, _)| *seen == place).map_or_else(Instant::now, |(_, since)| since);
+    let since = last
+        .filter(|(seen, _)| *seen == place)
+        .map_or_else(Instant::now, |(_, since)| since);
     *last = Some((place, since));
-    if since.elapsed() >= needed { Ok(()) } else { Err(Error::NotReady("moving".into())) }
+    if since.elapsed() >= needed {
+        Ok(())
+    } else {
+        Err(Error::NotReady("moving".into()))
+    }
 }
 
 impl Driver {
     pub(super) fn attempts(&self) -> Attempts {
-        Attempts { start: Instant::now(), timeout: self.timeout }
+        Attempts {
+            start: Instant::now(),
+            timeout: self.timeout,
+        }
     }
 
     pub async fn wait_for(&self, conditions: &[Condition]) -> Result<WaitForResponse, Error> {
@@ -81,7 +96,12 @@ impl Driver {
         let mut reasons = Vec::new();
         for (index, (condition, sighting)) in conditions.iter().zip(sightings).enumerate() {
             match self.holds(condition, sighting).await {
-                Ok(node_id) => return Ok(WaitForResponse { index: index as u32, node_id }),
+                Ok(node_id) => {
+                    return Ok(WaitForResponse {
+                        index: index as u32,
+                        node_id,
+                    });
+                }
                 Err(error) => {
                     let why = why_not_yet(error)?;
                     sighting.take_if(|_| why != "moving");
@@ -95,29 +115,47 @@ impl Driver {
     async fn holds(&self, condition: &Condition, sighting: &mut Sighting) -> Result<u64, Error> {
         let unless = |holds: bool, why: String| if holds { Ok(0) } else { Err(Error::NotReady(why)) };
         let (locator, steady_for) = match &condition.kind {
-            None => return Err(Error::Invalid("a condition needs a locator, text, url or load_state".into())),
+            None => {
+                return Err(Error::Invalid(
+                    "a condition needs a locator, text, url or load_state".into(),
+                ));
+            }
             Some(Kind::Url(pattern)) => {
                 let patterns = Patterns::new(&[pattern]).map_err(|error| Error::Invalid(error.to_string()))?;
                 let (url, _) = self.tab.url_and_title().await;
                 return unless(patterns.matches(&url), "not met by the page's URL".into());
             }
             Some(Kind::LoadState(wanted)) if !["interactive", "complete"].contains(&wanted.as_str()) => {
-                return Err(Error::Invalid(format!("{wanted:?} is no load state: use interactive or complete")));
+                return Err(Error::Invalid(format!(
+                    "{wanted:?} is no load state: use interactive or complete"
+                )));
             }
             Some(Kind::LoadState(wanted)) => {
                 let state: String = self.lookup().main().await?.call("driver.readyState", json!([])).await?;
-                return unless(state == *wanted || state == "complete", format!("not met: the document is {state}"));
+                return unless(
+                    state == *wanted || state == "complete",
+                    format!("not met: the document is {state}"),
+                );
             }
-            Some(Kind::Text(text)) => {
-                (&Locator { by: Some(locator::By::Text(text.clone())), ..Default::default() }, Duration::ZERO)
-            }
-            Some(Kind::Locator(locator)) => {
-                (locator, condition.steady_for.map_or(STEADY_FOR, |time| time.try_into().unwrap_or_default()))
-            }
+            Some(Kind::Text(text)) => (
+                &Locator {
+                    by: Some(locator::By::Text(text.clone())),
+                    ..Default::default()
+                },
+                Duration::ZERO,
+            ),
+            Some(Kind::Locator(locator)) => (
+                locator,
+                condition
+                    .steady_for
+                    .map_or(STEADY_FOR, |time| time.try_into().unwrap_or_default()),
+            ),
         };
         let found = self.locate(locator).await?;
         let aim = self.aim(&found, false, false).await?;
-        if let Some(problem) = aim.problem.filter(|problem| !condition.allow_hidden && !problem.starts_with("outside"))
+        if let Some(problem) = aim
+            .problem
+            .filter(|problem| !condition.allow_hidden && !problem.starts_with("outside"))
         {
             return Err(Error::NotReady(problem));
         }

@@ -67,13 +67,19 @@ impl Lookup {
 
     pub async fn inspect(&self, query: &By, with_html: bool, with_style: bool) -> Result<Inspection, Error> {
         let mut route = self.find_route(query).await?;
-        let Some(Found { agent, local }) = route.pop() else { return Ok(Inspection::default()) };
-        let Some(inspected) = agent.try_call::<Inspected>("inspect", json!([local, with_style, with_html])).await?
+        let Some(Found { agent, local }) = route.pop() else {
+            return Ok(Inspection::default());
+        };
+        let Some(inspected) = agent
+            .try_call::<Inspected>("inspect", json!([local, with_style, with_html]))
+            .await?
         else {
             return Ok(Inspection::default());
         };
-        let (mut path, mut rect): (Vec<_>, _) =
-            (inspected.path.iter().map(|&local| agent.id(local).0).collect(), inspected.r#box);
+        let (mut path, mut rect): (Vec<_>, _) = (
+            inspected.path.iter().map(|&local| agent.id(local).0).collect(),
+            inspected.r#box,
+        );
         for Found { agent, local } in route.iter().rev() {
             let above: Inspected = agent.call("inspect", json!([local, false, false])).await?;
             path.splice(..0, above.path.iter().map(|&local| agent.id(local).0));
@@ -92,14 +98,25 @@ impl Lookup {
             return Err(chromium::Error::DocumentGone.into());
         };
         let parent_id = path.iter().rev().nth(1).copied().unwrap_or(0);
-        let html = if with_html { agent.outer_html(local).await? } else { String::new() };
+        let html = if with_html {
+            agent.outer_html(local).await?
+        } else {
+            String::new()
+        };
         Ok(Inspection {
-            node: insert.nodes.into_iter().next().map(|node| proto::v1::Node { parent_id, ..node }),
+            node: insert
+                .nodes
+                .into_iter()
+                .next()
+                .map(|node| proto::v1::Node { parent_id, ..node }),
             path,
             frame_id: agent.frame_id.clone(),
             backend_node_id: agent.backend_node_id(local).await?,
             r#box: rect.map(|Rect { x, y, width, height }| inspection::Box { x, y, width, height }),
-            outer_html: inspected.passwords.iter().fold(html, |html, password| without_password(&html, password)),
+            outer_html: inspected
+                .passwords
+                .iter()
+                .fold(html, |html, password| without_password(&html, password)),
             computed_style: inspected.style,
         })
     }
@@ -107,7 +124,9 @@ impl Lookup {
     pub async fn highlight(&self, query: Option<&By>) -> Result<(), Error> {
         self.tab.clear_highlight();
         let Some(query) = query else { return Ok(()) };
-        let Some(Found { agent, local }) = self.find_route(query).await?.pop() else { return Ok(()) };
+        let Some(Found { agent, local }) = self.find_route(query).await?.pop() else {
+            return Ok(());
+        };
         Ok(agent.highlight(local).await?)
     }
 
@@ -123,7 +142,9 @@ impl Lookup {
             "" => self.main().await?,
             id => {
                 let frame = self.tab.frames().await?.into_iter().find(|frame| frame.id == id);
-                self.tab.agent(&frame.ok_or_else(|| chromium::Error::NoFrame(id.to_owned()))?).await?
+                self.tab
+                    .agent(&frame.ok_or_else(|| chromium::Error::NoFrame(id.to_owned()))?)
+                    .await?
             }
         };
         let watch_roots = async |agent: Arc<Agent>| {
@@ -153,12 +174,18 @@ impl Lookup {
         };
         let Some(found) = found else { return Ok(Vec::new()) };
         let main_id = self.tab.main_frame_id()?;
-        let frames = if found.agent.frame_id == main_id { Vec::new() } else { self.tab.frames().await? };
+        let frames = if found.agent.frame_id == main_id {
+            Vec::new()
+        } else {
+            self.tab.frames().await?
+        };
         let by_id = |id: &str| frames.iter().find(|frame| frame.id == id);
         let mut route = vec![found];
         while route[0].agent.frame_id != main_id {
             let inner = &route[0].agent.frame_id;
-            let Some(parent) = by_id(inner).and_then(|frame| by_id(&frame.parent_id)) else { return Ok(Vec::new()) };
+            let Some(parent) = by_id(inner).and_then(|frame| by_id(&frame.parent_id)) else {
+                return Ok(Vec::new());
+            };
             let agent = self.tab.agent(parent).await?;
             let local = agent.owner_of(inner).await?;
             route.insert(0, Found { agent, local });
@@ -168,7 +195,14 @@ impl Lookup {
 
     async fn by_id(&self, id: NodeId) -> Option<Found> {
         let agent = self.tab.agent_of_node(id)?;
-        agent.call::<bool>("has", json!([id.local()])).await.ok()?.then_some(Found { agent, local: id.local() })
+        agent
+            .call::<bool>("has", json!([id.local()]))
+            .await
+            .ok()?
+            .then_some(Found {
+                agent,
+                local: id.local(),
+            })
     }
 
     async fn select(&self, selector: &str) -> Result<Option<Found>, Error> {
@@ -204,13 +238,18 @@ impl Lookup {
             if agent.find_closed_roots(Among::One(id)).await? {
                 continue;
             }
-            route.push(Found { agent: agent.clone(), local: id });
+            route.push(Found {
+                agent: agent.clone(),
+                local: id,
+            });
             if !is_frame {
                 break;
             }
             let viewport: Viewport = agent.call("viewportOf", json!([id])).await?;
             (x, y) = ((x - viewport.x) / viewport.scale_x, (y - viewport.y) / viewport.scale_y);
-            let Ok(inner) = self.tab.child_agent(&agent, id).await else { break };
+            let Ok(inner) = self.tab.child_agent(&agent, id).await else {
+                break;
+            };
             agent = inner;
         }
         Ok(route)
@@ -218,9 +257,14 @@ impl Lookup {
 }
 
 fn without_password(html: &str, password: &str) -> String {
-    let written = password.replace('&', "&amp;").replace('"', "&quot;").replace('\u{a0}', "&nbsp;");
+    let written = password
+        .replace('&', "&amp;")
+        .replace('"', "&quot;")
+        .replace('\u{a0}', "&nbsp;");
     let dots = format!(" value=\"{}\"", "•".repeat(password.encode_utf16().count()));
     // Newer browsers escape angle brackets in attributes too.
     let both = [written.replace('<', "&lt;").replace('>', "&gt;"), written];
-    both.iter().fold(html.to_owned(), |html, written| html.replace(&format!(" value=\"{written}\""), &dots))
+    both.iter().fold(html.to_owned(), |html, written| {
+        html.replace(&format!(" value=\"{written}\""), &dots)
+    })
 }

@@ -16,7 +16,10 @@ struct Pieces {
 
 /// There is always at least one message.
 pub fn cut(sequence: u64, changes: Vec<Kind>) -> Vec<DomBatch> {
-    let mut pieces = Pieces { messages: vec![DomBatch::default()], last_size: 0 };
+    let mut pieces = Pieces {
+        messages: vec![DomBatch::default()],
+        last_size: 0,
+    };
     for kind in changes {
         match kind {
             Kind::Insert(insert) if insert.encoded_len() > PIECE => {
@@ -36,7 +39,11 @@ pub fn cut(sequence: u64, changes: Vec<Kind>) -> Vec<DomBatch> {
         .messages
         .into_iter()
         .zip(1..)
-        .map(|(message, at)| DomBatch { sequence, more: at < count, ..message })
+        .map(|(message, at)| DomBatch {
+            sequence,
+            more: at < count,
+            ..message
+        })
         .collect()
 }
 
@@ -48,7 +55,11 @@ impl Pieces {
             self.last_size = 0;
         }
         self.last_size += size + 8;
-        &mut self.messages.last_mut().expect("there is a message from the start").changes
+        &mut self
+            .messages
+            .last_mut()
+            .expect("there is a message from the start")
+            .changes
     }
 
     fn push(&mut self, kind: Kind) {
@@ -71,20 +82,32 @@ impl Pieces {
                 }));
             }
             let node_value = Some(std::mem::take(&mut node.node_value)).filter(|value| !value.is_empty());
-            later.extend(
-                node_value.map(|node_value| Kind::Text(change::Text { node_id, node_value, append: false, escaped })),
-            );
-            later.extend(
-                node.form
-                    .take()
-                    .map(|state| Kind::Form(change::Form { node_id, state: Some(state), append: false, escaped })),
-            );
+            later.extend(node_value.map(|node_value| {
+                Kind::Text(change::Text {
+                    node_id,
+                    node_value,
+                    append: false,
+                    escaped,
+                })
+            }));
+            later.extend(node.form.take().map(|state| {
+                Kind::Form(change::Form {
+                    node_id,
+                    state: Some(state),
+                    append: false,
+                    escaped,
+                })
+            }));
             size = node.encoded_len();
         }
         let changes = self.room(size);
         match changes.last_mut() {
-            Some(DomChange { kind: Some(Kind::Insert(run)) }) => run.nodes.push(node),
-            _ => changes.push(DomChange { kind: Some(Kind::Insert(change::Insert { nodes: vec![node] })) }),
+            Some(DomChange {
+                kind: Some(Kind::Insert(run)),
+            }) => run.nodes.push(node),
+            _ => changes.push(DomChange {
+                kind: Some(Kind::Insert(change::Insert { nodes: vec![node] })),
+            }),
         }
         later.into_iter().for_each(|kind| self.set(kind));
     }
@@ -110,9 +133,21 @@ impl Pieces {
 /// A change's text, and its `append` flag.
 fn value_of(kind: &mut Kind) -> Option<(&mut String, &mut bool)> {
     match kind {
-        Kind::Attribute(change::Attribute { value: Some(value), append, .. })
-        | Kind::Text(change::Text { node_value: value, append, .. })
-        | Kind::Form(change::Form { state: Some(FormState { value, .. }), append, .. }) => Some((value, append)),
+        Kind::Attribute(change::Attribute {
+            value: Some(value),
+            append,
+            ..
+        })
+        | Kind::Text(change::Text {
+            node_value: value,
+            append,
+            ..
+        })
+        | Kind::Form(change::Form {
+            state: Some(FormState { value, .. }),
+            append,
+            ..
+        }) => Some((value, append)),
         _ => None,
     }
 }

@@ -41,12 +41,17 @@ impl<'de> Deserialize<'de> for Text {
             /// Asked for bytes, serde_json writes a lone surrogate in three, as UTF-8 would.
             fn visit_bytes<E>(self, mut bytes: &[u8]) -> Result<Text, E> {
                 if let Ok(text) = str::from_utf8(bytes) {
-                    return Ok(Text { text: text.to_owned(), escaped: false });
+                    return Ok(Text {
+                        text: text.to_owned(),
+                        escaped: false,
+                    });
                 }
                 let mut text = String::new();
                 while let Some(valid) = bytes.utf8_chunks().next().map(|chunk| chunk.valid()) {
                     text += &escape(valid);
-                    let Some(([_, high, low], rest)) = bytes[valid.len()..].split_first_chunk() else { break };
+                    let Some(([_, high, low], rest)) = bytes[valid.len()..].split_first_chunk() else {
+                        break;
+                    };
                     text += &format!("\\u{:x}", 0xd000 | u16::from(high & 0x3f) << 6 | u16::from(low & 0x3f));
                     bytes = rest;
                 }
@@ -67,7 +72,12 @@ struct Reader<'a> {
 pub fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result<(), Error> {
     let (numbers, strings, names): (Vec<i64>, Vec<Text>, Vec<Text>) =
         serde_json::from_str(report).map_err(|error| Error::Script(error.to_string()))?;
-    let mut reader = Reader { agent, numbers: numbers.into_iter(), strings: strings.into_iter(), names };
+    let mut reader = Reader {
+        agent,
+        numbers: numbers.into_iter(),
+        strings: strings.into_iter(),
+        names,
+    };
     while let Some(op) = reader.numbers.next() {
         let node_id = reader.id();
         // Runs of inserts and of removals become one change each.
@@ -80,11 +90,17 @@ pub fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result<(), Er
                 run.node_ids.push(node_id);
                 continue;
             }
-            (10, _) => {
-                Item::OpenFrame { owner: NodeId(node_id), depth: reader.number() as i32, keep: reader.number() == 1 }
-            }
+            (10, _) => Item::OpenFrame {
+                owner: NodeId(node_id),
+                depth: reader.number() as i32,
+                keep: reader.number() == 1,
+            },
             (11, _) => Item::CloseFrame(NodeId(node_id)),
-            _ => Item::Change(reader.change(op, node_id).ok_or_else(|| Error::Script(format!("unknown change {op}")))?),
+            _ => Item::Change(
+                reader
+                    .change(op, node_id)
+                    .ok_or_else(|| Error::Script(format!("unknown change {op}")))?,
+            ),
         };
         items.push(item);
     }
@@ -110,9 +126,17 @@ impl Reader<'_> {
 
     fn change(&mut self, op: i64, node_id: u64) -> Option<Kind> {
         Some(match op {
-            1 => Kind::Insert(change::Insert { nodes: vec![self.node(node_id)] }),
-            2 => Kind::Remove(change::Remove { node_ids: vec![node_id] }),
-            3 => Kind::Move(change::Move { node_id, parent_id: self.id(), previous_id: self.id() }),
+            1 => Kind::Insert(change::Insert {
+                nodes: vec![self.node(node_id)],
+            }),
+            2 => Kind::Remove(change::Remove {
+                node_ids: vec![node_id],
+            }),
+            3 => Kind::Move(change::Move {
+                node_id,
+                parent_id: self.id(),
+                previous_id: self.id(),
+            }),
             4 => Kind::Children(change::Children {
                 node_id,
                 expanded: self.number() == 1,
@@ -120,18 +144,42 @@ impl Reader<'_> {
             }),
             5 => {
                 let (name, Text { text, escaped }) = (self.name(), self.text());
-                Kind::Attribute(change::Attribute { node_id, name, value: Some(text), append: false, escaped })
+                Kind::Attribute(change::Attribute {
+                    node_id,
+                    name,
+                    value: Some(text),
+                    append: false,
+                    escaped,
+                })
             }
-            6 => Kind::Attribute(change::Attribute { node_id, name: self.name(), ..Default::default() }),
+            6 => Kind::Attribute(change::Attribute {
+                node_id,
+                name: self.name(),
+                ..Default::default()
+            }),
             7 => {
                 let Text { text, escaped } = self.text();
-                Kind::Text(change::Text { node_id, node_value: text, append: false, escaped })
+                Kind::Text(change::Text {
+                    node_id,
+                    node_value: text,
+                    append: false,
+                    escaped,
+                })
             }
             8 => {
                 let (state, escaped) = self.form();
-                Kind::Form(change::Form { node_id, state: Some(state), append: false, escaped })
+                Kind::Form(change::Form {
+                    node_id,
+                    state: Some(state),
+                    append: false,
+                    escaped,
+                })
             }
-            9 => Kind::Url(change::Url { node_id, document_url: self.name(), base_url: self.name() }),
+            9 => Kind::Url(change::Url {
+                node_id,
+                document_url: self.name(),
+                base_url: self.name(),
+            }),
             _ => return None,
         })
     }
@@ -169,7 +217,11 @@ impl Reader<'_> {
         };
         match node_type {
             ELEMENT => {
-                node.local_name = if flags & 8 != 0 { self.name() } else { node.node_name.to_ascii_lowercase() };
+                node.local_name = if flags & 8 != 0 {
+                    self.name()
+                } else {
+                    node.node_name.to_ascii_lowercase()
+                };
                 node.attributes.reserve_exact(2 * attributes as usize);
                 for _ in 0..attributes {
                     let (name, Text { text, escaped }) = (self.name(), self.text());
@@ -183,11 +235,19 @@ impl Reader<'_> {
             }
             DOCUMENT_TYPE => (node.public_id, node.system_id) = (self.name(), self.name()),
             DOCUMENT_FRAGMENT => node.shadow_root_type = self.name(),
-            _ => Text { text: node.node_value, escaped: node.escaped } = self.text(),
+            _ => {
+                Text {
+                    text: node.node_value,
+                    escaped: node.escaped,
+                } = self.text()
+            }
         }
         if flags & 4 != 0 {
             let (state, escaped) = self.form();
-            node.form = Some(FormState { value: node.adopt_text(state.value, escaped), ..state });
+            node.form = Some(FormState {
+                value: node.adopt_text(state.value, escaped),
+                ..state
+            });
         }
         node
     }

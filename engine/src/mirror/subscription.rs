@@ -60,7 +60,12 @@ impl Mirrors {
         let (commands, queue) = mpsc::channel(16);
         let id = format!("{:016x}", rand::random::<u64>());
         self.0.locked().insert(id.clone(), commands);
-        let mirror = Mirror { tab: tab.clone(), id: id.clone(), options, state: State::default() };
+        let mirror = Mirror {
+            tab: tab.clone(),
+            id: id.clone(),
+            options,
+            state: State::default(),
+        };
         let mirrors = self.clone();
         tokio::spawn(async move {
             tokio::select! {
@@ -84,7 +89,11 @@ impl Mirrors {
     }
 
     fn get(&self, mirror_id: &str) -> Result<Commands, Error> {
-        self.0.locked().get(mirror_id).cloned().ok_or_else(|| Error::NoMirror(mirror_id.to_owned()))
+        self.0
+            .locked()
+            .get(mirror_id)
+            .cloned()
+            .ok_or_else(|| Error::NoMirror(mirror_id.to_owned()))
     }
 }
 
@@ -149,8 +158,12 @@ impl Mirror {
             if is_read && !goes_on {
                 return;
             }
-            let next_poll =
-                state.frames.values().filter(|frame| frame.job.is_none()).map(|frame| frame.next_poll).min();
+            let next_poll = state
+                .frames
+                .values()
+                .filter(|frame| frame.job.is_none())
+                .map(|frame| frame.next_poll)
+                .min();
             let woken = async {
                 sleep_until(next_pull).await;
                 state.wakes.next().await
@@ -171,7 +184,11 @@ impl Mirror {
 
     /// Waits for the jobs that have just been started, and turns their changes into a batch.
     async fn finish_batch(&mut self) {
-        let patience = if self.options.live { FRAME_PATIENCE } else { SNAPSHOT_PATIENCE };
+        let patience = if self.options.live {
+            FRAME_PATIENCE
+        } else {
+            SNAPSHOT_PATIENCE
+        };
         while !self.state.awaited.is_empty() {
             match timeout_at(Instant::now() + patience, self.state.work.next()).await {
                 Ok(Some(outcome)) => self.apply(outcome),
@@ -182,7 +199,10 @@ impl Mirror {
         if !state.changes.is_empty() {
             state.sequence += 1;
             let mut messages = pieces::cut(state.sequence, std::mem::take(&mut state.changes));
-            let unanswered = state.frames.iter().filter(|(owner, frame)| frame.view.is_none() && **owner != PAGE);
+            let unanswered = state
+                .frames
+                .iter()
+                .filter(|(owner, frame)| frame.view.is_none() && **owner != PAGE);
             messages[0].unanswered_frames = unanswered.map(|(owner, _)| owner.0).collect();
             if state.sequence == 1 && self.options.live {
                 messages[0].mirror_id.clone_from(&self.id);
@@ -190,14 +210,20 @@ impl Mirror {
             state.unread.extend(messages);
         }
         for (answerer, path) in state.answers.drain(..) {
-            drop(answerer.send(MirrorAnswer { sequence: state.sequence, path }));
+            drop(answerer.send(MirrorAnswer {
+                sequence: state.sequence,
+                path,
+            }));
         }
     }
 
     fn command(&mut self, op: Op, answerer: Answerer) {
         let document = op.node().map(NodeId::document);
-        let owner =
-            self.state.frames.iter().find(|(_, frame)| frame.view.as_ref().map(|view| view.agent.number) == document);
+        let owner = self
+            .state
+            .frames
+            .iter()
+            .find(|(_, frame)| frame.view.as_ref().map(|view| view.agent.number) == document);
         match owner.map(|(owner, _)| *owner) {
             Some(owner) => {
                 // Bringing the whole mirror up to date is asked for by expanding its top by nothing.
@@ -209,7 +235,9 @@ impl Mirror {
                         .filter(|(_, frame)| frame.job.is_none())
                         .map(|(owner, _)| *owner)
                         .collect();
-                    others.into_iter().for_each(|other| self.start(other, Op::Poll { scan: true }, None));
+                    others
+                        .into_iter()
+                        .for_each(|other| self.start(other, Op::Poll { scan: true }, None));
                 }
                 self.start(owner, op, Some(answerer));
             }
@@ -240,7 +268,10 @@ impl Mirror {
             .frames
             .iter()
             .filter(|(_, frame)| frame.job.is_none() && frame.next_poll <= now + POLL_EVERY / 2);
-        for (owner, scan) in due.map(|(owner, frame)| (*owner, frame.next_scan <= now)).collect::<Vec<_>>() {
+        for (owner, scan) in due
+            .map(|(owner, frame)| (*owner, frame.next_scan <= now))
+            .collect::<Vec<_>>()
+        {
             self.start(owner, Op::Poll { scan }, None);
         }
     }
@@ -259,14 +290,24 @@ impl Mirror {
         };
         let frame = self.state.frames.entry(owner).or_insert_with(closed);
         (frame.depth, frame.keep) = (depth, keep);
-        self.start(owner, Op::Expand { node: NodeId::new(0, NodeId::DOCUMENT), depth, keep }, None);
+        self.start(
+            owner,
+            Op::Expand {
+                node: NodeId::new(0, NodeId::DOCUMENT),
+                depth,
+                keep,
+            },
+            None,
+        );
     }
 
     /// Runs `op` in a frame's document; if that is not open, opens it instead.
     fn start(&mut self, owner: NodeId, op: Op, answerer: Option<Answerer>) {
         let parent = self.parent_of(owner);
         let state = &mut self.state;
-        let Some(frame) = state.frames.get_mut(&owner) else { return };
+        let Some(frame) = state.frames.get_mut(&owner) else {
+            return;
+        };
         if frame.job.is_some() {
             return frame.queue.push_back((op, answerer));
         }
@@ -277,7 +318,11 @@ impl Mirror {
         let op = if view.is_some() {
             op
         } else {
-            Op::Open { depth: frame.depth, keep: frame.keep, live: self.options.live }
+            Op::Open {
+                depth: frame.depth,
+                keep: frame.keep,
+                live: self.options.live,
+            }
         };
         let run = async move {
             let view = match (view, parent) {
@@ -291,23 +336,45 @@ impl Mirror {
         let started = Instant::now();
         frame.job = Some(job);
         state.awaited.push(job);
-        state
-            .work
-            .push(run.map(move |result| Outcome { owner, job, op, took: started.elapsed(), result, answerer }).boxed());
+        state.work.push(
+            run.map(move |result| Outcome {
+                owner,
+                job,
+                op,
+                took: started.elapsed(),
+                result,
+                answerer,
+            })
+            .boxed(),
+        );
     }
 
-    fn apply(&mut self, Outcome { owner, job, op, took, result, answerer }: Outcome) {
+    fn apply(
+        &mut self,
+        Outcome {
+            owner,
+            job,
+            op,
+            took,
+            result,
+            answerer,
+        }: Outcome,
+    ) {
         let state = &mut self.state;
         state.awaited.retain(|awaited| *awaited != job);
         let mut frame = state.frames.get_mut(&owner).filter(|frame| frame.job == Some(job));
         let result = result.inspect_err(|error| tracing::debug!(%error, "a mirror has lost a document"));
         let (view, mut update) =
             result.map_or_else(|_| (None, Update::default()), |(view, update)| (Some(view), update));
-        state.answers.extend(
-            answerer.map(|answerer| {
-                (answerer, frame.as_ref().map(|_| std::mem::take(&mut update.path)).unwrap_or_default())
-            }),
-        );
+        state.answers.extend(answerer.map(|answerer| {
+            (
+                answerer,
+                frame
+                    .as_ref()
+                    .map(|_| std::mem::take(&mut update.path))
+                    .unwrap_or_default(),
+            )
+        }));
         let Some(frame) = frame.take() else { return };
         frame.job = None;
         // Time spent hanging is no reason to rest.
@@ -340,7 +407,11 @@ impl Mirror {
                 self.reset(if restored { Reset::Restored } else { Reset::Navigated });
             }
             if let Some(Item::Change(Kind::Insert(insert))) = update.items.first_mut() {
-                insert.nodes.iter_mut().take(1).for_each(|document| document.parent_id = owner.0);
+                insert
+                    .nodes
+                    .iter_mut()
+                    .take(1)
+                    .for_each(|document| document.parent_id = owner.0);
             }
         }
         for item in update.items {
@@ -350,22 +421,38 @@ impl Mirror {
                 Item::CloseFrame(owner) => self.close_frames(|other| other == owner),
             }
         }
-        next.into_iter().for_each(|(op, answerer)| self.start(owner, op, answerer));
+        next.into_iter()
+            .for_each(|(op, answerer)| self.start(owner, op, answerer));
     }
 
     fn parent_of(&self, owner: NodeId) -> Option<Arc<Agent>> {
-        let mut agents = self.state.frames.values().filter_map(|frame| Some(&frame.view.as_ref()?.agent));
-        agents.find(|agent| owner != PAGE && agent.number == owner.document()).cloned()
+        let mut agents = self
+            .state
+            .frames
+            .values()
+            .filter_map(|frame| Some(&frame.view.as_ref()?.agent));
+        agents
+            .find(|agent| owner != PAGE && agent.number == owner.document())
+            .cloned()
     }
 
     /// The main document stays on show until there is one to take its place.
     fn lose_document(&mut self, owner: NodeId) {
-        let Some(frame) = self.state.frames.get_mut(&owner) else { return };
+        let Some(frame) = self.state.frames.get_mut(&owner) else {
+            return;
+        };
         (frame.job, frame.is_watched) = (None, false);
-        self.state.answers.extend(frame.queue.drain(..).filter_map(|(_, answerer)| Some((answerer?, Vec::new()))));
+        self.state.answers.extend(
+            frame
+                .queue
+                .drain(..)
+                .filter_map(|(_, answerer)| Some((answerer?, Vec::new()))),
+        );
         let Some(view) = frame.view.take() else { return };
         if owner != PAGE {
-            self.state.changes.push(Kind::Remove(change::Remove { node_ids: vec![view.agent.id(NodeId::DOCUMENT).0] }));
+            self.state.changes.push(Kind::Remove(change::Remove {
+                node_ids: vec![view.agent.id(NodeId::DOCUMENT).0],
+            }));
         }
         self.close_frames(|inner| inner != PAGE && inner.document() == view.agent.number);
     }
@@ -375,18 +462,29 @@ impl Mirror {
         let mut closed: Vec<_> = self.state.frames.extract_if(|owner, _| is_closed(*owner)).collect();
         while let Some((_, frame)) = closed.pop() {
             self.state.awaited.retain(|job| Some(*job) != frame.job);
-            self.state
-                .answers
-                .extend(frame.queue.into_iter().filter_map(|(_, answerer)| Some((answerer?, Vec::new()))));
+            self.state.answers.extend(
+                frame
+                    .queue
+                    .into_iter()
+                    .filter_map(|(_, answerer)| Some((answerer?, Vec::new()))),
+            );
             let number = frame.view.map(|view| view.agent.number);
-            closed.extend(self.state.frames.extract_if(|inner, _| *inner != PAGE && Some(inner.document()) == number));
+            closed.extend(
+                self.state
+                    .frames
+                    .extract_if(|inner, _| *inner != PAGE && Some(inner.document()) == number),
+            );
         }
     }
 
     fn reset(&mut self, reason: Reset) {
         let state = &mut self.state;
         state.shows_crash = reason == Reset::Crashed;
-        let reason = if state.sequence == 0 && !state.shows_crash { Reset::Subscribed } else { reason };
+        let reason = if state.sequence == 0 && !state.shows_crash {
+            Reset::Subscribed
+        } else {
+            reason
+        };
         state.changes = vec![Kind::Reset(reason.into())];
     }
 
@@ -394,8 +492,15 @@ impl Mirror {
         self.lose_document(PAGE);
         self.reset(Reset::Crashed);
         let node_id = NodeId::new(self.tab.spare_document_number(), NodeId::DOCUMENT).0;
-        let empty =
-            Node { node_id, node_type: DOCUMENT, node_name: "#document".into(), expanded: true, ..Node::default() };
-        self.state.changes.push(Kind::Insert(change::Insert { nodes: vec![empty] }));
+        let empty = Node {
+            node_id,
+            node_type: DOCUMENT,
+            node_name: "#document".into(),
+            expanded: true,
+            ..Node::default()
+        };
+        self.state
+            .changes
+            .push(Kind::Insert(change::Insert { nodes: vec![empty] }));
     }
 }

@@ -68,7 +68,10 @@ struct Stepped {
 impl View {
     pub fn new(agent: Arc<Agent>) -> Self {
         static LAST_KEY: AtomicU64 = AtomicU64::new(1);
-        Self { agent, key: LAST_KEY.fetch_add(1, Ordering::Relaxed) }
+        Self {
+            agent,
+            key: LAST_KEY.fetch_add(1, Ordering::Relaxed),
+        }
     }
 
     pub async fn run(&self, op: Op) -> Result<Update, Error> {

@@ -16,12 +16,20 @@ pub type Batches = BoxStream<'static, Result<DomBatch, Error>>;
 impl Page {
     /// Follows the DOM until the stream is dropped, or the page closes.
     pub fn mirror(&self, depth: i32, keep_open: bool) -> Batches {
-        self.start_mirror(Options { depth, keep: keep_open, live: true })
+        self.start_mirror(Options {
+            depth,
+            keep: keep_open,
+            live: true,
+        })
     }
 
     /// The DOM as it is now, as one batch.
     pub fn snapshot(&self, depth: i32) -> Batches {
-        self.start_mirror(Options { depth, keep: false, live: false })
+        self.start_mirror(Options {
+            depth,
+            keep: false,
+            live: false,
+        })
     }
 
     pub async fn dom_hash(&self, depth: i32) -> Result<String, Error> {
@@ -31,7 +39,8 @@ impl Page {
             if !part.unanswered_frames.is_empty() {
                 return Err(Error::SilentFrame);
             }
-            tree.apply(part).map_err(|mismatch| Error::Mismatch(mismatch.to_string()))?;
+            tree.apply(part)
+                .map_err(|mismatch| Error::Mismatch(mismatch.to_string()))?;
         }
         Ok(tree.hash())
     }
@@ -41,7 +50,16 @@ impl Page {
     }
 
     pub async fn expand(&self, mirror_id: &str, node: u64, depth: i32, keep_open: bool) -> Result<MirrorAnswer, Error> {
-        self.mirrors.command(mirror_id, Op::Expand { node: NodeId(node), depth, keep: keep_open }).await
+        self.mirrors
+            .command(
+                mirror_id,
+                Op::Expand {
+                    node: NodeId(node),
+                    depth,
+                    keep: keep_open,
+                },
+            )
+            .await
     }
 
     pub async fn collapse(&self, mirror_id: &str, node: u64) -> Result<MirrorAnswer, Error> {

@@ -21,7 +21,11 @@ impl Page {
 
     async fn evaluate_in(&self, frame_id: &str, request: &v1::EvaluateRequest) -> Result<v1::EvaluateResponse, Error> {
         let mut response = v1::EvaluateResponse::default();
-        match self.tab.evaluate(frame_id, &request.expression, request.isolated).await? {
+        match self
+            .tab
+            .evaluate(frame_id, &request.expression, request.isolated)
+            .await?
+        {
             Evaluated::Json(json) => response.value = Some(value(json, 0)?),
             Evaluated::Other(description) => response.description = description,
             Evaluated::Node(node) => {
@@ -49,7 +53,10 @@ fn value(json: serde_json::Value, depth: usize) -> Result<prost_types::Value, Er
         Json::Number(number) => Kind::NumberValue(number.as_f64().unwrap_or_default()),
         Json::String(text) => Kind::StringValue(text),
         Json::Array(items) => Kind::ListValue(prost_types::ListValue {
-            values: items.into_iter().map(|item| value(item, depth + 1)).collect::<Result<_, _>>()?,
+            values: items
+                .into_iter()
+                .map(|item| value(item, depth + 1))
+                .collect::<Result<_, _>>()?,
         }),
         Json::Object(fields) => Kind::StructValue(prost_types::Struct {
             fields: fields

@@ -27,7 +27,11 @@ pub struct Page {
 
 impl Page {
     pub(crate) fn new(tab: Tab) -> Self {
-        Self { tab, input: Arc::default(), mirrors: Mirrors::default() }
+        Self {
+            tab,
+            input: Arc::default(),
+            mirrors: Mirrors::default(),
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -68,8 +72,16 @@ impl Page {
         let (frames, (url, title)) = tokio::join!(self.tab.frames(), self.tab.url_and_title());
         let frames = frames.unwrap_or_default();
         let main_id = self.tab.main_frame_id().unwrap_or_default();
-        let main_frame = frames.iter().find(|frame| frame.id == main_id).map(|main| frame_tree(main, &frames));
-        v1::Page { id: self.id().to_owned(), url, title, main_frame }
+        let main_frame = frames
+            .iter()
+            .find(|frame| frame.id == main_id)
+            .map(|main| frame_tree(main, &frames));
+        v1::Page {
+            id: self.id().to_owned(),
+            url,
+            title,
+            main_frame,
+        }
     }
 }
 

@@ -25,11 +25,19 @@ impl Blocklist {
         let mut filters = Vec::new();
         for (at, (text, list)) in texts.iter().zip(&mut shown.lists).enumerate() {
             let Some(added) = filter_list::filters(text) else {
-                return Err(BadRule::at(&format!("lists[{at}]"), "it is not a filter list or a hosts file in UTF-8"));
+                return Err(BadRule::at(
+                    &format!("lists[{at}]"),
+                    "it is not a filter list or a hosts file in UTF-8",
+                ));
             };
-            let content =
-                list.content.take().filter(|content| matches!(content, v1::blocklist::filter_list::Content::File(_)));
-            *list = FilterList { content, filters: added.len() as u32 };
+            let content = list
+                .content
+                .take()
+                .filter(|content| matches!(content, v1::blocklist::filter_list::Content::File(_)));
+            *list = FilterList {
+                content,
+                filters: added.len() as u32,
+            };
             filters.extend(added);
         }
         let engine = (!filters.is_empty()).then(|| Engine::new_with_list_text(filters.join("\n")));
@@ -41,11 +49,20 @@ impl Blocklist {
             None => String::new(),
         };
         let patterns = matcher::url_patterns(&shown.patterns, "patterns")?;
-        Ok(Self { patterns, shown, engine, socket_table, hits: 0.into() })
+        Ok(Self {
+            patterns,
+            shown,
+            engine,
+            socket_table,
+            hits: 0.into(),
+        })
     }
 
     pub fn listing(&self) -> v1::Blocklist {
-        v1::Blocklist { hits: self.hits.load(Ordering::Relaxed), ..self.shown.clone() }
+        v1::Blocklist {
+            hits: self.hits.load(Ordering::Relaxed),
+            ..self.shown.clone()
+        }
     }
 
     pub fn patterns(&self) -> &[String] {
@@ -53,7 +70,11 @@ impl Blocklist {
     }
 
     pub fn url_patterns(&self) -> Vec<&str> {
-        self.patterns().iter().map(String::as_str).chain(self.has_lists().then_some("*")).collect()
+        self.patterns()
+            .iter()
+            .map(String::as_str)
+            .chain(self.has_lists().then_some("*"))
+            .collect()
     }
 
     pub fn has_lists(&self) -> bool {
@@ -90,7 +111,10 @@ mod tests {
     use super::*;
 
     fn blocklist(text: &str) -> Blocklist {
-        let shown = v1::Blocklist { lists: vec![FilterList::default()], ..Default::default() };
+        let shown = v1::Blocklist {
+            lists: vec![FilterList::default()],
+            ..Default::default()
+        };
         Blocklist::new(shown, &[text.into()]).unwrap()
     }
 

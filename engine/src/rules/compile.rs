@@ -43,14 +43,21 @@ impl Compiler {
     /// For the engine's own rules, which name no file and no session.
     pub(super) fn inline() -> Self {
         let open_store = Box::new(|name: &str| Err(storage::Error::NoSession(name.to_owned())));
-        Self { data_dir: PathBuf::new(), open_store, may_read_files: false }
+        Self {
+            data_dir: PathBuf::new(),
+            open_store,
+            may_read_files: false,
+        }
     }
 
     pub(super) fn rules(&self, asked: Vec<v1::Rule>) -> Result<Vec<Arc<Rule>>, BadRule> {
         if asked.len() > MOST_RULES {
             return Err(BadRule::at("rules", format!("there may be {MOST_RULES} at most")));
         }
-        let compile = |(at, rule)| self.rule(rule, false).map_err(|bad| bad.within(&format!("rules[{at}]")));
+        let compile = |(at, rule)| {
+            self.rule(rule, false)
+                .map_err(|bad| bad.within(&format!("rules[{at}]")))
+        };
         asked.into_iter().enumerate().map(compile).collect()
     }
 
@@ -58,7 +65,10 @@ impl Compiler {
     pub(super) fn check_together(kept: &[Arc<Rule>], added: &[Arc<Rule>]) -> Result<(), BadRule> {
         let mut ids: HashSet<&str> = kept.iter().map(|rule| rule.id()).chain([BLOCKLIST, OFFLINE]).collect();
         match added.iter().position(|rule| !ids.insert(rule.id())) {
-            Some(at) => Err(BadRule::at(&format!("rules[{at}].id"), format!("{:?} is taken", added[at].id()))),
+            Some(at) => Err(BadRule::at(
+                &format!("rules[{at}].id"),
+                format!("{:?} is taken", added[at].id()),
+            )),
             None if kept.len() + added.len() > MOST_RULES => {
                 Err(BadRule::at("rules", format!("there may be {MOST_RULES} at most")))
             }
@@ -74,7 +84,12 @@ impl Compiler {
             Some(rule::Action::Modify(modify)) => ("modify", self.modify(modify)),
             Some(rule::Action::Replay(replay)) => ("replay", self.replay(replay)),
             Some(rule::Action::Cache(cache)) => ("cache", self.cache(cache)),
-            None => return Err(BadRule::at("action", "a rule needs one of mock, modify, replay and cache")),
+            None => {
+                return Err(BadRule::at(
+                    "action",
+                    "a rule needs one of mock, modify, replay and cache",
+                ));
+            }
         };
         if shown.id.is_empty() {
             shown.id = format!("{kind}#{}", LAST.fetch_add(1, Ordering::Relaxed) + 1);
@@ -100,7 +115,12 @@ impl Compiler {
             None => Err(BadRule::at(&format!("lists[{at}]"), "a list needs text or a file")),
         };
         let compile = || {
-            let texts = asked.lists.iter().enumerate().map(text).collect::<Result<Vec<_>, _>>()?;
+            let texts = asked
+                .lists
+                .iter()
+                .enumerate()
+                .map(text)
+                .collect::<Result<Vec<_>, _>>()?;
             (!texts.is_empty() || !asked.patterns.is_empty())
                 .then(|| Blocklist::new(asked, &texts).map(Arc::new))
                 .transpose()
@@ -129,7 +149,11 @@ impl Compiler {
                         .filter(|_| Header::find(&headers, "content-type").is_none())
                         .map(|value| Header::new("Content-Type", value)),
                 );
-                Answer::Respond { status: status(mock.status)?.unwrap_or(200), headers, body }
+                Answer::Respond {
+                    status: status(mock.status)?.unwrap_or(200),
+                    headers,
+                    body,
+                }
             }
         };
         Ok(Action::Mock { answer, delay })
@@ -155,13 +179,19 @@ impl Compiler {
     }
 
     fn replay(&self, replay: &v1::Replay) -> Result<Action, BadRule> {
-        let store = self.store(&replay.session_id).map_err(|cause| BadRule::at("session_id", cause))?;
+        let store = self
+            .store(&replay.session_id)
+            .map_err(|cause| BadRule::at("session_id", cause))?;
         Replay::new(store, replay).map(Action::Replay)
     }
 
     fn cache(&self, cache: &v1::Cache) -> Result<Action, BadRule> {
         let max_age = duration(cache.max_age, "max_age", Duration::MAX)?.unwrap_or(DEFAULT_MAX_AGE);
-        let max_bytes = if cache.max_bytes == 0 { DEFAULT_CACHE_BYTES } else { cache.max_bytes };
+        let max_bytes = if cache.max_bytes == 0 {
+            DEFAULT_CACHE_BYTES
+        } else {
+            cache.max_bytes
+        };
         Ok(Action::Cache(StaticCache::new(&self.data_dir, max_age, max_bytes)))
     }
 
@@ -176,9 +206,12 @@ impl Compiler {
             None => Ok(Default::default()),
             Some(Source::Text(text)) => Ok((text.into(), None)),
             Some(Source::Bytes(bytes)) => Ok((bytes, None)),
-            Some(Source::File(path)) => self
-                .file(&path)
-                .map(|bytes| (bytes.into(), mime_guess::from_path(&path).first_raw().map(str::to_owned))),
+            Some(Source::File(path)) => self.file(&path).map(|bytes| {
+                (
+                    bytes.into(),
+                    mime_guess::from_path(&path).first_raw().map(str::to_owned),
+                )
+            }),
             Some(Source::Stored(stored)) => self.stored_body(&stored),
         };
         loaded.map(Some).map_err(|cause| BadRule::at("body", cause))
@@ -194,7 +227,9 @@ impl Compiler {
                 return Err(std::io::Error::other("it is not a regular file"));
             }
             let mut bytes = Vec::new();
-            std::fs::File::open(path)?.take(LARGEST_BODY + 1).read_to_end(&mut bytes)?;
+            std::fs::File::open(path)?
+                .take(LARGEST_BODY + 1)
+                .read_to_end(&mut bytes)?;
             if bytes.len() as u64 > LARGEST_BODY {
                 Err(std::io::Error::other("it is larger than 64 MiB"))
             } else {
@@ -217,10 +252,18 @@ impl Compiler {
         let load = || {
             let entry = store.exchange(stored.exchange_id)?;
             let (reader, exchange) = (store.body(&entry, Side::Response)?, entry.into_exchange()?);
-            let is_usable = exchange.body(Side::Response).is_some_and(|body| body.state() == State::Complete)
+            let is_usable = exchange
+                .body(Side::Response)
+                .is_some_and(|body| body.state() == State::Complete)
                 && reader.size() <= LARGEST_BODY;
             let media_type = exchange.header(Side::Response, "content-type").map(str::to_owned);
-            is_usable.then(|| reader.read_range(0, reader.size()).map(|bytes| (bytes.into(), media_type))).transpose()
+            is_usable
+                .then(|| {
+                    reader
+                        .read_range(0, reader.size())
+                        .map(|bytes| (bytes.into(), media_type))
+                })
+                .transpose()
         };
         load()
             .map_err(|error| error.to_string())?
@@ -230,7 +273,9 @@ impl Compiler {
 
 fn duration(asked: Option<prost_types::Duration>, place: &str, longest: Duration) -> Result<Option<Duration>, BadRule> {
     let checked = |asked| Duration::try_from(asked).ok().filter(|duration| *duration <= longest);
-    asked.map(|asked| checked(asked).ok_or_else(|| BadRule::at(place, "it is negative, or over an hour"))).transpose()
+    asked
+        .map(|asked| checked(asked).ok_or_else(|| BadRule::at(place, "it is negative, or over an hour")))
+        .transpose()
 }
 
 fn status(asked: u32) -> Result<Option<u32>, BadRule> {

@@ -33,10 +33,17 @@ impl RuleSet {
         earlier: &mut EarlierPauses,
         requester: impl FnOnce() -> Requester,
     ) -> Decision {
-        let by =
-            |id: &str, answer| Decision { rules: vec![id.to_owned()], answer: Some(answer), ..Decision::default() };
+        let by = |id: &str, answer| Decision {
+            rules: vec![id.to_owned()],
+            answer: Some(answer),
+            ..Decision::default()
+        };
         let mut for_response = Vec::new();
-        if let Some(blocklist) = self.blocklist.as_ref().filter(|blocklist| blocklist.blocks(paused, requester)) {
+        if let Some(blocklist) = self
+            .blocklist
+            .as_ref()
+            .filter(|blocklist| blocklist.blocks(paused, requester))
+        {
             blocklist.hits.fetch_add(1, Ordering::Relaxed);
             return by(BLOCKLIST, Answer::Fail(Failure::BlockedByClient));
         }
@@ -66,15 +73,24 @@ impl RuleSet {
             decision.rules.push(rule.id().to_owned());
             if !is_counted(rule) {
                 rule.count_hit();
-                earlier.font_rules.extend((paused.resource_type == "Font").then(|| rule.id().to_owned()));
+                earlier
+                    .font_rules
+                    .extend((paused.resource_type == "Font").then(|| rule.id().to_owned()));
             }
             if let Some(edits) = &modify.request_headers {
                 if earlier.origins.iter().all(|(id, _)| id != rule.id()) {
                     earlier.origins.push((rule.id().to_owned(), paused.origin().to_owned()));
                 }
-                let is_home = earlier.origins.iter().any(|(id, origin)| id == rule.id() && origin == paused.origin());
-                let headers = decision.request_headers.get_or_insert_with(|| paused.headers().to_vec());
-                header_edits::apply(headers, edits, |header| is_home || !redact::is_credential_header(&header.name));
+                let is_home = earlier
+                    .origins
+                    .iter()
+                    .any(|(id, origin)| id == rule.id() && origin == paused.origin());
+                let headers = decision
+                    .request_headers
+                    .get_or_insert_with(|| paused.headers().to_vec());
+                header_edits::apply(headers, edits, |header| {
+                    is_home || !redact::is_credential_header(&header.name)
+                });
             }
             if modify.response_headers.is_some() || modify.status.is_some() || modify.body.is_some() {
                 for_response.push((*rule).clone());
@@ -99,8 +115,15 @@ impl RuleSet {
                     decision.rules.push(rule.id().to_owned());
                     let answer = change_response(answer, &for_response, paused).0;
                     // A recorded or cached response keeps the server's own word on who may read it.
-                    let answer = if turn == 0 { allow_cross_origin(answer, paused) } else { answer };
-                    return Decision { answer: Some(answer), ..decision };
+                    let answer = if turn == 0 {
+                        allow_cross_origin(answer, paused)
+                    } else {
+                        answer
+                    };
+                    return Decision {
+                        answer: Some(answer),
+                        ..decision
+                    };
                 }
             }
         }
@@ -134,8 +157,12 @@ fn ask_replay(decision: &mut Decision, replay: &Replay, paused: &Paused) -> Opti
 impl Rule {
     /// Such edits can work only if they also apply to the preflight.
     fn edits_cors(&self) -> bool {
-        let Action::Modify(modify) = &self.action else { return false };
-        let Some(edits) = &modify.response_headers else { return false };
+        let Action::Modify(modify) = &self.action else {
+            return false;
+        };
+        let Some(edits) = &modify.response_headers else {
+            return false;
+        };
         edits.set.iter().chain(&edits.add).any(is_cors_header)
     }
 }
@@ -146,7 +173,9 @@ fn is_cors_header(header: &Header) -> bool {
 
 /// Applies `modify` rules to the response to `paused`, and also returns whether its body has been replaced.
 fn change_response(mut answer: Answer, rules: &[Arc<Rule>], paused: &Paused) -> (Answer, bool) {
-    let Answer::Respond { status, headers, body } = &mut answer else { return (answer, false) };
+    let Answer::Respond { status, headers, body } = &mut answer else {
+        return (answer, false);
+    };
     let is_preflight = paused.preflighted_method().is_some();
     let is_redirect = redirect_target(*status, headers).is_some();
     let mut has_new_body = false;
@@ -186,12 +215,17 @@ fn allow_preflight(paused: &Paused, method: &str) -> Answer {
 }
 
 fn allow_cross_origin(mut answer: Answer, paused: &Paused) -> Answer {
-    let foreign =
-        paused.header("origin").filter(|origin| *origin != paused.origin() && paused.resource_type != "Document");
+    let foreign = paused
+        .header("origin")
+        .filter(|origin| *origin != paused.origin() && paused.resource_type != "Document");
     if let (Answer::Respond { headers, .. }, Some(origin)) = (&mut answer, foreign)
         && Header::find(headers, "access-control-allow-origin").is_none()
     {
-        let names = headers.iter().map(|header| header.name.as_str()).collect::<Vec<_>>().join(", ");
+        let names = headers
+            .iter()
+            .map(|header| header.name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
         let added = [
             ("Access-Control-Allow-Origin", origin),
             ("Access-Control-Allow-Credentials", "true"),

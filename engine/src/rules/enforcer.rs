@@ -63,13 +63,19 @@ impl Enforcer {
 
     pub(crate) async fn once(&self, urls: Vec<String>, action: v1::rule::Action) -> Result<Once, Error> {
         let asked = v1::Rule {
-            r#match: Some(v1::Match { urls, ..Default::default() }),
+            r#match: Some(v1::Match {
+                urls,
+                ..Default::default()
+            }),
             times: 1,
             action: Some(action),
             ..Default::default()
         };
         let rule = Compiler::inline().rule(asked, true)?;
-        let once = Once { enforcer: self.clone(), rule: rule.clone() };
+        let once = Once {
+            enforcer: self.clone(),
+            rule: rule.clone(),
+        };
         self.change(move |rules| {
             rules.rules.insert(0, rule);
             Ok(())
@@ -84,7 +90,10 @@ impl Enforcer {
 
     async fn merge(&self, compiler: Compiler, asked: v1::Rules, replace: bool) -> Result<v1::Rules, Error> {
         let compile = move || {
-            let blocklist = asked.blocklist.map(|blocklist| compiler.blocklist(blocklist)).transpose()?;
+            let blocklist = asked
+                .blocklist
+                .map(|blocklist| compiler.blocklist(blocklist))
+                .transpose()?;
             let rules = compiler.rules(asked.rules)?;
             let throttle = asked.throttle.map(Compiler::throttle).transpose()?;
             Ok::<_, BadRule>((blocklist, rules, throttle))
@@ -127,7 +136,9 @@ impl Enforcer {
             shared.interception.apply(rules.clone()).await?;
             Ok(rules)
         });
-        change.await.unwrap_or_else(|_| Err(chromium::Error::from(CommandError::Closed).into()))
+        change
+            .await
+            .unwrap_or_else(|_| Err(chromium::Error::from(CommandError::Closed).into()))
     }
 }
 
@@ -141,7 +152,10 @@ impl Drop for Once {
     fn drop(&mut self) {
         let enforcer = self.enforcer.clone();
         let id = self.id().to_owned();
-        self.enforcer.0.browser.spawn(async move { enforcer.change(without(id)).await.map(drop) });
+        self.enforcer
+            .0
+            .browser
+            .spawn(async move { enforcer.change(without(id)).await.map(drop) });
     }
 }
 

@@ -5,8 +5,17 @@ use std::net::IpAddr;
 use adblock::lists::{ParseOptions, ParsedLine, parse_filter};
 
 /// Top-level names that private networks use, and that the public suffix list therefore lacks.
-const PRIVATE_SUFFIXES: [&str; 9] =
-    ["corp", "example", "home", "internal", "invalid", "lan", "local", "localhost", "test"];
+const PRIVATE_SUFFIXES: [&str; 9] = [
+    "corp",
+    "example",
+    "home",
+    "internal",
+    "invalid",
+    "lan",
+    "local",
+    "localhost",
+    "test",
+];
 /// What a hosts file maps for the machine's own sake.
 const OWN_HOSTS: [&str; 2] = ["localhost.localdomain", "0.0.0.0"];
 
@@ -16,7 +25,11 @@ pub fn filters(text: &str) -> Option<Vec<String>> {
     if text.contains('\0') || text.trim_start().starts_with('<') {
         return None;
     }
-    Some(text.split(['\n', '\r']).flat_map(|line| filters_of_line(line.trim())).collect())
+    Some(
+        text.split(['\n', '\r'])
+            .flat_map(|line| filters_of_line(line.trim()))
+            .collect(),
+    )
 }
 
 pub fn is_host(text: &str) -> bool {
@@ -27,7 +40,10 @@ pub fn is_host(text: &str) -> bool {
 }
 
 fn filters_of_line(line: &str) -> Vec<String> {
-    let words: Vec<&str> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
+    let words: Vec<&str> = line
+        .split_whitespace()
+        .take_while(|word| !word.starts_with('#'))
+        .collect();
     let hosts = match words[..] {
         [address, _, ..] if address.parse::<IpAddr>().is_ok() => &words[1..],
         [first, ..] if is_bare_host(first) => &words[..],
@@ -49,7 +65,10 @@ fn is_bare_host(word: &str) -> bool {
 
 fn is_network_filter(line: &str) -> bool {
     !line.starts_with(['#', '['])
-        && matches!(parse_filter(line, false, ParseOptions::default()), Ok(ParsedLine::Network(_)))
+        && matches!(
+            parse_filter(line, false, ParseOptions::default()),
+            Ok(ParsedLine::Network(_))
+        )
 }
 
 #[cfg(test)]
@@ -60,13 +79,26 @@ mod tests {
     fn lists_are_read_as_people_save_them() {
         let text = "\u{feff}[Adblock Plus 2.0]\r\n! comment\r\n# comment\r\n0.0.0.0 Ads.test\tb.test # both\r\n\r\n\
             127.0.0.1 localhost\r\nBare.co.uk\r||third.test^$third-party\n@@||ok.ads.test^\nsite.test##.banner\n";
-        let expected = ["||ads.test^", "||b.test^", "||bare.co.uk^", "||third.test^$third-party", "@@||ok.ads.test^"];
+        let expected = [
+            "||ads.test^",
+            "||b.test^",
+            "||bare.co.uk^",
+            "||third.test^$third-party",
+            "@@||ok.ads.test^",
+        ];
         assert_eq!(filters(text).unwrap(), expected);
     }
 
     #[test]
     fn a_file_name_stays_a_filter_for_any_part_of_a_url() {
-        let names = ["_counter.js", "-counter.js", "banner.gif", "_ads.cgi", "_track.pl", "ad.min.js"];
+        let names = [
+            "_counter.js",
+            "-counter.js",
+            "banner.gif",
+            "_ads.cgi",
+            "_track.pl",
+            "ad.min.js",
+        ];
         assert_eq!(filters(&names.join("\n")).unwrap(), names);
     }
 

@@ -47,7 +47,11 @@ pub fn compile(edits: &HeaderEdits, side: Side) -> Result<HeaderEdits, BadRule> 
         check_name(name, &place)?;
         check_is_editable(name, side, &place)?;
         if side == Side::Request && is_among(name, &ALWAYS_IN_REQUESTS) {
-            let neutral = if name.eq_ignore_ascii_case("accept-encoding") { "identity" } else { "an empty value" };
+            let neutral = if name.eq_ignore_ascii_case("accept-encoding") {
+                "identity"
+            } else {
+                "an empty value"
+            };
             let cause = format!("the browser would put {name} back: set it to {neutral} instead");
             return Err(BadRule::at(&place, cause));
         }
@@ -62,9 +66,11 @@ pub fn compile(edits: &HeaderEdits, side: Side) -> Result<HeaderEdits, BadRule> 
     }
     Ok(match side {
         Side::Request => edits.clone(),
-        Side::Response => {
-            HeaderEdits { remove: edits.remove.clone(), set: as_bytes(&edits.set), add: as_bytes(&edits.add) }
-        }
+        Side::Response => HeaderEdits {
+            remove: edits.remove.clone(),
+            set: as_bytes(&edits.set),
+            add: as_bytes(&edits.add),
+        },
     })
 }
 
@@ -83,7 +89,10 @@ pub fn check_syntax(headers: &[Header], place: &str) -> Result<(), BadRule> {
 /// Writes the UTF-8 of each value with one character for each byte, as the store holds headers.
 pub fn as_bytes(headers: &[Header]) -> Vec<Header> {
     let value = |header: &Header| header.value.bytes().map(char::from).collect::<String>();
-    headers.iter().map(|header| Header::new(&header.name, value(header))).collect()
+    headers
+        .iter()
+        .map(|header| Header::new(&header.name, value(header)))
+        .collect()
 }
 
 /// Removes and sets, then adds. A header for which `may_write` is false is neither set nor added.
@@ -124,7 +133,10 @@ fn check_value(header: &Header, side: Side) -> Result<(), String> {
             Err("the browser refuses an empty Accept-Encoding: use identity".into())
         }
         Side::Request if is_among(&header.name, &METHOD_OVERRIDES) => {
-            if value.split(',').any(|method| is_among(method.trim(), &FORBIDDEN_METHODS)) {
+            if value
+                .split(',')
+                .any(|method| is_among(method.trim(), &FORBIDDEN_METHODS))
+            {
                 return Err(format!("the browser does not let {} name that method", header.name));
             }
             Ok(())
@@ -157,11 +169,17 @@ mod tests {
     use super::*;
 
     fn setting(name: &str, value: &str) -> HeaderEdits {
-        HeaderEdits { set: vec![Header::new(name, value)], ..Default::default() }
+        HeaderEdits {
+            set: vec![Header::new(name, value)],
+            ..Default::default()
+        }
     }
 
     fn removing(name: &str) -> HeaderEdits {
-        HeaderEdits { remove: vec![name.into()], ..Default::default() }
+        HeaderEdits {
+            remove: vec![name.into()],
+            ..Default::default()
+        }
     }
 
     #[test]
@@ -187,9 +205,17 @@ mod tests {
 
     #[test]
     fn an_edit_that_works_is_taken() {
-        for edits in [setting("Referer", ""), setting("User-Agent", "me"), setting("Tea", "é"), removing("accept")] {
+        for edits in [
+            setting("Referer", ""),
+            setting("User-Agent", "me"),
+            setting("Tea", "é"),
+            removing("accept"),
+        ] {
             assert_eq!(compile(&edits, Side::Request).unwrap(), edits);
         }
-        assert_eq!(compile(&setting("X-Name", "é"), Side::Response).unwrap(), setting("X-Name", "\u{c3}\u{a9}"));
+        assert_eq!(
+            compile(&setting("X-Name", "é"), Side::Response).unwrap(),
+            setting("X-Name", "\u{c3}\u{a9}")
+        );
     }
 }

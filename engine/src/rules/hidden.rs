@@ -14,8 +14,12 @@ const MOST_CANDIDATES: usize = 64;
 
 /// For each of the set's rules, the id of what hides it.
 pub fn hiders(set: &RuleSet) -> Vec<Option<&str>> {
-    let mut answering: Vec<(usize, &Arc<Rule>)> =
-        set.rules.iter().enumerate().filter(|(_, rule)| always_answers(rule)).collect();
+    let mut answering: Vec<(usize, &Arc<Rule>)> = set
+        .rules
+        .iter()
+        .enumerate()
+        .filter(|(_, rule)| always_answers(rule))
+        .collect();
     answering.sort_by_key(|&(at, rule)| turn(at, rule));
     let mut owners = Vec::new();
     let mut texts = Vec::new();
@@ -30,15 +34,24 @@ pub fn hiders(set: &RuleSet) -> Vec<Option<&str>> {
 
     let hider = |(at, rule): (usize, &Arc<Rule>)| {
         let urls = rule.matcher.url_patterns();
-        if set.blocklist.as_ref().is_some_and(|blocklist| urls.iter().all(|url| blocklist.has_pattern_for(url))) {
+        if set
+            .blocklist
+            .as_ref()
+            .is_some_and(|blocklist| urls.iter().all(|url| blocklist.has_pattern_for(url)))
+        {
             return Some(BLOCKLIST);
         }
         if matches!(rule.action, Action::Modify(_)) {
             return None;
         }
-        let candidates = index.first_matches(urls[0], MOST_CANDIDATES).into_iter().map(|found| owners[found]);
+        let candidates = index
+            .first_matches(urls[0], MOST_CANDIDATES)
+            .into_iter()
+            .map(|found| owners[found]);
         let mut earlier = candidates.filter(|&(other_at, other)| turn(other_at, other) < turn(at, rule));
-        earlier.find(|(_, other)| other.matcher.covers(&rule.matcher)).map(|(_, other)| other.id())
+        earlier
+            .find(|(_, other)| other.matcher.covers(&rule.matcher))
+            .map(|(_, other)| other.id())
     };
     set.rules.iter().enumerate().map(hider).collect()
 }

@@ -19,7 +19,10 @@ impl Matcher {
         let headers = asked.headers.iter().enumerate().map(|(at, header)| {
             Ok((
                 header.name.clone(),
-                one(if header.value.is_empty() { "*" } else { &header.value }, &format!("headers[{at}]"))?,
+                one(
+                    if header.value.is_empty() { "*" } else { &header.value },
+                    &format!("headers[{at}]"),
+                )?,
             ))
         });
         Ok(Self {
@@ -32,7 +35,11 @@ impl Matcher {
 
     /// Never empty: a rule without patterns is for `*`.
     pub fn url_patterns(&self) -> Vec<&str> {
-        if self.asked.urls.is_empty() { vec!["*"] } else { self.asked.urls.iter().map(String::as_str).collect() }
+        if self.asked.urls.is_empty() {
+            vec!["*"]
+        } else {
+            self.asked.urls.iter().map(String::as_str).collect()
+        }
     }
 
     pub fn has_headers(&self) -> bool {
@@ -56,15 +63,24 @@ impl Matcher {
             named.any(|header| value.matches(if header.value.is_empty() { "*" } else { &header.value }))
         };
         let body = if asked.body.is_empty() { "*" } else { &asked.body };
-        other.url_patterns().iter().all(|url| self.matches_target(&asked.method, url))
+        other
+            .url_patterns()
+            .iter()
+            .all(|url| self.matches_target(&asked.method, url))
             && self.headers.iter().all(covers_header)
             && self.body.as_ref().is_none_or(|own| own.matches(body))
     }
 
     pub fn matches(&self, paused: &Paused) -> bool {
         self.matches_target(paused.method(), paused.url())
-            && self.headers.iter().all(|(name, value)| paused.header(name).is_some_and(|sent| value.matches(sent)))
-            && self.body.as_ref().is_none_or(|body| body.matches(&String::from_utf8_lossy(&paused.body().bytes)))
+            && self
+                .headers
+                .iter()
+                .all(|(name, value)| paused.header(name).is_some_and(|sent| value.matches(sent)))
+            && self
+                .body
+                .as_ref()
+                .is_none_or(|body| body.matches(&String::from_utf8_lossy(&paused.body().bytes)))
     }
 }
 

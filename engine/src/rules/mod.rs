@@ -76,8 +76,12 @@ impl Rule {
 
     /// Whether it removes or replaces the `Set-Cookie` headers of a response.
     fn drops_server_cookies(&self) -> bool {
-        let Action::Modify(modify) = &self.action else { return false };
-        let Some(edits) = &modify.response_headers else { return false };
+        let Action::Modify(modify) = &self.action else {
+            return false;
+        };
+        let Some(edits) = &modify.response_headers else {
+            return false;
+        };
         let mut names = edits.remove.iter().chain(edits.set.iter().map(|header| &header.name));
         names.any(|name| name.eq_ignore_ascii_case("set-cookie"))
     }

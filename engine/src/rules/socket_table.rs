@@ -87,8 +87,12 @@ fn mentions(filters: &[String]) -> BTreeMap<String, Mentions> {
         mentions.blocks_all |= is_plain && options.is_empty();
         mentions.has_other |= !is_plain;
         let listed = options.split(',').filter_map(|option| option.strip_prefix("domain="));
-        let domains = listed.flat_map(|domains| domains.split('|')).map(|domain| domain.trim_start_matches('~'));
-        mentions.domains.extend(domains.filter(|domain| is_host(domain)).map(str::to_lowercase));
+        let domains = listed
+            .flat_map(|domains| domains.split('|'))
+            .map(|domain| domain.trim_start_matches('~'));
+        mentions
+            .domains
+            .extend(domains.filter(|domain| is_host(domain)).map(str::to_lowercase));
     }
     hosts
 }
@@ -103,7 +107,11 @@ fn plain_verdict(relevant: &[&Mentions]) -> Option<[bool; 2]> {
 }
 
 fn domains_of<'a>(relevant: &[&'a Mentions]) -> Vec<&'a str> {
-    let mut domains: Vec<&str> = relevant.iter().flat_map(|mentions| &mentions.domains).map(String::as_str).collect();
+    let mut domains: Vec<&str> = relevant
+        .iter()
+        .flat_map(|mentions| &mentions.domains)
+        .map(String::as_str)
+        .collect();
     domains.sort_by_key(|domain| (std::cmp::Reverse(domain.len()), *domain));
     domains.dedup();
     domains

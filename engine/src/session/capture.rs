@@ -27,7 +27,11 @@ impl Session {
             current.clone_from(&capture);
             self.0.browser.set_policy(policy)
         };
-        Ok(v1::CaptureState { session_id: self.id(), capture, sequence: changed.await? })
+        Ok(v1::CaptureState {
+            session_id: self.id(),
+            capture,
+            sequence: changed.await?,
+        })
     }
 }
 

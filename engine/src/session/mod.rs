@@ -48,7 +48,11 @@ impl Session {
     /// Returns once capture is armed in every tab and worker.
     pub(crate) async fn start(config: Config) -> Result<Self, Error> {
         let policy = config.capture.as_ref().map(capture::policy).transpose()?;
-        let browser = Browser::start(chromium::Config { policy, ..config.browser }).await?;
+        let browser = Browser::start(chromium::Config {
+            policy,
+            ..config.browser
+        })
+        .await?;
         if config.console {
             browser.listen_to_consoles();
         }

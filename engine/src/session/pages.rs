@@ -21,13 +21,21 @@ impl Session {
         let ids = browser.tab_ids();
         let mut pages = self.0.pages.locked();
         pages.retain(|id, _| ids.contains(id));
-        let page = |id: String| pages.entry(id).or_insert_with_key(|id| Page::new(Tab::new(browser, id))).clone();
+        let page = |id: String| {
+            pages
+                .entry(id)
+                .or_insert_with_key(|id| Page::new(Tab::new(browser, id)))
+                .clone()
+        };
         ids.into_iter().map(page).collect()
     }
 
     /// An empty id stands for the oldest page.
     pub fn page(&self, page_id: &str) -> Result<Page, Error> {
-        let page = self.pages().into_iter().find(|page| page_id.is_empty() || page.id() == page_id);
+        let page = self
+            .pages()
+            .into_iter()
+            .find(|page| page_id.is_empty() || page.id() == page_id);
         Ok(page.ok_or_else(|| chromium::Error::NoPage(page_id.to_owned()))?)
     }
 
@@ -77,10 +85,15 @@ impl Session {
                 Header::new("Content-Type", "text/html; charset=utf-8"),
                 Header::new("Cache-Control", "no-store"),
             ],
-            body: Some(v1::Content { source: Some(Source::Text(html)) }),
+            body: Some(v1::Content {
+                source: Some(Source::Text(html)),
+            }),
             ..Default::default()
         };
-        let _once = self.rules().once(vec![url[..Position::AfterQuery].to_owned()], Action::Mock(mock)).await?;
+        let _once = self
+            .rules()
+            .once(vec![url[..Position::AfterQuery].to_owned()], Action::Mock(mock))
+            .await?;
         page.navigate(url, WaitUntil::Commit).await
     }
 }

@@ -23,7 +23,10 @@ impl Session {
                 None => self.in_origin(&origin, ITEMS).await?,
             };
             let text = |value: &Value| value.as_str().map(str::to_owned);
-            let item = |pair: &Value| state::Item { name: text(&pair[0]), value: text(&pair[1]) };
+            let item = |pair: &Value| state::Item {
+                name: text(&pair[0]),
+                value: text(&pair[1]),
+            };
             let local_storage: Vec<_> = items.as_array().into_iter().flatten().map(item).collect();
             if !local_storage.is_empty() {
                 origins.push(state::Origin { origin, local_storage });
@@ -33,10 +36,18 @@ impl Session {
     }
 
     pub async fn set_state(&self, state: &v1::State) -> Result<(), Error> {
-        let origins = state.origins.iter().map(|origin| named_origin(&origin.origin)).collect::<Result<Vec<_>, _>>()?;
+        let origins = state
+            .origins
+            .iter()
+            .map(|origin| named_origin(&origin.origin))
+            .collect::<Result<Vec<_>, _>>()?;
         self.0.browser.set_cookies(&state.cookies).await?;
         for (origin, stored) in origins.iter().zip(&state.origins) {
-            let pairs: Vec<_> = stored.local_storage.iter().map(|item| [item.name(), item.value()]).collect();
+            let pairs: Vec<_> = stored
+                .local_storage
+                .iter()
+                .map(|item| [item.name(), item.value()])
+                .collect();
             let script = format!("{}.forEach((pair) => localStorage.setItem(...pair))", json!(pairs));
             self.in_origin(origin, &script).await?;
         }
@@ -56,7 +67,8 @@ impl Session {
         let run = async {
             page.tab.bypass_service_workers()?;
             let url = parse_url(&format!("{origin}/.wiremirror-state"))?;
-            self.load_html(&page, &url, "<link rel=icon href=data:,>".into()).await?;
+            self.load_html(&page, &url, "<link rel=icon href=data:,>".into())
+                .await?;
             Ok::<_, Error>(page.tab.run_script(script).await?)
         };
         let result = run.await;
@@ -65,7 +77,11 @@ impl Session {
             1 => page.navigate(&parse_url("about:blank")?, WaitUntil::Commit).await?,
             _ => page.close().await?,
         }
-        Ok(if let Evaluated::Json(value) = result? { value } else { Value::Null })
+        Ok(if let Evaluated::Json(value) = result? {
+            value
+        } else {
+            Value::Null
+        })
     }
 
     /// Many times quicker than a spare tab, but the page may be leaving, sandboxed or held up by a dialog.
@@ -86,7 +102,11 @@ impl Session {
         if request.cookies_only {
             return Ok(BTreeSet::new());
         }
-        let mut origins = request.origins.iter().map(|text| named_origin(text)).collect::<Result<BTreeSet<_>, _>>()?;
+        let mut origins = request
+            .origins
+            .iter()
+            .map(|text| named_origin(text))
+            .collect::<Result<BTreeSet<_>, _>>()?;
         origins.extend(self.store().visits()?.iter().filter_map(|visit| origin_of(&visit.url)));
         for page in self.pages() {
             origins.extend(origin_of(&page.tab.url_and_title().await.0));
@@ -96,7 +116,13 @@ impl Session {
 }
 
 fn origin_of(url: &str) -> Option<String> {
-    Some(url::Url::parse(url).ok().filter(|url| url.scheme().starts_with("http"))?.origin().ascii_serialization())
+    Some(
+        url::Url::parse(url)
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"))?
+            .origin()
+            .ascii_serialization(),
+    )
 }
 
 fn named_origin(text: &str) -> Result<String, Error> {

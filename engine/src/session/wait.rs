@@ -35,7 +35,11 @@ impl Session {
         let mut cursor = store.cursor_after(awaited.after_sequence.unwrap_or(u64::MAX))?;
         let mut swallower = None;
         if awaited.swallow {
-            swallower = Some(self.rules().once(awaited.url_patterns.clone(), awaited.swallowing()).await?);
+            swallower = Some(
+                self.rules()
+                    .once(awaited.url_patterns.clone(), awaited.swallowing())
+                    .await?,
+            );
         }
         let find = async {
             loop {
@@ -44,7 +48,11 @@ impl Session {
                     if let Some(at) = exchange.and_then(|exchange| patterns.first_match(exchange.url())) {
                         let pattern = awaited.url_patterns[at].clone();
                         let exchange = Some(entry.into_exchange()?);
-                        return Ok(v1::WaitResponse { pattern_index: at as u32, pattern, exchange });
+                        return Ok(v1::WaitResponse {
+                            pattern_index: at as u32,
+                            pattern,
+                            exchange,
+                        });
                     }
                 }
                 let has_ended = status.borrow().end.is_some();
@@ -53,7 +61,9 @@ impl Session {
                 }
             }
         };
-        tokio::time::timeout(awaited.timeout, find).await.unwrap_or(Err(Error::NoMatch(awaited.timeout)))
+        tokio::time::timeout(awaited.timeout, find)
+            .await
+            .unwrap_or(Err(Error::NoMatch(awaited.timeout)))
     }
 }
 
@@ -62,15 +72,20 @@ impl Awaited {
         if !self.response {
             return Action::Mock(v1::Mock::default());
         }
-        Action::Modify(v1::Modify { status: 200, body: Some(v1::Content::default()), ..Default::default() })
+        Action::Modify(v1::Modify {
+            status: 200,
+            body: Some(v1::Content::default()),
+            ..Default::default()
+        })
     }
 
     /// The event's exchange, if it is in the phase that is waited for. `swallower` is the id of that rule.
     fn candidate<'a>(&self, event: &'a Option<Kind>, swallower: Option<&str>) -> Option<&'a Exchange> {
         let (exchange, fits) = match (event.as_ref()?, swallower) {
-            (Kind::Completed(exchange), Some(swallower)) => {
-                (exchange, exchange.rules.iter().any(|id| id == swallower) && exchange.method() != "OPTIONS")
-            }
+            (Kind::Completed(exchange), Some(swallower)) => (
+                exchange,
+                exchange.rules.iter().any(|id| id == swallower) && exchange.method() != "OPTIONS",
+            ),
             (Kind::Completed(exchange), None) => (exchange, !self.response || exchange.response.is_some()),
             (Kind::Pending(exchange), None) => (exchange, self.response == exchange.response.is_some()),
             _ => return None,

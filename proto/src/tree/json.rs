@@ -32,7 +32,11 @@ impl Tree {
             }
             if node.expanded {
                 rest.push(Part::Text(r#","children":["#));
-                rest.extend(self.children(node.node_id).flat_map(|child| [Part::Text(","), Part::Node(child)]).skip(1));
+                rest.extend(
+                    self.children(node.node_id)
+                        .flat_map(|child| [Part::Text(","), Part::Node(child)])
+                        .skip(1),
+                );
                 rest.push(Part::Text("]"));
             }
             left.push(Part::Text("}"));
@@ -45,9 +49,26 @@ impl Tree {
 fn write_fields(node: &Node, out: &mut impl Write) -> io::Result<()> {
     let plain = |text: &str| serde_json::Value::from(text).to_string();
     // The escapes of `Node.escaped` are JSON's own, so their backslashes are not doubled again.
-    let value = |text: &str| if node.escaped { plain(text).replace(r"\\", r"\") } else { plain(text) };
-    write!(out, r#"{{"nodeId":{},"nodeType":{},"nodeName":{}"#, node.node_id, node.node_type, plain(&node.node_name))?;
-    write!(out, r#","localName":{},"nodeValue":{}"#, plain(&node.local_name), value(&node.node_value))?;
+    let value = |text: &str| {
+        if node.escaped {
+            plain(text).replace(r"\\", r"\")
+        } else {
+            plain(text)
+        }
+    };
+    write!(
+        out,
+        r#"{{"nodeId":{},"nodeType":{},"nodeName":{}"#,
+        node.node_id,
+        node.node_type,
+        plain(&node.node_name)
+    )?;
+    write!(
+        out,
+        r#","localName":{},"nodeValue":{}"#,
+        plain(&node.local_name),
+        value(&node.node_value)
+    )?;
     if node.parent_id != 0 {
         write!(out, r#","parentId":{}"#, node.parent_id)?;
     }
@@ -61,7 +82,12 @@ fn write_fields(node: &Node, out: &mut impl Write) -> io::Result<()> {
                 .chunks_exact(2)
                 .map(|pair| format!("{},{}", plain(&pair[0]), value(&pair[1])))
                 .collect();
-            write!(out, r#","attributes":[{}]{}"#, pairs.join(","), if node.is_svg { r#","isSVG":true"# } else { "" })?;
+            write!(
+                out,
+                r#","attributes":[{}]{}"#,
+                pairs.join(","),
+                if node.is_svg { r#","isSVG":true"# } else { "" }
+            )?;
         }
         DOCUMENT => write!(
             out,
@@ -70,9 +96,12 @@ fn write_fields(node: &Node, out: &mut impl Write) -> io::Result<()> {
             plain(&node.document_url),
             plain(&node.base_url)
         )?,
-        DOCUMENT_TYPE => {
-            write!(out, r#","publicId":{},"systemId":{}"#, plain(&node.public_id), plain(&node.system_id))?
-        }
+        DOCUMENT_TYPE => write!(
+            out,
+            r#","publicId":{},"systemId":{}"#,
+            plain(&node.public_id),
+            plain(&node.system_id)
+        )?,
         _ if !node.shadow_root_type.is_empty() => {
             write!(out, r#","shadowRootType":{}"#, plain(&node.shadow_root_type))?
         }

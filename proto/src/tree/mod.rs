@@ -69,8 +69,11 @@ impl Tree {
         std::iter::from_fn(move || {
             let (depth, id) = left.pop()?;
             let slot = self.slots.get(&id)?;
-            let later =
-                [(depth, if depth == 0 { 0 } else { slot.next }), (depth + 1, slot.first), (depth + 1, slot.attached)];
+            let later = [
+                (depth, if depth == 0 { 0 } else { slot.next }),
+                (depth + 1, slot.first),
+                (depth + 1, slot.attached),
+            ];
             left.extend(later.into_iter().filter(|&(_, id)| id != 0));
             Some((depth, &slot.node))
         })
@@ -96,7 +99,11 @@ impl Tree {
     }
 
     pub fn apply(&mut self, batch: DomBatch) -> Result<(), Mismatch> {
-        batch.changes.into_iter().filter_map(|change| change.kind).try_for_each(|kind| self.apply_change(kind))
+        batch
+            .changes
+            .into_iter()
+            .filter_map(|change| change.kind)
+            .try_for_each(|kind| self.apply_change(kind))
     }
 
     pub fn apply_change(&mut self, kind: Kind) -> Result<(), Mismatch> {
@@ -104,40 +111,73 @@ impl Tree {
             Kind::Reset(_) => *self = Self::default(),
             Kind::Insert(insert) => insert.nodes.into_iter().try_for_each(|node| self.insert(node))?,
             Kind::Remove(remove) => remove.node_ids.into_iter().try_for_each(|id| self.remove(id))?,
-            Kind::Move(change::Move { node_id, parent_id, previous_id }) => {
+            Kind::Move(change::Move {
+                node_id,
+                parent_id,
+                previous_id,
+            }) => {
                 self.unlink(node_id)?;
                 self.link(node_id, parent_id, previous_id)?;
             }
-            Kind::Children(change::Children { node_id, expanded, child_node_count }) => {
+            Kind::Children(change::Children {
+                node_id,
+                expanded,
+                child_node_count,
+            }) => {
                 while let first @ 1.. = self.slot(node_id)?.first {
                     self.remove(first)?;
                 }
                 let node = &mut self.slot(node_id)?.node;
                 (node.expanded, node.child_node_count) = (expanded, if expanded { 0 } else { child_node_count });
             }
-            Kind::Attribute(change::Attribute { node_id, name, value, append, escaped }) => {
+            Kind::Attribute(change::Attribute {
+                node_id,
+                name,
+                value,
+                append,
+                escaped,
+            }) => {
                 let node = &mut self.slot(node_id)?.node;
-                let at = node.attributes.iter().step_by(2).position(|known| *known == name).map(|pair| 2 * pair);
+                let at = node
+                    .attributes
+                    .iter()
+                    .step_by(2)
+                    .position(|known| *known == name)
+                    .map(|pair| 2 * pair);
                 match (value.map(|value| node.adopt_text(value, escaped)), at) {
                     (Some(value), Some(at)) => set(&mut node.attributes[at + 1], value, append),
                     (Some(value), None) => node.attributes.extend([name, value]),
                     (None, at) => _ = node.attributes.drain(at.map(|at| at..at + 2).ok_or(Mismatch(node_id))?),
                 }
             }
-            Kind::Text(change::Text { node_id, node_value, append, escaped }) => {
+            Kind::Text(change::Text {
+                node_id,
+                node_value,
+                append,
+                escaped,
+            }) => {
                 let node = &mut self.slot(node_id)?.node;
                 node.escaped &= append;
                 let value = node.adopt_text(node_value, escaped);
                 set(&mut node.node_value, value, append);
             }
-            Kind::Form(change::Form { node_id, state, append, escaped }) => {
+            Kind::Form(change::Form {
+                node_id,
+                state,
+                append,
+                escaped,
+            }) => {
                 let (node, state) = (&mut self.slot(node_id)?.node, state.unwrap_or_default());
                 let piece = node.adopt_text(state.value, escaped);
                 let mut value = node.form.take().unwrap_or_default().value;
                 set(&mut value, piece, append);
                 node.form = Some(FormState { value, ..state });
             }
-            Kind::Url(change::Url { node_id, document_url, base_url }) => {
+            Kind::Url(change::Url {
+                node_id,
+                document_url,
+                base_url,
+            }) => {
                 let node = &mut self.slot(node_id)?.node;
                 (node.document_url, node.base_url) = (document_url, base_url);
             }
@@ -150,11 +190,29 @@ impl Tree {
     }
 
     fn insert(&mut self, mut node: Node) -> Result<(), Mismatch> {
-        let Node { node_id, parent_id, previous_id, node_type, .. } = node;
+        let Node {
+            node_id,
+            parent_id,
+            previous_id,
+            node_type,
+            ..
+        } = node;
         if node.expanded {
             node.child_node_count = 0;
         }
-        if self.slots.insert(node_id, Box::new(Slot { node, first: 0, next: 0, attached: 0 })).is_some() {
+        if self
+            .slots
+            .insert(
+                node_id,
+                Box::new(Slot {
+                    node,
+                    first: 0,
+                    next: 0,
+                    attached: 0,
+                }),
+            )
+            .is_some()
+        {
             return Err(Mismatch(node_id));
         }
         match parent_id {
@@ -179,7 +237,11 @@ impl Tree {
             return Ok(&mut self.slot(parent_id)?.first);
         }
         let previous = self.slot(previous_id)?;
-        if previous.node.parent_id == parent_id { Ok(&mut previous.next) } else { Err(Mismatch(previous_id)) }
+        if previous.node.parent_id == parent_id {
+            Ok(&mut previous.next)
+        } else {
+            Err(Mismatch(previous_id))
+        }
     }
 
     fn link(&mut self, id: u64, parent_id: u64, previous_id: u64) -> Result<(), Mismatch> {
@@ -192,9 +254,17 @@ impl Tree {
     }
 
     fn unlink(&mut self, id: u64) -> Result<(), Mismatch> {
-        let &mut Slot { node: Node { parent_id, previous_id, .. }, next, .. } = self.slot(id)?;
+        let &mut Slot {
+            node: Node {
+                parent_id, previous_id, ..
+            },
+            next,
+            ..
+        } = self.slot(id)?;
         *self.link_after(parent_id, previous_id)? = next;
-        self.slot(next).into_iter().for_each(|next| next.node.previous_id = previous_id);
+        self.slot(next)
+            .into_iter()
+            .for_each(|next| next.node.previous_id = previous_id);
         let count = &mut self.slot(parent_id)?.node.child_node_count;
         *count = count.saturating_sub(1);
         Ok(())
@@ -212,16 +282,29 @@ pub fn escape(text: &str) -> String {
 
 impl Node {
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.chunks_exact(2).find(|pair| pair[0] == name).map(|pair| pair[1].as_str())
+        self.attributes
+            .chunks_exact(2)
+            .find(|pair| pair[0] == name)
+            .map(|pair| pair[1].as_str())
     }
 
     /// Brings a value that is to be put in this node, and the node's other values, into the same form.
     pub fn adopt_text(&mut self, value: String, is_escaped: bool) -> String {
         if is_escaped && !std::mem::replace(&mut self.escaped, true) {
             let form = self.form.as_mut().map(|form| &mut form.value);
-            let values = self.attributes.iter_mut().skip(1).step_by(2).chain([&mut self.node_value]).chain(form);
+            let values = self
+                .attributes
+                .iter_mut()
+                .skip(1)
+                .step_by(2)
+                .chain([&mut self.node_value])
+                .chain(form);
             values.for_each(|value| *value = escape(value));
         }
-        if self.escaped && !is_escaped { escape(&value) } else { value }
+        if self.escaped && !is_escaped {
+            escape(&value)
+        } else {
+            value
+        }
     }
 }

@@ -23,35 +23,80 @@ impl Services {
 #[tonic::async_trait]
 impl v1::action_service_server::ActionService for Services {
     async fn act(&self, request: Request<v1::ActRequest>) -> Reply<v1::ActResponse> {
-        let v1::ActRequest { session_id, page_id, actions, timeout, report } = request.get_ref();
+        let v1::ActRequest {
+            session_id,
+            page_id,
+            actions,
+            timeout,
+            report,
+        } = request.get_ref();
         let driver = self.driver(&request, session_id, page_id, *timeout).await?;
-        if self.is_exposed && actions.iter().any(|action| matches!(action.kind, Some(v1::action::Kind::Files(_)))) {
+        if self.is_exposed
+            && actions
+                .iter()
+                .any(|action| matches!(action.kind, Some(v1::action::Kind::Files(_))))
+        {
             return Err(Reason::LocalOnly.with("a daemon that listens beyond loopback takes no paths of files"));
         }
-        let mark = if *report { Some(driver.mark().await.map_err(status)?) } else { None };
+        let mark = if *report {
+            Some(driver.mark().await.map_err(status)?)
+        } else {
+            None
+        };
         for (step, action) in actions.iter().enumerate() {
-            driver.act(action).await.map_err(|cause| error::at_step(status(cause), step, actions.len()))?;
+            driver
+                .act(action)
+                .await
+                .map_err(|cause| error::at_step(status(cause), step, actions.len()))?;
         }
-        let Some(mark) = mark else { return reply(v1::ActResponse::default()) };
-        reply(v1::ActResponse { happened: Some(driver.report(mark).await.map_err(status)?) })
+        let Some(mark) = mark else {
+            return reply(v1::ActResponse::default());
+        };
+        reply(v1::ActResponse {
+            happened: Some(driver.report(mark).await.map_err(status)?),
+        })
     }
 
     async fn wait_for(&self, request: Request<v1::WaitForRequest>) -> Reply<v1::WaitForResponse> {
-        let v1::WaitForRequest { session_id, page_id, conditions, timeout } = request.get_ref();
-        reply(self.driver(&request, session_id, page_id, *timeout).await?.wait_for(conditions).await.map_err(status)?)
+        let v1::WaitForRequest {
+            session_id,
+            page_id,
+            conditions,
+            timeout,
+        } = request.get_ref();
+        reply(
+            self.driver(&request, session_id, page_id, *timeout)
+                .await?
+                .wait_for(conditions)
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn find(&self, request: Request<v1::FindRequest>) -> Reply<v1::FindResponse> {
-        let v1::FindRequest { session_id, page_id, locator, attribute } = request.get_ref();
+        let v1::FindRequest {
+            session_id,
+            page_id,
+            locator,
+            attribute,
+        } = request.get_ref();
         let driver = self.driver(&request, session_id, page_id, None).await?;
         reply(v1::FindResponse {
-            matches: driver.find(&locator.clone().unwrap_or_default(), attribute).await.map_err(status)?,
+            matches: driver
+                .find(&locator.clone().unwrap_or_default(), attribute)
+                .await
+                .map_err(status)?,
         })
     }
 
     async fn set_reactions(&self, request: Request<v1::SetReactionsRequest>) -> Reply<()> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        reply(session.set_reactions(request.into_inner().click).await.map_err(status)?)
+        reply(
+            session
+                .set_reactions(request.into_inner().click)
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn observe(&self, request: Request<v1::ObserveRequest>) -> Reply<v1::Observation> {
@@ -66,7 +111,12 @@ impl v1::action_service_server::ActionService for Services {
     }
 
     async fn screenshot(&self, request: Request<v1::ScreenshotRequest>) -> Reply<v1::ScreenshotResponse> {
-        let v1::ScreenshotRequest { session_id, page_id, of, timeout } = request.get_ref();
+        let v1::ScreenshotRequest {
+            session_id,
+            page_id,
+            of,
+            timeout,
+        } = request.get_ref();
         let data = self
             .driver(&request, session_id, page_id, *timeout)
             .await?
@@ -78,11 +128,23 @@ impl v1::action_service_server::ActionService for Services {
 
     async fn mark(&self, request: Request<v1::MarkRequest>) -> Reply<v1::Moment> {
         let v1::MarkRequest { session_id, page_id } = request.get_ref();
-        reply(self.driver(&request, session_id, page_id, None).await?.mark().await.map_err(status)?)
+        reply(
+            self.driver(&request, session_id, page_id, None)
+                .await?
+                .mark()
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn what_happened(&self, request: Request<v1::WhatHappenedRequest>) -> Reply<v1::Happenings> {
-        let v1::WhatHappenedRequest { session_id, page_id, since, until, stop } = request.get_ref();
+        let v1::WhatHappenedRequest {
+            session_id,
+            page_id,
+            since,
+            until,
+            stop,
+        } = request.get_ref();
         reply(
             self.driver(&request, session_id, page_id, None)
                 .await?

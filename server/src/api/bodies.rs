@@ -25,7 +25,11 @@ impl View {
         let entry = match request.message_sequence {
             0 => store.exchange(request.exchange_id).map_err(status)?,
             sequence => {
-                let next = store.messages(request.exchange_id, sequence).next().transpose().map_err(status)?;
+                let next = store
+                    .messages(request.exchange_id, sequence)
+                    .next()
+                    .transpose()
+                    .map_err(status)?;
                 let found = next.filter(|entry| {
                     entry.event().sequence == sequence && entry.message().is_some_and(|m| m.body.is_some())
                 });
@@ -39,27 +43,48 @@ impl View {
             .exchange()
             .and_then(|exchange| exchange.body(side))
             .or(entry.message().and_then(|message| message.body.as_ref()));
-        let body = body.map(|body| Body { size: reader.size(), ..body.clone() });
-        Ok(Self { reader, body, in_flight: entry.exchange().is_some_and(|exchange| exchange.in_flight) })
+        let body = body.map(|body| Body {
+            size: reader.size(),
+            ..body.clone()
+        });
+        Ok(Self {
+            reader,
+            body,
+            in_flight: entry.exchange().is_some_and(|exchange| exchange.in_flight),
+        })
     }
 
     fn chunk(&self, offset: u64, length: u64) -> Result<v1::BodyChunk, Status> {
         if offset > self.reader.size() && !self.in_flight {
-            return Err(Reason::OutOfRange
-                .with(format!("the range starts at {offset}, but the body has {} bytes", self.reader.size())));
+            return Err(Reason::OutOfRange.with(format!(
+                "the range starts at {offset}, but the body has {} bytes",
+                self.reader.size()
+            )));
         }
         let data = self.reader.read_range(offset, length).map_err(status)?.into();
-        Ok(v1::BodyChunk { data, offset, body: self.body.clone() })
+        Ok(v1::BodyChunk {
+            data,
+            offset,
+            body: self.body.clone(),
+        })
     }
 }
 
 pub fn read(store: &Store, request: &v1::ReadBodyRequest) -> Result<v1::BodyChunk, Status> {
-    let length = if request.length == 0 { LARGEST_READ } else { request.length.min(LARGEST_READ) };
+    let length = if request.length == 0 {
+        LARGEST_READ
+    } else {
+        request.length.min(LARGEST_READ)
+    };
     View::open(store, request)?.chunk(request.offset, length)
 }
 
 pub fn stream(mut recording: Recording, request: v1::ReadBodyRequest) -> Stream<v1::BodyChunk> {
-    let end = if request.length == 0 { u64::MAX } else { request.offset.saturating_add(request.length) };
+    let end = if request.length == 0 {
+        u64::MAX
+    } else {
+        request.offset.saturating_add(request.length)
+    };
     Box::pin(async_stream::try_stream! {
         let (mut offset, mut more_may_come) = (request.offset, request.follow);
         let mut said = None;

@@ -21,7 +21,12 @@ impl v1::capture_service_server::CaptureService for Services {
 
     async fn start_capture(&self, request: Request<v1::StartCaptureRequest>) -> Reply<v1::CaptureState> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        reply(session.set_capture(Some(request.into_inner().capture.unwrap_or_default())).await.map_err(status)?)
+        reply(
+            session
+                .set_capture(Some(request.into_inner().capture.unwrap_or_default()))
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn stop_capture(&self, request: Request<v1::StopCaptureRequest>) -> Reply<v1::CaptureState> {
@@ -34,7 +39,14 @@ impl v1::capture_service_server::CaptureService for Services {
                 sequence: manifest.progress.last_sequence,
             });
         }
-        reply(recording.running().map_err(status)?.set_capture(None).await.map_err(status)?)
+        reply(
+            recording
+                .running()
+                .map_err(status)?
+                .set_capture(None)
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn subscribe(&self, request: Request<v1::SubscribeRequest>) -> Reply<Self::SubscribeStream> {
@@ -43,25 +55,49 @@ impl v1::capture_service_server::CaptureService for Services {
             Grant::of(&request)?.require_owner()?;
             purpose = Purpose::Act;
         }
-        let mut recording = self.find_session(&request, purpose, &request.get_ref().session_id).await?;
+        let mut recording = self
+            .find_session(&request, purpose, &request.get_ref().session_id)
+            .await?;
         let request = request.into_inner();
         let filter: Filter = super::error::parse_filter(&request.filter)?;
         let session = self.describe(recording.store.manifest());
         if let Some(after) = request.after_sequence.filter(|&after| after > session.last_sequence) {
-            return Err(Reason::OutOfRange
-                .with(format!("there is no event {after}: the log ends at {}", session.last_sequence)));
+            return Err(Reason::OutOfRange.with(format!(
+                "there is no event {after}: the log ends at {}",
+                session.last_sequence
+            )));
         }
         let capture = match request.capture.clone() {
             Some(capture) => {
-                recording.running().map_err(status)?.set_capture(Some(capture)).await.map_err(status)?.capture
+                recording
+                    .running()
+                    .map_err(status)?
+                    .set_capture(Some(capture))
+                    .await
+                    .map_err(status)?
+                    .capture
             }
             None => session.capture,
         };
         let sequence = request.after_sequence.unwrap_or(session.last_sequence);
-        let subscribed = v1::CaptureState { session_id: session.id, capture, sequence };
-        let tie = recording.session.clone().filter(|_| request.stop_session_on_leave).map(StopOnDrop);
+        let subscribed = v1::CaptureState {
+            session_id: session.id,
+            capture,
+            sequence,
+        };
+        let tie = recording
+            .session
+            .clone()
+            .filter(|_| request.stop_session_on_leave)
+            .map(StopOnDrop);
         let cursor = recording.store.cursor_after(sequence).map_err(status)?;
-        let mut reader = LogReader { store: recording.store.clone(), cursor, filter, request, last_parent: None };
+        let mut reader = LogReader {
+            store: recording.store.clone(),
+            cursor,
+            filter,
+            request,
+            last_parent: None,
+        };
         let services = self.clone();
         let say = |said: Said| v1::SubscribeResponse { kind: Some(said) };
         reply(Box::pin(async_stream::try_stream! {
@@ -108,7 +144,9 @@ impl LogReader {
     fn batch(&mut self) -> storage::Result<(Vec<Event>, bool)> {
         let (mut events, mut bytes) = (Vec::new(), 0);
         for _ in 0..BATCH_EVENTS {
-            let Some(mut entry) = self.store.next_event(&mut self.cursor)? else { return Ok((events, true)) };
+            let Some(mut entry) = self.store.next_event(&mut self.cursor)? else {
+                return Ok((events, true));
+            };
             let is_wanted = match &entry.event().kind {
                 Some(Kind::Pending(_)) if !self.request.include_pending => false,
                 Some(Kind::Pending(_) | Kind::Completed(_) | Kind::Amended(_)) => {
@@ -133,7 +171,10 @@ impl LogReader {
     }
 
     fn parent_matches(&mut self, id: u64) -> storage::Result<bool> {
-        let known = self.last_parent.filter(|(last, _)| *last == id).map(|(_, matched)| matched);
+        let known = self
+            .last_parent
+            .filter(|(last, _)| *last == id)
+            .map(|(_, matched)| matched);
         let matched = match known {
             Some(matched) => matched,
             None => {

@@ -68,9 +68,18 @@ fn of_browser(error: &BrowserError) -> Reason {
 }
 
 pub(super) fn at_step(status: Status, step: usize, steps: usize) -> Status {
-    let Some(reason) = Reason::ALL.iter().find(|reason| reason.name() == reason_of(&status)) else { return status };
-    let place = if steps > 1 { format!("actions[{step}]: ") } else { String::new() };
-    reason.with_facts(place + status.message(), HashMap::from([("step".into(), step.to_string())]))
+    let Some(reason) = Reason::ALL.iter().find(|reason| reason.name() == reason_of(&status)) else {
+        return status;
+    };
+    let place = if steps > 1 {
+        format!("actions[{step}]: ")
+    } else {
+        String::new()
+    };
+    reason.with_facts(
+        place + status.message(),
+        HashMap::from([("step".into(), step.to_string())]),
+    )
 }
 
 pub(super) fn parse_filter(text: &str) -> Result<filter::Filter, Status> {

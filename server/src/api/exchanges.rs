@@ -34,9 +34,15 @@ impl v1::exchange_service_server::ExchangeService for Services {
             };
             let matching = filter.select(entries.take_while(|_| !cancelled.is_cancelled()), &store);
             let exchange = |entry: Entry| {
-                if request.brief { Ok(entry.exchange().cloned().unwrap_or_default()) } else { entry.into_exchange() }
+                if request.brief {
+                    Ok(entry.exchange().cloned().unwrap_or_default())
+                } else {
+                    entry.into_exchange()
+                }
             };
-            page(matching.map(|entry| exchange(entry?)), request.page_size, |exchange| exchange.id)
+            page(matching.map(|entry| exchange(entry?)), request.page_size, |exchange| {
+                exchange.id
+            })
         };
         let (exchanges, next_page_token) = blocking(scan).await.map_err(status)?;
         reply(v1::ListExchangesResponse {
@@ -49,19 +55,36 @@ impl v1::exchange_service_server::ExchangeService for Services {
 
     async fn get_exchange(&self, request: Request<v1::GetExchangeRequest>) -> Reply<Exchange> {
         let store = self.recording(&request, &request.get_ref().session_id).await?.store;
-        reply(store.exchange(request.get_ref().exchange_id).and_then(Entry::into_exchange).map_err(status)?)
+        reply(
+            store
+                .exchange(request.get_ref().exchange_id)
+                .and_then(Entry::into_exchange)
+                .map_err(status)?,
+        )
     }
 
     async fn list_messages(&self, request: Request<v1::ListMessagesRequest>) -> Reply<v1::ListMessagesResponse> {
         let store = self.recording(&request, &request.get_ref().session_id).await?.store;
-        let v1::ListMessagesRequest { exchange_id, page_size, page_token: token, .. } = request.into_inner();
+        let v1::ListMessagesRequest {
+            exchange_id,
+            page_size,
+            page_token: token,
+            ..
+        } = request.into_inner();
         let from = page_token(&token)?.unwrap_or(0);
         let scan = move || {
             store.exchange(exchange_id)?;
-            page(store.messages(exchange_id, from).map(|entry| entry?.into_event()), page_size, |event| event.sequence)
+            page(
+                store.messages(exchange_id, from).map(|entry| entry?.into_event()),
+                page_size,
+                |event| event.sequence,
+            )
         };
         let (events, next_page_token) = blocking(scan).await.map_err(status)?;
-        reply(v1::ListMessagesResponse { events, next_page_token })
+        reply(v1::ListMessagesResponse {
+            events,
+            next_page_token,
+        })
     }
 
     async fn read_body(&self, request: Request<v1::ReadBodyRequest>) -> Reply<v1::BodyChunk> {
@@ -83,12 +106,18 @@ impl v1::exchange_service_server::ExchangeService for Services {
                 .with("the request's body is over 900 KiB, too large for a command: read it as a body"));
         }
         let body = body.read_range(0, body.size()).map_err(status)?;
-        reply(v1::Curl { command: traffic::curl::command(&entry.into_exchange().map_err(status)?, &body) })
+        reply(v1::Curl {
+            command: traffic::curl::command(&entry.into_exchange().map_err(status)?, &body),
+        })
     }
 
     async fn export(&self, request: Request<v1::ExportRequest>) -> Reply<Self::ExportStream> {
         let store = self.recording(&request, &request.get_ref().session_id).await?.store;
-        reply(transfer::export(store, super::error::parse_filter(&request.get_ref().filter)?, request.into_inner()))
+        reply(transfer::export(
+            store,
+            super::error::parse_filter(&request.get_ref().filter)?,
+            request.into_inner(),
+        ))
     }
 
     async fn import(&self, request: Request<Streaming<v1::ImportChunk>>) -> Reply<v1::Session> {

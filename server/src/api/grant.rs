@@ -14,7 +14,10 @@ pub enum Grant {
 
 impl Grant {
     pub(super) fn of<T>(request: &Request<T>) -> Result<&Self, Status> {
-        request.extensions().get().ok_or_else(|| Reason::BadToken.with("the call has no token"))
+        request
+            .extensions()
+            .get()
+            .ok_or_else(|| Reason::BadToken.with("the call has no token"))
     }
 
     pub(super) fn covers(&self, id: &str) -> bool {
@@ -25,7 +28,11 @@ impl Grant {
     }
 
     pub fn require_owner(&self) -> Result<(), Status> {
-        if *self == Self::Owner { Ok(()) } else { Err(Reason::ReadOnly.with("this token is read-only")) }
+        if *self == Self::Owner {
+            Ok(())
+        } else {
+            Err(Reason::ReadOnly.with("this token is read-only"))
+        }
     }
 }
 
@@ -38,11 +45,16 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(owner_token: &str) -> Self {
-        Self { owner: blake3::hash(owner_token.as_bytes()) }
+        Self {
+            owner: blake3::hash(owner_token.as_bytes()),
+        }
     }
 
     pub fn issue(&self, session_id: &str, expires: SystemTime) -> String {
-        let claims = format!("ro.{session_id}.{}", expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis());
+        let claims = format!(
+            "ro.{session_id}.{}",
+            expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()
+        );
         format!("{claims}.{}", self.sign(&claims))
     }
 
@@ -56,7 +68,10 @@ impl Tokens {
             .filter(|(claims, mark)| mark.parse().is_ok_and(|mark: blake3::Hash| mark == self.sign(claims)));
         let claims = signed.and_then(|(claims, _)| claims.strip_prefix("ro.")?.split_once('.'));
         match claims.and_then(|(id, millis)| Some((id, UNIX_EPOCH + Duration::from_millis(millis.parse().ok()?)))) {
-            Some((id, expires)) if now < expires => Ok(Grant::Reader { session_id: id.to_owned(), expires }),
+            Some((id, expires)) if now < expires => Ok(Grant::Reader {
+                session_id: id.to_owned(),
+                expires,
+            }),
             Some(_) => Err(Reason::BadToken.with("the token has run out")),
             None => Err(Reason::BadToken.with("the token is wrong")),
         }
@@ -75,7 +90,13 @@ mod tests {
     fn a_read_only_token_holds_only_as_issued() {
         let (tokens, expires) = (Tokens::new("secret"), UNIX_EPOCH + Duration::from_secs(10));
         let token = tokens.issue("abc", expires);
-        assert_eq!(tokens.verify(&token, UNIX_EPOCH).unwrap(), Grant::Reader { session_id: "abc".into(), expires });
+        assert_eq!(
+            tokens.verify(&token, UNIX_EPOCH).unwrap(),
+            Grant::Reader {
+                session_id: "abc".into(),
+                expires
+            }
+        );
         assert!(tokens.verify(&token, expires).is_err());
         assert!(tokens.verify(&token.replace("abc", "abd"), UNIX_EPOCH).is_err());
         assert!(tokens.verify(&token.replace(".10000.", ".90000."), UNIX_EPOCH).is_err());

@@ -46,11 +46,19 @@ pub struct Services {
 
 impl Services {
     pub fn new(data_dir: &Path) -> Self {
-        Self { registry: Registry::new(data_dir), tokens: None, is_exposed: false }
+        Self {
+            registry: Registry::new(data_dir),
+            tokens: None,
+            is_exposed: false,
+        }
     }
 
     pub fn for_daemon(data_dir: &Path, tokens: Tokens, is_exposed: bool) -> Self {
-        Self { tokens: Some(tokens), is_exposed, ..Self::new(data_dir) }
+        Self {
+            tokens: Some(tokens),
+            is_exposed,
+            ..Self::new(data_dir)
+        }
     }
 
     pub fn registry(&self) -> &Registry {
@@ -84,7 +92,10 @@ impl Services {
             )
             .add_service(v1::capture_service_server::CaptureServiceServer::new(self.clone()))
             .add_service(v1::exchange_service_server::ExchangeServiceServer::new(self.clone()));
-        routes.into_axum_router().layer(tower::util::MapRequestLayer::new(naming::mark_reading)).into()
+        routes
+            .into_axum_router()
+            .layer(tower::util::MapRequestLayer::new(naming::mark_reading))
+            .into()
     }
 }
 

@@ -51,7 +51,12 @@ impl Services {
 
     /// The running session that a call names.
     pub(super) async fn running<T>(&self, request: &Request<T>, name: &str) -> Result<Session, Status> {
-        Ok(self.find_session(request, purpose(request, Purpose::Watch), name).await?.running().map_err(status)?.clone())
+        Ok(self
+            .find_session(request, purpose(request, Purpose::Watch), name)
+            .await?
+            .running()
+            .map_err(status)?
+            .clone())
     }
 
     /// The page that a call names, in a running session.
@@ -71,7 +76,11 @@ impl Services {
         // Only the token's own session is looked at, so that no error tells of any other.
         let recording = self.registry.get(purpose, session_id).await.map_err(status)?;
         let manifest = recording.store.manifest();
-        let own = Candidate { is_running: manifest.end_time.is_none(), id: manifest.id, label: manifest.label };
+        let own = Candidate {
+            is_running: manifest.end_time.is_none(),
+            id: manifest.id,
+            label: manifest.label,
+        };
         if !own.answers_to(name) {
             return Err(Reason::ReadOnly.with("this token is for another session"));
         }
@@ -80,5 +89,9 @@ impl Services {
 }
 
 fn purpose<T>(request: &Request<T>, if_reading: Purpose) -> Purpose {
-    if request.extensions().get::<OnlyReads>().is_some() { if_reading } else { Purpose::Act }
+    if request.extensions().get::<OnlyReads>().is_some() {
+        if_reading
+    } else {
+        Purpose::Act
+    }
 }

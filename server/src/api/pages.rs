@@ -17,7 +17,9 @@ enum Destination {
 impl v1::page_service_server::PageService for Services {
     async fn list_pages(&self, request: Request<v1::ListPagesRequest>) -> Reply<v1::ListPagesResponse> {
         let pages = self.running(&request, &request.get_ref().session_id).await?.pages();
-        reply(v1::ListPagesResponse { pages: join_all(pages.iter().map(|page| page.describe())).await })
+        reply(v1::ListPagesResponse {
+            pages: join_all(pages.iter().map(|page| page.describe())).await,
+        })
     }
 
     async fn open_page(&self, request: Request<v1::OpenPageRequest>) -> Reply<v1::Page> {
@@ -33,12 +35,24 @@ impl v1::page_service_server::PageService for Services {
 
     async fn close_page(&self, request: Request<v1::ClosePageRequest>) -> Reply<()> {
         let v1::ClosePageRequest { session_id, page_id } = request.get_ref();
-        reply(self.page(&request, session_id, page_id).await?.close().await.map_err(status)?)
+        reply(
+            self.page(&request, session_id, page_id)
+                .await?
+                .close()
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn focus_page(&self, request: Request<v1::FocusPageRequest>) -> Reply<()> {
         let v1::FocusPageRequest { session_id, page_id } = request.get_ref();
-        reply(self.page(&request, session_id, page_id).await?.bring_to_front().await.map_err(status)?)
+        reply(
+            self.page(&request, session_id, page_id)
+                .await?
+                .bring_to_front()
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn navigate(&self, request: Request<v1::NavigateRequest>) -> Reply<v1::Page> {
@@ -64,7 +78,13 @@ impl v1::page_service_server::PageService for Services {
 
     async fn evaluate(&self, request: Request<v1::EvaluateRequest>) -> Reply<v1::EvaluateResponse> {
         let asked = request.get_ref();
-        reply(self.page(&request, &asked.session_id, &asked.page_id).await?.evaluate(asked).await.map_err(status)?)
+        reply(
+            self.page(&request, &asked.session_id, &asked.page_id)
+                .await?
+                .evaluate(asked)
+                .await
+                .map_err(status)?,
+        )
     }
 }
 

@@ -10,7 +10,10 @@ use super::{Reason, Reply, Services, reply, v1};
 impl v1::proxy_service_server::ProxyService for Services {
     async fn set_proxy(&self, request: Request<v1::SetProxyRequest>) -> Reply<v1::ProxyState> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        session.switch_route(route(request.into_inner().proxy)?).await.map_err(status)?;
+        session
+            .switch_route(route(request.into_inner().proxy)?)
+            .await
+            .map_err(status)?;
         reply(state(session.relay().map_err(status)?))
     }
 
@@ -26,12 +29,19 @@ pub(super) fn start(launch: &v1::Launch) -> Result<Option<Arc<Relay>>, Status> {
         return Ok(None);
     }
     let relay = Relay::start(route(launch.proxy.clone())?);
-    Ok(Some(relay.map_err(|error| Reason::NoRelay.with(format!("cannot start the relay: {error}")))?.into()))
+    Ok(Some(
+        relay
+            .map_err(|error| Reason::NoRelay.with(format!("cannot start the relay: {error}")))?
+            .into(),
+    ))
 }
 
 fn route(proxy: Option<v1::Proxy>) -> Result<Route, Status> {
     let upstream = proxy.map(|proxy| Upstream::new(&proxy.url, &proxy.username, &proxy.password, proxy.bypass));
-    upstream.transpose().map(Route).map_err(|error| Reason::BadArgument.with(error))
+    upstream
+        .transpose()
+        .map(Route)
+        .map_err(|error| Reason::BadArgument.with(error))
 }
 
 fn state(relay: &Relay) -> v1::ProxyState {

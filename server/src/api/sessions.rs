@@ -21,14 +21,20 @@ const LONGEST_LABEL: usize = 500;
 impl v1::session_service_server::SessionService for Services {
     async fn create_session(&self, request: Request<v1::CreateSessionRequest>) -> Reply<v1::Session> {
         let request = request.into_inner();
-        let url = (!request.url.is_empty()).then(|| engine::parse_url(&request.url)).transpose().map_err(status)?;
+        let url = (!request.url.is_empty())
+            .then(|| engine::parse_url(&request.url))
+            .transpose()
+            .map_err(status)?;
         let lifetime = duration(request.lifetime, "lifetime")?;
         let capture = (!request.capture_stopped).then(|| request.capture.unwrap_or_default());
         let relay = match &request.browser {
             Some(Browser::Launch(launch)) => proxy::start(launch)?,
             _ => None,
         };
-        let browser = match request.browser.unwrap_or_else(|| Browser::Launch(v1::Launch::default())) {
+        let browser = match request
+            .browser
+            .unwrap_or_else(|| Browser::Launch(v1::Launch::default()))
+        {
             Browser::Launch(launch) => BrowserSource::Launch(self.launch_options(launch)?),
             Browser::Attach(v1::Attach { endpoint }) => BrowserSource::Attach { endpoint },
         };
@@ -37,11 +43,21 @@ impl v1::session_service_server::SessionService for Services {
             BrowserSource::Attach { .. } if url.is_none() => "an attached browser".into(),
             _ => request.url,
         };
-        let v1::Conduct { forbid_evaluation, mut allow_schemes, accept_dialogs, prompt_text, console } =
-            request.conduct.unwrap_or_default();
+        let v1::Conduct {
+            forbid_evaluation,
+            mut allow_schemes,
+            accept_dialogs,
+            prompt_text,
+            console,
+        } = request.conduct.unwrap_or_default();
         allow_schemes.extend(url.iter().map(|url| url.scheme().to_owned()));
         let browser = BrowserConfig {
-            conduct: engine::Conduct { forbid_evaluation, allow_schemes, accept_dialogs, prompt_text },
+            conduct: engine::Conduct {
+                forbid_evaluation,
+                allow_schemes,
+                accept_dialogs,
+                prompt_text,
+            },
             browser,
             label: self::label(&label),
             data_dir: self.registry.data_dir().to_owned(),
@@ -49,20 +65,39 @@ impl v1::session_service_server::SessionService for Services {
             relay,
             emulation: emulation(request.emulation.unwrap_or_default())?,
         };
-        let session = self.registry.start(Config { browser, capture, console }, url, lifetime).await.map_err(status)?;
+        let session = self
+            .registry
+            .start(
+                Config {
+                    browser,
+                    capture,
+                    console,
+                },
+                url,
+                lifetime,
+            )
+            .await
+            .map_err(status)?;
         reply(self.describe(session.store().manifest()))
     }
 
     async fn list_sessions(&self, request: Request<v1::ListSessionsRequest>) -> Reply<v1::ListSessionsResponse> {
         let grant = Grant::of(&request)?;
         let manifests = self.registry.manifests().await.map_err(status)?.into_iter();
-        let sessions = manifests.filter(|(id, _)| grant.covers(id)).map(|(id, manifest)| match manifest {
-            Ok(manifest) => as_seen_by(grant, self.describe(manifest)),
-            Err(error) => {
-                v1::Session { id, state: State::Unreadable.into(), end_reason: error.to_string(), ..Default::default() }
-            }
-        });
-        reply(v1::ListSessionsResponse { sessions: sessions.collect() })
+        let sessions = manifests
+            .filter(|(id, _)| grant.covers(id))
+            .map(|(id, manifest)| match manifest {
+                Ok(manifest) => as_seen_by(grant, self.describe(manifest)),
+                Err(error) => v1::Session {
+                    id,
+                    state: State::Unreadable.into(),
+                    end_reason: error.to_string(),
+                    ..Default::default()
+                },
+            });
+        reply(v1::ListSessionsResponse {
+            sessions: sessions.collect(),
+        })
     }
 
     async fn get_session(&self, request: Request<v1::GetSessionRequest>) -> Reply<v1::Session> {
@@ -70,7 +105,13 @@ impl v1::session_service_server::SessionService for Services {
         let session = as_seen_by(Grant::of(&request)?, self.describe(recording.store.manifest()));
         let (catalog, id) = (self.registry.catalog().clone(), session.id.clone());
         let measure = move || {
-            (recording.running().map(|session| session.browser_usage()).unwrap_or_default(), catalog.disk_bytes(&id))
+            (
+                recording
+                    .running()
+                    .map(|session| session.browser_usage())
+                    .unwrap_or_default(),
+                catalog.disk_bytes(&id),
+            )
         };
         let (browser, disk_bytes) = blocking(measure).await;
         let usage = v1::Usage {
@@ -78,7 +119,10 @@ impl v1::session_service_server::SessionService for Services {
             browser_memory_bytes: browser.memory_bytes,
             disk_bytes: disk_bytes.map_err(status)?,
         };
-        reply(v1::Session { usage: Some(usage), ..session })
+        reply(v1::Session {
+            usage: Some(usage),
+            ..session
+        })
     }
 
     async fn stop_session(&self, request: Request<v1::StopSessionRequest>) -> Reply<v1::Session> {
@@ -112,10 +156,16 @@ impl v1::session_service_server::SessionService for Services {
         if lifetime > LONGEST_TOKEN_LIFETIME {
             return Err(Reason::BadArgument.with("a token's lifetime is 24 hours at most"));
         }
-        let recording = self.find_session(&request, Purpose::Manage, &request.get_ref().session_id).await?;
+        let recording = self
+            .find_session(&request, Purpose::Manage, &request.get_ref().session_id)
+            .await?;
         let session_id = recording.store.manifest().id;
         let expires = SystemTime::now() + lifetime;
-        reply(v1::Token { token: tokens.issue(&session_id, expires), session_id, expire_time: Some(expires.into()) })
+        reply(v1::Token {
+            token: tokens.issue(&session_id, expires),
+            session_id,
+            expire_time: Some(expires.into()),
+        })
     }
 }
 
@@ -134,7 +184,11 @@ impl Services {
         v1::Session {
             state: state.into(),
             capture: running.as_ref().and_then(|session| session.capture()),
-            cdp_endpoint: running.as_ref().and_then(|session| session.cdp_endpoint()).unwrap_or_default().to_owned(),
+            cdp_endpoint: running
+                .as_ref()
+                .and_then(|session| session.cdp_endpoint())
+                .unwrap_or_default()
+                .to_owned(),
             id: manifest.id,
             label: manifest.label,
             end_reason: manifest.end_reason,
@@ -183,12 +237,24 @@ impl Services {
 
 /// Whoever knows the endpoint can drive the browser.
 fn as_seen_by(grant: &Grant, session: v1::Session) -> v1::Session {
-    if *grant == Grant::Owner { session } else { v1::Session { cdp_endpoint: String::new(), ..session } }
+    if *grant == Grant::Owner {
+        session
+    } else {
+        v1::Session {
+            cdp_endpoint: String::new(),
+            ..session
+        }
+    }
 }
 
 /// A label is shown to any reader and in every list, so credentials in a URL stay out of it.
 pub(super) fn label(text: &str) -> String {
-    traffic::redact::urls_in(&util::address::trim(text).chars().take(LONGEST_LABEL).collect::<String>())
+    traffic::redact::urls_in(
+        &util::address::trim(text)
+            .chars()
+            .take(LONGEST_LABEL)
+            .collect::<String>(),
+    )
 }
 
 pub(super) fn duration(duration: Option<prost_types::Duration>, field: &str) -> Result<Option<Duration>, Status> {
@@ -205,18 +271,40 @@ fn emulation(emulation: v1::Emulation) -> Result<Emulation, Status> {
         text if text.len() <= 1024 && is_valid(&text) => Ok(Some(text)),
         text => Err(Reason::BadArgument.with(format!("{text:?} is not a valid {field}"))),
     };
-    let viewport = emulation.viewport.map(|v1::emulation::Viewport { width, height, device_scale_factor, mobile }| {
-        let scale = if device_scale_factor == 0.0 { 1.0 } else { device_scale_factor };
-        let is_valid =
-            [width, height].iter().all(|side| (1..=LARGEST_VIEWPORT).contains(side)) && (0.1..=10.0).contains(&scale);
-        let complaint = || {
-            Reason::BadArgument.with(format!("a viewport's sides are 1 to {LARGEST_VIEWPORT}, and its scale 0.1 to 10"))
-        };
-        is_valid.then_some(Viewport { width, height, scale, mobile }).ok_or_else(complaint)
-    });
+    let viewport = emulation.viewport.map(
+        |v1::emulation::Viewport {
+             width,
+             height,
+             device_scale_factor,
+             mobile,
+         }| {
+            let scale = if device_scale_factor == 0.0 {
+                1.0
+            } else {
+                device_scale_factor
+            };
+            let is_valid = [width, height].iter().all(|side| (1..=LARGEST_VIEWPORT).contains(side))
+                && (0.1..=10.0).contains(&scale);
+            let complaint = || {
+                Reason::BadArgument.with(format!(
+                    "a viewport's sides are 1 to {LARGEST_VIEWPORT}, and its scale 0.1 to 10"
+                ))
+            };
+            is_valid
+                .then_some(Viewport {
+                    width,
+                    height,
+                    scale,
+                    mobile,
+                })
+                .ok_or_else(complaint)
+        },
+    );
     Ok(Emulation {
         viewport: viewport.transpose()?,
-        user_agent: checked(emulation.user_agent, "user agent", |agent| !agent.contains(char::is_control))?,
+        user_agent: checked(emulation.user_agent, "user agent", |agent| {
+            !agent.contains(char::is_control)
+        })?,
         locale: checked(emulation.locale.replace('_', "-"), "locale", |locale| {
             locale
                 .split('-')

@@ -12,7 +12,12 @@ impl v1::state_service_server::StateService for Services {
 
     async fn set_state(&self, request: Request<v1::SetStateRequest>) -> Reply<()> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        reply(session.set_state(&request.into_inner().state.unwrap_or_default()).await.map_err(status)?)
+        reply(
+            session
+                .set_state(&request.into_inner().state.unwrap_or_default())
+                .await
+                .map_err(status)?,
+        )
     }
 
     async fn clear_state(&self, request: Request<v1::StateRequest>) -> Reply<()> {

@@ -30,8 +30,15 @@ impl Write for ChunkWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let data = bytes::Bytes::copy_from_slice(&bytes[..bytes.len().min(CHUNK)]);
         let len = data.len();
-        let chunk = v1::ExportChunk { data, done: self.done.get().min(self.total), total: self.total };
-        self.chunks.blocking_send(Ok(chunk)).map(|()| len).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        let chunk = v1::ExportChunk {
+            data,
+            done: self.done.get().min(self.total),
+            total: self.total,
+        };
+        self.chunks
+            .blocking_send(Ok(chunk))
+            .map(|()| len)
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -60,7 +67,14 @@ fn write(
     let mut selection = har::Selection::new(store, entries, request.redact, || chunks.is_closed())?;
     let done = Cell::new(0);
     let count_entry = || done.set(done.get() + 1);
-    let mut out = BufWriter::with_capacity(CHUNK, ChunkWriter { chunks, done: &done, total: selection.count() });
+    let mut out = BufWriter::with_capacity(
+        CHUNK,
+        ChunkWriter {
+            chunks,
+            done: &done,
+            total: selection.count(),
+        },
+    );
     match request.format() {
         Format::Har => har::write(selection, count_entry, &mut out)?,
         Format::JsonLines => {
@@ -76,7 +90,10 @@ fn write(
 pub async fn import(catalog: Catalog, mut chunks: Streaming<v1::ImportChunk>) -> Result<Manifest, Status> {
     let first = chunks.message().await?.unwrap_or_default();
     let label = super::sessions::label(&first.label);
-    let data = futures::stream::iter([Ok(first)]).chain(chunks).map_ok(|chunk| chunk.data).map_err(io::Error::other);
+    let data = futures::stream::iter([Ok(first)])
+        .chain(chunks)
+        .map_ok(|chunk| chunk.data)
+        .map_err(io::Error::other);
     let input = SyncIoBridge::new(StreamReader::new(data));
     blocking(move || {
         let mut writer = catalog.create(&label).map_err(status)?;

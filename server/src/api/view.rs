@@ -23,8 +23,16 @@ impl v1::view_service_server::ViewService for Services {
     }
 
     async fn send_input(&self, request: Request<v1::SendInputRequest>) -> Reply<()> {
-        let v1::SendInputRequest { session_id, page_id, events } = request.get_ref();
-        self.driver(&request, session_id, page_id, None).await?.send(events).await.map_err(status)?;
+        let v1::SendInputRequest {
+            session_id,
+            page_id,
+            events,
+        } = request.get_ref();
+        self.driver(&request, session_id, page_id, None)
+            .await?
+            .send(events)
+            .await
+            .map_err(status)?;
         reply(())
     }
 }

@@ -23,19 +23,29 @@ pub struct Claim {
 
 impl Claim {
     pub fn take(data_dir: &Path) -> Result<Self, Error> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(data_dir).map_err(at(data_dir))?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(data_dir)
+            .map_err(at(data_dir))?;
         let lock = private(&data_dir.join(LOCK))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(Error::AlreadyRunning(data_dir.to_owned())),
             locked => locked.map_err(|error| at(data_dir)(error.into()))?,
         }
         let path = data_dir.join(ADDRESS);
-        Ok(Self { _lock: lock, address: private(&path)?, path })
+        Ok(Self {
+            _lock: lock,
+            address: private(&path)?,
+            path,
+        })
     }
 
     /// The first address is the one that commands use unless they are given another.
     pub fn publish(&mut self, addresses: &[String]) -> Result<(), Error> {
-        writeln!(self.address, "{}", addresses.join("\n")).and_then(|()| self.address.lock()).map_err(at(&self.path))
+        writeln!(self.address, "{}", addresses.join("\n"))
+            .and_then(|()| self.address.lock())
+            .map_err(at(&self.path))
     }
 
     /// Must come before the ports are closed, since anyone may take them then.
@@ -53,11 +63,17 @@ impl Drop for Claim {
 
 /// Where this data directory's daemon listens. Empty if none is running.
 pub fn addresses(data_dir: &Path) -> Vec<String> {
-    let Ok(file) = File::open(data_dir.join(ADDRESS)) else { return Vec::new() };
+    let Ok(file) = File::open(data_dir.join(ADDRESS)) else {
+        return Vec::new();
+    };
     if !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
         return Vec::new();
     }
-    io::read_to_string(file).unwrap_or_default().lines().map(str::to_owned).collect()
+    io::read_to_string(file)
+        .unwrap_or_default()
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The token of this data directory's daemon, which must go to no other: `$WIREMIRROR_TOKEN`, or
@@ -79,7 +95,10 @@ pub(super) fn ensure_token(data_dir: &Path) -> Result<String, Error> {
         Some(token) if token.len() >= 8 && token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(token),
         Some(_) => Err(Error::WeakToken),
         None => {
-            let (token, path) = (blake3::Hash::from_bytes(rand::random()).to_string(), data_dir.join(TOKEN));
+            let (token, path) = (
+                blake3::Hash::from_bytes(rand::random()).to_string(),
+                data_dir.join(TOKEN),
+            );
             writeln!(private(&path)?, "{token}").map_err(at(&path))?;
             Ok(token)
         }
@@ -87,9 +106,18 @@ pub(super) fn ensure_token(data_dir: &Path) -> Result<String, Error> {
 }
 
 fn private(path: &Path) -> Result<File, Error> {
-    File::options().write(true).create(true).truncate(true).mode(0o600).open(path).map_err(at(path))
+    File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(path)
+        .map_err(at(path))
 }
 
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::File { path: path.to_owned(), cause }
+    move |cause| Error::File {
+        path: path.to_owned(),
+        cause,
+    }
 }

@@ -19,7 +19,9 @@ use super::gateway::{credentials, failure};
 const LARGEST_FORM: usize = 64 << 10;
 
 pub async fn handle(State(channel): State<Channel>, request: Request) -> Response {
-    download(channel, request).await.unwrap_or_else(|status| failure(&status))
+    download(channel, request)
+        .await
+        .unwrap_or_else(|status| failure(&status))
 }
 
 async fn download(channel: Channel, request: Request) -> Result<Response, Status> {
@@ -28,9 +30,17 @@ async fn download(channel: Channel, request: Request) -> Result<Response, Status
         .await
         .map_err(|error| Reason::BadArgument.with(error))?;
     let field = |name: &str| {
-        url::form_urlencoded::parse(&form).find(|(key, _)| key == name).map(|(_, value)| value).unwrap_or_default()
+        url::form_urlencoded::parse(&form)
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value)
+            .unwrap_or_default()
     };
-    headers.extend(format!("Bearer {}", field("token")).parse().ok().map(|bearer| (AUTHORIZATION, bearer)));
+    headers.extend(
+        format!("Bearer {}", field("token"))
+            .parse()
+            .ok()
+            .map(|bearer| (AUTHORIZATION, bearer)),
+    );
     let authorise = move |mut request: http::Request<_>| {
         request.headers_mut().extend(headers.clone());
         request
@@ -40,12 +50,29 @@ async fn download(channel: Channel, request: Request) -> Result<Response, Status
         let request: v1::ReadBodyRequest = dynamic::parse_as(&field("request"))?;
         (
             format!("body-{}.bin", request.exchange_id),
-            service.stream_body(request).await?.into_inner().map_ok(|chunk| chunk.data).boxed(),
+            service
+                .stream_body(request)
+                .await?
+                .into_inner()
+                .map_ok(|chunk| chunk.data)
+                .boxed(),
         )
     } else {
         let request: v1::ExportRequest = dynamic::parse_as(&field("request"))?;
-        let name = if request.format() == v1::export_request::Format::Har { "session.har" } else { "session.jsonl" };
-        (name.to_owned(), service.export(request).await?.into_inner().map_ok(|chunk| chunk.data).boxed())
+        let name = if request.format() == v1::export_request::Format::Har {
+            "session.har"
+        } else {
+            "session.jsonl"
+        };
+        (
+            name.to_owned(),
+            service
+                .export(request)
+                .await?
+                .into_inner()
+                .map_ok(|chunk| chunk.data)
+                .boxed(),
+        )
     };
     let first = chunks.try_next().await?;
     let headers = [
@@ -55,5 +82,9 @@ async fn download(channel: Channel, request: Request) -> Result<Response, Status
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (CACHE_CONTROL, "no-store"),
     ];
-    Ok((headers, Body::from_stream(futures::stream::iter(first.map(Ok)).chain(chunks))).into_response())
+    Ok((
+        headers,
+        Body::from_stream(futures::stream::iter(first.map(Ok)).chain(chunks)),
+    )
+        .into_response())
 }

@@ -19,7 +19,9 @@ const LARGEST_REQUEST: usize = 6 << 20;
 
 pub async fn handle(channel: Channel, request: Request) -> Response {
     let answer = match super::guard::deadline(&request) {
-        Some((at, late)) => tokio::time::timeout_at(at, call(channel, request)).await.unwrap_or(Err(late)),
+        Some((at, late)) => tokio::time::timeout_at(at, call(channel, request))
+            .await
+            .unwrap_or(Err(late)),
         None => call(channel, request).await,
     };
     answer.unwrap_or_else(|status| failure(&status))
@@ -42,7 +44,9 @@ async fn call(channel: Channel, request: Request) -> Result<Response, Status> {
             .boxed()
     } else {
         let whole = async move {
-            let bytes = axum::body::to_bytes(body, LARGEST_REQUEST).await.map_err(|error| unreadable(&error))?;
+            let bytes = axum::body::to_bytes(body, LARGEST_REQUEST)
+                .await
+                .map_err(|error| unreadable(&error))?;
             String::from_utf8(bytes.into()).map_err(|error| unreadable(&error))
         };
         futures::stream::once(whole).boxed()
@@ -51,13 +55,21 @@ async fn call(channel: Channel, request: Request) -> Result<Response, Status> {
     // Waiting for the first message lets an error that comes before it have its HTTP status.
     let first = responses.try_next().await?;
     if !method.is_server_streaming() {
-        return Ok(respond(StatusCode::OK, "application/json", (first.unwrap_or_default() + "\n").into()));
+        return Ok(respond(
+            StatusCode::OK,
+            "application/json",
+            (first.unwrap_or_default() + "\n").into(),
+        ));
     }
     let lines = futures::stream::iter(first.map(Ok))
         .chain(responses)
         .map(|line| line.unwrap_or_else(|status| error_json(&status)) + "\n");
     let bursts = lines.ready_chunks(64).map(|lines| Ok::<_, Infallible>(lines.concat()));
-    Ok(respond(StatusCode::OK, "application/x-ndjson", Body::from_stream(bursts)))
+    Ok(respond(
+        StatusCode::OK,
+        "application/x-ndjson",
+        Body::from_stream(bursts),
+    ))
 }
 
 /// The headers by which the guard judges a call.
@@ -90,6 +102,14 @@ fn error_json(status: &Status) -> String {
 }
 
 fn respond(status: StatusCode, content_type: &'static str, body: Body) -> Response {
-    (status, [(CONTENT_TYPE, content_type), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")], body)
+    (
+        status,
+        [
+            (CONTENT_TYPE, content_type),
+            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            (CACHE_CONTROL, "no-store"),
+        ],
+        body,
+    )
         .into_response()
 }

@@ -24,8 +24,12 @@ use crate::api::{Grant, Tokens, only_reads};
 
 /// Every method's path.
 static METHODS: LazyLock<HashSet<String>> = LazyLock::new(|| {
-    let methods = POOL.services().flat_map(|service| service.methods().collect::<Vec<_>>());
-    methods.map(|method| format!("/{}/{}", method.parent_service().full_name(), method.name())).collect()
+    let methods = POOL
+        .services()
+        .flat_map(|service| service.methods().collect::<Vec<_>>());
+    methods
+        .map(|method| format!("/{}/{}", method.parent_service().full_name(), method.name()))
+        .collect()
 });
 
 pub struct Guard {
@@ -57,7 +61,13 @@ impl Guard {
         }
         let own = format!("{}://{host}", if self.has_tls { "https" } else { "http" });
         match request.headers().get(ORIGIN) {
-            Some(origin) if !self.allowed_origins.iter().chain([&own]).any(|allowed| origin == allowed) => {
+            Some(origin)
+                if !self
+                    .allowed_origins
+                    .iter()
+                    .chain([&own])
+                    .any(|allowed| origin == allowed) =>
+            {
                 Err(Reason::ForeignOrigin.with("web pages may not call the daemon, unless --allow-origin names them"))
             }
             _ => Ok(()),
@@ -136,7 +146,12 @@ fn ending_at(mut body: Body, at: Instant, status: Status) -> Body {
 
 /// HTTP/2 has it in the URI, HTTP/1 in a header.
 pub fn host<B>(request: &Request<B>) -> &str {
-    request.uri().authority().map(|authority| authority.as_str()).or(text(request.headers(), HOST)).unwrap_or_default()
+    request
+        .uri()
+        .authority()
+        .map(|authority| authority.as_str())
+        .or(text(request.headers(), HOST))
+        .unwrap_or_default()
 }
 
 fn text(headers: &HeaderMap, name: impl http::header::AsHeaderName) -> Option<&str> {
@@ -149,13 +164,18 @@ struct Arrival(Instant);
 /// tonic times each call too, and would end it as cancelled, in gRPC even for a client of JSON. So ours
 /// counts from a tick of the clock before tonic's does.
 pub fn note_arrival<B>(mut request: Request<B>) -> Request<B> {
-    request.extensions_mut().insert(Arrival(Instant::now() - Duration::from_millis(2)));
+    request
+        .extensions_mut()
+        .insert(Arrival(Instant::now() - Duration::from_millis(2)));
     request
 }
 
 /// When the caller wants the call ended, and with what.
 pub fn deadline<B>(request: &Request<B>) -> Option<(Instant, Status)> {
-    let start = request.extensions().get::<Arrival>().map_or_else(Instant::now, |arrival| arrival.0);
+    let start = request
+        .extensions()
+        .get::<Arrival>()
+        .map_or_else(Instant::now, |arrival| arrival.0);
     let at = start.checked_add(text(request.headers(), "grpc-timeout").and_then(parse_timeout)?)?;
     Some((at, Reason::DeadlineExceeded.with("the call's deadline has passed")))
 }

@@ -77,7 +77,12 @@ impl Daemon {
         if is_exposed && options.tls.is_none() {
             return Err(Error::NeedsTls(options.listen));
         }
-        let read = |path: &PathBuf| std::fs::read(path).map_err(|cause| Error::File { path: path.clone(), cause });
+        let read = |path: &PathBuf| {
+            std::fs::read(path).map_err(|cause| Error::File {
+                path: path.clone(),
+                cause,
+            })
+        };
         let identity = options
             .tls
             .as_ref()
@@ -90,8 +95,10 @@ impl Daemon {
         let (mut servers, closing) = (tokio::task::JoinSet::new(), CancellationToken::new());
         let mut serve = |address: SocketAddr, identity: Option<Identity>| {
             let listen = |cause| Error::Listen { address, cause };
-            let incoming =
-                TcpIncoming::bind(address).map_err(listen)?.with_nodelay(Some(true)).with_keepalive(Some(KEEPALIVE));
+            let incoming = TcpIncoming::bind(address)
+                .map_err(listen)?
+                .with_nodelay(Some(true))
+                .with_keepalive(Some(KEEPALIVE));
             let guard = Guard {
                 tokens: tokens.clone(),
                 has_tls: identity.is_some(),
@@ -110,7 +117,9 @@ impl Daemon {
             }
             let routes = Routes::from(router(&services, Arc::new(guard), metrics.clone()));
             servers.spawn(
-                server.add_routes(routes).serve_with_incoming_shutdown(incoming, closing.clone().cancelled_owned()),
+                server
+                    .add_routes(routes)
+                    .serve_with_incoming_shutdown(incoming, closing.clone().cancelled_owned()),
             );
             Ok::<_, Error>(address)
         };
@@ -121,7 +130,14 @@ impl Daemon {
             addresses.insert(0, serve((Ipv4Addr::LOCALHOST, 0).into(), None)?);
         }
         claim.publish(&addresses)?;
-        Ok(Self { address, services, retention: options.retention, servers, closing, claim })
+        Ok(Self {
+            address,
+            services,
+            retention: options.retention,
+            servers,
+            closing,
+            claim,
+        })
     }
 
     /// Serves until `stop` is ready, then stops every session.
@@ -135,26 +151,40 @@ impl Daemon {
         self.closing.cancel();
         self.services.registry().stop_all().await;
         drop(
-            tokio::time::timeout(SHUTDOWN_PATIENCE, async { while self.servers.join_next().await.is_some() {} }).await,
+            tokio::time::timeout(SHUTDOWN_PATIENCE, async {
+                while self.servers.join_next().await.is_some() {}
+            })
+            .await,
         );
         Ok(outcome?)
     }
 }
 
 fn router(services: &Services, guard: Arc<Guard>, metrics: Arc<Metrics>) -> axum::Router {
-    let origins: Vec<_> = guard.allowed_origins.iter().filter_map(|origin| origin.parse().ok()).collect();
+    let origins: Vec<_> = guard
+        .allowed_origins
+        .iter()
+        .filter_map(|origin| origin.parse().ok())
+        .collect();
     let cors = (!origins.is_empty()).then(|| {
         CorsLayer::new()
             .allow_origin(AllowOrigin::list(origins))
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers(Any)
     });
-    let grpc = guard::around(with_standard_services(services.routes()), guard.clone(), metrics.clone());
+    let grpc = guard::around(
+        with_standard_services(services.routes()),
+        guard.clone(),
+        metrics.clone(),
+    );
     let grpc_web = tonic_web::GrpcWebLayer::new().layer(grpc.clone());
     let channel = Channel::new(grpc.clone().map_err(|never| match never {}));
     let download = axum::routing::post(downloads::handle).with_state(channel.clone());
     let dispatch = async move |request: Request| {
-        let content_type = request.headers().get(http::header::CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
+        let content_type = request
+            .headers()
+            .get(http::header::CONTENT_TYPE)
+            .map_or(&[][..], |value| value.as_bytes());
         if content_type.starts_with(b"application/grpc-web") {
             grpc_web.oneshot(request.map(Body::new)).await.into_response()
         } else if content_type.starts_with(b"application/grpc") {
@@ -172,7 +202,11 @@ fn router(services: &Services, guard: Arc<Guard>, metrics: Arc<Metrics>) -> axum
         .route("/download/export", download)
         .route("/metrics", axum::routing::get(scrape))
         .fallback(dispatch);
-    if let Some(cors) = cors { router.layer(cors) } else { router }
+    if let Some(cors) = cors {
+        router.layer(cors)
+    } else {
+        router
+    }
 }
 
 fn with_standard_services(routes: Routes) -> Routes {
@@ -186,9 +220,14 @@ fn with_standard_services(routes: Routes) -> Routes {
         let builder = tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(proto::json::DESCRIPTORS);
         // With these, grpcurl can show an error's details.
-        [tonic_health::pb::FILE_DESCRIPTOR_SET, tonic_types::pb::FILE_DESCRIPTOR_SET]
-            .into_iter()
-            .fold(builder, |builder, set| builder.register_encoded_file_descriptor_set(set))
+        [
+            tonic_health::pb::FILE_DESCRIPTOR_SET,
+            tonic_types::pb::FILE_DESCRIPTOR_SET,
+        ]
+        .into_iter()
+        .fold(builder, |builder, set| {
+            builder.register_encoded_file_descriptor_set(set)
+        })
     };
     const BUILT_IN: &str = "the descriptors are built in";
     routes
@@ -199,10 +238,14 @@ fn with_standard_services(routes: Routes) -> Routes {
 }
 
 async fn delete_old(registry: &Registry, retention: Option<Duration>) {
-    let Some(retention) = retention else { return std::future::pending().await };
+    let Some(retention) = retention else {
+        return std::future::pending().await;
+    };
     loop {
         for (id, manifest) in registry.manifests().await.unwrap_or_default() {
-            let age = manifest.ok().and_then(|manifest| SystemTime::now().duration_since(manifest.end_time?).ok());
+            let age = manifest
+                .ok()
+                .and_then(|manifest| SystemTime::now().duration_since(manifest.end_time?).ok());
             if age.is_some_and(|age| age >= retention)
                 && let Err(error) = registry.delete(&id).await
             {

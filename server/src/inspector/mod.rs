@@ -27,7 +27,10 @@ pub fn router() -> axum::Router {
             (CONTENT_TYPE, format!("{media_type}; charset=utf-8")),
             (
                 CONTENT_SECURITY_POLICY,
-                format!("{POLICY}{}", if path == EMBED { "" } else { "; frame-ancestors 'none'" }),
+                format!(
+                    "{POLICY}{}",
+                    if path == EMBED { "" } else { "; frame-ancestors 'none'" }
+                ),
             ),
             (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
             (REFERRER_POLICY, "same-origin".into()),

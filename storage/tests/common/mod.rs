@@ -21,7 +21,15 @@ impl Session {
         let catalog = Catalog::new(data.path());
         let writer = catalog.create("test").unwrap();
         let id = writer.store().manifest().id;
-        (Self { folder: data.path().join("sessions").join(&id), catalog, id, _data: data }, writer)
+        (
+            Self {
+                folder: data.path().join("sessions").join(&id),
+                catalog,
+                id,
+                _data: data,
+            },
+            writer,
+        )
     }
 
     pub fn open(&self) -> Store {
@@ -29,7 +37,10 @@ impl Session {
     }
 
     pub fn segment_bytes(&self) -> u64 {
-        children(&self.folder.join("bodies")).iter().map(|path| fs::metadata(path).unwrap().len()).sum()
+        children(&self.folder.join("bodies"))
+            .iter()
+            .map(|path| fs::metadata(path).unwrap().len())
+            .sum()
     }
 
     pub fn cut_off(&self, file: &str, bytes: u64) {
@@ -39,24 +50,46 @@ impl Session {
 }
 
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).unwrap().map(|child| child.unwrap().path()).collect()
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|child| child.unwrap().path())
+        .collect()
 }
 
 pub fn exchange(id: u64, body: Body) -> Exchange {
-    Exchange { id, response: Some(Response { body: Some(body), ..Default::default() }), ..Default::default() }
+    Exchange {
+        id,
+        response: Some(Response {
+            body: Some(body),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
 }
 
 pub fn growing() -> Body {
-    Body { state: body::State::Growing.into(), ..Default::default() }
+    Body {
+        state: body::State::Growing.into(),
+        ..Default::default()
+    }
 }
 
 pub fn begin(writer: &mut Writer, id: u64) {
-    writer.append(Kind::Pending(Exchange { in_flight: true, ..exchange(id, growing()) }), Extents::default());
+    writer.append(
+        Kind::Pending(Exchange {
+            in_flight: true,
+            ..exchange(id, growing())
+        }),
+        Extents::default(),
+    );
     writer.commit().unwrap();
 }
 
 pub fn complete(writer: &mut Writer, id: u64, extent: Extent) {
-    let extents = Extents { request: None, response: Some(extent) };
+    let extents = Extents {
+        request: None,
+        response: Some(extent),
+    };
     writer.append(Kind::Completed(exchange(id, Body::complete(extent.len))), extents);
     writer.commit().unwrap();
 }
@@ -69,7 +102,11 @@ pub fn record(writer: &mut Writer, id: u64, bytes: &[u8]) {
 /// The state and the bytes of a response body.
 pub fn response(store: &Store, id: u64) -> (body::State, Vec<u8>) {
     let entry = store.exchange(id).unwrap();
-    let bytes = store.body(&entry, Side::Response).unwrap().read_range(0, u64::MAX).unwrap();
+    let bytes = store
+        .body(&entry, Side::Response)
+        .unwrap()
+        .read_range(0, u64::MAX)
+        .unwrap();
     (entry.exchange().unwrap().body(Side::Response).unwrap().state(), bytes)
 }
 

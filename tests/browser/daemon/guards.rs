@@ -20,19 +20,32 @@ async fn calls_need_the_token_a_loopback_host_and_no_foreign_origin() {
         (LIST, &[bearer, "Origin: https://other.test"], "", "FOREIGN_ORIGIN"),
         (LIST, &[bearer, "Origin: null"], "", "FOREIGN_ORIGIN"),
         (LIST, &[bearer, "Host: rebound.test"], "", "FOREIGN_ORIGIN"),
-        (LIST, &[bearer, "Origin: https://app.test"], "", "access-control-allow-origin: https://app.test"),
+        (
+            LIST,
+            &[bearer, "Origin: https://app.test"],
+            "",
+            "access-control-allow-origin: https://app.test",
+        ),
         (LIST, &[bearer], r#"{"typo": 1}"#, "typo"),
         ("POST /SessionService/Nothing", &[bearer], "", "METHOD_NOT_FOUND"),
         ("POST /grpc.health.v1.Health/Check", &[], "", "SERVING"),
         ("GET /metrics", &[], "", "BAD_TOKEN"),
-        ("GET /metrics", &[bearer], "", r#"ListSessions",code="UNAUTHENTICATED"} 2"#),
+        (
+            "GET /metrics",
+            &[bearer],
+            "",
+            r#"ListSessions",code="UNAUTHENTICATED"} 2"#,
+        ),
     ] {
         let response = daemon.http(line, headers, body).await;
         assert!(response.contains(expected), "{line} {headers:?}: {response}");
     }
     let mode = std::os::unix::fs::MetadataExt::mode(&std::fs::metadata(sandbox.path("data/token")).unwrap());
     assert_eq!(mode & 0o777, 0o600);
-    sandbox.run(&["serve", "--listen", "0.0.0.0:0"]).await.assert_refused("TLS");
+    sandbox
+        .run(&["serve", "--listen", "0.0.0.0:0"])
+        .await
+        .assert_refused("TLS");
 }
 
 #[tokio::test]
@@ -45,7 +58,12 @@ async fn a_recorded_page_cannot_call_even_with_the_token() {
         "fetch('{address}/SessionService/StopSession', {{ method: 'POST', headers: {{ authorization: 'Bearer {token}' }} }})"
     );
 
-    assert_eq!(daemon.evaluate(&format!("{attempt}.then(() => 'called', () => 'refused')")).await, "refused");
+    assert_eq!(
+        daemon
+            .evaluate(&format!("{attempt}.then(() => 'called', () => 'refused')"))
+            .await,
+        "refused"
+    );
     assert_eq!(daemon.call("Session/GetSession", json!({})).await["state"], "RECORDING");
 }
 
@@ -53,25 +71,60 @@ async fn a_recorded_page_cannot_call_even_with_the_token() {
 async fn a_read_only_token_reads_one_session_until_it_runs_out() {
     let sandbox = Sandbox::new().await;
     let daemon = Daemon::start(&sandbox, &[]).await;
-    let (own, other) = (daemon.create(json!({"launch": {"cdpEndpoint": true}})).await, daemon.create(json!({})).await);
+    let (own, other) = (
+        daemon.create(json!({"launch": {"cdpEndpoint": true}})).await,
+        daemon.create(json!({})).await,
+    );
     let reader = async |lifetime: &str| {
-        let token = daemon.call("Session/IssueToken", json!({"sessionId": own, "lifetime": lifetime})).await;
-        Client::connect(&daemon.address, token["token"].as_str().unwrap()).await.unwrap()
+        let token = daemon
+            .call("Session/IssueToken", json!({"sessionId": own, "lifetime": lifetime}))
+            .await;
+        Client::connect(&daemon.address, token["token"].as_str().unwrap())
+            .await
+            .unwrap()
     };
 
     let client = reader("600s").await;
-    let listed = client.sessions().list_sessions(ListSessionsRequest {}).await.unwrap().into_inner().sessions;
-    assert_eq!(listed.iter().map(|session| (&session.id, &*session.cdp_endpoint)).collect::<Vec<_>>(), [(&own, "")]);
-    assert_reason(client.sessions().get_session(GetSessionRequest { session_id: other }).await, "READ_ONLY");
+    let listed = client
+        .sessions()
+        .list_sessions(ListSessionsRequest {})
+        .await
+        .unwrap()
+        .into_inner()
+        .sessions;
+    assert_eq!(
+        listed
+            .iter()
+            .map(|session| (&session.id, &*session.cdp_endpoint))
+            .collect::<Vec<_>>(),
+        [(&own, "")]
+    );
+    assert_reason(
+        client
+            .sessions()
+            .get_session(GetSessionRequest { session_id: other })
+            .await,
+        "READ_ONLY",
+    );
     assert_reason(client.pages().evaluate(EvaluateRequest::default()).await, "READ_ONLY");
     assert_reason(
-        client.capture().subscribe(SubscribeRequest { stop_session_on_leave: true, ..Default::default() }).await,
+        client
+            .capture()
+            .subscribe(SubscribeRequest {
+                stop_session_on_leave: true,
+                ..Default::default()
+            })
+            .await,
         "READ_ONLY",
     );
 
     let brief = reader("0.5s").await;
     let ending = async {
-        let mut stream = brief.capture().subscribe(SubscribeRequest::default()).await?.into_inner();
+        let mut stream = brief
+            .capture()
+            .subscribe(SubscribeRequest::default())
+            .await?
+            .into_inner();
         while stream.message().await?.is_some() {}
         Ok(())
     };
@@ -83,14 +136,35 @@ async fn a_deadline_ends_a_call_that_would_hang() {
     let sandbox = Sandbox::new().await;
     let daemon = Daemon::start(&sandbox, &[]).await;
     daemon.create(json!({"url": "about:blank"})).await;
-    let headers = [&*format!("Authorization: Bearer {}", daemon.token), "grpc-timeout: 100m"];
+    let headers = [
+        &*format!("Authorization: Bearer {}", daemon.token),
+        "grpc-timeout: 100m",
+    ];
 
-    assert!(daemon.http("POST /Capture/Subscribe", &headers, "").await.contains("DEADLINE_EXCEEDED"));
-    let mut request =
-        tonic::Request::new(EvaluateRequest { expression: "new Promise(() => {})".into(), ..Default::default() });
+    assert!(
+        daemon
+            .http("POST /Capture/Subscribe", &headers, "")
+            .await
+            .contains("DEADLINE_EXCEEDED")
+    );
+    let mut request = tonic::Request::new(EvaluateRequest {
+        expression: "new Promise(() => {})".into(),
+        ..Default::default()
+    });
     request.set_timeout(Duration::from_millis(100));
-    assert!(patiently(daemon.client.pages().evaluate(request)).await.unwrap().is_err());
-    let answer = daemon.http("POST /Page/Evaluate", &headers, r#"{"expression": "new Promise(() => {})"}"#).await;
+    assert!(
+        patiently(daemon.client.pages().evaluate(request))
+            .await
+            .unwrap()
+            .is_err()
+    );
+    let answer = daemon
+        .http(
+            "POST /Page/Evaluate",
+            &headers,
+            r#"{"expression": "new Promise(() => {})"}"#,
+        )
+        .await;
     assert!(answer.contains("DEADLINE_EXCEEDED"), "{answer}");
 }
 
@@ -101,16 +175,31 @@ async fn with_tls_remote_clients_use_the_certificate_and_the_local_cli_needs_non
     std::fs::write(sandbox.path("cert.pem"), identity.cert.pem()).unwrap();
     std::fs::write(sandbox.path("key.pem"), identity.signing_key.serialize_pem()).unwrap();
     let mut daemon = sandbox
-        .wiremirror(&["serve", "--listen", "0", "--tls-cert", "cert.pem", "--tls-key", "key.pem"])
+        .wiremirror(&[
+            "serve",
+            "--listen",
+            "0",
+            "--tls-cert",
+            "cert.pem",
+            "--tls-key",
+            "key.pem",
+        ])
         .spawn()
         .unwrap();
-    let line =
-        tokio::io::AsyncBufReadExt::lines(tokio::io::BufReader::new(daemon.stdout.take().unwrap())).next_line().await;
+    let line = tokio::io::AsyncBufReadExt::lines(tokio::io::BufReader::new(daemon.stdout.take().unwrap()))
+        .next_line()
+        .await;
     let address = line.unwrap().unwrap().replace("Listening on ", "");
 
     sandbox.run(&["token"]).await.assert_refused("no session");
-    sandbox.run(&["sessions", "--daemon", &address]).await.assert_refused("certificate");
-    let trusting =
-        sandbox.wiremirror(&["sessions", "--daemon", &address]).env("SSL_CERT_FILE", "cert.pem").output().await;
+    sandbox
+        .run(&["sessions", "--daemon", &address])
+        .await
+        .assert_refused("certificate");
+    let trusting = sandbox
+        .wiremirror(&["sessions", "--daemon", &address])
+        .env("SSL_CERT_FILE", "cert.pem")
+        .output()
+        .await;
     assert!(trusting.unwrap().status.success());
 }

@@ -12,5 +12,8 @@ mod tokens;
 use wiremirror::api::v1::SubscribeRequest;
 
 pub fn from_the_start() -> SubscribeRequest {
-    SubscribeRequest { after_sequence: Some(0), ..Default::default() }
+    SubscribeRequest {
+        after_sequence: Some(0),
+        ..Default::default()
+    }
 }

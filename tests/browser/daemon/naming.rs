@@ -13,7 +13,9 @@ const READING: &str = "GetSession Subscribe ListPages WaitForIdle Observe Screen
 
 /// Every method of the contract whose request has a `session_id`.
 fn methods() -> Vec<String> {
-    let methods = POOL.services().flat_map(|service| service.methods().collect::<Vec<_>>());
+    let methods = POOL
+        .services()
+        .flat_map(|service| service.methods().collect::<Vec<_>>());
     methods
         .filter(|method| method.input().get_field_by_name("session_id").is_some())
         .map(|method| format!("{}/{}", method.parent_service().name(), method.name()))
@@ -30,7 +32,13 @@ async fn outcome(daemon: &Daemon, method: &str, session: &str) -> String {
 
 async fn import(sandbox: &Sandbox, name: &str) -> String {
     std::fs::write(sandbox.path(name), r#"{"log": {"entries": []}}"#).unwrap();
-    sandbox.run(&["import", name]).await.assert_success().text().trim().to_owned()
+    sandbox
+        .run(&["import", name])
+        .await
+        .assert_success()
+        .text()
+        .trim()
+        .to_owned()
 }
 
 #[tokio::test]
@@ -54,8 +62,17 @@ async fn no_call_that_acts_chooses_between_running_sessions() {
     for acting in [json!({"stopSessionOnLeave": true}), json!({"capture": {}})] {
         assert_reason(daemon.try_call("Capture/Subscribe", acting).await, "BAD_ARGUMENT");
     }
-    for command in [&["stop"][..], &["rm"], &["token"], &["page", "fill", "input", "hunter2"], &["proxy", "--clear"]] {
-        sandbox.run(command).await.assert_refused(&format!(r#"{mine} "mine" (running)"#));
+    for command in [
+        &["stop"][..],
+        &["rm"],
+        &["token"],
+        &["page", "fill", "input", "hunter2"],
+        &["proxy", "--clear"],
+    ] {
+        sandbox
+            .run(command)
+            .await
+            .assert_refused(&format!(r#"{mine} "mine" (running)"#));
     }
 }
 
@@ -68,7 +85,10 @@ async fn the_only_running_session_is_meant_even_after_an_import() {
     let imported = import(&sandbox, "tea.har").await;
 
     assert_eq!(daemon.evaluate("document.title = 'here'").await, "here");
-    assert_eq!(daemon.call("Action/Observe", json!({})).await["frames"][0]["title"], "here");
+    assert_eq!(
+        daemon.call("Action/Observe", json!({})).await["frames"][0]["title"],
+        "here"
+    );
     sandbox.run(&["mirror", "--once"]).await.assert_success();
     assert_eq!(daemon.call("Session/GetSession", json!({})).await["id"], imported);
     sandbox.run(&["rm"]).await.assert_refused(&imported);
@@ -84,17 +104,33 @@ async fn a_label_stands_for_an_id_in_every_call() {
     let tea = import(&sandbox, "tea.har").await;
     let other = import(&sandbox, "other.har").await;
     for method in methods().iter().filter(|method| !method.ends_with("/DeleteSession")) {
-        assert_eq!(outcome(&daemon, method, "tea.har").await, outcome(&daemon, method, &tea).await, "{method}");
+        assert_eq!(
+            outcome(&daemon, method, "tea.har").await,
+            outcome(&daemon, method, &tea).await,
+            "{method}"
+        );
     }
 
     let token = daemon.call("Session/IssueToken", json!({"sessionId": "tea.har"})).await;
-    let reader = Client::connect(&daemon.address, token["token"].as_str().unwrap()).await.unwrap();
-    let get = async |name: &str| reader.sessions().get_session(v1::GetSessionRequest { session_id: name.into() }).await;
+    let reader = Client::connect(&daemon.address, token["token"].as_str().unwrap())
+        .await
+        .unwrap();
+    let get = async |name: &str| {
+        reader
+            .sessions()
+            .get_session(v1::GetSessionRequest {
+                session_id: name.into(),
+            })
+            .await
+    };
     assert_eq!(get("tea.har").await.unwrap().into_inner().id, tea);
     assert_reason(get("other.har").await, "READ_ONLY");
 
     let twin = import(&sandbox, "other.har").await;
-    sandbox.run(&["rm", "other.har"]).await.assert_refused(&format!(r#"{twin} "other.har", {other} "other.har""#));
+    sandbox
+        .run(&["rm", "other.har"])
+        .await
+        .assert_refused(&format!(r#"{twin} "other.har", {other} "other.har""#));
     sandbox.run(&["rm", "tea.har"]).await.assert_success();
     assert_eq!(sandbox.catalog().ids().unwrap(), [other, twin]);
 }

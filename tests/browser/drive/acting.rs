@@ -56,7 +56,17 @@ async fn forms_in_nested_frames() {
     let state = "[who.value, mail.value, day.value, gone.value, rich.textContent, box.checked, [...teas.selectedOptions].map((o) => o.value).join(), file.files[0].name, ...seen]";
     assert_eq!(
         inner(&stage, state).await,
-        json!(["Zoë 1☕", "a@b.test", "2030-01-02", "", "<b>", true, "a,Oolong,Other", "tea.txt", "enter"])
+        json!([
+            "Zoë 1☕",
+            "a@b.test",
+            "2030-01-02",
+            "",
+            "<b>",
+            true,
+            "a,Oolong,Other",
+            "tea.txt",
+            "enter"
+        ])
     );
 }
 
@@ -77,29 +87,53 @@ async fn failures_name_their_cause_and_a_reaction_clears_a_banner() {
         .try_call("Action/Act", json!({"actions": [{"type": ""}, click], "timeout": "0s"}))
         .await
         .unwrap_err();
-    assert_eq!(failure.message(), r#"actions[1]: after 0s: the target is covered by <div#banner> "Cookies?""#);
+    assert_eq!(
+        failure.message(),
+        r#"actions[1]: after 0s: the target is covered by <div#banner> "Cookies?""#
+    );
     let conditions = ["#none", "#hidden", "#buy", "#moving"].map(|css| json!({"locator": {"css": css}}));
-    let failure =
-        stage.daemon.try_call("Action/WaitFor", json!({"conditions": conditions, "timeout": "0s"})).await.unwrap_err();
+    let failure = stage
+        .daemon
+        .try_call("Action/WaitFor", json!({"conditions": conditions, "timeout": "0s"}))
+        .await
+        .unwrap_err();
     for part in ["0 is absent", "1 is hidden", "2 is covered", "3 is moving"] {
         assert!(failure.message().contains(part), "{failure}");
     }
     assert_reason(
-        stage.daemon.try_call("Action/Act", json!({"actions": [{"target": {"css": "a["}, "click": {}}]})).await,
+        stage
+            .daemon
+            .try_call(
+                "Action/Act",
+                json!({"actions": [{"target": {"css": "a["}, "click": {}}]}),
+            )
+            .await,
         "BAD_SELECTOR",
     );
     assert_reason(
-        stage.daemon.try_call("Action/Act", json!({"actions": [{"target": {"css": "#buy"}, "fill": {}}]})).await,
+        stage
+            .daemon
+            .try_call(
+                "Action/Act",
+                json!({"actions": [{"target": {"css": "#buy"}, "fill": {}}]}),
+            )
+            .await,
         "BAD_ARGUMENT",
     );
     assert_eq!(stage.daemon.evaluate("self.bought ?? false").await, false);
 
-    stage.daemon.call("Action/SetReactions", json!({"click": [{"text": "cookies?"}]})).await;
+    stage
+        .daemon
+        .call("Action/SetReactions", json!({"click": [{"text": "cookies?"}]}))
+        .await;
     act(&stage, json!([click])).await;
     assert_eq!(stage.daemon.evaluate("self.bought").await, true);
 
     let conditions = json!([{"url": "*/other"}, {"locator": {"expression": "document.querySelector('#buy')"}}]);
-    let met = stage.daemon.call("Action/WaitFor", json!({"conditions": conditions})).await;
+    let met = stage
+        .daemon
+        .call("Action/WaitFor", json!({"conditions": conditions}))
+        .await;
     assert_eq!(met["index"], 1);
     stage.navigate("/?again").await;
     let stale = json!({"actions": [{"target": {"nodeId": met["nodeId"]}, "click": {}}]});

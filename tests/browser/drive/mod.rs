@@ -29,12 +29,22 @@ fn css(selector: &str) -> Value {
 }
 
 async fn act(stage: &Stage, actions: Value) {
-    stage.daemon.call("Action/Act", json!({"actions": actions, "timeout": "10s"})).await;
+    stage
+        .daemon
+        .call("Action/Act", json!({"actions": actions, "timeout": "10s"}))
+        .await;
 }
 
 /// Evaluates in the innermost frame.
 async fn inner(stage: &Stage, expression: &str) -> Value {
     let pages = stage.daemon.call("Page/ListPages", json!({})).await;
     let frame = &pages["pages"][0]["mainFrame"]["children"][0]["children"][0]["id"];
-    stage.daemon.call("Page/Evaluate", json!({"frameId": frame.as_str().unwrap(), "expression": expression})).await["value"].take()
+    stage
+        .daemon
+        .call(
+            "Page/Evaluate",
+            json!({"frameId": frame.as_str().unwrap(), "expression": expression}),
+        )
+        .await["value"]
+        .take()
 }

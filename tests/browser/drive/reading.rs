@@ -29,16 +29,27 @@ async fn observing_gives_live_state_within_a_budget() {
     );
     let text = observe(json!({"form": "TEXT"})).await;
     assert!(
-        text["frames"][2]["content"].as_str().unwrap().starts_with("Shop\nSome bold words\nSecret\nPay\n"),
+        text["frames"][2]["content"]
+            .as_str()
+            .unwrap()
+            .starts_with("Shop\nSome bold words\nSecret\nPay\n"),
         "{text}"
     );
 
     let content = |seen: &Value| {
-        seen["frames"].as_array().unwrap().iter().filter_map(|frame| frame["content"].as_str()).collect::<String>()
+        seen["frames"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|frame| frame["content"].as_str())
+            .collect::<String>()
     };
     let (whole, first) = (observe(json!({})).await, observe(json!({"budget": 80})).await);
     assert!(content(&first).len() <= 80 && !whole.to_string().contains("hunter2"));
-    assert_eq!(content(&first) + &content(&observe(json!({"fromLine": first["nextLine"]})).await), content(&whole));
+    assert_eq!(
+        content(&first) + &content(&observe(json!({"fromLine": first["nextLine"]})).await),
+        content(&whole)
+    );
 }
 
 #[tokio::test]
@@ -46,7 +57,9 @@ async fn pictures() {
     let stage = nested("<canvas width=70 height=30 style=width:140px;height:60px></canvas><p id=blink>x</p><script>blink.animate({ opacity: [0, 1] }, 1e6)</script>").await;
     let take = async |request: Value| {
         let reply = stage.daemon.call("Action/Screenshot", request).await;
-        base64::prelude::BASE64_STANDARD.decode(reply["data"].as_str().unwrap()).unwrap()
+        base64::prelude::BASE64_STANDARD
+            .decode(reply["data"].as_str().unwrap())
+            .unwrap()
     };
     let size = |png: Vec<u8>| [16, 20].map(|at| u32::from_be_bytes(png[at..at + 4].try_into().unwrap()));
     assert_eq!(size(take(json!({"canvas": css("canvas")})).await), [70, 30]);
@@ -63,11 +76,19 @@ async fn an_action_says_what_it_caused() {
     )
     .await;
     let actions = ["button", "a"].map(|selector| json!({"target": css(selector), "click": {}}));
-    let happened =
-        stage.daemon.call("Action/Act", json!({"actions": actions, "report": true})).await["happened"].take();
+    let happened = stage
+        .daemon
+        .call("Action/Act", json!({"actions": actions, "report": true}))
+        .await["happened"]
+        .take();
     let list = |name: &str| happened[name].as_array().unwrap_or_else(|| panic!("{happened}")).iter();
     assert!(list("exchanges").any(|exchange| exchange["request"]["url"].as_str().unwrap().ends_with("/api")));
-    for (kind, text) in [("CONSOLE", "n 1"), ("DIALOG", "Sure?"), ("ERROR", "Error: late"), ("DOWNLOAD", "a.txt")] {
+    for (kind, text) in [
+        ("CONSOLE", "n 1"),
+        ("DIALOG", "Sure?"),
+        ("ERROR", "Error: late"),
+        ("DOWNLOAD", "a.txt"),
+    ] {
         assert!(
             list("notices").any(|notice| notice["kind"] == kind && notice["text"].as_str().unwrap().starts_with(text)),
             "{kind}: {happened}"
@@ -82,14 +103,27 @@ async fn evaluation_in_every_frame_and_world() {
     let evaluate = async |request: Value| stage.daemon.call("Page/Evaluate", request).await;
     for (isolated, expected) in [(false, 1), (true, 0)] {
         let all = evaluate(json!({"expression": "'seen' in self", "allFrames": true, "isolated": isolated})).await;
-        let values: Vec<_> =
-            all["frames"].as_object().unwrap().values().map(|frame| frame["value"].as_bool().unwrap()).collect();
-        assert_eq!((values.len(), values.iter().filter(|seen| **seen).count()), (3, expected));
+        let values: Vec<_> = all["frames"]
+            .as_object()
+            .unwrap()
+            .values()
+            .map(|frame| frame["value"].as_bool().unwrap())
+            .collect();
+        assert_eq!(
+            (values.len(), values.iter().filter(|seen| **seen).count()),
+            (3, expected)
+        );
     }
     assert_eq!(
         evaluate(json!({"expression": "document.querySelector('iframe')"})).await["element"]["box"]["width"].as_f64(),
         Some(504.)
     );
-    let found = stage.daemon.call("Action/Find", json!({"locator": css("a"), "attribute": "href"})).await;
-    assert_eq!([&found["matches"][0]["text"], &found["matches"][0]["attribute"]], ["link", "/x"]);
+    let found = stage
+        .daemon
+        .call("Action/Find", json!({"locator": css("a"), "attribute": "href"}))
+        .await;
+    assert_eq!(
+        [&found["matches"][0]["text"], &found["matches"][0]["attribute"]],
+        ["link", "/x"]
+    );
 }

@@ -31,19 +31,41 @@ async fn a_read_only_token_watches_and_cannot_act() {
     assert_eq!(buttons, json!([]));
     let reader = wiremirror::api::Client::connect(address, token).await.unwrap();
     let mut view = wiremirror::api::v1::view_service_client::ViewServiceClient::new(reader.channel());
-    assert_reason(view.send_input(wiremirror::api::v1::SendInputRequest::default()).await, "READ_ONLY");
+    assert_reason(
+        view.send_input(wiremirror::api::v1::SendInputRequest::default()).await,
+        "READ_ONLY",
+    );
 
     let frames = format!("<iframe src='{address}/embed#token={token}'></iframe><iframe src='{address}/'></iframe>");
     let host = Origin::serve([("/", html(&frames))]).await;
-    viewer.daemon.call("Page/Navigate", json!({"url": host.url("/"), "waitUntil": "WAIT_UNTIL_LOAD"})).await;
+    viewer
+        .daemon
+        .call(
+            "Page/Navigate",
+            json!({"url": host.url("/"), "waitUntil": "WAIT_UNTIL_LOAD"}),
+        )
+        .await;
     let pages = viewer.daemon.call("Page/ListPages", json!({})).await;
     let frames = &pages["pages"][0]["mainFrame"]["children"];
-    let is_shown =
-        format!("(async () => {{ {} return Boolean(await see('.screen img')) }})()", include_str!("user.js"));
-    let embedded =
-        frames.as_array().unwrap().iter().filter(|frame| frame["url"].as_str().unwrap().starts_with(address));
-    let [embedded] = embedded.collect::<Vec<_>>()[..] else { panic!("only the embed may be framed: {frames}") };
-    let shown = viewer.daemon.call("Page/Evaluate", json!({"frameId": embedded["id"], "expression": is_shown})).await;
+    let is_shown = format!(
+        "(async () => {{ {} return Boolean(await see('.screen img')) }})()",
+        include_str!("user.js")
+    );
+    let embedded = frames
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|frame| frame["url"].as_str().unwrap().starts_with(address));
+    let [embedded] = embedded.collect::<Vec<_>>()[..] else {
+        panic!("only the embed may be framed: {frames}")
+    };
+    let shown = viewer
+        .daemon
+        .call(
+            "Page/Evaluate",
+            json!({"frameId": embedded["id"], "expression": is_shown}),
+        )
+        .await;
     assert_eq!(shown["value"], true);
 }
 
@@ -52,14 +74,37 @@ async fn raw_bodies_are_downloads_that_need_the_token() {
     let stage = stage([("/", html("<script>self.ran = 1</script>"))]).await;
     stage.daemon.call("Page/WaitForIdle", json!({})).await;
     let form = |token: &str| format!(r#"token={token}&request={{"exchangeId":1}}"#);
-    let body = stage.daemon.http("POST /download/body", &[], &form(&stage.daemon.token)).await;
-    for part in ["application/octet-stream", "attachment; filename=body-1.bin", "nosniff", "self.ran = 1"] {
+    let body = stage
+        .daemon
+        .http("POST /download/body", &[], &form(&stage.daemon.token))
+        .await;
+    for part in [
+        "application/octet-stream",
+        "attachment; filename=body-1.bin",
+        "nosniff",
+        "self.ran = 1",
+    ] {
         assert!(body.contains(part), "{body}");
     }
-    assert!(stage.daemon.http("POST /download/body", &[], &form("wrong")).await.starts_with("HTTP/1.1 401"));
-    let foreign =
-        stage.daemon.http("POST /download/body", &["Origin: http://a.test"], &form(&stage.daemon.token)).await;
+    assert!(
+        stage
+            .daemon
+            .http("POST /download/body", &[], &form("wrong"))
+            .await
+            .starts_with("HTTP/1.1 401")
+    );
+    let foreign = stage
+        .daemon
+        .http(
+            "POST /download/body",
+            &["Origin: http://a.test"],
+            &form(&stage.daemon.token),
+        )
+        .await;
     assert!(foreign.starts_with("HTTP/1.1 403"));
-    let har = stage.daemon.http("POST /download/export", &[], &format!("token={}", stage.daemon.token)).await;
+    let har = stage
+        .daemon
+        .http("POST /download/export", &[], &format!("token={}", stage.daemon.token))
+        .await;
     assert!(har.contains("session.har") && har.contains("\"entries\""), "{har}");
 }

@@ -8,7 +8,10 @@ async fn table_is_live_and_can_be_filtered_sorted_and_restored() {
     let stage = stage([
         ("/", html("<link rel=icon href=data:,>")),
         ("/old", redirect(302, "/new")),
-        ("/new", typed("application/json", r#"{"n":12345678901234567890}"#).header("Set-Cookie", "tea=green")),
+        (
+            "/new",
+            typed("application/json", r#"{"n":12345678901234567890}"#).header("Set-Cookie", "tea=green"),
+        ),
     ])
     .await;
     let viewer = inspect(&stage, "network").await;
@@ -31,9 +34,14 @@ async fn table_is_live_and_can_be_filtered_sorted_and_restored() {
         .await;
     assert!(!place.as_str().unwrap().contains(&stage.daemon.token));
     for url in [json!("about:blank"), place] {
-        viewer.daemon.call("Page/Navigate", json!({"url": url, "waitUntil": "WAIT_UNTIL_LOAD"})).await;
+        viewer
+            .daemon
+            .call("Page/Navigate", json!({"url": url, "waitUntil": "WAIT_UNTIL_LOAD"}))
+            .await;
     }
-    let restored = viewer.run("await see('pre', '\"n\"'); return (await see('[type=search]')).value").await;
+    let restored = viewer
+        .run("await see('pre', '\"n\"'); return (await see('[type=search]')).value")
+        .await;
     assert_eq!(restored, r#"body:"12345""#);
 }
 
@@ -41,7 +49,12 @@ async fn table_is_live_and_can_be_filtered_sorted_and_restored() {
 async fn large_and_cut_bodies_and_messages() {
     let source = "await get('/large'); await get('/cut').catch(() => {});
         self.socket = new WebSocket('$WS/chat'); socket.onopen = () => socket.send('first'); await message(socket); await done()";
-    let stage = stage([("/", page(source)), ("/large", generated(8 << 20)), ("/cut", text("start").cut())]).await;
+    let stage = stage([
+        ("/", page(source)),
+        ("/large", generated(8 << 20)),
+        ("/cut", text("start").cut()),
+    ])
+    .await;
     stage.origin.done().await;
     let viewer = inspect(&stage, "network").await;
     let read = viewer
@@ -66,7 +79,9 @@ async fn captured_markup_stays_text() {
         await get('/data?' + markup, {{ method: 'POST', body: markup, headers: {{ 'x-sent': markup }} }}); await done()",
         json!(MARKUP).to_string().replace("</", "<\\/")
     );
-    let data = html(MARKUP).header("X-Got", MARKUP).header("Set-Cookie", &format!("a={MARKUP}"));
+    let data = html(MARKUP)
+        .header("X-Got", MARKUP)
+        .header("Set-Cookie", &format!("a={MARKUP}"));
     let stage = stage([("/", page(&source)), ("/data", data)]).await;
     stage.origin.done().await;
     let shown = inspect(&stage, "network")
@@ -84,7 +99,10 @@ async fn captured_markup_stays_text() {
             json!(MARKUP)
         ))
         .await;
-    assert_eq!(shown.to_string().replace(".0", ""), r#"[[0,0,0,0,0],"never","refused"]"#);
+    assert_eq!(
+        shown.to_string().replace(".0", ""),
+        r#"[[0,0,0,0,0],"never","refused"]"#
+    );
 }
 
 #[tokio::test]
@@ -96,6 +114,8 @@ async fn reconnects_and_keeps_its_rows() {
     stage.daemon.stop_with(rustix::process::Signal::KILL).await;
     viewer.run("await see('#notice', 'Reconnecting')").await;
     let _daemon = Daemon::start(&stage.sandbox, &["--listen", &address]).await;
-    let rows = viewer.run("await gone('#notice', 'Reconnecting'); return all('[role=option]').length === 1").await;
+    let rows = viewer
+        .run("await gone('#notice', 'Reconnecting'); return all('[role=option]').length === 1")
+        .await;
     assert_eq!(rows, true);
 }

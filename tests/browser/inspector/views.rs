@@ -27,14 +27,23 @@ async fn sessions_are_launched_stopped_imported_and_deleted() {
             stage.origin.url("/second")
         ))
         .await;
-    assert_eq!(stage.daemon.call("Session/ListSessions", json!({})).await["sessions"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        stage.daemon.call("Session/ListSessions", json!({})).await["sessions"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[tokio::test]
 async fn tree_crosses_frames_and_shadow_roots_and_follows_changes() {
     let stage = stage([
         ("/", html(&format!("{FIELD}<iframe src=$B/inner></iframe>"))),
-        ("/inner", html("<div><template shadowrootmode=closed><b id=deep>text</b></template></div>")),
+        (
+            "/inner",
+            html("<div><template shadowrootmode=closed><b id=deep>text</b></template></div>"),
+        ),
     ])
     .await;
     let viewer = inspect(&stage, "dom").await;
@@ -46,7 +55,9 @@ async fn tree_crosses_frames_and_shadow_roots_and_follows_changes() {
             await click('button', 'Pick a node'); await point(50, 50); await see('.node[aria-selected=true]', 'field')",
         )
         .await;
-    stage.run("setInterval(() => field.title = 'count ' + Date.now(), 100)").await;
+    stage
+        .run("setInterval(() => field.title = 'count ' + Date.now(), 100)")
+        .await;
     viewer.run("await see('.node[style*=flash]', 'count')").await;
 }
 
@@ -54,7 +65,9 @@ async fn tree_crosses_frames_and_shadow_roots_and_follows_changes() {
 async fn live_view_passes_mouse_and_keys() {
     let stage = stage([("/", html(FIELD))]).await;
     let viewer = inspect(&stage, "live").await;
-    viewer.run("const picture = await point(50, 50); key(picture, 'h'); key(picture, 'i')").await;
+    viewer
+        .run("const picture = await point(50, 50); key(picture, 'h'); key(picture, 'i')")
+        .await;
     stage.origin.requested("/typed-hi").await;
 }
 
@@ -87,8 +100,14 @@ async fn proxy_is_set_and_cleared() {
     let stage = stage([("/", html(""))]).await;
     stage.daemon.create(json!({"launch": {"relay": true}})).await;
     let (viewer, proxy) = (inspect(&stage, "rules").await, stage.origin.url("/"));
-    viewer.run(&format!("await enter('[aria-label=\"Proxy URL\"]', '{proxy}'); await see('p', 'Through')")).await;
+    viewer
+        .run(&format!(
+            "await enter('[aria-label=\"Proxy URL\"]', '{proxy}'); await see('p', 'Through')"
+        ))
+        .await;
     assert!(stage.daemon.call("Proxy/GetProxy", json!({})).await["proxy"].is_object());
-    viewer.run("await click('button', 'Go direct'); await see('p', 'Direct')").await;
+    viewer
+        .run("await click('button', 'Go direct'); await see('p', 'Direct')")
+        .await;
     assert!(stage.daemon.call("Proxy/GetProxy", json!({})).await["proxy"].is_null());
 }

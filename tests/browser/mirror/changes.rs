@@ -9,14 +9,21 @@ use crate::support::{assert_reason, page_with};
 
 #[tokio::test]
 async fn only_what_changes_in_the_expanded_part_is_sent() {
-    let stage =
-        Stage::new([("/", html(&format!("<ul id=list>{}</ul><p id=other>", "<li><b>x</b>".repeat(1000))))]).await;
-    let mut live = LiveTree::open(&stage.daemon.client, MirrorRequest::default()).await.unwrap();
+    let stage = Stage::new([(
+        "/",
+        html(&format!("<ul id=list>{}</ul><p id=other>", "<li><b>x</b>".repeat(1000))),
+    )])
+    .await;
+    let mut live = LiveTree::open(&stage.daemon.client, MirrorRequest::default())
+        .await
+        .unwrap();
     assert_eq!(sketch(live.tree(), root(live.tree())), "#document(html(head body…2))");
     let list = reveal(&mut live, "#list").await;
     let mut bystander = stage.mirror(3).await;
 
-    stage.run("for (let n = 0; n < 50; n++) list.innerHTML = '<li>y'.repeat(2000 + n)").await;
+    stage
+        .run("for (let n = 0; n < 50; n++) list.innerHTML = '<li>y'.repeat(2000 + n)")
+        .await;
     let churn = until(&mut live, |tree| tree.get(list).unwrap().child_node_count == 2049).await;
     assert!(matches!(churn[..], [Kind::Children(_)]), "{churn:?}");
 
@@ -40,7 +47,10 @@ async fn only_what_changes_in_the_expanded_part_is_sent() {
     assert!(!live.expand(list + 999_999, 1, false).await.unwrap() && !live.collapse(7 << 40).await.unwrap());
     assert!(live.reveal(By::NodeId(7 << 40)).await.unwrap().is_empty());
     assert_reason(live.reveal(By::Selector("a[".into())).await, "BAD_SELECTOR");
-    assert_reason(stage.daemon.try_call("Dom/Expand", json!({"mirrorId": "none"})).await, "MIRROR_NOT_FOUND");
+    assert_reason(
+        stage.daemon.try_call("Dom/Expand", json!({"mirrorId": "none"})).await,
+        "MIRROR_NOT_FOUND",
+    );
 }
 
 #[tokio::test]
@@ -50,21 +60,39 @@ async fn form_state_is_live_and_a_password_is_only_a_length() {
     let stage = Stage::new([("/", html(form))]).await;
     let mut live = stage.mirror(-1).await;
 
-    stage.run("document.getElementById('name').focus(); document.execCommand('insertText', false, 'typed')").await;
-    stage.run("secret.setAttribute('value', 'hunter2'); b.checked = true; pick.value = '2'; note.value = 'set'").await;
-    until(&mut live, |tree| by_id(tree, "note").unwrap().form.as_ref().unwrap().value == "set").await;
+    stage
+        .run("document.getElementById('name').focus(); document.execCommand('insertText', false, 'typed')")
+        .await;
+    stage
+        .run("secret.setAttribute('value', 'hunter2'); b.checked = true; pick.value = '2'; note.value = 'set'")
+        .await;
+    until(&mut live, |tree| {
+        by_id(tree, "note").unwrap().form.as_ref().unwrap().value == "set"
+    })
+    .await;
     stage.run("secret.type = 'text'").await;
     live.catch_up().await.unwrap();
 
     let state = |id| by_id(live.tree(), id).unwrap().form.clone().unwrap();
-    assert_eq!((&*state("name").value, state("secret").password_length), ("typed", Some(7)));
     assert_eq!(
-        (state("a").checked, state("b").checked, state("two").selected, &*state("pick").value),
+        (&*state("name").value, state("secret").password_length),
+        ("typed", Some(7))
+    );
+    assert_eq!(
+        (
+            state("a").checked,
+            state("b").checked,
+            state("two").selected,
+            &*state("pick").value
+        ),
         (false, true, true, "2")
     );
     let mut json = Vec::new();
     live.tree().write_json(&mut json).unwrap();
-    let inspected = stage.daemon.call("Dom/Inspect", json!({"node": {"selector": "form"}, "outerHtml": true})).await;
+    let inspected = stage
+        .daemon
+        .call("Dom/Inspect", json!({"node": {"selector": "form"}, "outerHtml": true}))
+        .await;
     assert!(inspected["outerHtml"].as_str().unwrap().contains("•••••••"));
     assert!(!(String::from_utf8(json).unwrap() + &inspected.to_string()).contains("hunter2"));
 }
@@ -75,11 +103,16 @@ async fn the_page_sees_nothing_and_cannot_get_in_the_way() {
         self.before = Reflect.ownKeys(self).length + 1; self.MutationObserver = JSON.stringify = () => noticed.push('call');
         Object.defineProperty(Node.prototype, 'firstChild', { get: () => noticed.push('getter') }); self.ready = true";
     let page = page_with("<p id=x>text</p>", &format!("await event(self, 'load'); {spies}"));
-    let strict = html("<p id=x>no scripts")
-        .header("Content-Security-Policy", "default-src 'none'; sandbox; require-trusted-types-for 'script'");
+    let strict = html("<p id=x>no scripts").header(
+        "Content-Security-Policy",
+        "default-src 'none'; sandbox; require-trusted-types-for 'script'",
+    );
     let stage = Stage::new([("/", page), ("/strict", strict)]).await;
     let mut live = stage.mirror(-1).await;
-    stage.daemon.call("Dom/Highlight", json!({"node": {"selector": "#x"}})).await;
+    stage
+        .daemon
+        .call("Dom/Highlight", json!({"node": {"selector": "#x"}}))
+        .await;
     let id = reveal(&mut live, "#x").await;
 
     assert_eq!(sketch(live.tree(), id), r#"p("text")"#);
@@ -87,9 +120,15 @@ async fn the_page_sees_nothing_and_cannot_get_in_the_way() {
     assert_eq!(stage.daemon.evaluate(seen).await, "0,0");
 
     stage.navigate("/strict").await;
-    until(&mut live, |tree| by_id(tree, "x").is_some_and(|x| sketch(tree, x.node_id) == r#"p("no scripts")"#)).await;
+    until(&mut live, |tree| {
+        by_id(tree, "x").is_some_and(|x| sketch(tree, x.node_id) == r#"p("no scripts")"#)
+    })
+    .await;
     stage.daemon.evaluate("x.title = 'changed'").await;
-    until(&mut live, |tree| by_id(tree, "x").unwrap().attribute("title") == Some("changed")).await;
+    until(&mut live, |tree| {
+        by_id(tree, "x").unwrap().attribute("title") == Some("changed")
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -103,16 +142,24 @@ async fn it_works_in_a_background_tab_and_while_paused_in_a_debugger() {
 
     let endpoint = stage.daemon.call("Session/GetSession", json!({})).await["cdpEndpoint"].take();
     let (cdp, mut reader) = chromium::internals::Cdp::new(
-        chromium::internals::Transport::attach(endpoint.as_str().unwrap()).await.unwrap(),
+        chromium::internals::Transport::attach(endpoint.as_str().unwrap())
+            .await
+            .unwrap(),
     );
     let frame_id = live.tree().root().unwrap().frame_id.clone();
     let pause = async {
         let attach = json!({"targetId": frame_id, "flatten": true});
-        let attached: serde_json::Value =
-            cdp.call_raw(&Default::default(), "Target.attachToTarget", attach).await.unwrap();
+        let attached: serde_json::Value = cdp
+            .call_raw(&Default::default(), "Target.attachToTarget", attach)
+            .await
+            .unwrap();
         let session = attached["sessionId"].as_str().unwrap().into();
         cdp.send_raw(&session, "Debugger.enable", json!({}));
-        cdp.send_raw(&session, "Runtime.evaluate", json!({"expression": "x.append('!'); debugger"}));
+        cdp.send_raw(
+            &session,
+            "Runtime.evaluate",
+            json!({"expression": "x.append('!'); debugger"}),
+        );
     };
     let paused = async {
         while !matches!(reader.next().await.unwrap(), chromium::internals::Incoming::Event(e) if e.method == "Debugger.paused")
@@ -121,6 +168,11 @@ async fn it_works_in_a_background_tab_and_while_paused_in_a_debugger() {
     };
     tokio::join!(pause, paused);
 
-    assert!(crate::support::patiently(live.expand(x, -1, false)).await.unwrap().unwrap());
+    assert!(
+        crate::support::patiently(live.expand(x, -1, false))
+            .await
+            .unwrap()
+            .unwrap()
+    );
     assert_eq!(sketch(live.tree(), x), r#"p(b("deep") "!")"#);
 }

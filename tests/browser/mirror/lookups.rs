@@ -12,15 +12,33 @@ async fn a_position_leads_through_frames_and_closed_roots_to_a_box_in_the_page()
 
     let query = json!({"node": {"position": {"x": 120, "y": 80}}, "outerHtml": true, "computedStyle": true});
     let found = stage.daemon.call("Dom/Inspect", query).await;
-    assert_eq!(found["box"], json!({"x": 115.0, "y": 75.0, "width": 30.0, "height": 40.0}));
-    assert_eq!((&found["node"]["nodeName"], &found["computedStyle"]["color"]), (&json!("B"), &json!("rgb(1, 2, 3)")));
+    assert_eq!(
+        found["box"],
+        json!({"x": 115.0, "y": 75.0, "width": 30.0, "height": 40.0})
+    );
+    assert_eq!(
+        (&found["node"]["nodeName"], &found["computedStyle"]["color"]),
+        (&json!("B"), &json!("rgb(1, 2, 3)"))
+    );
     assert!(found["outerHtml"].as_str().unwrap().ends_with(">hit</b>"));
 
     let mut live = stage.mirror(0).await;
-    assert_eq!(json!(live.reveal(By::Position(Point { x: 120.0, y: 80.0 })).await.unwrap()), found["path"]);
-    let by_id = stage.daemon.call("Dom/Inspect", json!({"node": {"nodeId": found["node"]["nodeId"]}})).await;
+    assert_eq!(
+        json!(live.reveal(By::Position(Point { x: 120.0, y: 80.0 })).await.unwrap()),
+        found["path"]
+    );
+    let by_id = stage
+        .daemon
+        .call("Dom/Inspect", json!({"node": {"nodeId": found["node"]["nodeId"]}}))
+        .await;
     assert_eq!((&by_id["path"], &by_id["box"]), (&found["path"], &found["box"]));
-    assert_eq!(stage.daemon.call("Dom/Inspect", json!({"node": {"selector": "video"}})).await, json!({}));
+    assert_eq!(
+        stage
+            .daemon
+            .call("Dom/Inspect", json!({"node": {"selector": "video"}}))
+            .await,
+        json!({})
+    );
 }
 
 #[tokio::test]
@@ -28,7 +46,10 @@ async fn hash_and_revision_change_when_the_document_does() {
     let markup = "<p id=x></p><div id=host></div><iframe src=$B/in></iframe><script>const kept = host.attachShadow({ mode: 'closed' })</script>";
     let stage = Stage::new([("/", html(markup)), ("/in", html("in"))]).await;
     let marks = async || -> [Value; 2] {
-        [stage.daemon.call("Dom/GetDomHash", json!({})).await, stage.daemon.call("Dom/GetRevision", json!({})).await]
+        [
+            stage.daemon.call("Dom/GetDomHash", json!({})).await,
+            stage.daemon.call("Dom/GetRevision", json!({})).await,
+        ]
     };
     let first = marks().await;
     assert_eq!(marks().await, first);

@@ -33,7 +33,12 @@ pub struct Tinyproxy {
 impl Tinyproxy {
     pub async fn start(sandbox: &Sandbox) -> Self {
         // It cannot pick a port. This address is its own, so other tests' sockets do not take the one found here.
-        let port = TcpListener::bind("127.0.0.2:0").await.unwrap().local_addr().unwrap().port();
+        let port = TcpListener::bind("127.0.0.2:0")
+            .await
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
         let [config, filter, log] = ["conf", "filter", "log"].map(|end| sandbox.path(&format!("tinyproxy.{end}")));
         fs::write(&filter, "^localhost$\n").unwrap();
         let settings = format!(
@@ -41,10 +46,22 @@ impl Tinyproxy {
              BasicAuth {USER} {PASSWORD}\nFilter {filter:?}\nFilterDefaultDeny Yes\n"
         );
         fs::write(&config, settings).unwrap();
-        let child = Command::new("tinyproxy").arg("-dc").arg(config).stdout(Stdio::null()).kill_on_drop(true).spawn();
+        let child = Command::new("tinyproxy")
+            .arg("-dc")
+            .arg(config)
+            .stdout(Stdio::null())
+            .kill_on_drop(true)
+            .spawn();
         let _child = child.expect("tinyproxy is not installed: run scripts/ensure-tinyproxy");
-        let proxy = Self { url: format!("http://{USER}:{PASSWORD}@127.0.0.2:{port}"), log, _child };
-        eventually("tinyproxy listens", || proxy.log().contains("Accepting connections").then_some(())).await;
+        let proxy = Self {
+            url: format!("http://{USER}:{PASSWORD}@127.0.0.2:{port}"),
+            log,
+            _child,
+        };
+        eventually("tinyproxy listens", || {
+            proxy.log().contains("Accepting connections").then_some(())
+        })
+        .await;
         proxy
     }
 
@@ -67,7 +84,10 @@ impl Mock {
     }
 
     /// Also gives its certificate.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, which loopback does not need")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, which loopback does not need"
+    )]
     pub async fn https() -> (Self, String) {
         let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
         let config = ServerConfig::builder_with_provider(ring::default_provider().into())
@@ -91,8 +111,15 @@ impl Mock {
         F: Future<Output = io::Result<()>> + Send + 'static,
     {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("{scheme}://{USER}:{PASSWORD}@localhost:{}", listener.local_addr().unwrap().port());
-        let mut mock = Self { url, log: Log::default(), _listener: JoinSet::new() };
+        let url = format!(
+            "{scheme}://{USER}:{PASSWORD}@localhost:{}",
+            listener.local_addr().unwrap().port()
+        );
+        let mut mock = Self {
+            url,
+            log: Log::default(),
+            _listener: JoinSet::new(),
+        };
         let log = mock.log.clone();
         mock._listener.spawn(async move {
             let mut connections = JoinSet::new();

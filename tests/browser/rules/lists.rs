@@ -8,12 +8,16 @@ const LIST: &str = "/third/*$third-party\n/on-a/*$domain=a.localhost\n/on-b/*$do
 
 impl Stage {
     async fn set_list(&self, text: &str) {
-        self.daemon.call("Rule/SetBlocklist", json!({"blocklist": {"lists": [{"text": text}]}})).await;
+        self.daemon
+            .call("Rule/SetBlocklist", json!({"blocklist": {"lists": [{"text": text}]}}))
+            .await;
     }
 
     fn listed_paths(&self) -> Vec<String> {
         let paths = self.origin.rows().into_iter().map(|row| row.path);
-        let mut paths: Vec<_> = paths.filter(|path| path.starts_with("/third/") || path.starts_with("/on-")).collect();
+        let mut paths: Vec<_> = paths
+            .filter(|path| path.starts_with("/third/") || path.starts_with("/on-"))
+            .collect();
         paths.sort();
         paths
     }
@@ -75,14 +79,25 @@ async fn a_list_knows_the_frames_that_were_there_before_it_and_a_page_that_is_be
 #[tokio::test]
 async fn sockets_are_judged_by_public_suffixes_exceptions_and_domains() {
     let stage = Stage::new([("/", page(""))]).await;
-    stage.daemon.call("Rule/LoadHtml", json!({"url": "http://www.shop.co.uk/", "html": "shop"})).await;
+    stage
+        .daemon
+        .call(
+            "Rule/LoadHtml",
+            json!({"url": "http://www.shop.co.uk/", "html": "shop"}),
+        )
+        .await;
     // A stand-in, so that nothing is opened.
-    stage.run("self.WebSocket = class { constructor(url) { this.url = url } }").await;
+    stage
+        .run("self.WebSocket = class { constructor(url) { this.url = url } }")
+        .await;
     let list = "||tracker.co.uk^$third-party\n||shop.co.uk^$third-party\nads.test\n@@||ok.ads.test^\n\
         ||here.test^$domain=shop.co.uk\n||there.test^$domain=other.co.uk";
     stage.set_list(list).await;
 
     let hosts = "['tracker.co.uk', 'chat.shop.co.uk', 'x.ads.test', 'x.ok.ads.test', 'here.test', 'there.test']";
     let passed = format!("{hosts}.filter((host) => new WebSocket(`ws://${{host}}/`).url === `ws://${{host}}/`)");
-    assert_eq!(stage.daemon.evaluate(&passed).await, json!(["chat.shop.co.uk", "x.ok.ads.test", "there.test"]));
+    assert_eq!(
+        stage.daemon.evaluate(&passed).await,
+        json!(["chat.shop.co.uk", "x.ok.ads.test", "there.test"])
+    );
 }

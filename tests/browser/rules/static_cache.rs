@@ -15,17 +15,23 @@ impl Stage {
     async fn visit_with_cache(&self, options: Value, source: &str) {
         self.daemon.call("Session/StopSession", json!({})).await;
         self.daemon.create(options).await;
-        self.add_rules(json!([{"match": {"urls": ["*/s/*"]}, "cache": {}}])).await;
+        self.add_rules(json!([{"match": {"urls": ["*/s/*"]}, "cache": {}}]))
+            .await;
         self.navigate("/").await;
         self.run(source).await;
     }
 
     /// Responses are kept in the order in which they ended, so the earlier ones have been judged by then.
     async fn wait_until_kept(&self, path: &str) {
-        let folder =
-            self.sandbox.path("data/static/2").join(blake3::hash(self.origin.url(path).as_bytes()).to_string());
+        let folder = self
+            .sandbox
+            .path("data/static/2")
+            .join(blake3::hash(self.origin.url(path).as_bytes()).to_string());
         let is_whole = |file: &std::fs::DirEntry| !file.file_name().to_string_lossy().starts_with('.');
-        eventually("the response is kept", || std::fs::read_dir(&folder).ok()?.flatten().find(is_whole)).await;
+        eventually("the response is kept", || {
+            std::fs::read_dir(&folder).ok()?.flatten().find(is_whole)
+        })
+        .await;
     }
 }
 
@@ -43,7 +49,16 @@ async fn one_account_gets_only_the_public_assets_of_another() {
         ("/s/public", asset("public, max-age=600")),
     ])
     .await;
-    let names = ["data", "own", "private", "no-cache", "sets", "by-cookie", "authorised", "public"];
+    let names = [
+        "data",
+        "own",
+        "private",
+        "no-cache",
+        "sets",
+        "by-cookie",
+        "authorised",
+        "public",
+    ];
     let visit = |user: &str| {
         format!(
             "document.cookie = 'user={user}';
@@ -63,7 +78,9 @@ async fn one_account_gets_only_the_public_assets_of_another() {
 
     stage.visit_with_cache(json!({}), &visit("alice")).await;
     assert_eq!(hits(), [2, 2, 3, 3, 3, 3, 3, 1]);
-    stage.run("await get('/s/public', { headers: { 'Cache-Control': 'no-cache' } })").await;
+    stage
+        .run("await get('/s/public', { headers: { 'Cache-Control': 'no-cache' } })")
+        .await;
     assert_eq!(stage.hits("/s/public"), 2);
 }
 
@@ -85,7 +102,11 @@ async fn a_response_that_varies_goes_to_requests_with_the_same_headers() {
 
     let profile = stage.sandbox.path("french");
     std::fs::create_dir_all(profile.join("Default")).unwrap();
-    std::fs::write(profile.join("Default/Preferences"), r#"{"intl": {"selected_languages": "fr-CA,de"}}"#).unwrap();
+    std::fs::write(
+        profile.join("Default/Preferences"),
+        r#"{"intl": {"selected_languages": "fr-CA,de"}}"#,
+    )
+    .unwrap();
     let french = json!({"launch": {"profile": profile}});
     for (options, language, expected) in [
         (json!({}), "en-US", [1, 1, 2]),

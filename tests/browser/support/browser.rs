@@ -19,7 +19,9 @@ pub const WRAPPER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/su
 pub fn real_chromium() -> &'static Path {
     static FOUND: LazyLock<Option<PathBuf>> =
         LazyLock::new(|| std::path::absolute(default_executable(DetectionOptions::default()).ok()?).ok());
-    FOUND.as_deref().expect("these tests need Chromium: install it, or name it in $CHROME")
+    FOUND
+        .as_deref()
+        .expect("these tests need Chromium: install it, or name it in $CHROME")
 }
 
 /// A browser with a debugging port, which wiremirror did not launch.
@@ -35,7 +37,11 @@ impl RunningBrowser {
         let profile = sandbox.path("running-profile");
         let child = sandbox
             .command(WRAPPER)
-            .args(["--headless", "--remote-debugging-port=0", &format!("--user-data-dir={}", profile.display())])
+            .args([
+                "--headless",
+                "--remote-debugging-port=0",
+                &format!("--user-data-dir={}", profile.display()),
+            ])
             .args(geteuid().is_root().then_some("--no-sandbox"))
             .arg("about:blank")
             .stdout(Stdio::null())
@@ -45,12 +51,19 @@ impl RunningBrowser {
             .unwrap();
         let (port, path) = eventually("the browser has opened its port", || {
             let announcement = fs::read_to_string(profile.join("DevToolsActivePort")).ok()?;
-            announcement.split_once('\n').map(|(port, path)| (port.to_owned(), path.to_owned()))
+            announcement
+                .split_once('\n')
+                .map(|(port, path)| (port.to_owned(), path.to_owned()))
         })
         .await;
         let ws_endpoint = format!("ws://127.0.0.1:{port}{path}");
         let devtools = DevTools::connect(&ws_endpoint).await;
-        Self { child, http_endpoint: format!("http://127.0.0.1:{port}"), ws_endpoint, devtools }
+        Self {
+            child,
+            http_endpoint: format!("http://127.0.0.1:{port}"),
+            ws_endpoint,
+            devtools,
+        }
     }
 }
 

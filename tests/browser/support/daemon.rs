@@ -29,37 +29,64 @@ impl Daemon {
         } else {
             &["serve", "--listen", "127.0.0.1:0"]
         });
-        let mut child =
-            command.args(options).stderr(std::fs::File::create(sandbox.path("log")).unwrap()).spawn().unwrap();
+        let mut child = command
+            .args(options)
+            .stderr(std::fs::File::create(sandbox.path("log")).unwrap())
+            .spawn()
+            .unwrap();
         let line = patiently(BufReader::new(child.stdout.take().unwrap()).lines().next_line()).await;
-        let address = line.unwrap().unwrap().expect("the daemon did not start").replace("Listening on ", "");
-        let token = std::fs::read_to_string(sandbox.path("data/token")).unwrap().trim().to_owned();
-        Self { client: Client::connect(&address, &token).await.unwrap(), child, address, token }
+        let address = line
+            .unwrap()
+            .unwrap()
+            .expect("the daemon did not start")
+            .replace("Listening on ", "");
+        let token = std::fs::read_to_string(sandbox.path("data/token"))
+            .unwrap()
+            .trim()
+            .to_owned();
+        Self {
+            client: Client::connect(&address, &token).await.unwrap(),
+            child,
+            address,
+            token,
+        }
     }
 
     /// Calls a method with JSON, and gives its first response.
     pub async fn try_call(&self, method: &str, request: Value) -> Result<Value, tonic::Status> {
         let requests = Box::pin(futures::stream::iter([Ok(request.to_string())]));
         let call = async {
-            let mut responses =
-                dynamic::call(self.client.channel(), &dynamic::method(method)?, Default::default(), requests).await?;
+            let mut responses = dynamic::call(
+                self.client.channel(),
+                &dynamic::method(method)?,
+                Default::default(),
+                requests,
+            )
+            .await?;
             Ok(serde_json::from_str(&futures::StreamExt::next(&mut responses).await.unwrap()?).unwrap())
         };
         patiently(call).await.unwrap_or_else(|| panic!("{method} hangs"))
     }
 
     pub async fn call(&self, method: &str, request: Value) -> Value {
-        self.try_call(method, request).await.unwrap_or_else(|status| panic!("{method}: {}", status.message()))
+        self.try_call(method, request)
+            .await
+            .unwrap_or_else(|status| panic!("{method}: {}", status.message()))
     }
 
     /// Gives the new session's id.
     pub async fn create(&self, request: Value) -> String {
-        self.call("Session/CreateSession", request).await["id"].as_str().unwrap().to_owned()
+        self.call("Session/CreateSession", request).await["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// In the oldest page of the only running session.
     pub async fn evaluate(&self, expression: &str) -> Value {
-        self.call("Page/Evaluate", serde_json::json!({ "expression": expression })).await["value"].take()
+        self.call("Page/Evaluate", serde_json::json!({ "expression": expression }))
+            .await["value"]
+            .take()
     }
 
     pub async fn subscribe(&self, request: v1::SubscribeRequest) -> Subscription {
@@ -103,7 +130,10 @@ impl Drop for Daemon {
     /// Its browsers must be gone before the sandbox is deleted.
     fn drop(&mut self) {
         let browsers = self.child.id().map(processes::descendants).unwrap_or_default();
-        browsers.iter().filter(|process| !process.command_line.contains("janitor")).for_each(Process::kill);
+        browsers
+            .iter()
+            .filter(|process| !process.command_line.contains("janitor"))
+            .for_each(Process::kill);
     }
 }
 
@@ -114,22 +144,31 @@ pub struct Subscription {
 
 impl Subscription {
     pub async fn next(&mut self) -> Said {
-        patiently(self.stream.message()).await.expect("no event came").unwrap().unwrap().kind.unwrap()
+        patiently(self.stream.message())
+            .await
+            .expect("no event came")
+            .unwrap()
+            .unwrap()
+            .kind
+            .unwrap()
     }
 
     /// The events up to and including the first that is `last`.
     pub async fn until(&mut self, last: impl Fn(&Kind) -> bool) -> Vec<Event> {
         let mut events: Vec<Event> = Vec::new();
         while !events.last().is_some_and(|event| last(event.kind.as_ref().unwrap())) {
-            let Said::Event(event) = self.next().await else { panic!("the session ended first") };
+            let Said::Event(event) = self.next().await else {
+                panic!("the session ended first")
+            };
             events.push(event);
         }
         events
     }
 
     pub async fn completed(&mut self, url_end: &str) -> Exchange {
-        let events =
-            self.until(|kind| matches!(kind, Kind::Completed(exchange) if exchange.url().ends_with(url_end))).await;
+        let events = self
+            .until(|kind| matches!(kind, Kind::Completed(exchange) if exchange.url().ends_with(url_end)))
+            .await;
         events.last().unwrap().exchange().unwrap().clone()
     }
 

@@ -20,15 +20,34 @@ pub struct Tab {
 
 impl DevTools {
     pub async fn connect(endpoint: &str) -> Self {
-        Self { socket: connect_async(endpoint).await.unwrap().0, last_id: 0, unclaimed: Vec::new() }
+        Self {
+            socket: connect_async(endpoint).await.unwrap().0,
+            last_id: 0,
+            unclaimed: Vec::new(),
+        }
     }
 
     /// Opens a window of its own, since a tab that loses the front also loses its dialog.
     pub async fn open(&mut self, url: &str) -> Tab {
-        let target = self.send(None, "Target.createTarget", json!({ "url": "about:blank", "newWindow": true })).await;
+        let target = self
+            .send(
+                None,
+                "Target.createTarget",
+                json!({ "url": "about:blank", "newWindow": true }),
+            )
+            .await;
         let id = target["targetId"].as_str().unwrap().to_owned();
-        let attached = self.send(None, "Target.attachToTarget", json!({ "targetId": id, "flatten": true })).await;
-        let tab = Tab { id, session: attached["sessionId"].as_str().unwrap().to_owned() };
+        let attached = self
+            .send(
+                None,
+                "Target.attachToTarget",
+                json!({ "targetId": id, "flatten": true }),
+            )
+            .await;
+        let tab = Tab {
+            id,
+            session: attached["sessionId"].as_str().unwrap().to_owned(),
+        };
         self.call(&tab, "Page.enable", json!({})).await;
         self.call(&tab, "Page.navigate", json!({ "url": url })).await;
         tab
@@ -47,12 +66,22 @@ impl DevTools {
     }
 
     pub async fn event(&mut self, tab: &Tab, method: &str) -> Value {
-        self.claim(method, |message| message["method"] == method && message["sessionId"] == *tab.session).await
+        self.claim(method, |message| {
+            message["method"] == method && message["sessionId"] == *tab.session
+        })
+        .await
     }
 
     pub async fn tab_urls(&mut self) -> Vec<String> {
-        let targets = self.send(None, "Target.getTargets", json!({ "filter": [{ "type": "page" }] })).await;
-        targets["targetInfos"].as_array().unwrap().iter().map(|tab| tab["url"].as_str().unwrap().to_owned()).collect()
+        let targets = self
+            .send(None, "Target.getTargets", json!({ "filter": [{ "type": "page" }] }))
+            .await;
+        targets["targetInfos"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tab| tab["url"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     async fn send(&mut self, tab: Option<&Tab>, method: &str, params: Value) -> Value {
@@ -64,7 +93,10 @@ impl DevTools {
         }
         self.socket.send(command.to_string().into()).await.unwrap();
         let answer = self.claim(method, |message| message["id"] == id).await;
-        answer.get("result").unwrap_or_else(|| panic!("{method} failed: {answer}")).clone()
+        answer
+            .get("result")
+            .unwrap_or_else(|| panic!("{method} failed: {answer}"))
+            .clone()
     }
 
     async fn claim(&mut self, what: &str, wanted: impl Fn(&Value) -> bool) -> Value {
@@ -72,9 +104,12 @@ impl DevTools {
             if let Some(index) = self.unclaimed.iter().position(&wanted) {
                 return self.unclaimed.remove(index);
             }
-            let message = patiently(self.socket.next()).await.unwrap_or_else(|| panic!("gave up waiting for {what}"));
+            let message = patiently(self.socket.next())
+                .await
+                .unwrap_or_else(|| panic!("gave up waiting for {what}"));
             let message = message.and_then(Result::ok).expect("the browser closed its connection");
-            self.unclaimed.push(serde_json::from_slice(&message.into_data()).unwrap());
+            self.unclaimed
+                .push(serde_json::from_slice(&message.into_data()).unwrap());
         }
     }
 }

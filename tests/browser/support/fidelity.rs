@@ -34,30 +34,64 @@ impl Recording {
         assert!(!rows.is_empty(), "nothing reached the origin");
         let mut faults = Vec::new();
         for row in &rows {
-            let found: Vec<_> = self.exchanges.iter().filter(|exchange| is_record_of(row, exchange)).collect();
+            let found: Vec<_> = self
+                .exchanges
+                .iter()
+                .filter(|exchange| is_record_of(row, exchange))
+                .collect();
             let of_row = match found[..] {
                 [exchange] => self.faults(row, exchange, order),
                 _ => vec![format!("recorded {} times", found.len())],
             };
-            faults.extend(of_row.into_iter().map(|fault| format!("{} {}: {fault}", row.method, row.url)));
+            faults.extend(
+                of_row
+                    .into_iter()
+                    .map(|fault| format!("{} {}: {fault}", row.method, row.url)),
+            );
         }
-        for exchange in self.exchanges.iter().filter(|x| x.response.is_some() && came_from_network(x)) {
+        for exchange in self
+            .exchanges
+            .iter()
+            .filter(|x| x.response.is_some() && came_from_network(x))
+        {
             if !rows.iter().any(|row| is_record_of(row, exchange)) {
                 faults.push(format!("exchange {} is not in the ledger", exchange.id));
             }
         }
-        faults.extend(self.exchanges.iter().filter(|x| x.in_flight).map(|x| format!("exchange {} never ended", x.id)));
-        faults.extend(self.store.losses().unwrap().into_iter().map(|loss| format!("loss: {}", loss.reason)));
-        assert!(faults.is_empty(), "{}\nrecorded:\n{}", faults.join("\n"), self.listing());
+        faults.extend(
+            self.exchanges
+                .iter()
+                .filter(|x| x.in_flight)
+                .map(|x| format!("exchange {} never ended", x.id)),
+        );
+        faults.extend(
+            self.store
+                .losses()
+                .unwrap()
+                .into_iter()
+                .map(|loss| format!("loss: {}", loss.reason)),
+        );
+        assert!(
+            faults.is_empty(),
+            "{}\nrecorded:\n{}",
+            faults.join("\n"),
+            self.listing()
+        );
     }
 
     fn faults(&self, row: &Row, exchange: &Exchange, order: HeaderOrder) -> Vec<String> {
         let mut faults = Vec::new();
         if (exchange.method(), exchange.url(), exchange.status()) != (&row.method, &row.url, row.status.into()) {
             let (method, url, status) = (exchange.method(), exchange.url(), exchange.status());
-            faults.push(format!("answered {}, but recorded as {method} {url} {status}", row.status));
+            faults.push(format!(
+                "answered {}, but recorded as {method} {url} {status}",
+                row.status
+            ));
         }
-        for side in Side::BOTH.into_iter().filter(|&side| side == Side::Request || row.status != 0) {
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| side == Side::Request || row.status != 0)
+        {
             faults.extend(header_fault(row, exchange, side, order).map(|fault| format!("{side:?} headers {fault}")));
             // The body of a 304 is the cache's.
             if (side, row.status) != (Side::Response, 304) {
@@ -90,21 +124,36 @@ fn header_fault(row: &Row, exchange: &Exchange, side: Side, order: HeaderOrder) 
     if order == HeaderOrder::Required && !recorded.wire_order {
         return Some("lack the wire's order".to_owned());
     }
-    let lines = if recorded.wire_order && !row.http2 { verbatim_lines } else { normal_lines };
+    let lines = if recorded.wire_order && !row.http2 {
+        verbatim_lines
+    } else {
+        normal_lines
+    };
     let (sent, recorded) = (lines(row.headers(side)), lines(&recorded.entries));
     (sent != recorded).then(|| format!("differ\n      sent {sent:?}\n  recorded {recorded:?}"))
 }
 
 fn verbatim_lines(headers: &[Header]) -> Vec<String> {
-    headers.iter().map(|header| format!("{}: {}", header.name, header.value)).collect()
+    headers
+        .iter()
+        .map(|header| format!("{}: {}", header.name, header.value))
+        .collect()
 }
 
 /// Without what HTTP/2 is free to change: order, case, pseudo-headers and how cookies are split.
 fn normal_lines(headers: &[Header]) -> Vec<String> {
     let mut lines = Vec::new();
     for header in headers.iter().filter(|header| !header.name.starts_with(':')) {
-        let values = if header.is("Cookie") { header.value.split("; ").collect() } else { vec![&*header.value] };
-        lines.extend(values.into_iter().map(|value| format!("{}: {value}", header.name.to_lowercase())));
+        let values = if header.is("Cookie") {
+            header.value.split("; ").collect()
+        } else {
+            vec![&*header.value]
+        };
+        lines.extend(
+            values
+                .into_iter()
+                .map(|value| format!("{}: {value}", header.name.to_lowercase())),
+        );
     }
     lines.sort();
     lines
@@ -112,7 +161,11 @@ fn normal_lines(headers: &[Header]) -> Vec<String> {
 
 fn body_fault(row: &Row, exchange: &Exchange, side: Side, stored: &BodyReader) -> Option<String> {
     let (sent, ends, may_be_withheld) = match side {
-        Side::Request => (&vec![Payload::Literal(row.request_body.clone())], true, row.request_body_may_be_withheld),
+        Side::Request => (
+            &vec![Payload::Literal(row.request_body.clone())],
+            true,
+            row.request_body_may_be_withheld,
+        ),
         Side::Response => (&row.response_body, row.response_ends, row.body_may_be_withheld),
     };
     let size: u64 = sent.iter().map(Payload::size).sum();
@@ -127,7 +180,10 @@ fn body_fault(row: &Row, exchange: &Exchange, side: Side, stored: &BodyReader) -
         _ => false,
     };
     if !rightly_described || recorded.size != stored.size() || recorded.size > size {
-        return Some(format!("is {recorded:?} with {} bytes stored, but {size} were sent", stored.size()));
+        return Some(format!(
+            "is {recorded:?} with {} bytes stored, but {size} were sent",
+            stored.size()
+        ));
     }
     first_difference(sent, stored).map(|offset| format!("differs at byte {offset}"))
 }

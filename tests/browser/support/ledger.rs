@@ -42,7 +42,11 @@ impl Row {
     }
 
     pub fn response_bytes(&self) -> Vec<u8> {
-        self.response_body.iter().flat_map(Payload::chunks).collect::<Vec<_>>().concat()
+        self.response_body
+            .iter()
+            .flat_map(Payload::chunks)
+            .collect::<Vec<_>>()
+            .concat()
     }
 }
 
@@ -71,7 +75,10 @@ impl Ledger {
     /// The first row that meets the condition, as soon as there is one.
     pub async fn first(&self, condition: impl Fn(&Row) -> bool) -> Row {
         let mut changes = self.0.subscribe();
-        let rows = changes.wait_for(|rows| rows.iter().any(&condition)).await.expect("self holds the sender");
+        let rows = changes
+            .wait_for(|rows| rows.iter().any(&condition))
+            .await
+            .expect("self holds the sender");
         rows.iter().find(|row| condition(row)).expect("it was awaited").clone()
     }
 }

@@ -34,22 +34,37 @@ impl Origin {
         refusing.bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let port = plain.local_addr().unwrap().port();
         let responder = Arc::new(Responder {
-            routes: routes.into_iter().map(|(route, reply)| (route.to_owned(), reply)).collect(),
+            routes: routes
+                .into_iter()
+                .map(|(route, reply)| (route.to_owned(), reply))
+                .collect(),
             sites: vec![
                 ("$A", format!("http://a.localhost:{port}")),
                 ("$B", format!("http://b.localhost:{port}")),
                 ("$C", format!("http://c.localhost:{port}")),
                 ("$WS", format!("ws://a.localhost:{port}")),
-                ("$TLS", format!("https://a.localhost:{}", secure.local_addr().unwrap().port())),
-                ("$REFUSING", format!("http://a.localhost:{}", refusing.local_addr().unwrap().port())),
+                (
+                    "$TLS",
+                    format!("https://a.localhost:{}", secure.local_addr().unwrap().port()),
+                ),
+                (
+                    "$REFUSING",
+                    format!("http://a.localhost:{}", refusing.local_addr().unwrap().port()),
+                ),
             ],
             ledger: Ledger::default(),
         });
         let mut listeners = JoinSet::new();
         let (for_plain, for_secure, acceptor) = (responder.clone(), responder.clone(), tls::acceptor());
         listeners.spawn(listen(plain, move |socket| serve_http1(socket, for_plain.clone())));
-        listeners.spawn(listen(secure, move |socket| serve_http2(socket, acceptor.clone(), for_secure.clone())));
-        Self { responder, _listeners: listeners, _refusing: refusing }
+        listeners.spawn(listen(secure, move |socket| {
+            serve_http2(socket, acceptor.clone(), for_secure.clone())
+        }));
+        Self {
+            responder,
+            _listeners: listeners,
+            _refusing: refusing,
+        }
     }
 
     /// Fills in the site, as in `$B/frame`. A bare path is on site A.
@@ -64,10 +79,12 @@ impl Origin {
 
     /// The first row that meets the condition, as soon as there is one.
     pub async fn wait_for(&self, what: &str, condition: impl Fn(&Row) -> bool) -> Row {
-        patiently(self.responder.ledger.first(condition)).await.unwrap_or_else(|| {
-            let urls: Vec<_> = self.rows().into_iter().map(|row| row.url).collect();
-            panic!("gave up waiting for {what}; the origin saw {urls:#?}")
-        })
+        patiently(self.responder.ledger.first(condition))
+            .await
+            .unwrap_or_else(|| {
+                let urls: Vec<_> = self.rows().into_iter().map(|row| row.url).collect();
+                panic!("gave up waiting for {what}; the origin saw {urls:#?}")
+            })
     }
 
     /// Requests a path from outside the browser, to release whatever waits for it.
@@ -75,7 +92,9 @@ impl Origin {
         let port = Url::parse(&self.url("/")).unwrap().port().unwrap();
         let mut socket = tokio::net::TcpStream::connect(("127.0.0.1", port)).await.unwrap();
         let request = format!("GET {path} HTTP/1.1\r\nHost: a.localhost:{port}\r\n\r\n");
-        tokio::io::AsyncWriteExt::write_all(&mut socket, request.as_bytes()).await.unwrap();
+        tokio::io::AsyncWriteExt::write_all(&mut socket, request.as_bytes())
+            .await
+            .unwrap();
         self.requested(path).await;
     }
 
@@ -104,16 +123,29 @@ async fn listen<F: Future<Output = ()> + Send + 'static>(listener: TcpListener, 
 // A connection's errors are ignored, since browsers and cases both drop connections at will.
 async fn serve_http1(socket: TcpStream, responder: Arc<Responder>) {
     let heads = Heads::default();
-    let tap = Tap { socket, heads: heads.clone(), ledger: responder.ledger.clone() };
+    let tap = Tap {
+        socket,
+        heads: heads.clone(),
+        ledger: responder.ledger.clone(),
+    };
     let service = service_fn(|request| responder.clone().respond(request, Some(heads.clone())));
     let mut builder = http1::Builder::new();
-    let _ = builder.title_case_headers(true).serve_connection(TokioIo::new(tap), service).with_upgrades().await;
+    let _ = builder
+        .title_case_headers(true)
+        .serve_connection(TokioIo::new(tap), service)
+        .with_upgrades()
+        .await;
 }
 
 async fn serve_http2(socket: TcpStream, acceptor: TlsAcceptor, responder: Arc<Responder>) {
-    let Ok(socket) = acceptor.accept(socket).await else { return };
+    let Ok(socket) = acceptor.accept(socket).await else {
+        return;
+    };
     let service = service_fn(|request| responder.clone().respond(request, None));
     let mut builder = http2::Builder::new(TokioExecutor::new());
     // There is no tap here, so hyper must add no header that the ledger does not know of.
-    let _ = builder.auto_date_header(false).serve_connection(TokioIo::new(socket), service).await;
+    let _ = builder
+        .auto_date_header(false)
+        .serve_connection(TokioIo::new(socket), service)
+        .await;
 }

@@ -39,5 +39,8 @@ impl Payload {
 /// Bytes that are valid in no text encoding, and the same on every run.
 pub fn noise(size: usize) -> Vec<u8> {
     let step = |state: &u32| Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
-    std::iter::successors(Some(0xff00_0000), step).take(size).map(|state| (state >> 24) as u8).collect()
+    std::iter::successors(Some(0xff00_0000), step)
+        .take(size)
+        .map(|state| (state >> 24) as u8)
+        .collect()
 }

@@ -17,7 +17,11 @@ impl Process {
         let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
         let (state, parent) = (fields.next()?, fields.next()?.parse().ok()?);
         let command_line = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).ok()?).replace('\0', " ");
-        (state != "Z").then_some(Self { pid, parent, command_line })
+        (state != "Z").then_some(Self {
+            pid,
+            parent,
+            command_line,
+        })
     }
 
     pub fn is_running(&self) -> bool {
@@ -31,10 +35,14 @@ impl Process {
 
 /// Parents come before their children.
 pub fn descendants(ancestor: u32) -> Vec<Process> {
-    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let pids = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     let mut others: Vec<_> = pids.filter_map(Process::read).collect();
     let mut found: Vec<Process> = Vec::new();
-    while let Some(index) = others.iter().position(|p| p.parent == ancestor || found.iter().any(|f| f.pid == p.parent))
+    while let Some(index) = others
+        .iter()
+        .position(|p| p.parent == ancestor || found.iter().any(|f| f.pid == p.parent))
     {
         found.push(others.swap_remove(index));
     }

@@ -32,14 +32,28 @@ impl Recorder {
     /// Waits until capture is on, and gives the session's id.
     pub async fn armed(&mut self) -> String {
         const ANNOUNCEMENT: &str = "Recording session ";
-        assert!(self.stderr.shows(ANNOUNCEMENT).await, "capture did not start:\n{}", self.stderr.text());
+        assert!(
+            self.stderr.shows(ANNOUNCEMENT).await,
+            "capture did not start:\n{}",
+            self.stderr.text()
+        );
         let said = self.stderr.text();
-        said.split_once(ANNOUNCEMENT).unwrap().1.chars().take_while(char::is_ascii_alphanumeric).collect()
+        said.split_once(ANNOUNCEMENT)
+            .unwrap()
+            .1
+            .chars()
+            .take_while(char::is_ascii_alphanumeric)
+            .collect()
     }
 
     /// Waits for the line that says that an exchange has completed.
     pub async fn printed(&mut self, url: &str) {
-        assert!(self.stdout.shows(url).await, "no line for {url}:\n{}{}", self.stdout.text(), self.stderr.text());
+        assert!(
+            self.stdout.shows(url).await,
+            "no line for {url}:\n{}{}",
+            self.stdout.text(),
+            self.stderr.text()
+        );
     }
 
     /// The browser's main process comes before its helpers.
@@ -60,7 +74,11 @@ impl Recorder {
     pub async fn exit(mut self) -> Outcome {
         let ended = patiently(async { tokio::join!(self.child.wait(), self.stdout.end(), self.stderr.end()) }).await;
         let (status, ..) = ended.unwrap_or_else(|| panic!("wiremirror did not exit:\n{}", self.stderr.text()));
-        Outcome { status: status.unwrap(), stdout: self.stdout.text().into(), stderr: self.stderr.text() }
+        Outcome {
+            status: status.unwrap(),
+            stdout: self.stdout.text().into(),
+            stderr: self.stderr.text(),
+        }
     }
 }
 
@@ -84,7 +102,9 @@ impl Transcript {
     }
 
     async fn shows(&mut self, needle: &str) -> bool {
-        patiently(self.0.wait_for(|text| text.contains(needle))).await.is_some_and(|shown| shown.is_ok())
+        patiently(self.0.wait_for(|text| text.contains(needle)))
+            .await
+            .is_some_and(|shown| shown.is_ok())
     }
 
     async fn end(&mut self) {

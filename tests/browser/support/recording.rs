@@ -36,7 +36,12 @@ impl Recording {
         let catalog = sandbox.catalog();
         let store = catalog.open(&catalog.resolve("").unwrap()).unwrap();
         let exchanges = store.exchanges(0).map(|entry| entry.unwrap().into_exchange().unwrap());
-        Self { exchanges: exchanges.filter(|x| !x.browser_internal).collect(), store, origin, sandbox }
+        Self {
+            exchanges: exchanges.filter(|x| !x.browser_internal).collect(),
+            store,
+            origin,
+            sandbox,
+        }
     }
 
     /// The exchanges for a URL as `Origin::url` takes it.
@@ -86,7 +91,9 @@ impl Recording {
     }
 
     pub(super) fn body_reader(&self, exchange: &Exchange, side: Side) -> BodyReader {
-        self.store.body(&self.store.exchange(exchange.id).unwrap(), side).unwrap()
+        self.store
+            .body(&self.store.exchange(exchange.id).unwrap(), side)
+            .unwrap()
     }
 
     pub(super) fn listing(&self) -> String {

@@ -75,7 +75,9 @@ pub fn typed(content_type: &str, body: impl AsRef<[u8]>) -> Reply {
 
 /// A binary body that is never held in memory.
 pub fn generated(size: u64) -> Reply {
-    status(200).header("Content-Type", "application/octet-stream").step(Step::Send(Payload::Generated(size)))
+    status(200)
+        .header("Content-Type", "application/octet-stream")
+        .step(Step::Send(Payload::Generated(size)))
 }
 
 pub fn redirect(code: u16, location: &str) -> Reply {
@@ -84,17 +86,25 @@ pub fn redirect(code: u16, location: &str) -> Reply {
 
 /// A reply without a body.
 pub fn status(code: u16) -> Reply {
-    Reply { status: code, ..Reply::default() }
+    Reply {
+        status: code,
+        ..Reply::default()
+    }
 }
 
 fn template(content_type: &str, body: String) -> Reply {
-    status(200).header("Content-Type", content_type).step(Step::Template(body))
+    status(200)
+        .header("Content-Type", content_type)
+        .step(Step::Template(body))
 }
 
 impl Reply {
     /// Closes the connection instead of answering.
     pub fn hang_up() -> Self {
-        Self { ending: Ending::HangUp, ..Self::default() }
+        Self {
+            ending: Ending::HangUp,
+            ..Self::default()
+        }
     }
 
     pub fn status(self, status: u16) -> Self {
@@ -109,12 +119,19 @@ impl Reply {
 
     /// Marks the body as coded, and says what a recorder should make of it.
     pub fn coded(self, coding: &str, decoded: &str) -> Self {
-        Self { decoded: Some(decoded.to_owned().into()), ..self }.header("Content-Encoding", coding)
+        Self {
+            decoded: Some(decoded.to_owned().into()),
+            ..self
+        }
+        .header("Content-Encoding", coding)
     }
 
     /// Sends nothing until `path` has been requested.
     pub fn held_until(self, path: &str) -> Self {
-        Self { held_until: Some(path.to_owned()), ..self }
+        Self {
+            held_until: Some(path.to_owned()),
+            ..self
+        }
     }
 
     /// Adds a piece to the body.
@@ -129,27 +146,42 @@ impl Reply {
 
     /// Leaves the body open for good.
     pub fn endless(self) -> Self {
-        Self { ending: Ending::Endless, ..self }
+        Self {
+            ending: Ending::Endless,
+            ..self
+        }
     }
 
     /// Drops the connection before the body has ended.
     pub fn cut(self) -> Self {
-        Self { ending: Ending::Cut, ..self }
+        Self {
+            ending: Ending::Cut,
+            ..self
+        }
     }
 
     /// Answers with `other` if the request carries `header`.
     pub fn or_if_sent(self, header: &str, other: Self) -> Self {
-        Self { alternative: Some((header.to_owned(), Box::new(other))), ..self }
+        Self {
+            alternative: Some((header.to_owned(), Box::new(other))),
+            ..self
+        }
     }
 
     /// For a body that the browser shows to nobody: it must be exact, or declared not to be.
     pub fn body_may_be_withheld(self) -> Self {
-        Self { body_may_be_withheld: true, ..self }
+        Self {
+            body_may_be_withheld: true,
+            ..self
+        }
     }
 
     /// The same for the body of the request that this answers.
     pub fn request_body_may_be_withheld(self) -> Self {
-        Self { request_body_may_be_withheld: true, ..self }
+        Self {
+            request_body_may_be_withheld: true,
+            ..self
+        }
     }
 
     fn step(mut self, step: Step) -> Self {

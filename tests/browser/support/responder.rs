@@ -29,7 +29,9 @@ pub struct Responder {
 
 impl Responder {
     pub fn fill_in_sites(&self, template: &str) -> String {
-        self.sites.iter().fold(template.to_owned(), |text, (name, site)| text.replace(name, site))
+        self.sites
+            .iter()
+            .fold(template.to_owned(), |text, (name, site)| text.replace(name, site))
     }
 
     /// `heads` is the tap of an HTTP/1 connection.
@@ -57,7 +59,9 @@ impl Responder {
         self.ledger.update(number, |row| row.status = reply.status);
         match heads {
             Some(heads) => heads.expect_response(number),
-            None => self.ledger.update(number, |row| row.response_headers = parsed_headers(response.headers())),
+            None => self
+                .ledger
+                .update(number, |row| row.response_headers = parsed_headers(response.headers())),
         }
         let is_whole = reply.ending == Ending::Whole;
         let mut sending = Box::pin(self.send_body(reply, number, pieces));
@@ -69,11 +73,18 @@ impl Responder {
     }
 
     fn choose_reply(&self, row: &Row, request: &mut Request<Incoming>) -> Reply {
-        let route = self.routes.get(&format!("{} {}", row.method, row.path)).or_else(|| self.routes.get(&row.path));
+        let route = self
+            .routes
+            .get(&format!("{} {}", row.method, row.path))
+            .or_else(|| self.routes.get(&row.path));
         let mut reply = match (route, row.header(Side::Request, "Sec-WebSocket-Key"), row.path.as_str()) {
-            (Some(Reply { alternative: Some((header, other)), .. }), ..) if request.headers().contains_key(header) => {
-                (**other).clone()
-            }
+            (
+                Some(Reply {
+                    alternative: Some((header, other)),
+                    ..
+                }),
+                ..,
+            ) if request.headers().contains_key(header) => (**other).clone(),
             (Some(reply), ..) => reply.clone(),
             (None, Some(key), _) => echo::accept(key, hyper::upgrade::on(request)),
             (None, _, "/done") => status(204),
@@ -131,16 +142,31 @@ impl Responder {
 async fn read_request(request: &mut Request<Incoming>, heads: Option<&Heads>) -> io::Result<Row> {
     let request_body = request.body_mut().collect().await.map_err(io::Error::other)?.to_bytes();
     let request_headers = heads.map_or_else(|| parsed_headers(request.headers()), Heads::take_request);
-    let scheme = if request.headers().contains_key("Sec-WebSocket-Key") { "ws" } else { "http" };
+    let scheme = if request.headers().contains_key("Sec-WebSocket-Key") {
+        "ws"
+    } else {
+        "http"
+    };
     let url = match Header::find(&request_headers, "Host") {
         Some(host) => format!("{scheme}://{host}{}", request.uri()),
         None => request.uri().to_string(),
     };
     let (method, path) = (request.method().to_string(), request.uri().path().to_owned());
-    Ok(Row { method, url, path, http2: heads.is_none(), request_headers, request_body, ..Row::default() })
+    Ok(Row {
+        method,
+        url,
+        path,
+        http2: heads.is_none(),
+        request_headers,
+        request_body,
+        ..Row::default()
+    })
 }
 
 fn parsed_headers(headers: &HeaderMap) -> Vec<Header> {
     let latin1 = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
-    headers.iter().map(|(name, value)| Header::new(name.as_str(), latin1(value.as_bytes()))).collect()
+    headers
+        .iter()
+        .map(|(name, value)| Header::new(name.as_str(), latin1(value.as_bytes())))
+        .collect()
 }

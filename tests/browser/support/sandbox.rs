@@ -27,7 +27,10 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub async fn new() -> Self {
-        Self { _turn: Some(TURNS.acquire().await.unwrap()), ..Self::second() }
+        Self {
+            _turn: Some(TURNS.acquire().await.unwrap()),
+            ..Self::second()
+        }
     }
 
     /// For a test that has its turn already: waiting for another could deadlock.
@@ -55,14 +58,23 @@ impl Sandbox {
 
     /// What is in the `$TMPDIR` of the commands.
     pub fn temporary_files(&self) -> Vec<PathBuf> {
-        fs::read_dir(self.path("tmp")).unwrap().map(|entry| entry.unwrap().path()).collect()
+        fs::read_dir(self.path("tmp"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect()
     }
 
     /// Runs wiremirror until it exits by itself.
     pub async fn run(&self, args: &[&str]) -> Outcome {
         let output = patiently(self.wiremirror(args).output()).await;
-        let output = output.unwrap_or_else(|| panic!("wiremirror {args:?} did not exit")).unwrap();
-        Outcome { status: output.status, stdout: output.stdout, stderr: String::from_utf8(output.stderr).unwrap() }
+        let output = output
+            .unwrap_or_else(|| panic!("wiremirror {args:?} did not exit"))
+            .unwrap();
+        Outcome {
+            status: output.status,
+            stdout: output.stdout,
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
     }
 
     pub fn wiremirror(&self, args: &[&str]) -> Command {

@@ -14,14 +14,21 @@ impl Stage {
         let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
         let daemon = Daemon::start(&sandbox, &[]).await;
         daemon.create(json!({"launch": {"cdpEndpoint": true}})).await;
-        let stage = Self { daemon, origin, sandbox };
+        let stage = Self {
+            daemon,
+            origin,
+            sandbox,
+        };
         stage.navigate("/").await;
         stage
     }
 
     pub async fn navigate(&self, target: &str) {
         self.daemon
-            .call("Page/Navigate", json!({"url": self.origin.url(target), "waitUntil": "WAIT_UNTIL_LOAD"}))
+            .call(
+                "Page/Navigate",
+                json!({"url": self.origin.url(target), "waitUntil": "WAIT_UNTIL_LOAD"}),
+            )
             .await;
     }
 

@@ -54,7 +54,9 @@ impl Head {
     fn headers(&self) -> Vec<Header> {
         let latin1: String = self.0.iter().copied().map(char::from).collect();
         let fields = latin1.lines().skip(1).filter_map(|line| line.split_once(':'));
-        fields.map(|(name, value)| Header::new(name, value.trim_matches(' '))).collect()
+        fields
+            .map(|(name, value)| Header::new(name, value.trim_matches(' ')))
+            .collect()
     }
 }
 

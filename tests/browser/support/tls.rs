@@ -8,7 +8,10 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, which loopback does not need")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, which loopback does not need"
+)]
 pub fn acceptor() -> TlsAcceptor {
     let mut params = CertificateParams::new(["a.localhost".to_owned(), "b.localhost".to_owned()]).unwrap();
     params.distinguished_name.push(DnType::CommonName, "Test origin");
@@ -20,7 +23,10 @@ pub fn acceptor() -> TlsAcceptor {
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_no_client_auth()
-        .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))
+        .with_single_cert(
+            vec![certificate.der().clone()],
+            PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+        )
         .unwrap();
     config.alpn_protocols = vec![b"h2".to_vec()];
     Arc::new(config).into()

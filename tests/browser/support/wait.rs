@@ -21,5 +21,7 @@ pub async fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> 
             }
         }
     };
-    patiently(polling).await.unwrap_or_else(|| panic!("gave up waiting until {what}"))
+    patiently(polling)
+        .await
+        .unwrap_or_else(|| panic!("gave up waiting until {what}"))
 }

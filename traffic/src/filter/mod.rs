@@ -81,7 +81,10 @@ impl std::str::FromStr for Filter {
         let mut terms = parse::terms(text)?;
         let asks_for_internal = |term: &Term| matches!(&term.test, Test::Is(flags) if flags.contains(&Flag::Internal));
         if !terms.iter().any(asks_for_internal) {
-            terms.push(Term { negated: false, test: Test::Is(vec![Flag::Page]) });
+            terms.push(Term {
+                negated: false,
+                test: Test::Is(vec![Flag::Page]),
+            });
         }
         terms.sort_by_key(|term| match term.test {
             Test::Number(..) | Test::Is(_) => 0,
@@ -114,7 +117,9 @@ impl Filter {
         store: &Store,
     ) -> impl Iterator<Item = storage::Result<Entry>> {
         entries.filter_map(|entry| {
-            entry.and_then(|mut entry| Ok(self.matches(&mut entry, store)?.then_some(entry))).transpose()
+            entry
+                .and_then(|mut entry| Ok(self.matches(&mut entry, store)?.then_some(entry)))
+                .transpose()
         })
     }
 
@@ -126,16 +131,22 @@ impl Filter {
 
 impl Test {
     fn holds(&self, entry: &Entry, store: &Store) -> storage::Result<bool> {
-        let Some(exchange) = entry.exchange() else { return Ok(false) };
+        let Some(exchange) = entry.exchange() else {
+            return Ok(false);
+        };
         Ok(match self {
             Self::Text(field, pattern) => pattern.is_match(field.of(exchange).as_bytes()),
             Self::Number(measure, ranges) => ranges.iter().any(|range| range.contains(&measure.of(exchange))),
             Self::Is(flags) => flags.iter().any(|flag| flag.holds(exchange)),
-            Self::Header { sides, name, value, .. } => {
-                sides.iter().flat_map(|&side| exchange.header_entries(side)).any(|header| {
-                    header.is(name) && value.as_ref().is_none_or(|value| value.is_match(header.value.as_bytes()))
-                })
-            }
+            Self::Header { sides, name, value, .. } => sides
+                .iter()
+                .flat_map(|&side| exchange.header_entries(side))
+                .any(|header| {
+                    header.is(name)
+                        && value
+                            .as_ref()
+                            .is_none_or(|value| value.is_match(header.value.as_bytes()))
+                }),
             Self::Body(sides, pattern) => {
                 for &side in *sides {
                     if search::contains(&store.body(entry, side)?, pattern)? {
@@ -167,7 +178,9 @@ impl Field {
 /// With its port, if the URL has one.
 fn host(url: &str) -> &str {
     let after_scheme = url.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//"));
-    after_scheme.and_then(|rest| rest.split(['/', '?']).next()).unwrap_or_default()
+    after_scheme
+        .and_then(|rest| rest.split(['/', '?']).next())
+        .unwrap_or_default()
 }
 
 impl Measure {
@@ -190,12 +203,16 @@ impl Flag {
             }
             Self::Redirect => exchange.next_hop != 0,
             Self::FromCache => {
-                matches!(exchange.source(), Source::DiskCache | Source::MemoryCache | Source::PrefetchCache)
+                matches!(
+                    exchange.source(),
+                    Source::DiskCache | Source::MemoryCache | Source::PrefetchCache
+                )
             }
             Self::ServiceWorkerIntercepted => exchange.source() == Source::ServiceWorker,
-            Self::ServiceWorkerInitiated => {
-                exchange.requester.as_ref().is_some_and(|by| by.worker_type == "service_worker")
-            }
+            Self::ServiceWorkerInitiated => exchange
+                .requester
+                .as_ref()
+                .is_some_and(|by| by.worker_type == "service_worker"),
             Self::Touched => !exchange.rules.is_empty(),
             Self::Missed => exchange.miss.is_some(),
             Self::Internal => exchange.browser_internal,

@@ -50,7 +50,11 @@ pub(super) fn terms(text: &str) -> Result<Vec<Term>, Error> {
         cause,
     };
     if text.len() > LONGEST_FILTER {
-        return Err(error(text, text.len(), format!("a filter may have {LONGEST_FILTER} bytes at most")));
+        return Err(error(
+            text,
+            text.len(),
+            format!("a filter may have {LONGEST_FILTER} bytes at most"),
+        ));
     }
     let mut terms = Vec::new();
     let mut rest = text.trim_start();
@@ -66,7 +70,10 @@ pub(super) fn terms(text: &str) -> Result<Vec<Term>, Error> {
         } else {
             Err(format!("a filter may have {MOST_TERMS} terms at most"))
         };
-        terms.push(Term { negated, test: test.map_err(|cause| error(rest, rest.len() - after.len(), cause))? });
+        terms.push(Term {
+            negated,
+            test: test.map_err(|cause| error(rest, rest.len() - after.len(), cause))?,
+        });
         rest = after.trim_start();
     }
     Ok(terms)
@@ -76,7 +83,9 @@ pub(super) fn terms(text: &str) -> Result<Vec<Term>, Error> {
 fn split_key(term: &str) -> (&str, &str) {
     let is_key =
         |key: &str| !key.is_empty() && key.bytes().all(|c| c.is_ascii_alphabetic() || c == b'-') && key != "localhost";
-    term.split_once(':').filter(|(key, value)| is_key(key) && !value.starts_with("//")).unwrap_or(("", term))
+    term.split_once(':')
+        .filter(|(key, value)| is_key(key) && !value.starts_with("//"))
+        .unwrap_or(("", term))
 }
 
 fn value(text: &str) -> Result<(Value, &str), String> {
@@ -115,9 +124,10 @@ fn test(key: &str, value: Value) -> Result<Test, String> {
         "resource-type" | "type" => whole(Field::ResourceType),
         "frame" => whole(Field::Frame),
         "page" => whole(Field::Page),
-        "status-code" | "status" => {
-            Ok(Test::Number(Measure::Status, text.split(',').map(status).collect::<Result<_, _>>()?))
-        }
+        "status-code" | "status" => Ok(Test::Number(
+            Measure::Status,
+            text.split(',').map(status).collect::<Result<_, _>>()?,
+        )),
         "larger-than" => Ok(Test::Number(Measure::Size, above(size(text)?))),
         "smaller-than" => Ok(Test::Number(Measure::Size, below(size(text)?))),
         "slower-than" => Ok(Test::Number(Measure::Duration, above(duration(text)?))),
@@ -130,11 +140,17 @@ fn test(key: &str, value: Value) -> Result<Test, String> {
         "cookie-value" => cookie(REQUEST, "cookie", format!("={}(;|$)", regex::escape(text))),
         "set-cookie-name" => cookie(RESPONSE, "set-cookie", format!("^{}=", regex::escape(text))),
         "set-cookie-value" => cookie(RESPONSE, "set-cookie", format!("^[^=;]*={}(;|$)", regex::escape(text))),
-        "set-cookie-domain" => cookie(RESPONSE, "set-cookie", format!(r"; *domain=\.?{}(;|$)", regex::escape(text))),
+        "set-cookie-domain" => cookie(
+            RESPONSE,
+            "set-cookie",
+            format!(r"; *domain=\.?{}(;|$)", regex::escape(text)),
+        ),
         "body" => Ok(Test::Body(&Side::BOTH, value.part()?)),
         "request-body" => Ok(Test::Body(REQUEST, value.part()?)),
         "response-body" => Ok(Test::Body(RESPONSE, value.part()?)),
-        _ => Err(format!("there is no key `{key}`; to look for this text in URLs, put it in double quotes")),
+        _ => Err(format!(
+            "there is no key `{key}`; to look for this text in URLs, put it in double quotes"
+        )),
     }
 }
 
@@ -152,14 +168,17 @@ impl Value {
     fn whole(&self, suffix: &str) -> Result<Regex, String> {
         // As in DevTools, `*.a.test` takes in `a.test` itself.
         let one = |text: &str| {
-            text.strip_prefix("*.")
-                .map_or_else(|| with_wildcards(text), |domain| format!(r"(.*\.)?{}", with_wildcards(domain)))
+            text.strip_prefix("*.").map_or_else(
+                || with_wildcards(text),
+                |domain| format!(r"(.*\.)?{}", with_wildcards(domain)),
+            )
         };
         match self {
             Self::Regex(pattern) => regex(pattern),
-            Self::Plain(text) => {
-                regex(&format!("^({}){suffix}$", text.split(',').map(one).collect::<Vec<_>>().join("|")))
-            }
+            Self::Plain(text) => regex(&format!(
+                "^({}){suffix}$",
+                text.split(',').map(one).collect::<Vec<_>>().join("|")
+            )),
             Self::Quoted(text) => regex(&format!("^{}{suffix}$", regex::escape(text))),
         }
     }
@@ -170,22 +189,48 @@ fn with_wildcards(text: &str) -> String {
 }
 
 fn regex(pattern: &str) -> Result<Regex, String> {
-    let built = RegexBuilder::new(pattern).case_insensitive(true).size_limit(REGEX_SIZE_LIMIT).build();
-    built.map_err(|error| error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned())
+    let built = RegexBuilder::new(pattern)
+        .case_insensitive(true)
+        .size_limit(REGEX_SIZE_LIMIT)
+        .build();
+    built.map_err(|error| {
+        error
+            .to_string()
+            .lines()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches("error: ")
+            .to_owned()
+    })
 }
 
 fn header(sides: &'static [Side], text: &str) -> Result<Test, String> {
-    let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+    let (name, value) = text
+        .split_once('=')
+        .map_or((text, None), |(name, value)| (name, Some(value)));
     let hint = regex(&with_wildcards(value.unwrap_or(name)))?;
-    Ok(Test::Header { sides, name: name.to_owned(), value: value.map(|_| hint.clone()), hint })
+    Ok(Test::Header {
+        sides,
+        name: name.to_owned(),
+        value: value.map(|_| hint.clone()),
+        hint,
+    })
 }
 
 fn cookie(sides: &'static [Side], name: &str, pattern: String) -> Result<Test, String> {
-    Ok(Test::Header { sides, name: name.to_owned(), value: Some(regex(&pattern)?), hint: regex(name)? })
+    Ok(Test::Header {
+        sides,
+        name: name.to_owned(),
+        value: Some(regex(&pattern)?),
+        hint: regex(name)?,
+    })
 }
 
 fn flag(name: &str) -> Result<Flag, String> {
-    let found = FLAGS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, flag)| *flag);
+    let found = FLAGS
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(name))
+        .map(|(_, flag)| *flag);
     found.ok_or_else(|| format!("expected one of {}", FLAGS.map(|(name, _)| name).join(", ")))
 }
 
@@ -207,18 +252,31 @@ fn status(text: &str) -> Result<RangeInclusive<f64>, String> {
             _ => None,
         })
     };
-    range.filter(|range| !range.is_empty()).ok_or_else(|| "expected a status such as 404, 4xx, 500-504 or >=400".into())
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or_else(|| "expected a status such as 404, 4xx, 500-504 or >=400".into())
 }
 
 fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     let (number, unit) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
     let (_, factor) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?;
-    number.parse::<f64>().ok().filter(|number| *number >= 0.0).map(|number| number * factor)
+    number
+        .parse::<f64>()
+        .ok()
+        .filter(|number| *number >= 0.0)
+        .map(|number| number * factor)
 }
 
 fn size(text: &str) -> Result<f64, String> {
-    let units =
-        [("", 1.0), ("k", 1e3), ("m", 1e6), ("g", 1e9), ("ki", 1024.0), ("mi", 1048576.0), ("gi", 1073741824.0)];
+    let units = [
+        ("", 1.0),
+        ("k", 1e3),
+        ("m", 1e6),
+        ("g", 1e9),
+        ("ki", 1024.0),
+        ("mi", 1048576.0),
+        ("gi", 1073741824.0),
+    ];
     quantity(text.strip_suffix(['b', 'B']).unwrap_or(text), &units)
         .ok_or_else(|| "expected a size such as 500, 10k or 1.5M".into())
 }

@@ -13,7 +13,10 @@ pub fn contains(body: &BodyReader, pattern: &Regex) -> storage::Result<bool> {
         let before = u64::from(offset > 0);
         let bytes = body.read_range(offset - before, before + WINDOW + OVERLAP)?;
         let is_last = offset + WINDOW + OVERLAP >= body.size();
-        if pattern.find_at(&bytes, before as usize).is_some_and(|found| is_last || found.start() as u64 <= WINDOW) {
+        if pattern
+            .find_at(&bytes, before as usize)
+            .is_some_and(|found| is_last || found.start() as u64 <= WINDOW)
+        {
             return Ok(true);
         }
     }

@@ -11,28 +11,53 @@ fn store(folder: &std::path::Path) -> Store {
     straddling.extend(b"needle ".repeat(20_000));
     straddling[search::WINDOW as usize + 3..].fill(b' ');
     let rows = [
-        ("GET", "https://cdn.test/app.js", 200, ("Set-Cookie", "sid=7; Domain=.cdn.test"), &b"Hello World"[..]),
-        ("POST", "http://img.cdn.test:8080/a?q=b c", 404, ("Cache-Control", "no-store"), &straddling),
+        (
+            "GET",
+            "https://cdn.test/app.js",
+            200,
+            ("Set-Cookie", "sid=7; Domain=.cdn.test"),
+            &b"Hello World"[..],
+        ),
+        (
+            "POST",
+            "http://img.cdn.test:8080/a?q=b c",
+            404,
+            ("Cache-Control", "no-store"),
+            &straddling,
+        ),
         ("GET", "http://localhost:3000/cdn.test", 503, ("X-Id", "1"), b""),
         ("GET", "https://update.test/", 0, ("X-Id", "2"), b""),
     ];
     for (id, (method, url, status, (name, value), body)) in (1..).zip(rows) {
-        let headers = Some(Headers { entries: vec![Header::new(name, value)], ..Headers::default() });
+        let headers = Some(Headers {
+            entries: vec![Header::new(name, value)],
+            ..Headers::default()
+        });
         let exchange = Exchange {
             id,
-            request: Some(Request { method: method.into(), url: url.into(), ..Request::default() }),
+            request: Some(Request {
+                method: method.into(),
+                url: url.into(),
+                ..Request::default()
+            }),
             response: Some(Response {
                 status,
                 headers,
                 body: Some(Body::complete(body.len() as u64)),
                 ..Response::default()
             }),
-            timings: Some(Timings { wait_ms: 500.0 * id as f64, ..Timings::default() }),
+            timings: Some(Timings {
+                wait_ms: 500.0 * id as f64,
+                ..Timings::default()
+            }),
             error: if status == 503 { "cut".into() } else { String::new() },
             browser_internal: status == 0,
             ..Exchange::default()
         };
-        let extents = Extents { request: None, response: Some(writer.put(body).unwrap()) };
+        let extents = Extents {
+            request: None,
+            response: Some(writer.put(body).unwrap()),
+        };
         writer.append(Kind::Completed(exchange), extents);
     }
     writer.finish("").unwrap()
@@ -63,7 +88,10 @@ fn each_kind_of_term_selects_its_exchanges() {
         ("has-response-header:cache-control", &[2]),
         ("header:x-id=1", &[3]),
         ("request-header:x-id", &[]),
-        ("set-cookie-name:sid set-cookie-value:7 set-cookie-domain:cdn.test", &[1]),
+        (
+            "set-cookie-name:sid set-cookie-value:7 set-cookie-domain:cdn.test",
+            &[1],
+        ),
         (r#"body:"hello world""#, &[1]),
         ("response-body:needle", &[2]),
         ("body:/^dle/", &[]),
@@ -72,7 +100,14 @@ fn each_kind_of_term_selects_its_exchanges() {
         let filter: Filter = text.parse().unwrap();
         let mut entries: Vec<_> = store.exchanges(0).map(Result::unwrap).collect();
         entries.retain_mut(|entry| filter.matches(entry, &store).unwrap());
-        assert_eq!(entries.iter().map(|entry| entry.exchange().unwrap().id).collect::<Vec<_>>(), *expected, "{text}");
+        assert_eq!(
+            entries
+                .iter()
+                .map(|entry| entry.exchange().unwrap().id)
+                .collect::<Vec<_>>(),
+            *expected,
+            "{text}"
+        );
     }
 }
 

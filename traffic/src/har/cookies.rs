@@ -31,24 +31,37 @@ struct Attributes {
 
 pub fn sent(exchange: &Exchange) -> Vec<Cookie<'_>> {
     let pairs = values(exchange, Side::Request, "cookie").flat_map(|header| header.split(';'));
-    pairs.filter(|pair| !pair.trim().is_empty()).map(|pair| Cookie::new(pair, None)).collect()
+    pairs
+        .filter(|pair| !pair.trim().is_empty())
+        .map(|pair| Cookie::new(pair, None))
+        .collect()
 }
 
 pub fn received(exchange: &Exchange) -> Vec<Cookie<'_>> {
     let now = exchange.start_time.unwrap_or_default().seconds;
     let lines = values(exchange, Side::Response, "set-cookie").map(|line| line.split_once(';').unwrap_or((line, "")));
-    lines.map(|(pair, attributes)| Cookie::new(pair, Attributes::parse(attributes, now))).collect()
+    lines
+        .map(|(pair, attributes)| Cookie::new(pair, Attributes::parse(attributes, now)))
+        .collect()
 }
 
 fn values<'a>(exchange: &'a Exchange, side: Side, name: &'a str) -> impl Iterator<Item = &'a str> {
-    exchange.header_entries(side).iter().filter(|header| header.is(name)).map(|header| header.value.as_str())
+    exchange
+        .header_entries(side)
+        .iter()
+        .filter(|header| header.is(name))
+        .map(|header| header.value.as_str())
 }
 
 impl<'a> Cookie<'a> {
     fn new(pair: &'a str, attributes: Option<Attributes>) -> Self {
         // Without "=", browsers take the whole as the value of a cookie with no name.
         let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-        Self { name: name.trim_ascii(), value: value.trim_ascii(), attributes }
+        Self {
+            name: name.trim_ascii(),
+            value: value.trim_ascii(),
+            attributes,
+        }
     }
 }
 

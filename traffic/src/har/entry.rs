@@ -39,10 +39,13 @@ impl Export<'_> {
             json.optional("pageref", visit.filter(|visit| self.page_ids.contains(*visit)))?;
             json.field("startedDateTime", fields::date_time(exchange.start_time))?;
             fields::write_timings(json, exchange.timings.unwrap_or_default())?;
-            json.key("request")?.object(|json| write_request(json, exchange, sent))?;
+            json.key("request")?
+                .object(|json| write_request(json, exchange, sent))?;
             json.key("response")?.object(|json| {
                 write_response(json, exchange, received)?;
-                not_modified.as_ref().map_or(Ok(()), |not_modified| revalidated::write(json, not_modified))
+                not_modified
+                    .as_ref()
+                    .map_or(Ok(()), |not_modified| revalidated::write(json, not_modified))
             })?;
             json.key("cache")?.object(|_| Ok(()))?;
             if let Some(connection) = &exchange.connection {
@@ -52,7 +55,8 @@ impl Export<'_> {
             json.optional("_fromCache", fields::cache(exchange.source()))?;
             json.unless_default("_resourceType", exchange.resource_type.as_str())?;
             if let Some(initiator) = &exchange.initiator {
-                json.key("_initiator")?.object(|json| fields::write_initiator(json, initiator))?;
+                json.key("_initiator")?
+                    .object(|json| fields::write_initiator(json, initiator))?;
             }
             let closed = self.write_messages(json, exchange)?;
             json.key("_wiremirror")?.object(|json| {
@@ -68,7 +72,10 @@ fn write_request(json: &mut Json<impl Write>, exchange: &Exchange, payload: Opti
     json.field("url", fields::uri(exchange.url()))?;
     write_head(json, exchange, Side::Request)?;
     json.field("cookies", cookies::sent(exchange))?;
-    let query = exchange.url().split_once('?').filter(|_| !exchange.url().starts_with("data:"));
+    let query = exchange
+        .url()
+        .split_once('?')
+        .filter(|_| !exchange.url().starts_with("data:"));
     json.field("queryString", fields::parameters(query.map_or("", |(_, query)| query)))?;
     let size = exchange.body(Side::Request).map_or(0, |body| match body.state() {
         body::State::Complete => body.size as i64,
@@ -84,7 +91,10 @@ fn write_request(json: &mut Json<impl Write>, exchange: &Exchange, payload: Opti
             // Playwright reads this name, which HAR has only for a response.
             json.field("encoding", "base64")?;
         } else if Format::of_body(content_type, &[]) == Format::Form && payload.size() <= PARAMS_LIMIT {
-            json.field("params", fields::parameters(&String::from_utf8_lossy(&payload.range(0, PARAMS_LIMIT)?)))?;
+            json.field(
+                "params",
+                fields::parameters(&String::from_utf8_lossy(&payload.range(0, PARAMS_LIMIT)?)),
+            )?;
         }
         Ok(())
     })
@@ -96,10 +106,19 @@ fn write_response(json: &mut Json<impl Write>, exchange: &Exchange, payload: Opt
     json.field("statusText", response.map_or("", |response| &response.status_text))?;
     write_head(json, exchange, Side::Response)?;
     json.field("cookies", cookies::received(exchange))?;
-    let location = exchange.header(Side::Response, "location").filter(|_| exchange.status() / 100 == 3);
+    let location = exchange
+        .header(Side::Response, "location")
+        .filter(|_| exchange.status() / 100 == 3);
     json.field("redirectURL", location.unwrap_or(""))?;
     // The size on the wire is known only together with that of the headers.
-    json.field("bodySize", if matches!(exchange.source(), Source::Network | Source::Unspecified) { -1 } else { 0 })?;
+    json.field(
+        "bodySize",
+        if matches!(exchange.source(), Source::Network | Source::Unspecified) {
+            -1
+        } else {
+            0
+        },
+    )?;
     json.field("_transferSize", response.map_or(0, |response| response.transfer_size))?;
     let error = match exchange.error.as_str() {
         "" if response.is_some() => None,
@@ -125,7 +144,10 @@ fn write_response(json: &mut Json<impl Write>, exchange: &Exchange, payload: Opt
 fn write_head(json: &mut Json<impl Write>, exchange: &Exchange, side: Side) -> Result<(), Error> {
     json.field("httpVersion", fields::http_version(exchange))?;
     json.field("headers", fields::headers(exchange, side))?;
-    if let Some(headers) = exchange.headers(side).filter(|headers| headers.state() == headers::State::Provisional) {
+    if let Some(headers) = exchange
+        .headers(side)
+        .filter(|headers| headers.state() == headers::State::Provisional)
+    {
         json.field("_headersState", "provisional")?;
         json.field("_headersReason", &headers.reason)?;
     }

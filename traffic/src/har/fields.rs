@@ -17,18 +17,31 @@ pub struct Pair<'a> {
 }
 
 pub fn headers(exchange: &Exchange, side: Side) -> Vec<Pair<'_>> {
-    exchange.header_entries(side).iter().map(|header| Pair { name: &header.name, value: &header.value }).collect()
+    exchange
+        .header_entries(side)
+        .iter()
+        .map(|header| Pair {
+            name: &header.name,
+            value: &header.value,
+        })
+        .collect()
 }
 
 /// The response's media type as the browser understood it, with the charset of the exported bytes.
 pub fn mime_type(exchange: &Exchange) -> String {
-    let media_type = if exchange.mime_type().is_empty() { "x-unknown" } else { exchange.mime_type() };
+    let media_type = if exchange.mime_type().is_empty() {
+        "x-unknown"
+    } else {
+        exchange.mime_type()
+    };
     let parameters = exchange.header(Side::Response, "content-type").unwrap_or("").split(';');
     let declared = parameters
         .filter_map(|parameter| parameter.split_once('='))
         .find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))
         .map(|(_, charset)| charset.trim().trim_matches('"'));
-    let is_transcoded = exchange.body(Side::Response).is_some_and(|body| body.state() == body::State::Transcoded);
+    let is_transcoded = exchange
+        .body(Side::Response)
+        .is_some_and(|body| body.state() == body::State::Transcoded);
     match declared {
         Some(_) if is_transcoded && !is_binary(media_type) => format!("{media_type}; charset=utf-8"),
         Some(charset) => format!("{media_type}; charset={charset}"),
@@ -39,7 +52,10 @@ pub fn mime_type(exchange: &Exchange) -> String {
 /// The pairs of a query or a form, left percent-encoded as Chrome leaves them.
 pub fn parameters(encoded: &str) -> Vec<Pair<'_>> {
     let pairs = encoded.split('&').filter(|pair| !pair.is_empty());
-    pairs.map(|pair| pair.split_once('=').unwrap_or((pair, ""))).map(|(name, value)| Pair { name, value }).collect()
+    pairs
+        .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
+        .map(|(name, value)| Pair { name, value })
+        .collect()
 }
 
 /// ISO 8601, kept within the years that it can write with four digits.
@@ -51,7 +67,8 @@ pub fn date_time(time: Option<Timestamp>) -> String {
 
 /// Milliseconds to the microsecond; -1 for a phase that does not apply.
 pub fn phase(ms: Option<f64>) -> f64 {
-    ms.filter(|ms| ms.is_finite()).map_or(-1.0, |ms| (ms.max(0.0) * 1e3).round() / 1e3)
+    ms.filter(|ms| ms.is_finite())
+        .map_or(-1.0, |ms| (ms.max(0.0) * 1e3).round() / 1e3)
 }
 
 /// A `data:` URL may hold spaces, which validators refuse.
@@ -60,7 +77,11 @@ pub fn uri(url: &str) -> String {
 }
 
 pub fn http_version(exchange: &Exchange) -> &str {
-    match exchange.connection.as_ref().map_or("", |connection| &connection.protocol) {
+    match exchange
+        .connection
+        .as_ref()
+        .map_or("", |connection| &connection.protocol)
+    {
         "http/1.0" => "HTTP/1.0",
         "http/1.1" => "HTTP/1.1",
         "h2" => "http/2.0",
@@ -136,16 +157,29 @@ pub fn write_own(json: &mut Json<impl Write>, exchange: &Exchange) -> Result<(),
     json.unless_default("previousHop", exchange.previous_hop)?;
     json.unless_default("nextHop", exchange.next_hop)?;
     if exchange.source() != Source::Unspecified {
-        json.field("source", exchange.source().as_str_name().trim_start_matches("SOURCE_").to_ascii_lowercase())?;
+        json.field(
+            "source",
+            exchange
+                .source()
+                .as_str_name()
+                .trim_start_matches("SOURCE_")
+                .to_ascii_lowercase(),
+        )?;
     }
     if !exchange.rules.is_empty() {
         json.field("rules", &exchange.rules)?;
     }
     let miss = exchange.miss.as_ref().map(proto::json::to_string);
-    json.optional("miss", miss.and_then(|miss| serde_json::value::RawValue::from_string(miss).ok()))?;
+    json.optional(
+        "miss",
+        miss.and_then(|miss| serde_json::value::RawValue::from_string(miss).ok()),
+    )?;
     json.unless_default("inFlight", exchange.in_flight)?;
     json.unless_default("browserInternal", exchange.browser_internal)?;
-    for (name, side) in [("requestWireOrder", Side::Request), ("responseWireOrder", Side::Response)] {
+    for (name, side) in [
+        ("requestWireOrder", Side::Request),
+        ("responseWireOrder", Side::Response),
+    ] {
         json.unless_default(name, exchange.headers(side).is_some_and(|headers| headers.wire_order))?;
     }
     if let Some(requester) = &exchange.requester {
@@ -154,10 +188,15 @@ pub fn write_own(json: &mut Json<impl Write>, exchange: &Exchange) -> Result<(),
         json.unless_default("worker", requester.worker_id.as_str())?;
         json.unless_default("workerType", requester.worker_type.as_str())?;
     }
-    let Some(connection) = &exchange.connection else { return Ok(()) };
+    let Some(connection) = &exchange.connection else {
+        return Ok(());
+    };
     json.unless_default("remotePort", connection.remote_port)?;
     json.unless_default("connectionReused", connection.reused)?;
-    connection.tls.as_ref().map_or(Ok(()), |tls| json.key("tls")?.object(|json| write_tls(json, tls)))
+    connection
+        .tls
+        .as_ref()
+        .map_or(Ok(()), |tls| json.key("tls")?.object(|json| write_tls(json, tls)))
 }
 
 fn write_tls(json: &mut Json<impl Write>, tls: &Tls) -> Result<(), Error> {

@@ -16,7 +16,11 @@ pub struct Json<W> {
 
 impl<W: Write> Json<W> {
     pub fn new(out: W) -> Self {
-        Self { out, needs_comma: false, encoded: Vec::new() }
+        Self {
+            out,
+            needs_comma: false,
+            encoded: Vec::new(),
+        }
     }
 
     pub fn object(&mut self, fields: impl FnOnce(&mut Self) -> Result) -> Result {
@@ -34,7 +38,9 @@ impl<W: Write> Json<W> {
 
     pub fn key(&mut self, name: &'static str) -> Result<&mut Self> {
         self.separate()?;
-        [b"\"", name.as_bytes(), b"\":"].into_iter().try_for_each(|piece| self.out.write_all(piece))?;
+        [b"\"", name.as_bytes(), b"\":"]
+            .into_iter()
+            .try_for_each(|piece| self.out.write_all(piece))?;
         Ok(self)
     }
 
@@ -73,7 +79,8 @@ impl<W: Write> Json<W> {
                 byte @ (b'"' | b'\\') => self.encoded.extend([b'\\', byte]),
                 byte => {
                     self.encoded.extend(b"\\u00");
-                    self.encoded.extend([byte >> 4, byte & 15].map(|digit| HEX[usize::from(digit)]));
+                    self.encoded
+                        .extend([byte >> 4, byte & 15].map(|digit| HEX[usize::from(digit)]));
                 }
             }
             piece = &piece[at + 1..];
@@ -103,7 +110,11 @@ impl<W: Write> Json<W> {
     }
 
     fn separate(&mut self) -> io::Result<()> {
-        if std::mem::take(&mut self.needs_comma) { self.out.write_all(b",") } else { Ok(()) }
+        if std::mem::take(&mut self.needs_comma) {
+            self.out.write_all(b",")
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -120,5 +131,7 @@ fn find_escaped(text: &[u8]) -> Option<usize> {
             return Some(index * 8 + flags.trailing_zeros() as usize / 8);
         }
     }
-    rest.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).map(|at| words.len() * 8 + at)
+    rest.iter()
+        .position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))
+        .map(|at| words.len() * 8 + at)
 }

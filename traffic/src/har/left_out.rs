@@ -51,7 +51,9 @@ impl LeftOut {
 
     /// Call this for every exchange of the session by ascending id, after the visits.
     pub fn note_exchange(&mut self, store: &Store, entry: &mut Entry) -> Result<()> {
-        let Some(exchange) = entry.exchange() else { return Ok(()) };
+        let Some(exchange) = entry.exchange() else {
+            return Ok(());
+        };
         self.has_gap |= exchange.id != self.last_id + 1;
         self.last_id = exchange.id;
         let is_document = exchange.resource_type == "document";
@@ -70,7 +72,9 @@ impl LeftOut {
             return Ok(());
         }
         entry.load_details()?;
-        let Some(exchange) = entry.exchange() else { return Ok(()) };
+        let Some(exchange) = entry.exchange() else {
+            return Ok(());
+        };
         if is_of_hidden_page || may_follow_excluded_page {
             self.leave_out(exchange.header(Side::Request, "referer").unwrap_or(""));
         }
@@ -95,7 +99,10 @@ impl LeftOut {
         if !self.urls.contains(without_fragment(url)) {
             return None;
         }
-        let origin = Url::parse(url).map(|url| url.origin()).ok().filter(url::Origin::is_tuple);
+        let origin = Url::parse(url)
+            .map(|url| url.origin())
+            .ok()
+            .filter(url::Origin::is_tuple);
         Some(origin.map_or("about:blank".into(), |origin| origin.ascii_serialization() + "/")).filter(|cut| cut != url)
     }
 
@@ -107,7 +114,10 @@ impl LeftOut {
         replace_header(exchange, Side::Request, "ping-from", |page| self.replacement(page));
         if let Some(initiator) = &mut exchange.initiator {
             initiator.url = self.shown(&initiator.url);
-            initiator.stack.iter_mut().for_each(|frame| frame.url = self.shown(&frame.url));
+            initiator
+                .stack
+                .iter_mut()
+                .for_each(|frame| frame.url = self.shown(&frame.url));
         }
     }
 
@@ -125,7 +135,11 @@ impl LeftOut {
             return;
         }
         let Ok(base) = Url::parse(exchange.url()) else { return };
-        for (side, name) in [(Side::Request, ":path"), (Side::Request, "referer"), (Side::Response, "location")] {
+        for (side, name) in [
+            (Side::Request, ":path"),
+            (Side::Request, "referer"),
+            (Side::Response, "location"),
+        ] {
             replace_header(exchange, side, name, |url| self.with_parameters_cut(&base, url));
         }
         if let Some(request) = &mut exchange.request
@@ -144,17 +158,24 @@ impl LeftOut {
                 return None;
             }
             let origin = self.replacement(base.join(&value).ok()?.as_str())?;
-            Some(format!("{name}={}", form_urlencoded::byte_serialize(origin.as_bytes()).collect::<String>()))
+            Some(format!(
+                "{name}={}",
+                form_urlencoded::byte_serialize(origin.as_bytes()).collect::<String>()
+            ))
         };
         let (address, query) = url.split_once('?')?;
-        let parameters: Vec<String> = query.split('&').map(|one| cut(one).unwrap_or_else(|| one.to_owned())).collect();
+        let parameters: Vec<String> = query
+            .split('&')
+            .map(|one| cut(one).unwrap_or_else(|| one.to_owned()))
+            .collect();
         Some(format!("{address}?{}", parameters.join("&"))).filter(|changed| changed != url)
     }
 
     pub fn remove_from_text(&self, text: &str) -> String {
         let word = |word: &str| {
             let url = word.trim_matches(|character| "()\"'.,:;".contains(character));
-            self.replacement(url).map_or(word.to_owned(), |origin| word.replace(url, &origin))
+            self.replacement(url)
+                .map_or(word.to_owned(), |origin| word.replace(url, &origin))
         };
         text.split(' ').map(word).collect::<Vec<_>>().join(" ")
     }
@@ -162,7 +183,9 @@ impl LeftOut {
 
 /// Headers that were changed are no longer the wire's, and say so.
 fn replace_header(exchange: &mut Exchange, side: Side, name: &str, replacement: impl Fn(&str) -> Option<String>) {
-    let Some(headers) = exchange.headers_mut(side) else { return };
+    let Some(headers) = exchange.headers_mut(side) else {
+        return;
+    };
     for header in headers.entries.iter_mut().filter(|header| header.is(name)) {
         if let Some(value) = replacement(&header.value) {
             header.value = value;
@@ -173,7 +196,13 @@ fn replace_header(exchange: &mut Exchange, side: Side, name: &str, replacement: 
 }
 
 fn redirect_target(exchange: &Exchange) -> Option<String> {
-    Some(Url::parse(exchange.url()).ok()?.join(exchange.header(Side::Response, "location")?).ok()?.into())
+    Some(
+        Url::parse(exchange.url())
+            .ok()?
+            .join(exchange.header(Side::Response, "location")?)
+            .ok()?
+            .into(),
+    )
 }
 
 fn without_fragment(url: &str) -> &str {

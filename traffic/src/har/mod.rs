@@ -39,10 +39,14 @@ pub fn write(selection: Selection, on_entry: impl Fn(), out: impl io::Write) -> 
     json.object(|json| {
         json.key("log")?.object(|json| {
             json.field("version", "1.2")?;
-            json.field("creator", json!({ "name": "wiremirror", "version": env!("CARGO_PKG_VERSION") }))?;
+            json.field(
+                "creator",
+                json!({ "name": "wiremirror", "version": env!("CARGO_PKG_VERSION") }),
+            )?;
             export.write_session(json)?;
             let pages = &export.selection.pages;
-            json.key("pages")?.array(|json| pages.iter().try_for_each(|visit| export.write_page(json, visit)))?;
+            json.key("pages")?
+                .array(|json| pages.iter().try_for_each(|visit| export.write_page(json, visit)))?;
             json.key("entries")?.array(|json| {
                 for entry in export.selection.entries() {
                     export.write_entry(json.new_line()?, entry?)?;
@@ -86,7 +90,8 @@ impl Export<'_> {
                 json.field("onContentLoad", fields::phase(visit.content_loaded_ms))?;
                 json.field("onLoad", fields::phase(visit.loaded_ms))
             })?;
-            json.key("_wiremirror")?.object(|json| json.field("page", &visit.page_id))
+            json.key("_wiremirror")?
+                .object(|json| json.field("page", &visit.page_id))
         })
     }
 }

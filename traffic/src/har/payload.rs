@@ -30,7 +30,9 @@ enum Bytes<'a> {
 
 impl<'a> Payload<'a> {
     pub fn of_body(store: &Store, entry: &Entry, side: Side) -> storage::Result<Option<Self>> {
-        let Some(body) = entry.exchange().and_then(|exchange| exchange.body(side)) else { return Ok(None) };
+        let Some(body) = entry.exchange().and_then(|exchange| exchange.body(side)) else {
+            return Ok(None);
+        };
         let mut payload = Self::stored(body, store.body(entry, side)?)?;
         if side == Side::Response && entry.exchange().is_some_and(Exchange::is_detour) {
             payload.mark_unread();
@@ -42,8 +44,15 @@ impl<'a> Payload<'a> {
         if let Some(body) = &message.body {
             return Self::stored(body, store.body(entry, Side::Response)?);
         }
-        let bytes = if message.kind() == message::Kind::Binary { &message.binary[..] } else { message.text.as_bytes() };
-        Ok(Self { bytes: Bytes::Loaded(bytes.into()), shortfall: None })
+        let bytes = if message.kind() == message::Kind::Binary {
+            &message.binary[..]
+        } else {
+            message.text.as_bytes()
+        };
+        Ok(Self {
+            bytes: Bytes::Loaded(bytes.into()),
+            shortfall: None,
+        })
     }
 
     fn stored(body: &Body, reader: BodyReader) -> storage::Result<Self> {
@@ -92,8 +101,14 @@ impl<'a> Payload<'a> {
 
     /// The whole payload, or overlapping parts of one that is too large for that.
     fn windows(&self) -> impl Iterator<Item = storage::Result<Cow<'_, [u8]>>> {
-        let step = if self.size() <= INSPECTION_LIMIT { INSPECTION_LIMIT } else { WINDOW };
-        (0..self.size()).step_by(step as usize).map(move |offset| self.range(offset, step + PIECE))
+        let step = if self.size() <= INSPECTION_LIMIT {
+            INSPECTION_LIMIT
+        } else {
+            WINDOW
+        };
+        (0..self.size())
+            .step_by(step as usize)
+            .map(move |offset| self.range(offset, step + PIECE))
     }
 
     pub fn teach(&self, redactor: &mut Redactor, format: Format, side: Side) -> storage::Result<()> {
@@ -117,14 +132,20 @@ impl<'a> Payload<'a> {
         }
         let Some(changed) = changed else { return Ok(()) };
         let (bytes, mut reason) = if is_too_large {
-            (Bytes::Absent, format!("left out: over {} MiB is too large to redact", INSPECTION_LIMIT >> 20))
+            (
+                Bytes::Absent,
+                format!("left out: over {} MiB is too large to redact", INSPECTION_LIMIT >> 20),
+            )
         } else {
             (Bytes::Loaded(changed.into()), "credentials were replaced".to_owned())
         };
         if let Some((state, why)) = &self.shortfall {
             reason += &format!("; it was {state} before: {why}");
         }
-        *self = Self { bytes, shortfall: Some(("redacted", reason)) };
+        *self = Self {
+            bytes,
+            shortfall: Some(("redacted", reason)),
+        };
         Ok(())
     }
 

@@ -24,7 +24,10 @@ pub fn complete(selection: &Selection, exchange: &mut Exchange) -> Result<Option
         Some(id) => Some(selection.store.exchange(*id)?.into_exchange()?),
         None => None,
     };
-    if original.as_ref().is_some_and(|original| selection.has(original.id) && is_always_preferred(original, exchange)) {
+    if original
+        .as_ref()
+        .is_some_and(|original| selection.has(original.id) && is_always_preferred(original, exchange))
+    {
         return Ok(None);
     }
     let not_modified = exchange.clone();
@@ -60,7 +63,11 @@ fn is_always_preferred(original: &Exchange, revalidated: &Exchange) -> bool {
 /// Changes a stored response's headers as a cache does when a 304 comes.
 pub fn update_headers(stored: &mut Vec<Header>, mut updates: Vec<Header>) {
     // The body has not changed, so what a 304 says of it does not count. Some servers put their default type there.
-    updates.retain(|header| !["content-length", "content-range", "content-type"].iter().any(|name| header.is(name)));
+    updates.retain(|header| {
+        !["content-length", "content-range", "content-type"]
+            .iter()
+            .any(|name| header.is(name))
+    });
     // A cache keeps no cookies, so an old one must not be set again.
     stored.retain(|header| !header.is("set-cookie") && Header::find(&updates, &header.name).is_none());
     stored.append(&mut updates);
@@ -68,7 +75,13 @@ pub fn update_headers(stored: &mut Vec<Header>, mut updates: Vec<Header>) {
 
 pub fn write(json: &mut Json<impl Write>, not_modified: &Exchange) -> Result<(), Error> {
     json.key("_notModified")?.object(|json| {
-        json.field("statusText", not_modified.response.as_ref().map_or("", |response| &response.status_text))?;
+        json.field(
+            "statusText",
+            not_modified
+                .response
+                .as_ref()
+                .map_or("", |response| &response.status_text),
+        )?;
         json.field("headers", fields::headers(not_modified, Side::Response))
     })
 }

@@ -103,9 +103,13 @@ impl<'a> Selection<'a> {
     }
 
     fn learn(&mut self, entry: &mut Entry) -> Result<()> {
-        let Some(redactor) = &mut self.redactor else { return Ok(()) };
+        let Some(redactor) = &mut self.redactor else {
+            return Ok(());
+        };
         entry.load_details()?;
-        let Some(exchange) = entry.exchange() else { return Ok(()) };
+        let Some(exchange) = entry.exchange() else {
+            return Ok(());
+        };
         redactor.learn_exchange(exchange);
         for side in Side::BOTH {
             if let Some(payload) = Payload::of_body(self.store, entry, side)? {
@@ -115,7 +119,9 @@ impl<'a> Selection<'a> {
         let end = self.store.progress().last_sequence;
         for entry in self.store.messages(exchange.id, 0) {
             let entry = entry?;
-            let Some(message) = entry.message().filter(|_| entry.event().sequence <= end) else { break };
+            let Some(message) = entry.message().filter(|_| entry.event().sequence <= end) else {
+                break;
+            };
             let side = if message.sent { Side::Request } else { Side::Response };
             Payload::of_message(self.store, &entry, message)?.teach(redactor, Format::of_message(message), side)?;
         }
@@ -127,9 +133,11 @@ impl<'a> Selection<'a> {
         let ids = self.ids.clone();
         let range = ids.first().copied().unwrap_or(0)..=ids.last().copied().unwrap_or(0);
         self.store.exchanges_in(range).filter(move |entry| {
-            entry
-                .as_ref()
-                .map_or(true, |entry| entry.exchange().is_some_and(|found| ids.binary_search(&found.id).is_ok()))
+            entry.as_ref().map_or(true, |entry| {
+                entry
+                    .exchange()
+                    .is_some_and(|found| ids.binary_search(&found.id).is_ok())
+            })
         })
     }
 

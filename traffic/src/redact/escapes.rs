@@ -51,7 +51,10 @@ fn escapes(text: &[u8]) -> impl Iterator<Item = Escape> {
     let mut from = 0;
     std::iter::from_fn(move || {
         loop {
-            let start = from + text[from..].iter().position(|byte| matches!(byte, b'%' | b'\\' | b'&' | 0))?;
+            let start = from
+                + text[from..]
+                    .iter()
+                    .position(|byte| matches!(byte, b'%' | b'\\' | b'&' | 0))?;
             from = start + 1;
             if let Some(escape) = escape_at(text, start) {
                 from = escape.at.end;
@@ -65,11 +68,21 @@ fn escape_at(text: &[u8], start: usize) -> Option<Escape> {
     let rest = &text[start..];
     let mut bytes = [0; 4];
     let (character, written) = match rest {
-        [0, ..] => return Some(Escape { at: start..start + 1, bytes, length: 0 }),
+        [0, ..] => {
+            return Some(Escape {
+                at: start..start + 1,
+                bytes,
+                length: 0,
+            });
+        }
         [b'%' | b'\\', b'u', ..] => utf16_escape(rest)?,
         [b'%', ..] => {
             bytes[0] = hex(rest.get(1..3)?)? as u8;
-            return Some(Escape { at: start..start + 3, bytes, length: 1 });
+            return Some(Escape {
+                at: start..start + 3,
+                bytes,
+                length: 1,
+            });
         }
         [b'\\', b'x', ..] => (char::from(hex(rest.get(2..4)?)? as u8), 4),
         [b'\\', b'n', ..] => ('\n', 2),
@@ -80,13 +93,19 @@ fn escape_at(text: &[u8], start: usize) -> Option<Escape> {
         _ => return None,
     };
     let length = character.encode_utf8(&mut bytes).len();
-    Some(Escape { at: start..start + written, bytes, length })
+    Some(Escape {
+        at: start..start + written,
+        bytes,
+        length,
+    })
 }
 
 /// `\u00e9`, or two such escapes for a character beyond the basic plane.
 fn utf16_escape(text: &[u8]) -> Option<(char, usize)> {
-    let units =
-        text.chunks_exact(6).take(2).map_while(|escape| if escape[1] == b'u' { hex(&escape[2..]) } else { None });
+    let units = text
+        .chunks_exact(6)
+        .take(2)
+        .map_while(|escape| if escape[1] == b'u' { hex(&escape[2..]) } else { None });
     let character = char::decode_utf16(units).next()?.ok()?;
     Some((character, 6 * character.len_utf16()))
 }
@@ -100,5 +119,7 @@ fn entity(text: &[u8]) -> Option<(char, usize)> {
 }
 
 fn hex(digits: &[u8]) -> Option<u16> {
-    digits.iter().try_fold(0, |number, digit| Some(number << 4 | char::from(*digit).to_digit(16)? as u16))
+    digits.iter().try_fold(0, |number, digit| {
+        Some(number << 4 | char::from(*digit).to_digit(16)? as u16)
+    })
 }

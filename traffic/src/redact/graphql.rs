@@ -25,7 +25,10 @@ static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)(?:\\[nrt])*(\w+)\s*:\s*\$(\w+)").expect("the pattern is valid"));
 
 pub fn starts(text: &[u8]) -> bool {
-    matches!(text.trim_ascii_start().first(), Some(b'#' | b'q' | b'm' | b's' | b'f' | b'{')) && START.is_match(text)
+    matches!(
+        text.trim_ascii_start().first(),
+        Some(b'#' | b'q' | b'm' | b's' | b'f' | b'{')
+    ) && START.is_match(text)
 }
 
 /// In `login(password: $p)`, the variable `p` is a password whatever its own name says.
@@ -34,7 +37,8 @@ pub fn credential_variables(text: &[u8]) -> Variables<'_> {
         return Variables::new();
     }
     let uses = VARIABLE.captures_iter(text).map(|found| found.extract());
-    uses.filter_map(|(_, [argument, variable])| Some((variable, names::kind(argument)?))).collect()
+    uses.filter_map(|(_, [argument, variable])| Some((variable, names::kind(argument)?)))
+        .collect()
 }
 
 impl Scan {
@@ -49,8 +53,14 @@ impl Scan {
                 [b'\'', string @ .., b'\''] => string.into(),
                 number => number.into(),
             };
-            let is_taken = variables.get(&argument[1]).is_some_and(|kind| self.takes(*kind, &value));
-            let redacted = if is_taken { Some(MARK.into()) } else { self.field(&argument[1], &value) };
+            let is_taken = variables
+                .get(&argument[1])
+                .is_some_and(|kind| self.takes(*kind, &value));
+            let redacted = if is_taken {
+                Some(MARK.into())
+            } else {
+                self.field(&argument[1], &value)
+            };
             edits.replace(written.range(), redacted.map(|redacted| json::quoted(&redacted)));
         }
         edits.apply()

@@ -19,7 +19,13 @@ const SETTINGS: &str = "theme mode scheme lang language locale country currency 
 impl Scan {
     pub fn header(&mut self, name: &str, value: &str) -> Option<String> {
         if name.eq_ignore_ascii_case("cookie") {
-            return Some(value.split(';').map(|pair| self.cookie(pair)).collect::<Vec<_>>().join("; "));
+            return Some(
+                value
+                    .split(';')
+                    .map(|pair| self.cookie(pair))
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            );
         }
         if name.eq_ignore_ascii_case("set-cookie") {
             let (pair, attributes) = value.split_at(value.find(';').unwrap_or(value.len()));
@@ -30,11 +36,15 @@ impl Scan {
         }
         if names::header_kind(name).is_some_and(|kind| self.takes(kind, value.as_bytes())) {
             if self.side == Side::Request {
-                self.note(scheme_and_credential(value).map_or(value, |(_, rest)| rest).as_bytes(), Source::Presented);
+                self.note(
+                    scheme_and_credential(value).map_or(value, |(_, rest)| rest).as_bytes(),
+                    Source::Presented,
+                );
             }
             return Some(scheme_and_credential(value).map_or(MARK.into(), |(scheme, _)| format!("{scheme} {MARK}")));
         }
-        self.text(value.as_bytes()).map(|redacted| String::from_utf8_lossy(&redacted).into_owned())
+        self.text(value.as_bytes())
+            .map(|redacted| String::from_utf8_lossy(&redacted).into_owned())
     }
 
     fn cookie(&mut self, pair: &str) -> String {
@@ -62,7 +72,9 @@ impl Scan {
         }
         // Express signs a session id as `s:ID.SIGNATURE`, and the id appears elsewhere by itself.
         if let Some(signed) = value.strip_prefix(b"s:") {
-            signed.split(|byte| *byte == b'.').for_each(|part| self.note(part, Source::Guess));
+            signed
+                .split(|byte| *byte == b'.')
+                .for_each(|part| self.note(part, Source::Guess));
         }
         self.text(&value);
         self.note_shapes(Format::Text, &value);
@@ -89,7 +101,9 @@ impl Scan {
     /// A page cannot give a WebSocket headers, so some send a credential as the protocol after one such as `bearer`.
     fn subprotocols(&mut self, value: &str) -> Option<String> {
         let mut protocols: Vec<&str> = value.split(',').map(str::trim).collect();
-        let label = protocols.iter().position(|protocol| names::kind(protocol.as_bytes()) == Some(Kind::Token))?;
+        let label = protocols
+            .iter()
+            .position(|protocol| names::kind(protocol.as_bytes()) == Some(Kind::Token))?;
         let credential = protocols.get_mut(label + 1)?;
         self.note(credential.as_bytes(), Source::Credential);
         *credential = MARK;

@@ -15,7 +15,10 @@ pub const VALUE_KEYS: &str = "value val values";
 
 /// Whether `text` starts like a JSON object or array, perhaps after a BOM or a guard against inclusion.
 pub fn starts(text: &[u8]) -> bool {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start();
+    let text = text
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(text)
+        .trim_ascii_start();
     matches!(text, [b'{' | b'[', ..] | [b')', b']', b'}', ..])
 }
 
@@ -45,7 +48,14 @@ impl Scan {
     /// Reads what lies between the strings as words, any of which may be a URL.
     pub fn json(&mut self, text: &[u8]) -> Option<Vec<u8>> {
         let variables = graphql::credential_variables(text);
-        let mut reader = Reader { scan: self, text, edits: Edits::of(text), variables, depth: 0, pairs: Vec::new() };
+        let mut reader = Reader {
+            scan: self,
+            text,
+            edits: Edits::of(text),
+            variables,
+            depth: 0,
+            pairs: Vec::new(),
+        };
         let mut at = 0;
         while let Some(quote) = memchr::memchr(b'"', &text[at..]) {
             reader.between_strings(at..at + quote);
@@ -141,15 +151,25 @@ impl Reader<'_> {
         let end = start + string_len(&self.text[start..]);
         let value = decode(&self.text[start..end]);
         let is_last = self.text[end..].trim_ascii_start().starts_with(b"]");
-        let before_tuple = self.text[..name_start].trim_ascii_end().strip_suffix(b"[")?.trim_ascii_end();
+        let before_tuple = self.text[..name_start]
+            .trim_ascii_end()
+            .strip_suffix(b"[")?
+            .trim_ascii_end();
         let is_in_list = before_tuple.ends_with(b"[") || before_tuple.ends_with(b",");
         let looks_secret = values::is_distinctive(&value, Source::Credential) && !is_field_name(&value);
-        if is_last && (is_in_list || looks_secret) { self.take(kind, start) } else { None }
+        if is_last && (is_in_list || looks_secret) {
+            self.take(kind, start)
+        } else {
+            None
+        }
     }
 
     fn pair(&mut self) -> &mut Pair {
         if self.pairs.last().is_none_or(|pair| pair.depth != self.depth) {
-            self.pairs.push(Pair { depth: self.depth, ..Pair::default() });
+            self.pairs.push(Pair {
+                depth: self.depth,
+                ..Pair::default()
+            });
         }
         self.pairs.last_mut().expect("there is one now")
     }
@@ -196,13 +216,18 @@ fn is_field_name(text: &[u8]) -> bool {
 }
 
 pub fn quoted(text: &[u8]) -> Vec<u8> {
-    serde_json::Value::from(String::from_utf8_lossy(text)).to_string().into_bytes()
+    serde_json::Value::from(String::from_utf8_lossy(text))
+        .to_string()
+        .into_bytes()
 }
 
 /// The length of the string literal that starts `text`. One that is not closed ends with its line.
 fn string_len(text: &[u8]) -> usize {
     let mut at = 1;
-    while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr3(b'"', b'\\', b'\n', rest)) {
+    while let Some(found) = text
+        .get(at..)
+        .and_then(|rest| memchr::memchr3(b'"', b'\\', b'\n', rest))
+    {
         at += found;
         match text[at] {
             b'"' => return at + 1,

@@ -23,9 +23,16 @@ static END_OF_CODE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i-u)</(script|style)").expect("the pattern is valid"));
 
 pub fn starts(text: &[u8]) -> bool {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start();
+    let text = text
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(text)
+        .trim_ascii_start();
     // A `Link` header starts with a URL in angle brackets.
-    let name = text.iter().skip(1).take_while(|byte| byte.is_ascii_alphanumeric() || b"!?:-".contains(byte)).count();
+    let name = text
+        .iter()
+        .skip(1)
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"!?:-".contains(byte))
+        .count();
     text.starts_with(b"<") && name > 0 && text.get(name + 1).is_some_and(|next| b"> \t\r\n".contains(next))
 }
 
@@ -43,7 +50,9 @@ impl Scan {
         while let Some(tag) = TAG.find_at(text, at) {
             // Comments, end tags and the text after them lie between the pieces that are read below.
             edits.replace(at..tag.start(), self.urls(&text[at..tag.start()]));
-            let name = text[tag.start() + 1..tag.end()].split(|byte| b"/> \t\r\n".contains(byte)).next();
+            let name = text[tag.start() + 1..tag.end()]
+                .split(|byte| b"/> \t\r\n".contains(byte))
+                .next();
             let name = String::from_utf8_lossy(name.unwrap_or_default()).to_ascii_lowercase();
             let attributes = attributes(text, tag.range());
             let label = label(&name, &attributes);
@@ -52,7 +61,11 @@ impl Scan {
             }
             let rest = &text[tag.end()..];
             let is_code = name == "script" || name == "style";
-            let length = if is_code { END_OF_CODE.find(rest).map(|end| end.start()) } else { text_len(rest) };
+            let length = if is_code {
+                END_OF_CODE.find(rest).map(|end| end.start())
+            } else {
+                text_len(rest)
+            };
             let content = &rest[..length.unwrap_or(rest.len())];
             at = tag.end() + content.len();
             let redacted = match name.as_str() {
@@ -60,7 +73,10 @@ impl Scan {
                 "script" | "style" => None,
                 "textarea" => self.content(label, content),
                 // HTML has an element `code`.
-                _ => self.content(names::kind(name.as_bytes()).filter(|kind| *kind != Kind::Ambiguous), content),
+                _ => self.content(
+                    names::kind(name.as_bytes()).filter(|kind| *kind != Kind::Ambiguous),
+                    content,
+                ),
             };
             edits.replace(tag.end()..at, redacted);
         }
@@ -80,17 +96,27 @@ impl Scan {
             return Some(MARK.into());
         }
         let redacted = self.text(&attribute.value)?;
-        Some(html_escape::encode_quoted_attribute(&String::from_utf8_lossy(&redacted)).as_bytes().to_vec())
+        Some(
+            html_escape::encode_quoted_attribute(&String::from_utf8_lossy(&redacted))
+                .as_bytes()
+                .to_vec(),
+        )
     }
 
     fn content(&mut self, kind: Option<Kind>, content: &[u8]) -> Option<Vec<u8>> {
-        let cdata = content.strip_prefix(b"<![CDATA[").and_then(|inside| inside.strip_suffix(b"]]>"));
+        let cdata = content
+            .strip_prefix(b"<![CDATA[")
+            .and_then(|inside| inside.strip_suffix(b"]]>"));
         let value = cdata.map_or_else(|| decode(content), Cow::Borrowed);
         if kind.is_some_and(|kind| self.takes(kind, value.trim_ascii())) {
             return Some(MARK.into());
         }
         let redacted = self.text(&value)?;
-        Some(html_escape::encode_text(&String::from_utf8_lossy(&redacted)).as_bytes().to_vec())
+        Some(
+            html_escape::encode_text(&String::from_utf8_lossy(&redacted))
+                .as_bytes()
+                .to_vec(),
+        )
     }
 }
 
@@ -107,19 +133,34 @@ fn attributes(text: &[u8], tag: Range<usize>) -> Vec<Attribute<'_>> {
         let value = found.get(2).or(found.get(3)).or(found.get(4))?;
         let at = tag.start + value.start()..tag.start + value.end();
         let name = String::from_utf8_lossy(&found[1]).to_ascii_lowercase();
-        Some(Attribute { name, value: decode(&text[at.clone()]), at })
+        Some(Attribute {
+            name,
+            value: decode(&text[at.clone()]),
+            at,
+        })
     };
-    ATTRIBUTE.captures_iter(&text[tag.clone()]).filter_map(attribute).collect()
+    ATTRIBUTE
+        .captures_iter(&text[tag.clone()])
+        .filter_map(attribute)
+        .collect()
 }
 
 /// What an element's other attributes say of its `value` or `content`.
 fn label(tag: &str, attributes: &[Attribute]) -> Option<Kind> {
-    let value_of = |name: &str| attributes.iter().find(|attribute| attribute.name == name).map(|found| &*found.value);
+    let value_of = |name: &str| {
+        attributes
+            .iter()
+            .find(|attribute| attribute.name == name)
+            .map(|found| &*found.value)
+    };
     let input_type = String::from_utf8_lossy(value_of("type").unwrap_or_default()).to_ascii_lowercase();
     if tag == "button" || names::is_among(&input_type, FIXED_INPUTS) {
         return None;
     }
-    ["type", "name", "id", "key"].into_iter().filter_map(value_of).find_map(names::kind)
+    ["type", "name", "id", "key"]
+        .into_iter()
+        .filter_map(value_of)
+        .find_map(names::kind)
 }
 
 fn decode(written: &[u8]) -> Cow<'_, [u8]> {

@@ -104,7 +104,9 @@ impl Redactor {
 
     /// Learns from a named value that a page holds, such as an item of localStorage.
     pub fn learn_field(&mut self, name: &str, value: &str) {
-        self.learn(Side::Request, |scan| drop(scan.field(name.as_bytes(), value.as_bytes())));
+        self.learn(Side::Request, |scan| {
+            drop(scan.field(name.as_bytes(), value.as_bytes()))
+        });
         self.learn_text(value);
     }
 
@@ -136,14 +138,21 @@ impl Redactor {
         let mut scan = Scan::new(side);
         look(&mut scan);
         for secret in scan.into_secrets() {
-            let secrets = if short::is_short(&secret) { &mut self.short_passwords } else { &mut self.secrets };
+            let secrets = if short::is_short(&secret) {
+                &mut self.short_passwords
+            } else {
+                &mut self.secrets
+            };
             secrets.add(&secret);
         }
     }
 
     fn hide_secrets<'a>(&self, format: Format, text: &'a [u8]) -> Cow<'a, [u8]> {
         let hidden = self.secrets.hide(text);
-        match self.short_passwords.hide_where(&hidden, |range| short::stands_alone(format, &hidden, range)) {
+        match self
+            .short_passwords
+            .hide_where(&hidden, |range| short::stands_alone(format, &hidden, range))
+        {
             Cow::Owned(changed) => changed.into(),
             Cow::Borrowed(_) => hidden,
         }
@@ -152,7 +161,9 @@ impl Redactor {
     pub fn hide_body<'a>(&self, format: Format, body: &'a [u8]) -> Cow<'a, [u8]> {
         // Secrets go first, since replacing a field could cut one in two.
         let hidden = self.hide_secrets(format, body);
-        Scan::new(Side::Response).body(format, &hidden).map_or(hidden, Cow::Owned)
+        Scan::new(Side::Response)
+            .body(format, &hidden)
+            .map_or(hidden, Cow::Owned)
     }
 
     pub fn hide_text(&self, text: &str) -> String {
@@ -163,7 +174,11 @@ impl Redactor {
     pub fn hide_exchange(&self, exchange: &mut Exchange) {
         let hide = |text: &mut String| *text = self.hide_text(text);
         for side in Side::BOTH {
-            for header in exchange.headers_mut(side).into_iter().flat_map(|headers| &mut headers.entries) {
+            for header in exchange
+                .headers_mut(side)
+                .into_iter()
+                .flat_map(|headers| &mut headers.entries)
+            {
                 // A length may equal a PIN by chance.
                 if header.is("content-length") {
                     continue;
@@ -197,7 +212,13 @@ impl Redactor {
 
 /// The `Content-Type` that a body's [`Format`] goes by.
 pub fn content_type(exchange: &Exchange, side: Side) -> &str {
-    exchange.header(side, "content-type").unwrap_or(if side == Side::Response { exchange.mime_type() } else { "" })
+    exchange
+        .header(side, "content-type")
+        .unwrap_or(if side == Side::Response {
+            exchange.mime_type()
+        } else {
+            ""
+        })
 }
 
 /// Redacts an absolute or relative URL that belongs to no recording.
@@ -209,7 +230,13 @@ pub fn url(url: &str) -> String {
 
 /// Redacts each URL in a text of our own, such as a log line, and leaves its other words alone.
 pub fn urls_in(text: &str) -> String {
-    let redact = |word: &str| if word.contains(['/', '?']) { url(word) } else { word.to_owned() };
+    let redact = |word: &str| {
+        if word.contains(['/', '?']) {
+            url(word)
+        } else {
+            word.to_owned()
+        }
+    };
     text.split_inclusive([' ', '\t', '\n', '"'])
         .map(|piece| {
             let word = piece.trim_end_matches([' ', '\t', '\n', '"']);

@@ -16,7 +16,9 @@ impl Scan {
     pub fn multipart(&mut self, body: &[u8]) -> Option<Vec<u8>> {
         // The boundary is read from the body, since provisional headers may lack it.
         let mut lines = body.split(|&byte| byte == b'\n');
-        let Some(boundary) = lines.find(|line| line.starts_with(b"--")) else { return self.text(body) };
+        let Some(boundary) = lines.find(|line| line.starts_with(b"--")) else {
+            return self.text(body);
+        };
         let delimiter = [b"\n", boundary.trim_ascii_end()].concat();
         let mut edits = Edits::of(body);
         let mut start = 0;
@@ -31,8 +33,13 @@ impl Scan {
     }
 
     fn part(&mut self, head: &[u8], content: &[u8]) -> Option<Vec<u8>> {
-        let name = FIELD_NAME.captures(head).and_then(|found| found.get(1).or(found.get(2)));
-        if name.and_then(|name| names::kind(name.as_bytes())).is_some_and(|kind| self.takes(kind, content)) {
+        let name = FIELD_NAME
+            .captures(head)
+            .and_then(|found| found.get(1).or(found.get(2)));
+        if name
+            .and_then(|name| names::kind(name.as_bytes()))
+            .is_some_and(|kind| self.takes(kind, content))
+        {
             Some(MARK.into())
         } else if json::starts(content) || str::from_utf8(content).is_ok() {
             self.text(content)

@@ -72,12 +72,18 @@ pub fn kind(name: &[u8]) -> Option<Kind> {
 
 fn classify(name: &[u8]) -> Option<Kind> {
     // In `user[key]` and `form.code`, the field's own name is the last part.
-    let own_name = name.rsplit(|byte| b"[].:$/".contains(byte)).find(|part| part.iter().any(u8::is_ascii_alphabetic));
+    let own_name = name
+        .rsplit(|byte| b"[].:$/".contains(byte))
+        .find(|part| part.iter().any(u8::is_ascii_alphabetic));
     let own_name = words(own_name?).concat();
     let mut words = words(name);
     let whole = words.concat();
     let is_about_password = PASSWORD_PARTS.split(' ').any(|part| whole.contains(part));
-    while words.len() > 1 && words.last().is_some_and(|last| is_among(last, QUALIFIERS) || is_number(last)) {
+    while words.len() > 1
+        && words
+            .last()
+            .is_some_and(|last| is_among(last, QUALIFIERS) || is_number(last))
+    {
         words.pop();
     }
     let last = words.last()?;
@@ -114,8 +120,12 @@ pub fn words(name: &[u8]) -> Vec<String> {
             && before.is_ascii_digit() == after.is_ascii_digit()
             && !(before.is_ascii_lowercase() && after.is_ascii_uppercase())
     };
-    let words = name.chunk_by(is_one_word).filter(|word| word[0].is_ascii_alphanumeric());
-    words.map(|word| String::from_utf8_lossy(word).to_ascii_lowercase()).collect()
+    let words = name
+        .chunk_by(is_one_word)
+        .filter(|word| word[0].is_ascii_alphanumeric());
+    words
+        .map(|word| String::from_utf8_lossy(word).to_ascii_lowercase())
+        .collect()
 }
 
 /// Whether `list`, in which spaces part the words, has this word.

@@ -22,7 +22,11 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(side: Side) -> Self {
-        Self { side, depth: 0, secrets: Vec::new() }
+        Self {
+            side,
+            depth: 0,
+            secrets: Vec::new(),
+        }
     }
 
     /// The distinctive ones among the values that were found.
@@ -67,7 +71,11 @@ impl Scan {
 
     /// Reads a decoded value that has a name.
     pub fn field(&mut self, name: &[u8], value: &[u8]) -> Option<Vec<u8>> {
-        if names::kind(name).is_some_and(|kind| self.takes(kind, value)) { Some(MARK.into()) } else { self.text(value) }
+        if names::kind(name).is_some_and(|kind| self.takes(kind, value)) {
+            Some(MARK.into())
+        } else {
+            self.text(value)
+        }
     }
 
     /// Whether a value under a name of this kind has to go. If so, it is noted.
@@ -113,12 +121,16 @@ pub struct Edits<'a> {
 
 impl<'a> Edits<'a> {
     pub fn of(text: &'a [u8]) -> Self {
-        Self { text, replacements: Vec::new() }
+        Self {
+            text,
+            replacements: Vec::new(),
+        }
     }
 
     /// Does nothing if there is no replacement.
     pub fn replace(&mut self, range: Range<usize>, replacement: Option<Vec<u8>>) {
-        self.replacements.extend(replacement.map(|replacement| (range, replacement)));
+        self.replacements
+            .extend(replacement.map(|replacement| (range, replacement)));
     }
 
     /// Of two replacements that start together the later one holds, and one that starts within another is dropped.

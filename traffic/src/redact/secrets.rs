@@ -57,7 +57,10 @@ impl Secrets {
         }
         // `btoa(encodeURIComponent(password))` and base64 of JSON are common.
         self.add_base64(
-            url::form_urlencoded::byte_serialize(secret).collect::<String>().replace('+', "%20").as_bytes(),
+            url::form_urlencoded::byte_serialize(secret)
+                .collect::<String>()
+                .replace('+', "%20")
+                .as_bytes(),
         );
         let json = serde_json::Value::from(String::from_utf8_lossy(secret)).to_string();
         self.add_base64(&json.as_bytes()[1..json.len() - 1]);
@@ -70,7 +73,9 @@ impl Secrets {
             let shifted = [&[0; 2][..shift], end].concat();
             let own = (shift * 8).div_ceil(6)..shifted.len() * 8 / 6;
             if own.len() >= SHORTEST_ENCODED {
-                let form = Form::Base64 { before: (left_out.len() * 8).div_ceil(6) + 1 };
+                let form = Form::Base64 {
+                    before: (left_out.len() * 8).div_ceil(6) + 1,
+                };
                 for alphabet in [&BASE64_STANDARD_NO_PAD, &BASE64_URL_SAFE_NO_PAD] {
                     self.add_form(alphabet.encode(&shifted)[own.clone()].into(), form);
                 }
@@ -112,7 +117,11 @@ impl Secrets {
         for range in found {
             hidden.extend_from_slice(&text[copied..range.start]);
             // A backslash that escaped the secret's first letter would make JSON invalid before the mark.
-            let backslashes = text[copied..range.start].iter().rev().take_while(|byte| **byte == b'\\').count();
+            let backslashes = text[copied..range.start]
+                .iter()
+                .rev()
+                .take_while(|byte| **byte == b'\\')
+                .count();
             if backslashes % 2 == 1 && b"bfnrtu\"/\\".contains(&text[range.start]) {
                 hidden.pop();
             }
@@ -202,7 +211,10 @@ impl Secrets {
         let rest = &text[at..];
         let before = self.forms.range::<[u8], _>((Unbounded, Included(rest))).next_back();
         let after = self.forms.range::<[u8], _>((Included(rest), Unbounded)).next();
-        let plain = before.into_iter().chain(after).filter(|(_, form)| matches!(form, Form::Plain));
+        let plain = before
+            .into_iter()
+            .chain(after)
+            .filter(|(_, form)| matches!(form, Form::Plain));
         let mut shared = plain.map(|(bytes, _)| shared_start(bytes, rest)).max()?;
         // The match must not end inside a character.
         while shared > 0 && rest.get(shared).is_some_and(|byte| byte & 0xc0 == 0x80) {
@@ -221,7 +233,12 @@ fn spellings(secret: &[u8]) -> BTreeSet<Vec<u8>> {
     let unescaped = std::iter::successors(Some(secret.to_vec()), |bytes| escapes::unescape(bytes));
     let mut all = BTreeSet::new();
     for bytes in unescaped.take(LAYERS + 1) {
-        all.insert(bytes.iter().map(|&byte| if byte == b' ' { b'+' } else { byte }).collect());
+        all.insert(
+            bytes
+                .iter()
+                .map(|&byte| if byte == b' ' { b'+' } else { byte })
+                .collect(),
+        );
         all.insert(bytes);
     }
     let text = String::from_utf8_lossy(secret);
@@ -229,7 +246,11 @@ fn spellings(secret: &[u8]) -> BTreeSet<Vec<u8>> {
     all.insert(text.split_whitespace().collect::<Vec<_>>().join(" ").into_bytes());
     // Each byte of a header is stored as a Latin-1 character, and old pages and `btoa` write Latin-1.
     all.insert(secret.iter().copied().map(char::from).collect::<String>().into_bytes());
-    all.extend(text.chars().map(|character| u8::try_from(character).ok()).collect::<Option<Vec<u8>>>());
+    all.extend(
+        text.chars()
+            .map(|character| u8::try_from(character).ok())
+            .collect::<Option<Vec<u8>>>(),
+    );
     all.retain(|bytes| bytes.len() >= START.min(secret.len()));
     all
 }
@@ -267,7 +288,12 @@ fn is_whole_word(text: &[u8], range: &Range<usize>) -> bool {
 /// Takes in the characters for the secret's start, and the one at its end that holds some of its bits.
 fn widen_base64(text: &[u8], range: Range<usize>, room: usize, before: usize) -> Range<usize> {
     let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
-    let earlier = text[..range.start].iter().rev().take(before.min(room)).take_while(is_base64).count();
+    let earlier = text[..range.start]
+        .iter()
+        .rev()
+        .take(before.min(room))
+        .take_while(is_base64)
+        .count();
     let later = text[range.end..].iter().take(1).take_while(is_base64).count();
     range.start - earlier..range.end + later
 }

@@ -69,7 +69,9 @@ impl Scan {
         let value = if is_quoted {
             &after[1..1 + memchr::memchr(after[0], &after[1..])?]
         } else {
-            after.split(|byte| !byte.is_ascii_alphanumeric() && !b"_-.~+/%".contains(byte)).next()?
+            after
+                .split(|byte| !byte.is_ascii_alphanumeric() && !b"_-.~+/%".contains(byte))
+                .next()?
         };
         let source = match format {
             // Libraries are full of strings such as `token: "heading1"`. A longer name such as `apiKey` is surer.

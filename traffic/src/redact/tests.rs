@@ -23,8 +23,17 @@ fn having_seen(side: Side, content_type: &str, body: &str) -> Redactor {
 }
 
 fn request_with(name: &str, value: &str) -> Exchange {
-    let headers = Some(Headers { entries: vec![Header::new(name, value)], ..Default::default() });
-    Exchange { request: Some(Request { headers, ..Default::default() }), ..Default::default() }
+    let headers = Some(Headers {
+        entries: vec![Header::new(name, value)],
+        ..Default::default()
+    });
+    Exchange {
+        request: Some(Request {
+            headers,
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
 }
 
 fn knowing(secret: &str) -> Redactor {
@@ -82,7 +91,10 @@ fn urls_lose_their_credentials_only() {
     ] {
         assert_redacts(template, url);
     }
-    assert_redacts("failed session=\"e2149177\" url=\"https://a.test/?token=§\" to=/?sig=§", urls_in);
+    assert_redacts(
+        "failed session=\"e2149177\" url=\"https://a.test/?token=§\" to=/?sig=§",
+        urls_in,
+    );
 }
 
 #[test]
@@ -112,31 +124,79 @@ fn headers_keep_their_shape() {
 #[test]
 fn bodies_lose_their_credential_fields_only() {
     for (content_type, template) in [
-        ("application/x-www-form-urlencoded; charset=UTF-8", "user=me&user%5Bpassword%5D=§"),
+        (
+            "application/x-www-form-urlencoded; charset=UTF-8",
+            "user=me&user%5Bpassword%5D=§",
+        ),
         ("text/plain", "user=a&password=§&next=/"),
         ("text/plain", "user=a&b\r\npassword=§\r\n"),
         ("text/plain", "theme=dark; token=§; a=b"),
         (FORM, r#"{"password":"§"}"#),
-        (JSON, r#"{ "n": 1.50, "a": [{"accessToken" : "§"}], "secret": null, "s": "token", "max_tokens": 4096 }"#),
-        (JSON, r#"{"pass\u0077ord":"§","next":"/a?token=§","inner":"{\"jwt\":\"§\"}","form":"a=1&pw=§"}"#),
-        (JSON, r#"{"access":"§","refresh":"§","code":404,"key":"name","role":{"access":"public"}}"#),
-        (JSON, r#"[{"name":"user","value":"ann"},{"name":"password","value":"§"},{"value":"kept"}]"#),
-        (JSON, r#"[{"value":"§","more":{"name":"x"},"key":"password"},{"key":"api_key","value":"§"}]"#),
-        (JSON, r#"{"entries":[["token","§"]],"required":["password","username"]}"#),
-        (JSON, r#"{"query":"mutation { login(user: \"ann\", password:\"§\") { token } }"}"#),
-        (JSON, r#"{"variables":{"u":"ann","p":"§"},"query":"mutation($p: String) { login(user: $u, password: $p) }"}"#),
+        (
+            JSON,
+            r#"{ "n": 1.50, "a": [{"accessToken" : "§"}], "secret": null, "s": "token", "max_tokens": 4096 }"#,
+        ),
+        (
+            JSON,
+            r#"{"pass\u0077ord":"§","next":"/a?token=§","inner":"{\"jwt\":\"§\"}","form":"a=1&pw=§"}"#,
+        ),
+        (
+            JSON,
+            r#"{"access":"§","refresh":"§","code":404,"key":"name","role":{"access":"public"}}"#,
+        ),
+        (
+            JSON,
+            r#"[{"name":"user","value":"ann"},{"name":"password","value":"§"},{"value":"kept"}]"#,
+        ),
+        (
+            JSON,
+            r#"[{"value":"§","more":{"name":"x"},"key":"password"},{"key":"api_key","value":"§"}]"#,
+        ),
+        (
+            JSON,
+            r#"{"entries":[["token","§"]],"required":["password","username"]}"#,
+        ),
+        (
+            JSON,
+            r#"{"query":"mutation { login(user: \"ann\", password:\"§\") { token } }"}"#,
+        ),
+        (
+            JSON,
+            r#"{"variables":{"u":"ann","p":"§"},"query":"mutation($p: String) { login(user: $u, password: $p) }"}"#,
+        ),
         ("application/graphql", "# In\n{ login(input: {pin: \"§\"}) }"),
         ("text/plain", r#" [{"api_key":"§"}]"#),
         ("text/event-stream", "data: 5\" wide\n\ndata: {\"token\":\"§\"}\n\n"),
-        ("text/html", "<input value='§' type=hidden name=csrf_token><input type=submit name=password value=Change>"),
-        ("text/html", r#"<meta name="csrf-token" content="§"><a accesskey=k href="/?a=1&amp;token=§">It's here</a>"#),
-        ("text/html", r#"<body data-api-key="§"><code>kept</code><script>a = '<input name="pw" value="' + b</script>"#),
-        ("text/html", r#"<script type="application/json">{"token": "§"}</script>"#),
-        ("text/html", "<b>See</b> /a?token=§ <!-- password=§ --><i title=dGVhPw==>dGVhPw==</i>"),
-        (FORM, "f%5B0%5D%5Bname%5D=password&f%5B0%5D%5Bvalue%5D=§&name=user&value=ann"),
+        (
+            "text/html",
+            "<input value='§' type=hidden name=csrf_token><input type=submit name=password value=Change>",
+        ),
+        (
+            "text/html",
+            r#"<meta name="csrf-token" content="§"><a accesskey=k href="/?a=1&amp;token=§">It's here</a>"#,
+        ),
+        (
+            "text/html",
+            r#"<body data-api-key="§"><code>kept</code><script>a = '<input name="pw" value="' + b</script>"#,
+        ),
+        (
+            "text/html",
+            r#"<script type="application/json">{"token": "§"}</script>"#,
+        ),
+        (
+            "text/html",
+            "<b>See</b> /a?token=§ <!-- password=§ --><i title=dGVhPw==>dGVhPw==</i>",
+        ),
+        (
+            FORM,
+            "f%5B0%5D%5Bname%5D=password&f%5B0%5D%5Bvalue%5D=§&name=user&value=ann",
+        ),
         ("application/graphql", "mutation In @live { login(tokens: [\"§\"]) }"),
         ("text/plain", "prénom=a&password=§"),
-        ("text/xml", "<?xml version='1.0'?><s:Username>ann</s:Username><s:Password>§</s:Password>"),
+        (
+            "text/xml",
+            "<?xml version='1.0'?><s:Username>ann</s:Username><s:Password>§</s:Password>",
+        ),
         (
             "multipart/form-data",
             "--b\r\nContent-Disposition: form-data; name=\"password\"\r\n\r\n§\r\n\
@@ -152,7 +212,10 @@ fn bodies_lose_their_credential_fields_only() {
 fn a_value_of_any_type_is_replaced_whole() {
     let body = r#"{"credentials":{"a":["}",2]},"pin":1234,"tokens":["first-token"],"b":1}"#;
     let redactor = having_seen(Side::Response, JSON, body);
-    assert_eq!(hide(&redactor, JSON, body), r#"{"credentials":"REDACTED","pin":"REDACTED","tokens":"REDACTED","b":1}"#);
+    assert_eq!(
+        hide(&redactor, JSON, body),
+        r#"{"credentials":"REDACTED","pin":"REDACTED","tokens":"REDACTED","b":1}"#
+    );
     assert_eq!(redactor.hide_text("/first-token/1234"), "/REDACTED/1234");
 }
 
@@ -182,22 +245,40 @@ fn a_secret_goes_in_every_encoding() {
         json(&json(secret)),
         ::url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
         secret.encode_utf16().map(|unit| format!("\\u{unit:04X}")).collect(),
-        secret.chars().map(|character| format!("&#{};", u32::from(character))).collect(),
-        secret.replace('&', "&amp;").replace('"', "&quot;").replace('ö', "&ouml;"),
+        secret
+            .chars()
+            .map(|character| format!("&#{};", u32::from(character)))
+            .collect(),
+        secret
+            .replace('&', "&amp;")
+            .replace('"', "&quot;")
+            .replace('ö', "&ouml;"),
         secret.bytes().map(char::from).collect(),
     ] {
-        assert_eq!(redactor.hide_text(&format!("a%20({written})\\n")), "a%20(REDACTED)\\n", "{written}");
+        assert_eq!(
+            redactor.hide_text(&format!("a%20({written})\\n")),
+            "a%20(REDACTED)\\n",
+            "{written}"
+        );
     }
     let utf16: Vec<u8> = "a hunter2 b".encode_utf16().flat_map(u16::to_be_bytes).collect();
-    assert_eq!(*knowing("hunter2").hide_body(Format::Binary, &utf16), *b"\0a\0 \0REDACTED\0 \0b");
+    assert_eq!(
+        *knowing("hunter2").hide_body(Format::Binary, &utf16),
+        *b"\0a\0 \0REDACTED\0 \0b"
+    );
 }
 
 #[test]
 fn basic_credentials_and_cookies_are_learned_decoded() {
     let mut redactor = Redactor::default();
-    redactor
-        .learn_exchange(&request_with("Authorization", &format!("Basic {}", BASE64_STANDARD.encode("ann:letmein"))));
-    redactor.learn_exchange(&request_with("Cookie", "sid=s%3Aa1b2c3d4e5.f6g7h8i9; prefs={\"token\":\"inner-token\"}"));
+    redactor.learn_exchange(&request_with(
+        "Authorization",
+        &format!("Basic {}", BASE64_STANDARD.encode("ann:letmein")),
+    ));
+    redactor.learn_exchange(&request_with(
+        "Cookie",
+        "sid=s%3Aa1b2c3d4e5.f6g7h8i9; prefs={\"token\":\"inner-token\"}",
+    ));
     redactor.learn_exchange(&request_with("X-Api-Key", "swordfish"));
     let hidden = redactor.hide_text("ann letmein a1b2c3d4e5 inner-token swordfish");
     assert_eq!(hidden, "ann REDACTED REDACTED REDACTED REDACTED");
@@ -205,9 +286,17 @@ fn basic_credentials_and_cookies_are_learned_decoded() {
 
 #[test]
 fn a_replays_miss_keeps_no_secret() {
-    let miss =
-        |text: &str| Some(Miss { nearest_request: text.into(), differences: vec![text.into()], ..Default::default() });
-    let mut exchange = Exchange { miss: miss("GET /hunter2"), ..Default::default() };
+    let miss = |text: &str| {
+        Some(Miss {
+            nearest_request: text.into(),
+            differences: vec![text.into()],
+            ..Default::default()
+        })
+    };
+    let mut exchange = Exchange {
+        miss: miss("GET /hunter2"),
+        ..Default::default()
+    };
     knowing("hunter2").hide_exchange(&mut exchange);
     assert_eq!(exchange.miss, miss("GET /REDACTED"));
 }
@@ -217,21 +306,33 @@ fn ordinary_values_do_not_spread() {
     let body = r#"{"code":"NOT_FOUND","key":"content-font-size1","password":"Mot de passe","token":"required",
         "session":{"since":"2024-01-02T03:04:05Z","role":"administrator"},"secret":"https://a.test/x1"}"#;
     let mut redactor = having_seen(Side::Response, JSON, body);
-    redactor.learn_exchange(&request_with("Cookie", "theme=high-contrast; a=dark; t=1700000000; z=Europe/London"));
+    redactor.learn_exchange(&request_with(
+        "Cookie",
+        "theme=high-contrast; a=dark; t=1700000000; z=Europe/London",
+    ));
     redactor.learn_exchange(&request_with("Authorization", "Bearer undefined"));
     redactor.learn_body(Format::Form, Side::Request, b"password=admin&pin=1234&otp=493817");
     let text = "NOT_FOUND content-font-size1 Mot de passe required 2024-01-02T03:04:05Z administrator https://a.test/x1 \
         high-contrast dark 1700000000 Europe/London undefined /admin/ 14938170 0.493817";
     assert_eq!(redactor.hide_text(text), text);
-    assert_eq!(hide(&redactor, JSON, r#"{"n":[493817],"s":"is 493817"}"#), r#"{"n":["REDACTED"],"s":"is REDACTED"}"#);
+    assert_eq!(
+        hide(&redactor, JSON, r#"{"n":[493817],"s":"is 493817"}"#),
+        r#"{"n":["REDACTED"],"s":"is REDACTED"}"#
+    );
 }
 
 #[test]
 fn a_short_password_goes_where_it_stands_alone() {
     let redactor = having_seen(Side::Request, FORM, "password=admin&pin=4821&pw=a!b%23c");
-    assert_eq!(redactor.hide_text("<b>admin</b> is 4821. (a!b#c)"), "<b>REDACTED</b> is REDACTED. (REDACTED)");
+    assert_eq!(
+        redactor.hide_text("<b>admin</b> is 4821. (a!b#c)"),
+        "<b>REDACTED</b> is REDACTED. (REDACTED)"
+    );
     assert_eq!(hide(&redactor, JSON, r#"{"admin":"admin"}"#), r#"{"admin":"REDACTED"}"#);
-    assert_eq!(hide(&redactor, "text/javascript", "f(admin, 4821, 'admin')"), "f(admin, 4821, 'REDACTED')");
+    assert_eq!(
+        hide(&redactor, "text/javascript", "f(admin, 4821, 'admin')"),
+        "f(admin, 4821, 'REDACTED')"
+    );
     let kept = "http://a.test:4821 /admin ?next=%2Fadmin%2F admin.css is_admin admin-page administrator";
     assert_eq!(redactor.hide_text(kept), kept);
     let mut exchange = request_with("Content-Length", "4821");
@@ -244,8 +345,16 @@ fn a_token_need_not_look_random() {
     for (content_type, template, token) in [
         (JSON, r#"{"access_token":"§"}"#, "opaquetext"),
         (JSON, r#"[["user","ann"],["token","§"]]"#, "opaquetext"),
-        ("text/html", "<script>start({csrfToken: '§', xsrfToken: 'X-XSRF-Token'})</script>", "QWERTYUIOP"),
-        ("text/javascript", r#"done({"access_token":"§", token: "heading1"})"#, "granted42"),
+        (
+            "text/html",
+            "<script>start({csrfToken: '§', xsrfToken: 'X-XSRF-Token'})</script>",
+            "QWERTYUIOP",
+        ),
+        (
+            "text/javascript",
+            r#"done({"access_token":"§", token: "heading1"})"#,
+            "granted42",
+        ),
         ("text/plain", "token = §", "granted42"),
     ] {
         let body = template.replace('§', token);
@@ -267,7 +376,10 @@ fn settings_under_a_credentials_name_stay() {
 fn a_secret_that_is_cut_short_goes_too() {
     let mut redactor = knowing("a1b2c3d4e5f6a7b8c9d0e1f2");
     redactor.learn_secret("correct horse battery");
-    assert_eq!(redactor.hide_text("(a1b2c3d4e5f6a7b8c9) correct ho…"), "(REDACTED) REDACTED…");
+    assert_eq!(
+        redactor.hide_text("(a1b2c3d4e5f6a7b8c9) correct ho…"),
+        "(REDACTED) REDACTED…"
+    );
     assert_eq!(redactor.hide_text("the correct horse"), "the correct horse");
 }
 
@@ -275,7 +387,12 @@ fn a_secret_that_is_cut_short_goes_too() {
 fn json_leaks_nothing_wherever_it_is_cut() {
     let body = br#"{"token":"a\"$$","secret":{"a":["$$"]},"s":"{\"jwt\":\"$$\"}","u":"/?a=1\u0026sig=$$"}"#;
     for len in 0..=body.len() {
-        assert!(!Redactor::default().hide_body(Format::Json, &body[..len]).contains(&b'$'), "cut at {len}");
+        assert!(
+            !Redactor::default()
+                .hide_body(Format::Json, &body[..len])
+                .contains(&b'$'),
+            "cut at {len}"
+        );
     }
 }
 
@@ -291,8 +408,15 @@ fn many_secrets_with_one_start_are_told_apart() {
     assert_eq!(redactor.hide_text(&tokens.join(" ")), [MARK; 3000].join(" "));
 }
 
-const FORMATS: [Format; 7] =
-    [Format::Form, Format::Multipart, Format::Json, Format::Markup, Format::Code, Format::Text, Format::Binary];
+const FORMATS: [Format; 7] = [
+    Format::Form,
+    Format::Multipart,
+    Format::Json,
+    Format::Markup,
+    Format::Code,
+    Format::Text,
+    Format::Binary,
+];
 
 fn text_of(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(pieces), 0..24).prop_map(|pieces| pieces.concat())

@@ -21,7 +21,11 @@ pub fn form_separators(text: &[u8]) -> Option<&'static [u8]> {
         return Some(b"\r\n");
     }
     let is_cookie_list = memchr::memmem::find(text, b"; ").is_some() && is_all_fields(text, b";");
-    if is_cookie_list { Some(b";") } else { is_all_fields(text, b"\r\n").then_some(b"&\r\n") }
+    if is_cookie_list {
+        Some(b";")
+    } else {
+        is_all_fields(text, b"\r\n").then_some(b"&\r\n")
+    }
 }
 
 fn is_all_fields(text: &[u8], separators: &[u8]) -> bool {
@@ -31,7 +35,10 @@ fn is_all_fields(text: &[u8], separators: &[u8]) -> bool {
 }
 
 fn starts_with_name(text: &[u8]) -> bool {
-    let length = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.%[]$:+".contains(byte)).count();
+    let length = text
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.%[]$:+".contains(byte))
+        .count();
     length > 0 && text.get(length) == Some(&b'=')
 }
 
@@ -44,7 +51,14 @@ impl Scan {
             let word = &text[range.clone()];
             let is_form =
                 starts_with_name(word) || (word.contains(&b'&') && !word.iter().any(|byte| b"?#/".contains(byte)));
-            edits.replace(range, if is_form { self.parameters(word, b"&") } else { self.url(word) });
+            edits.replace(
+                range,
+                if is_form {
+                    self.parameters(word, b"&")
+                } else {
+                    self.url(word)
+                },
+            );
         }
         edits.apply()
     }
@@ -58,7 +72,10 @@ impl Scan {
             self.note_user_and_password(&Cow::from(percent_decode(&url[range.clone()])));
             edits.replace(range, Some(MARK.into()));
         }
-        edits.replace(path_parameters..query, self.parameters(&url[path_parameters..query], b";/"));
+        edits.replace(
+            path_parameters..query,
+            self.parameters(&url[path_parameters..query], b";/"),
+        );
         edits.replace(query..url.len(), self.parameters(&url[query..], b"&#"));
         edits.apply()
     }
@@ -79,7 +96,9 @@ impl Scan {
         let mut label: Option<Kind> = None;
         for range in pieces(encoded, separators) {
             let pair = &encoded[range.clone()];
-            let Some(equals) = memchr::memchr(b'=', pair) else { continue };
+            let Some(equals) = memchr::memchr(b'=', pair) else {
+                continue;
+            };
             // In a fragment, a route may come before the first name.
             let start = memchr::memrchr(b'?', &pair[..equals]).map_or(0, |at| at + 1);
             let written = &pair[equals + 1..];
@@ -87,12 +106,23 @@ impl Scan {
             if written == b"=" {
                 continue;
             }
-            let spaced: Vec<u8> = written.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+            let spaced: Vec<u8> = written
+                .iter()
+                .map(|&byte| if byte == b'+' { b' ' } else { byte })
+                .collect();
             let value = Cow::from(percent_decode(&spaced));
             let name = Cow::from(percent_decode(&pair[start..equals]));
             let is_labelled = label.is_some_and(|kind| ends_in(&name, json::VALUE_KEYS) && self.takes(kind, &value));
-            let mut redacted = if is_labelled { Some(MARK.into()) } else { self.field(&name, &value) };
-            label = if ends_in(&name, json::LABEL_KEYS) { names::kind(&value) } else { None };
+            let mut redacted = if is_labelled {
+                Some(MARK.into())
+            } else {
+                self.field(&name, &value)
+            };
+            label = if ends_in(&name, json::LABEL_KEYS) {
+                names::kind(&value)
+            } else {
+                None
+            };
             if *value != *written {
                 redacted = redacted.map(|bytes| form_urlencoded::byte_serialize(&bytes).collect::<String>().into());
             }
@@ -104,7 +134,10 @@ impl Scan {
 
 /// Whether the last part of a name such as `fields[0][value]` is one of `keys`.
 fn ends_in(name: &[u8], keys: &str) -> bool {
-    let last = name.rsplit(|byte| b"[].".contains(byte)).find(|part| !part.is_empty()).unwrap_or_default();
+    let last = name
+        .rsplit(|byte| b"[].".contains(byte))
+        .find(|part| !part.is_empty())
+        .unwrap_or_default();
     keys.split(' ').any(|key| key.as_bytes().eq_ignore_ascii_case(last))
 }
 

@@ -79,7 +79,9 @@ pub fn is_ordinary(value: &[u8]) -> bool {
 /// Whether a value is lower-case words with separators, as the `key` of a setting such as `content-font-size1` is.
 pub fn is_identifier(value: &[u8]) -> bool {
     let is_separator = |byte: &u8| b"-_.:".contains(byte);
-    value.iter().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || is_separator(byte))
+    value
+        .iter()
+        .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || is_separator(byte))
         && value.iter().any(is_separator)
         && value.iter().filter(|byte| byte.is_ascii_digit()).count() <= 2
 }
@@ -87,7 +89,10 @@ pub fn is_identifier(value: &[u8]) -> bool {
 /// Whether letters and digits, or capitals and small letters, alternate more often than they do in words.
 pub fn looks_random(value: &[u8]) -> bool {
     let changes = |from: fn(&u8) -> bool, to: fn(&u8) -> bool| {
-        value.windows(2).filter(|pair| (from(&pair[0]) && to(&pair[1])) || (to(&pair[0]) && from(&pair[1]))).count()
+        value
+            .windows(2)
+            .filter(|pair| (from(&pair[0]) && to(&pair[1])) || (to(&pair[0]) && from(&pair[1])))
+            .count()
     };
     let has_scattered_digits = value.len() >= 8 && changes(u8::is_ascii_alphabetic, u8::is_ascii_digit) >= 3;
     let has_scattered_capitals =
@@ -120,7 +125,9 @@ fn is_placeholder(value: &[u8]) -> bool {
 
 /// Whether a value is nothing but the dots or stars that stand for a password.
 pub fn is_masked(value: &[u8]) -> bool {
-    String::from_utf8_lossy(value).chars().all(|character| matches!(character, '•' | '*'))
+    String::from_utf8_lossy(value)
+        .chars()
+        .all(|character| matches!(character, '•' | '*'))
 }
 
 fn has_space(value: &[u8]) -> bool {

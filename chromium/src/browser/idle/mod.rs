@@ -57,7 +57,10 @@ impl Browser {
             }
             if now - began >= timeout {
                 let urls = busy.into_iter().map(|request| request.url).chain(latest_url);
-                return Err(Error::NotIdle { timeout, cause: describe_busy(urls) });
+                return Err(Error::NotIdle {
+                    timeout,
+                    cause: describe_busy(urls),
+                });
             }
             tokio::time::sleep(LOOK_EVERY.min(watch.idle_at() - now)).await;
         }
@@ -72,7 +75,10 @@ impl Browser {
             [page] => self.cdp().run(&page.session, GetFrameTreeParams {}).map(drop).boxed(),
             _ => async {}.boxed(),
         };
-        Ping { sent: Instant::now(), reply }
+        Ping {
+            sent: Instant::now(),
+            reply,
+        }
     }
 
     /// Returns the request's URL, if it counts for that tab.
@@ -81,7 +87,12 @@ impl Browser {
         if !counts_for(page_id, target.page_id()) {
             return None;
         }
-        let RequestWillBeSent { request_id, request, r#type, .. } = event.params.parse().ok()?;
+        let RequestWillBeSent {
+            request_id,
+            request,
+            r#type,
+            ..
+        } = event.params.parse().ok()?;
         let parts = request.post_data_entries.into_iter().filter_map(|entry| entry.bytes);
         let body: Vec<u8> = parts.flat_map(|bytes| bytes.0).collect();
         let start = Start {
@@ -102,10 +113,16 @@ fn counts_for(wanted_page: &str, page_id: &str) -> bool {
 }
 
 fn describe_busy(urls: impl Iterator<Item = String>) -> String {
-    let mut named: Vec<String> = urls.take(NAMED_REQUESTS).map(|url| super::pages::without_secrets(&url)).collect();
+    let mut named: Vec<String> = urls
+        .take(NAMED_REQUESTS)
+        .map(|url| super::pages::without_secrets(&url))
+        .collect();
     named.dedup();
     if named.is_empty() {
-        return format!("it must be quiet for {} first", humantime::format_duration(watch::QUIET));
+        return format!(
+            "it must be quiet for {} first",
+            humantime::format_duration(watch::QUIET)
+        );
     }
     format!("it is still asking for {}", named.join(", "))
 }

@@ -14,9 +14,15 @@ pub const QUIET: Duration = Duration::from_millis(500);
 /// The same goes for a slow reply of unknown length and a stream.
 const LONG_POLL: Duration = Duration::from_secs(10);
 /// The very same request is a poll from its fourth time, so that a few retries are still waited for.
-const SAME_REQUEST: Polling = Polling { from_count: 4, span: Duration::from_secs(1) };
+const SAME_REQUEST: Polling = Polling {
+    from_count: 4,
+    span: Duration::from_secs(1),
+};
 /// One path with changing queries or bodies must last longer, since that is also how a list is fetched page by page.
-const SAME_PATH: Polling = Polling { from_count: 3, span: Duration::from_secs(10) };
+const SAME_PATH: Polling = Polling {
+    from_count: 3,
+    span: Duration::from_secs(10),
+};
 /// A number in a query that is this close to the time is there to defeat caches. An id or a cursor is not.
 const CLOCK_SLACK_SECONDS: f64 = 10.0;
 
@@ -58,7 +64,12 @@ struct Streak {
 impl IdleWatch {
     /// The requests that are in flight already may be the first of a streak.
     pub fn new(open: &[OpenRequest], now: Instant) -> Self {
-        let mut watch = Self { last_busy: now, last_long_task: now, streaks: HashMap::new(), polls: HashSet::new() };
+        let mut watch = Self {
+            last_busy: now,
+            last_long_task: now,
+            streaks: HashMap::new(),
+            polls: HashSet::new(),
+        };
         for request in open {
             let path = request.url.split('?').next().unwrap_or_default();
             watch.extend_streak(&[path.as_bytes()], &SAME_PATH, request.since);
@@ -115,7 +126,10 @@ impl IdleWatch {
         for part in shared {
             hasher.update(part).update(b"\0");
         }
-        let streak = self.streaks.entry(hasher.finalize()).or_insert(Streak { first: now, count: 0 });
+        let streak = self
+            .streaks
+            .entry(hasher.finalize())
+            .or_insert(Streak { first: now, count: 0 });
         streak.count += 1;
         streak.count >= polling.from_count && streak.first + polling.span <= now
     }
@@ -127,10 +141,16 @@ fn without_cache_busters(query: &str, wall_time: SystemTime) -> String {
     let is_cache_buster = |pair: &str| {
         let value = pair.rsplit('=').next().unwrap_or_default();
         let Ok(number) = value.parse::<f64>() else { return false };
-        let is_time = [number, number / 1000.0].iter().any(|time| (time - seconds).abs() < CLOCK_SLACK_SECONDS);
+        let is_time = [number, number / 1000.0]
+            .iter()
+            .any(|time| (time - seconds).abs() < CLOCK_SLACK_SECONDS);
         is_time || value.starts_with("0.") && value.len() >= 12
     };
-    query.split('&').filter(|pair| !is_cache_buster(pair)).collect::<Vec<_>>().join("&")
+    query
+        .split('&')
+        .filter(|pair| !is_cache_buster(pair))
+        .collect::<Vec<_>>()
+        .join("&")
 }
 
 #[cfg(test)]
@@ -150,28 +170,59 @@ mod tests {
             let request_id = &number.to_string();
             let wall_time = UNIX_EPOCH + Duration::from_secs(1_700_000_000);
             let body = body.as_bytes();
-            watch.started(&Start { request_id, method: "POST", url: &url, body, is_document, wall_time }, now);
+            watch.started(
+                &Start {
+                    request_id,
+                    method: "POST",
+                    url: &url,
+                    body,
+                    is_document,
+                    wall_time,
+                },
+                now,
+            );
         }
         None
     }
 
     fn open(since: Instant, phase: Phase) -> Vec<OpenRequest> {
         let request_id = "1".to_owned();
-        vec![OpenRequest { request_id, url: "/wait".into(), since, phase, is_document: false }]
+        vec![OpenRequest {
+            request_id,
+            url: "/wait".into(),
+            since,
+            phase,
+            is_document: false,
+        }]
     }
 
     #[test]
     fn the_same_request_again_and_again_is_polling() {
         assert_eq!(idle_after(false, |_| ("/tick".into(), "a".into())), Some(1400));
-        assert_eq!(idle_after(false, |n| (format!("/tick?a=1&_={}", 1_700_000_000_000 + n), "".into())), Some(1400));
-        assert_eq!(idle_after(false, |n| (format!("/tick?0.{n}1234567891"), "".into())), Some(1400));
+        assert_eq!(
+            idle_after(false, |n| (format!("/tick?a=1&_={}", 1_700_000_000_000 + n), "".into())),
+            Some(1400)
+        );
+        assert_eq!(
+            idle_after(false, |n| (format!("/tick?0.{n}1234567891"), "".into())),
+            Some(1400)
+        );
     }
 
     #[test]
     fn one_path_with_changing_requests_is_waited_for_longer() {
-        assert_eq!(idle_after(false, |n| (format!("/list?page={n}"), "".into())), Some(10_400));
-        assert_eq!(idle_after(false, |n| (format!("/item?id={}", 4_000_000_000 + n), "".into())), Some(10_400));
-        assert_eq!(idle_after(false, |n| ("/graphql".into(), format!("query {n}"))), Some(10_400));
+        assert_eq!(
+            idle_after(false, |n| (format!("/list?page={n}"), "".into())),
+            Some(10_400)
+        );
+        assert_eq!(
+            idle_after(false, |n| (format!("/item?id={}", 4_000_000_000 + n), "".into())),
+            Some(10_400)
+        );
+        assert_eq!(
+            idle_after(false, |n| ("/graphql".into(), format!("query {n}"))),
+            Some(10_400)
+        );
     }
 
     #[test]
@@ -197,7 +248,17 @@ mod tests {
         let began = Instant::now();
         let mut watch = IdleWatch::new(&[], began);
         let mut is_busy = |last_data: Duration, now: Duration| {
-            !watch.look(open(began, Phase::Open { last_data: began + last_data }), began + now).is_empty()
+            !watch
+                .look(
+                    open(
+                        began,
+                        Phase::Open {
+                            last_data: began + last_data,
+                        },
+                    ),
+                    began + now,
+                )
+                .is_empty()
         };
 
         assert!(is_busy(5 * QUIET, 5 * QUIET));
@@ -211,7 +272,14 @@ mod tests {
         let mut watch = IdleWatch::new(&open(began, Phase::Unanswered), began);
         for (request_id, seconds) in [("2", 9), ("3", 18)] {
             let url = &format!("/wait?after={request_id}");
-            let start = Start { request_id, method: "GET", url, body: b"", is_document: false, wall_time: UNIX_EPOCH };
+            let start = Start {
+                request_id,
+                method: "GET",
+                url,
+                body: b"",
+                is_document: false,
+                wall_time: UNIX_EPOCH,
+            };
             watch.started(&start, began + Duration::from_secs(seconds));
         }
         assert_eq!(watch.polls, HashSet::from(["3".to_owned()]));

@@ -47,7 +47,11 @@ impl Search {
     /// The next place to ask, if it is time to ask one.
     pub fn next(&mut self, clock: &mut Clock) -> Option<Place> {
         if let Some((_, since)) = &self.asked {
-            let patience = if clock.stopped.is_some() { QUERY_PATIENCE_WHEN_STOPPING } else { QUERY_PATIENCE };
+            let patience = if clock.stopped.is_some() {
+                QUERY_PATIENCE_WHEN_STOPPING
+            } else {
+                QUERY_PATIENCE
+            };
             if !clock.waited(*since, patience) {
                 return None;
             }
@@ -57,8 +61,14 @@ impl Search {
             self.places.clear();
         }
         let place = self.places.pop_front()?;
-        self.asked =
-            Some((if let Place::Inline(_) = place { Place::Inline(Vec::new()) } else { place.clone() }, clock.now));
+        self.asked = Some((
+            if let Place::Inline(_) = place {
+                Place::Inline(Vec::new())
+            } else {
+                place.clone()
+            },
+            clock.now,
+        ));
         clock.waited(clock.now, QUERY_PATIENCE_WHEN_STOPPING);
         Some(place)
     }
@@ -125,7 +135,11 @@ impl ResponseBody {
             Answer::Buffered(bytes) if self.stream.is_none() => {
                 self.search.answer(place, Answer::Missing);
                 let written = bytes.len() as u64;
-                self.stream = Some(Stream { missed: self.received.saturating_sub(written), written, broken: false });
+                self.stream = Some(Stream {
+                    missed: self.received.saturating_sub(written),
+                    written,
+                    broken: false,
+                });
                 return Some(bytes).filter(|bytes| !bytes.is_empty());
             }
             // The renderer gives an empty text for some resources whose bytes it has dropped.
@@ -144,13 +158,20 @@ impl ResponseBody {
 
     /// The size of the stream, if it holds everything that the renderer got.
     pub fn streamed(&self) -> Option<u64> {
-        self.stream.as_ref().filter(|stream| stream.missed == 0 && !stream.broken).map(|stream| stream.written)
+        self.stream
+            .as_ref()
+            .filter(|stream| stream.missed == 0 && !stream.broken)
+            .map(|stream| stream.written)
     }
 
     /// `declared` is the size that the headers promise; `wide_text` that the charset is UTF-16.
     pub fn judge(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
         let (mut body, content) = self.judge_copy(ending, declared, wide_text);
-        let is_our_doing = self.search.found.as_ref().is_some_and(|(_, stored)| stored.shortfall.is_some());
+        let is_our_doing = self
+            .search
+            .found
+            .as_ref()
+            .is_some_and(|(_, stored)| stored.shortfall.is_some());
         if let Some(why) = self.search.closed.filter(|_| body.is_incomplete() && !is_our_doing) {
             body.reason += &format!(" ({why})");
         }
@@ -179,14 +200,27 @@ impl ResponseBody {
                 },
             }),
             (Some((_, stored)), _) => stored.describe(by_size(stored.extent.len, !matches!(ending, Ending::Cut(_)))),
-            (None, Some(&Stream { missed: missed @ 1.., written, .. })) => (
-                Body::cut(written, format!("its first {missed} bytes had gone by before it could be streamed")),
+            (
+                None,
+                Some(&Stream {
+                    missed: missed @ 1..,
+                    written,
+                    ..
+                }),
+            ) => (
+                Body::cut(
+                    written,
+                    format!("its first {missed} bytes had gone by before it could be streamed"),
+                ),
                 Content::Grown,
             ),
             (None, Some(stream)) => (by_size(stream.written, false), Content::Grown),
             (None, None) => {
-                let otherwise =
-                    if let Ending::Cut(reason) = ending { reason } else { "the browser kept no copy of it" };
+                let otherwise = if let Ending::Cut(reason) = ending {
+                    reason
+                } else {
+                    "the browser kept no copy of it"
+                };
                 (Body::unavailable(self.search.why_missing(otherwise)), Content::Nowhere)
             }
         }
@@ -200,9 +234,10 @@ pub fn check_against_wire(body: Body, exchange: &Exchange) -> Body {
         return body;
     }
     match headers::decoded_length(exchange.header_entries(Side::Response)) {
-        Some(sent) if sent != body.size => {
-            Body::cut(body.size, format!("the browser gave {} bytes, but the server announced {sent}", body.size))
-        }
+        Some(sent) if sent != body.size => Body::cut(
+            body.size,
+            format!("the browser gave {} bytes, but the server announced {sent}", body.size),
+        ),
         _ => body,
     }
 }
@@ -227,8 +262,10 @@ pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
         }
         (size, None) if size > 0 || *place != Place::PostData => Body::complete(size),
         (0, _) => Body::unavailable("the browser does not show the body of a streamed request"),
-        (size, _) => {
-            Body { state: State::Transcoded.into(), reason: "the browser gave it as decoded text".into(), size }
-        }
+        (size, _) => Body {
+            state: State::Transcoded.into(),
+            reason: "the browser gave it as decoded text".into(),
+            size,
+        },
     })
 }

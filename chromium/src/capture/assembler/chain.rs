@@ -104,18 +104,31 @@ impl Chain {
     }
 
     pub fn request(&mut self, event: RequestWillBeSent, asker: Asker, world: &mut World, now: Instant) {
-        let RequestWillBeSent { request, timestamp, redirect_response, .. } = event;
+        let RequestWillBeSent {
+            request,
+            timestamp,
+            redirect_response,
+            ..
+        } = event;
         match (self.hops.back_mut(), redirect_response) {
             (Some(previous), Some(response)) => {
                 let has_extra = event.redirect_has_extra_info;
-                previous.response =
-                    Some(PageResponse { response, has_extra, from_memory: false, time: timestamp, seen: now });
+                previous.response = Some(PageResponse {
+                    response,
+                    has_extra,
+                    from_memory: false,
+                    time: timestamp,
+                    seen: now,
+                });
                 previous.redirected = Some(timestamp);
             }
             // The browser and the renderer can both announce one request.
             (Some(_), None) => return,
             (None, _) => {
-                let entries = request.post_data_entries.into_iter().map(|entry| entry.bytes.map(|bytes| bytes.0));
+                let entries = request
+                    .post_data_entries
+                    .into_iter()
+                    .map(|entry| entry.bytes.map(|bytes| bytes.0));
                 let inline = entries.collect::<Option<Vec<_>>>().filter(|parts| !parts.is_empty());
                 let content_type = Header::find(&request.headers.0, "content-type").unwrap_or_default();
                 if let Some(boundary) = content_type.strip_prefix("multipart/form-data; boundary=")
@@ -126,13 +139,23 @@ impl Chain {
                         url: url_as_sent(request.url.clone()),
                         frame_id: event.frame_id,
                         boundary: boundary.to_owned(),
-                        started: if timestamp > 0.0 { timestamp } else { event.wall_time - world.clock_offset },
+                        started: if timestamp > 0.0 {
+                            timestamp
+                        } else {
+                            event.wall_time - world.clock_offset
+                        },
                     })]);
                 }
                 let place = inline.map_or(Place::PostData, |parts| Place::Inline(parts.concat()));
                 self.upload.look_in(request.has_post_data.then_some(place));
-                let session = self.response.as_ref().map_or(asker.session, |_| self.asker.session.clone());
-                self.asker = Asker { session, requester: asker.requester };
+                let session = self
+                    .response
+                    .as_ref()
+                    .map_or(asker.session, |_| self.asker.session.clone());
+                self.asker = Asker {
+                    session,
+                    requester: asker.requester,
+                };
                 self.loader_id = event.loader_id;
             }
         }
@@ -183,7 +206,8 @@ impl Chain {
                 world.outputs.push(Output::Gap(Gap::EarlyResponse));
             }
             let Some(hop) = hop else { return true };
-            self.abandoned.get_or_insert((self.first_seen, "the page did not report this request"));
+            self.abandoned
+                .get_or_insert((self.first_seen, "the page did not report this request"));
             self.announce(hop, world);
         }
         if let Some((hop, mut page)) = self.hops.back_mut().and_then(|hop| Some((hop, self.response.take()?))) {
@@ -212,16 +236,28 @@ impl Chain {
     }
 
     pub fn ask(&self, place: Place, world: &mut World) {
-        let hop = if place.side() == Side::Request { self.hops.front() } else { self.hops.back() };
+        let hop = if place.side() == Side::Request {
+            self.hops.front()
+        } else {
+            self.hops.back()
+        };
         let exchange_id = hop.map_or(0, |hop| hop.exchange_id);
-        let query =
-            Query { request_id: self.request_id.clone(), exchange_id, session: self.asker.session.clone(), place };
+        let query = Query {
+            request_id: self.request_id.clone(),
+            exchange_id,
+            session: self.asker.session.clone(),
+            place,
+        };
         world.outputs.push(Output::Query(query));
     }
 
     pub fn label(&self, exchange: Exchange) -> Exchange {
         Exchange {
-            resource_type: if self.resource_type.is_empty() { "other".into() } else { self.resource_type.clone() },
+            resource_type: if self.resource_type.is_empty() {
+                "other".into()
+            } else {
+                self.resource_type.clone()
+            },
             requester: Some(self.asker.requester.clone()),
             previous_hop: self.previous.as_ref().map_or(0, |previous| previous.exchange.id),
             browser_internal: ["chrome:", "chrome-", "devtools:"]
@@ -252,8 +288,10 @@ impl Chain {
         let seeks_wire = seeks_wire && hop.wire.is_none();
         self.wants_wire |= seeks_wire;
         // A keepalive request outlives its page, and then only NetLog tells how it went.
-        let still_open =
-            |hop: &Hop| hop.candidates(&world.wire).any(|(_, wire)| wire.end.is_none() && wire.response.is_none());
+        let still_open = |hop: &Hop| {
+            hop.candidates(&world.wire)
+                .any(|(_, wire)| wire.end.is_none() && wire.response.is_none())
+        };
         if seeks_wire && hop.response.is_none() && ended.is_none() && clock.stopped.is_none() && still_open(hop) {
             return false;
         }
@@ -267,17 +305,26 @@ impl Chain {
     fn pair_extras(&mut self, world: &mut World) -> bool {
         let hop = &mut self.hops[0];
         let page = hop.response.as_ref().map(|page| &page.response);
-        let expects_none = if page.is_some() { !hop.announces_extras() } else { hop.local_source().is_some() };
+        let expects_none = if page.is_some() {
+            !hop.announces_extras()
+        } else {
+            hop.local_source().is_some()
+        };
         if hop.response_extra.is_some() || expects_none {
             return true;
         }
-        let started = page.and_then(|page| page.timing).map(|timing| timing.request_time).filter(|&time| time > 0.0);
+        let started = page
+            .and_then(|page| page.timing)
+            .map(|timing| timing.request_time)
+            .filter(|&time| time > 0.0);
         let status = page.map(|page| page.status);
         if hop.request_extra.is_none() {
             hop.request_extra = self.request_extras.pop_front();
         }
         let Some(sent) = &hop.request_extra else { return false };
-        let Some(answer) = self.response_extras.front() else { return false };
+        let Some(answer) = self.response_extras.front() else {
+            return false;
+        };
         let is_hidden = match (sent.started, started) {
             (Some(sent), Some(started)) => sent < started - 1e-4,
             _ if answer.head.location().is_none() => false,
@@ -295,7 +342,10 @@ impl Chain {
             return true;
         }
         let head = answer.as_ref().map(|answer| answer.head.clone()).unwrap_or_default();
-        let response = Response { status: head.status, ..Response::default() };
+        let response = Response {
+            status: head.status,
+            ..Response::default()
+        };
         let hidden = Hop {
             exchange_id: world.next_id(),
             amends: false,
@@ -311,7 +361,10 @@ impl Chain {
             ..hop.clone()
         };
         hop.request_extra = None;
-        if let Some(next) = head.location().and_then(|location| url::Url::parse(&hop.url).ok()?.join(location).ok()) {
+        if let Some(next) = head
+            .location()
+            .and_then(|location| url::Url::parse(&hop.url).ok()?.join(location).ok())
+        {
             hop.url = url_as_sent(next.into());
         }
         self.hops.push_front(hidden);
@@ -323,30 +376,55 @@ impl Chain {
         let Some(hop) = self.hops.pop_front() else { return };
         self.waiting_since = None;
         // A login challenge, a retry, or a redirect that only NetLog saw.
-        let mut hidden =
-            hop.wire.map(|key| world.wire.take_predecessors(key)).unwrap_or_default().into_iter().peekable();
+        let mut hidden = hop
+            .wire
+            .map(|key| world.wire.take_predecessors(key))
+            .unwrap_or_default()
+            .into_iter()
+            .peekable();
         let mut id = if hidden.peek().is_some() { world.next_id() } else { 0 };
         while let Some(wire) = hidden.next() {
-            let next_hop = if hidden.peek().is_some() { world.next_id() } else { hop.exchange_id };
+            let next_hop = if hidden.peek().is_some() {
+                world.next_id()
+            } else {
+                hop.exchange_id
+            };
             let copies = Copies::of(&wire, world.netlog);
-            let exchange = Exchange { next_hop, ..orphans::exchange(id, wire) };
+            let exchange = Exchange {
+                next_hop,
+                ..orphans::exchange(id, wire)
+            };
             self.emit(exchange, hop.has_upload, Content::Nowhere, copies, false, world);
             id = next_hop;
         }
 
         let wire = hop.wire.and_then(|key| world.wire.take(key));
         let is_last = hop.redirected.is_none();
-        let error = if is_last { self.error(&hop, wire.as_ref(), body.as_ref().map(|(body, _)| body)) } else { None };
-        let ended = hop.redirected.or(self.end.as_ref().filter(|_| self.download.is_none()).map(|end| end.time));
+        let error = if is_last {
+            self.error(&hop, wire.as_ref(), body.as_ref().map(|(body, _)| body))
+        } else {
+            None
+        };
+        let ended = hop.redirected.or(self
+            .end
+            .as_ref()
+            .filter(|_| self.download.is_none())
+            .map(|end| end.time));
         let has_upload = hop.has_upload || wire.as_ref().is_some_and(|wire| wire.job.has_upload);
-        let (amends, copies) = (hop.amends, wire.as_ref().and_then(|wire| Copies::of(wire, world.netlog)));
+        let (amends, copies) = (
+            hop.amends,
+            wire.as_ref().and_then(|wire| Copies::of(wire, world.netlog)),
+        );
         let mut exchange = describe::exchange(hop, wire, ended);
         exchange.error = error.unwrap_or_default();
         exchange.next_hop = self.hops.front().map_or(0, |next| next.exchange_id);
         let (body, content) = match body {
             _ if self.download.is_some() && exchange.response.is_none() => {
                 let headers = headers::provisional(Vec::new(), "CDP does not show the headers of a download");
-                exchange.response = Some(proto::model::Response { headers: Some(headers), ..Default::default() });
+                exchange.response = Some(proto::model::Response {
+                    headers: Some(headers),
+                    ..Default::default()
+                });
                 body.unwrap_or_default()
             }
             Some((body, content)) if body.size > 0 || !orphans::is_bodiless(&exchange) => (body, content),
@@ -376,7 +454,9 @@ impl Chain {
         // CDP does not mention a streamed body, but these methods are sent without a length only if they have one.
         let has_upload = has_upload
             || matches!(exchange.method(), "POST" | "PUT")
-                && exchange.headers(Side::Request).is_some_and(|headers| headers.state() == State::Wire);
+                && exchange
+                    .headers(Side::Request)
+                    .is_some_and(|headers| headers.state() == State::Wire);
         let (body, request) = match declared {
             Some(0) => (None, Content::Nowhere),
             None if !has_upload => (None, Content::Nowhere),
@@ -385,14 +465,31 @@ impl Chain {
                 (Some(body), content)
             }
         };
-        exchange.request.iter_mut().zip([body]).for_each(|(request, body)| request.body = body);
-        if let Some(mut previous) = self.previous.take().filter(|previous| previous.exchange.next_hop != exchange.id) {
+        exchange
+            .request
+            .iter_mut()
+            .zip([body])
+            .for_each(|(request, body)| request.body = body);
+        if let Some(mut previous) = self
+            .previous
+            .take()
+            .filter(|previous| previous.exchange.next_hop != exchange.id)
+        {
             previous.exchange.next_hop = exchange.id;
             world.outputs.push(Output::Amended(previous));
         }
-        let mut finished = Finished { request_id: self.request_id.clone(), exchange, request, response };
+        let mut finished = Finished {
+            request_id: self.request_id.clone(),
+            exchange,
+            request,
+            response,
+        };
         copies.into_iter().for_each(|copies| copies.fill(&mut finished));
         self.previous = (finished.exchange.next_hop != 0).then(|| finished.clone());
-        world.outputs.push(if amends { Output::Amended(finished) } else { Output::Completed(finished) });
+        world.outputs.push(if amends {
+            Output::Amended(finished)
+        } else {
+            Output::Completed(finished)
+        });
     }
 }

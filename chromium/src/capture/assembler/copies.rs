@@ -24,7 +24,11 @@ pub struct Copies {
 
 impl Copies {
     pub fn of(wire: &WireHop, netlog: Mode) -> Option<Self> {
-        let why_cut = wire.end.as_ref().and_then(|end| end.error.as_deref()).unwrap_or("it had not ended");
+        let why_cut = wire
+            .end
+            .as_ref()
+            .and_then(|end| end.error.as_deref())
+            .unwrap_or("it had not ended");
         let describe = |Logged { len, is_whole }: Logged, declared: Option<u64>| match declared {
             Some(declared) if len > declared => None,
             _ if is_whole || declared == Some(len) => Some(Body::complete(len)),
@@ -38,17 +42,29 @@ impl Copies {
             key: wire.key,
             request: describe(wire.sent, headers::content_length(sent)),
             response: head.and_then(|head| {
-                describe(wire.received, headers::decoded_length(&head.headers).filter(|_| head.status != 304))
+                describe(
+                    wire.received,
+                    headers::decoded_length(&head.headers).filter(|_| head.status != 304),
+                )
             }),
         })
     }
 
     pub fn fill(self, finished: &mut Finished) {
-        let sides = [(self.request, &mut finished.request), (self.response, &mut finished.response)];
+        let sides = [
+            (self.request, &mut finished.request),
+            (self.response, &mut finished.response),
+        ];
         for (side, (copy, content)) in Side::BOTH.into_iter().zip(sides) {
-            let Some((copy, body)) = copy.zip(finished.exchange.body_mut(side)) else { continue };
+            let Some((copy, body)) = copy.zip(finished.exchange.body_mut(side)) else {
+                continue;
+            };
             if body.is_incomplete() && (copy.state() == State::Complete || copy.size > body.size) {
-                *content = if copy.size == 0 { Content::Nowhere } else { Content::Logged(self.key) };
+                *content = if copy.size == 0 {
+                    Content::Nowhere
+                } else {
+                    Content::Logged(self.key)
+                };
                 *body = copy;
             }
         }

@@ -19,14 +19,21 @@ fn start(hop: &Hop) -> Exchange {
     Exchange {
         id: hop.exchange_id,
         start_time: Some(timestamp(hop.wall_time)),
-        request: Some(Request { method: hop.method.clone(), url: hop.url.clone(), ..Request::default() }),
+        request: Some(Request {
+            method: hop.method.clone(),
+            url: hop.url.clone(),
+            ..Request::default()
+        }),
         ..Exchange::default()
     }
 }
 
 /// An exchange that has just started.
 pub fn pending(hop: &Hop) -> Exchange {
-    let mut exchange = Exchange { in_flight: true, ..start(hop) };
+    let mut exchange = Exchange {
+        in_flight: true,
+        ..start(hop)
+    };
     exchange.request.get_or_insert_default().headers =
         Some(headers::provisional(hop.page_headers.clone(), "it is in flight"));
     exchange
@@ -51,22 +58,40 @@ pub fn exchange(hop: Hop, mut wire: Option<WireHop>, ended: Option<Ticks>) -> Ex
         None if page.is_none() && !was_sent => "the request is not known to have been sent",
         None => "the browser does not show this request's wire headers through CDP",
     };
-    let (request_extra, response_extra) =
-        (hop.request_extra.filter(|_| local.is_none()), hop.response_extra.filter(|_| local.is_none()));
+    let (request_extra, response_extra) = (
+        hop.request_extra.filter(|_| local.is_none()),
+        hop.response_extra.filter(|_| local.is_none()),
+    );
     let request_headers = match (wire.as_mut().and_then(|wire| wire.request.take()), request_extra) {
         (Some((_, entries)), _) => headers::wire(entries, true),
         (None, Some(extra)) => headers::wire(extra.head.headers, false),
         (None, None) => headers::provisional(hop.page_headers, why_provisional),
     };
-    exchange.request.iter_mut().zip([request_headers]).for_each(|(request, headers)| request.headers = Some(headers));
+    exchange
+        .request
+        .iter_mut()
+        .zip([request_headers])
+        .for_each(|(request, headers)| request.headers = Some(headers));
 
     let from_wire = wire.and_then(|wire| wire.response).map(|(_, head)| (head, true));
     let from_wire = from_wire.or(response_extra.map(|extra| (extra.head, extra.wire_order)));
     let page = hop.response.map(|page| page.response);
-    let revalidated =
-        from_wire.as_ref().zip(page.as_ref()).is_some_and(|((wire, _), page)| wire.status == 304 && page.status != 304);
+    let revalidated = from_wire
+        .as_ref()
+        .zip(page.as_ref())
+        .is_some_and(|((wire, _), page)| wire.status == 304 && page.status != 304);
     exchange.response = match (from_wire, page) {
-        (Some((ResponseHead { status, status_text, headers }, ordered)), page) => {
+        (
+            Some((
+                ResponseHead {
+                    status,
+                    status_text,
+                    headers,
+                },
+                ordered,
+            )),
+            page,
+        ) => {
             let mut response = response(status, status_text, headers::wire(headers, ordered));
             page.into_iter().for_each(|page| add_page_view(&mut response, page));
             Some(response)
@@ -91,7 +116,13 @@ pub fn exchange(hop: Hop, mut wire: Option<WireHop>, ended: Option<Ticks>) -> Ex
 
 fn response(status: u32, status_text: String, headers: Headers) -> Response {
     let mime_type = headers::mime_type(&headers.entries);
-    Response { status, status_text, headers: Some(headers), mime_type, ..Response::default() }
+    Response {
+        status,
+        status_text,
+        headers: Some(headers),
+        mime_type,
+        ..Response::default()
+    }
 }
 
 fn add_page_view(response: &mut Response, page: protocol::Response) {
@@ -130,7 +161,11 @@ fn connection(page: Option<&protocol::Response>, wire: Option<&WireHop>) -> Opti
         tls: page.security_details.clone().map(|tls| Tls {
             protocol: tls.protocol,
             cipher: tls.cipher,
-            key_exchange: if tls.key_exchange_group.is_empty() { tls.key_exchange } else { tls.key_exchange_group },
+            key_exchange: if tls.key_exchange_group.is_empty() {
+                tls.key_exchange
+            } else {
+                tls.key_exchange_group
+            },
             subject: tls.subject_name,
             issuer: tls.issuer,
             alternative_names: tls.san_list,
@@ -151,22 +186,36 @@ fn timings(hop: &Hop, wire: Option<&WireHop>, ended: Option<Ticks>) -> Timings {
     let known = |time: &Ticks| *time > 0.0;
     let page = hop.response.as_ref();
     // A copy from memory or from a prefetch carries the timing of the original.
-    let timing = page.and_then(|page| page.response.timing).filter(|timing| timing.request_time >= hop.started - 0.001);
-    let start = Some(hop.started).filter(known).or(wire.map(|wire| wire.started)).or(ended).unwrap_or_default();
+    let timing = page
+        .and_then(|page| page.response.timing)
+        .filter(|timing| timing.request_time >= hop.started - 0.001);
+    let start = Some(hop.started)
+        .filter(known)
+        .or(wire.map(|wire| wire.started))
+        .or(ended)
+        .unwrap_or_default();
     let at = |offset: fn(&Timing) -> f64| {
-        timing.filter(|timing| offset(timing) >= 0.0).map(|timing| timing.request_time + offset(&timing) / 1000.0)
+        timing
+            .filter(|timing| offset(timing) >= 0.0)
+            .map(|timing| timing.request_time + offset(&timing) / 1000.0)
     };
     let span = |from, to| Some(milliseconds(at(from)?, at(to)?));
     let dns_ms = span(|t| t.dns_start, |t| t.dns_end);
     let connect_ms = span(|t| t.connect_start, |t| t.connect_end);
 
     let on_wire = |time: fn(&WireHop) -> Option<Ticks>| wire.and_then(time).filter(known);
-    let send_start =
-        at(|t| t.send_start).or(on_wire(|wire| Some(wire.request.as_ref()?.0))).unwrap_or(start).max(start);
+    let send_start = at(|t| t.send_start)
+        .or(on_wire(|wire| Some(wire.request.as_ref()?.0)))
+        .unwrap_or(start)
+        .max(start);
     let send_end = at(|t| t.send_end).unwrap_or(send_start).max(send_start);
     let ended = ended.filter(known).or(on_wire(|wire| Some(wire.end.as_ref()?.time)));
     let answered = at(|t| t.receive_headers_end).or(on_wire(|wire| Some(wire.response.as_ref()?.0)));
-    let answered = answered.or(page.map(|page| page.time).filter(known)).or(ended).unwrap_or(send_end).max(send_end);
+    let answered = answered
+        .or(page.map(|page| page.time).filter(known))
+        .or(ended)
+        .unwrap_or(send_end)
+        .max(send_end);
     let connecting = (dns_ms.unwrap_or(0.0) + connect_ms.unwrap_or(0.0)) / 1000.0;
     Timings {
         blocked_ms: milliseconds(start + connecting, send_start),

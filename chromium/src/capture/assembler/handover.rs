@@ -33,6 +33,8 @@ fn is_media(mime_type: &str) -> bool {
 /// An extension can bring a viewer for any type, so this lists the types that need none.
 fn is_parsed_by_renderer(mime_type: &str) -> bool {
     let is_text = mime_type.starts_with("text/") && mime_type != "text/pdf";
-    let is_code = ["xml", "json", "script"].iter().any(|ending| mime_type.ends_with(ending));
+    let is_code = ["xml", "json", "script"]
+        .iter()
+        .any(|ending| mime_type.ends_with(ending));
     is_text || is_code || mime_type.starts_with("image/") || matches!(mime_type, "" | "multipart/x-mixed-replace")
 }

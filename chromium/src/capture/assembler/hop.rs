@@ -57,7 +57,10 @@ pub struct Extra {
 
 impl From<ExtraInfo> for Extra {
     fn from(info: ExtraInfo) -> Self {
-        let started = info.connect_timing.map(|timing| timing.request_time).filter(|&time| time > 0.0);
+        let started = info
+            .connect_timing
+            .map(|timing| timing.request_time)
+            .filter(|&time| time > 0.0);
         // The text has the wire's order, but not its bytes unless it is ASCII.
         let text =
             (info.headers_text.is_ascii() && !info.headers_text.contains("\n ") && !info.headers_text.contains("\n\t"))
@@ -67,9 +70,17 @@ impl From<ExtraInfo> for Extra {
         let head = text.unwrap_or_else(|| {
             let mut headers = info.headers.0;
             headers.retain(|header| header.name != ":status");
-            ResponseHead { status: info.status_code, status_text: String::new(), headers }
+            ResponseHead {
+                status: info.status_code,
+                status_text: String::new(),
+                headers,
+            }
         });
-        Self { head, wire_order, started }
+        Self {
+            head,
+            wire_order,
+            started,
+        }
     }
 }
 
@@ -102,7 +113,9 @@ impl Hop {
 
     /// Whether the server answered, but a rule gave the page another response.
     pub fn was_replaced(&self) -> bool {
-        self.response.as_ref().is_some_and(|page| page.response.replaced_by_rule)
+        self.response
+            .as_ref()
+            .is_some_and(|page| page.response.replaced_by_rule)
     }
 
     pub fn network_start(&self) -> Option<Ticks> {
@@ -141,12 +154,15 @@ impl Hop {
                 .min_by(|(a_key, a), (b_key, b)| distance(a).total_cmp(&distance(b)).then(a_key.cmp(b_key)))
                 .map(|(key, _)| key)
         };
-        nearest(&|hop| !hop.retried && fits(hop)).or_else(|| nearest(&plausible)).or_else(|| nearest(&interrupted))
+        nearest(&|hop| !hop.retried && fits(hop))
+            .or_else(|| nearest(&plausible))
+            .or_else(|| nearest(&interrupted))
     }
 
     pub fn candidates<'a>(&'a self, wire: &'a WireLog) -> impl Iterator<Item = (WireKey, &'a WireHop)> {
         let earliest = self.network_start().unwrap_or(self.started) - CLOCK_SLACK;
-        wire.unclaimed_for(&self.url).filter(move |(_, hop)| hop.job.method == self.method && hop.started >= earliest)
+        wire.unclaimed_for(&self.url)
+            .filter(move |(_, hop)| hop.job.method == self.method && hop.started >= earliest)
     }
 
     fn is_refused_socket(&self) -> bool {
@@ -155,7 +171,12 @@ impl Hop {
 
     fn request_agrees(&self, wire: &WireHop) -> bool {
         let sent = wire.request.as_ref().map_or(&[][..], |(_, headers)| headers);
-        headers::agree(self.request_extra.as_ref().map_or(&self.page_headers, |extra| &extra.head.headers), sent)
+        headers::agree(
+            self.request_extra
+                .as_ref()
+                .map_or(&self.page_headers, |extra| &extra.head.headers),
+            sent,
+        )
     }
 
     fn agrees(&self, wire: &WireHop) -> bool {

@@ -21,7 +21,10 @@ pub struct Asker {
 }
 
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "each is consumed at once, so a box would only add an allocation")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "each is consumed at once, so a box would only add an allocation"
+)]
 pub enum Input {
     Request(RequestWillBeSent, Asker),
     RequestExtra(ExtraInfo, Asker),
@@ -90,7 +93,11 @@ pub struct FormPost {
 
 impl Place {
     pub fn side(&self) -> Side {
-        if matches!(self, Self::PostData | Self::Inline(_) | Self::Form(_)) { Side::Request } else { Side::Response }
+        if matches!(self, Self::PostData | Self::Inline(_) | Self::Form(_)) {
+            Side::Request
+        } else {
+            Side::Response
+        }
     }
 }
 
@@ -131,8 +138,18 @@ pub enum Content {
 impl Stored {
     /// Describes the stored part of a copy that would otherwise be `body`.
     pub fn describe(&self, body: Body) -> (Body, Content) {
-        let body = self.shortfall.as_ref().map_or(body, |reason| Body::cut(self.extent.len, reason));
-        (body, if self.extent.len == 0 { Content::Nowhere } else { Content::At(self.extent) })
+        let body = self
+            .shortfall
+            .as_ref()
+            .map_or(body, |reason| Body::cut(self.extent.len, reason));
+        (
+            body,
+            if self.extent.len == 0 {
+                Content::Nowhere
+            } else {
+                Content::At(self.extent)
+            },
+        )
     }
 }
 

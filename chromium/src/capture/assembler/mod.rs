@@ -79,7 +79,15 @@ impl Assembler {
             chains: HashMap::new(),
             closed: Default::default(),
             preloads: Default::default(),
-            world: World { netlog, wire, orphans, outputs, last_id: 0, settled: now, clock_offset: 0.0 },
+            world: World {
+                netlog,
+                wire,
+                orphans,
+                outputs,
+                last_id: 0,
+                settled: now,
+                clock_offset: 0.0,
+            },
             stopped: None,
             orphan_deadline: None,
         }
@@ -92,10 +100,17 @@ impl Assembler {
             if !opens || self.stopped.is_some() || self.closed.iter().any(|ids| ids.contains(&request_id)) {
                 return;
             }
-            self.chains.insert(request_id.clone(), Chain::new(request_id.clone(), now));
+            self.chains
+                .insert(request_id.clone(), Chain::new(request_id.clone(), now));
         }
-        let preloaded = if let Input::Request(event, _) = &input { self.link_preload(event) } else { None };
-        let Some(chain) = self.chains.get_mut(&request_id) else { return };
+        let preloaded = if let Input::Request(event, _) = &input {
+            self.link_preload(event)
+        } else {
+            None
+        };
+        let Some(chain) = self.chains.get_mut(&request_id) else {
+            return;
+        };
         let world = &mut self.world;
         let mut grown = None;
         match input {
@@ -112,19 +127,43 @@ impl Assembler {
                     chain.asker = asker;
                 }
                 // A request that is sent again on a new connection repeats its extra info.
-                let known = chain.hops.iter().filter_map(|hop| hop.request_extra.as_ref()).chain(&chain.request_extras);
-                if known.last().is_none_or(|last| last.started.is_none() || last.started != extra.started) {
+                let known = chain
+                    .hops
+                    .iter()
+                    .filter_map(|hop| hop.request_extra.as_ref())
+                    .chain(&chain.request_extras);
+                if known
+                    .last()
+                    .is_none_or(|last| last.started.is_none() || last.started != extra.started)
+                {
                     chain.request_extras.push_back(extra);
                 }
             }
             Input::Response(event, asker) => {
-                let protocol::ResponseReceived { response, has_extra_info: has_extra, timestamp: time, .. } = event;
-                chain.response = Some(PageResponse { response, has_extra, from_memory: false, time, seen: now });
+                let protocol::ResponseReceived {
+                    response,
+                    has_extra_info: has_extra,
+                    timestamp: time,
+                    ..
+                } = event;
+                chain.response = Some(PageResponse {
+                    response,
+                    has_extra,
+                    from_memory: false,
+                    time,
+                    seen: now,
+                });
                 if chain.resource_type.is_empty() || chain.resource_type == "other" {
                     chain.resource_type = event.r#type.to_ascii_lowercase();
                 }
-                chain.asker =
-                    if chain.hops.is_empty() { asker } else { Asker { session: asker.session, ..chain.asker.clone() } };
+                chain.asker = if chain.hops.is_empty() {
+                    asker
+                } else {
+                    Asker {
+                        session: asker.session,
+                        ..chain.asker.clone()
+                    }
+                };
             }
             Input::ResponseExtra(info) => chain.response_extras.push_back(info.into()),
             Input::ServedFromMemory { .. } => chain.from_memory = true,
@@ -140,11 +179,22 @@ impl Assembler {
                 });
             }
             Input::DownloadBegan(download, asker) => {
-                chain.download.get_or_insert(Download { guid: download.guid, ..Download::default() });
+                chain.download.get_or_insert(Download {
+                    guid: download.guid,
+                    ..Download::default()
+                });
                 if chain.hops.is_empty() {
                     (chain.asker, chain.durable_id, chain.resource_type) = (asker, None, "download".into());
                     let wall_time = download.wall_time;
-                    chain.announce(Hop { method: "GET".into(), url: download.url, wall_time, ..Hop::default() }, world);
+                    chain.announce(
+                        Hop {
+                            method: "GET".into(),
+                            url: download.url,
+                            wall_time,
+                            ..Hop::default()
+                        },
+                        world,
+                    );
                 }
             }
             Input::DownloadEnded(event) => {
@@ -157,7 +207,10 @@ impl Assembler {
             Input::Answer { place, answer, .. } => grown = chain.body.answer(place, answer),
         }
         if let Some((bytes, hop)) = grown.zip(chain.hops.back()) {
-            world.outputs.push(Output::Grow { exchange_id: hop.exchange_id, bytes });
+            world.outputs.push(Output::Grow {
+                exchange_id: hop.exchange_id,
+                bytes,
+            });
         }
         self.advance(&request_id, now);
     }
@@ -198,7 +251,11 @@ impl Assembler {
                 // A navigation goes on in the frame's next process.
                 Scope::Target(session) => chain.asker.session == *session && !is_navigation(),
                 Scope::Frame(frame_id) => in_frame(frame_id),
-                Scope::Document { frame_id, new_loader_id, whole } => {
+                Scope::Document {
+                    frame_id,
+                    new_loader_id,
+                    whole,
+                } => {
                     let inside = whole.is_some_and(|session| chain.asker.session == *session) && !chain.hops.is_empty();
                     let is_next_page = in_frame(frame_id) && is_navigation() || chain.loader_id == new_loader_id;
                     (in_frame(frame_id) || inside) && !is_next_page
@@ -214,7 +271,11 @@ impl Assembler {
 
     /// The moment after which `settle` should be called.
     pub fn deadline(&self) -> Option<Instant> {
-        self.chains.values().filter_map(|chain| chain.deadline).chain(self.orphan_deadline).min()
+        self.chains
+            .values()
+            .filter_map(|chain| chain.deadline)
+            .chain(self.orphan_deadline)
+            .min()
     }
 
     /// Says that everything that the browser knew at `settled` has been given to the assembler.
@@ -268,7 +329,10 @@ impl Assembler {
 
     /// `is_wanted` is asked about the id of each request's page.
     pub fn open_requests(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OpenRequest> {
-        let chains = self.chains.values().filter(|chain| is_wanted(&chain.asker.requester.page_id));
+        let chains = self
+            .chains
+            .values()
+            .filter(|chain| is_wanted(&chain.asker.requester.page_id));
         chains.filter_map(Chain::open_request).collect()
     }
 
@@ -283,14 +347,19 @@ impl Assembler {
 
     /// The id of the chain that an input belongs to.
     fn route(&mut self, input: &Input) -> String {
-        let of_download =
-            |guid: &String| self.chains.values().find(|chain| chain.download.as_ref().is_some_and(|d| d.guid == *guid));
+        let of_download = |guid: &String| {
+            self.chains
+                .values()
+                .find(|chain| chain.download.as_ref().is_some_and(|d| d.guid == *guid))
+        };
         match input {
             Input::Request(event, _) => event.request_id.clone(),
             Input::Response(event, _) => event.request_id.clone(),
             Input::RequestExtra(info, _) | Input::ResponseExtra(info) => {
                 let preloads = &mut self.preloads[usize::from(matches!(input, Input::ResponseExtra(_)))];
-                preloads.remove(&info.request_id).unwrap_or_else(|| info.request_id.clone())
+                preloads
+                    .remove(&info.request_id)
+                    .unwrap_or_else(|| info.request_id.clone())
             }
             Input::Data(event) => event.request_id.clone(),
             Input::Ended(event) => event.request_id.clone(),
@@ -298,8 +367,10 @@ impl Assembler {
             | Input::StrayMessage { request_id }
             | Input::Answer { request_id, .. } => request_id.clone(),
             Input::DownloadBegan(download, _) | Input::DownloadEnded(download) => {
-                let navigations =
-                    self.chains.values().filter(|chain| chain.download.is_none() && chain.resource_type == "document");
+                let navigations = self
+                    .chains
+                    .values()
+                    .filter(|chain| chain.download.is_none() && chain.resource_type == "document");
                 let mut navigations =
                     navigations.filter(|chain| chain.hops.back().is_some_and(|hop| hop.url == download.url));
                 let chain = of_download(&download.guid).or_else(|| navigations.next());
@@ -312,8 +383,10 @@ impl Assembler {
     fn link_preload(&mut self, event: &protocol::RequestWillBeSent) -> Option<String> {
         event.request_id.starts_with("preload-").then_some(())?;
         let navigation = self.chains.values_mut().find(|chain| {
-            let is_waiting =
-                chain.hops.back().is_some_and(|hop| hop.url == event.request.url && hop.response.is_none());
+            let is_waiting = chain
+                .hops
+                .back()
+                .is_some_and(|hop| hop.url == event.request.url && hop.response.is_none());
             is_waiting && chain.resource_type == "document" && chain.durable_id.is_some()
         })?;
         for preloads in &mut self.preloads {
@@ -323,31 +396,43 @@ impl Assembler {
     }
 
     fn clock(&self, now: Instant) -> Clock {
-        Clock { now, settled: self.world.settled, stopped: self.stopped, deadline: None }
+        Clock {
+            now,
+            settled: self.world.settled,
+            stopped: self.stopped,
+            deadline: None,
+        }
     }
 
     fn advance_all(&mut self, now: Instant, is_due: impl Fn(&Chain) -> bool) {
         let due = self.chains.values().filter(|chain| is_due(chain));
-        let mut due: Vec<_> =
-            due.map(|chain| (chain.hops.front().map(|hop| hop.exchange_id), chain.request_id.clone())).collect();
+        let mut due: Vec<_> = due
+            .map(|chain| (chain.hops.front().map(|hop| hop.exchange_id), chain.request_id.clone()))
+            .collect();
         due.sort();
         due.iter().for_each(|(_, request_id)| self.advance(request_id, now));
     }
 
     fn advance(&mut self, request_id: &str, now: Instant) {
         let mut clock = self.clock(now);
-        let Some(chain) = self.chains.get_mut(request_id) else { return };
+        let Some(chain) = self.chains.get_mut(request_id) else {
+            return;
+        };
         let is_done = chain.advance(&mut self.world, &mut clock);
         chain.deadline = clock.deadline;
         if let Some((request_id, _)) = is_done.then(|| self.chains.remove_entry(request_id)).flatten() {
-            self.preloads.iter_mut().for_each(|preloads| preloads.retain(|_, preload| *preload != request_id));
+            self.preloads
+                .iter_mut()
+                .for_each(|preloads| preloads.retain(|_, preload| *preload != request_id));
             self.ignore(request_id);
         }
     }
 }
 
 fn error_text(event: protocol::LoadingEnded) -> Option<String> {
-    let cors = event.cors_error_status.map(|status| format!("CORS: {}", status.cors_error));
+    let cors = event
+        .cors_error_status
+        .map(|status| format!("CORS: {}", status.cors_error));
     let blocked = (!event.blocked_reason.is_empty()).then(|| format!("blocked: {}", event.blocked_reason));
     match (event.error_text, cors.or(blocked)) {
         (text, Some(detail)) if text.is_empty() => Some(detail),

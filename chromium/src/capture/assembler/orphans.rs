@@ -34,7 +34,9 @@ impl Orphans {
             in_time && orphan.job.url == hop.url && orphan.job.method == hop.method
         };
         let found = self.reported.iter().position(|(orphan, _)| is_same(orphan));
-        let Some((orphan, id)) = found.and_then(|at| self.reported.remove(at)) else { return false };
+        let Some((orphan, id)) = found.and_then(|at| self.reported.remove(at)) else {
+            return false;
+        };
         (hop.exchange_id, hop.amends) = (id, true);
         wire.put_back(orphan);
         true
@@ -84,10 +86,17 @@ pub fn emit(mut keys: Vec<WireKey>, world: &mut World, clock: &Clock) {
             world.orphans.reported.push_back((wire.clone(), ids[at]));
             let previous_hop = at.checked_sub(1).map_or(0, |before| ids[before]);
             let copies = Copies::of(&wire, world.netlog);
-            let exchange =
-                Exchange { previous_hop, next_hop: ids.get(at + 1).copied().unwrap_or(0), ..exchange(ids[at], wire) };
-            let mut finished =
-                Finished { request_id: String::new(), exchange, request: Content::Nowhere, response: Content::Nowhere };
+            let exchange = Exchange {
+                previous_hop,
+                next_hop: ids.get(at + 1).copied().unwrap_or(0),
+                ..exchange(ids[at], wire)
+            };
+            let mut finished = Finished {
+                request_id: String::new(),
+                exchange,
+                request: Content::Nowhere,
+                response: Content::Nowhere,
+            };
             copies.into_iter().for_each(|copies| copies.fill(&mut finished));
             world.outputs.push(Output::Completed(finished));
         }
@@ -100,7 +109,13 @@ pub fn exchange(id: u64, wire: WireHop) -> Exchange {
     let retried = (wire.retried && wire.response.is_none())
         .then(|| "the connection failed, and the browser tried again".to_owned());
     let error = wire.end.as_ref().and_then(|end| end.error.clone()).or(retried);
-    let hop = Hop { exchange_id: id, method: job.method, url: job.url, wall_time: job.wall_time, ..Hop::default() };
+    let hop = Hop {
+        exchange_id: id,
+        method: job.method,
+        url: job.url,
+        wall_time: job.wall_time,
+        ..Hop::default()
+    };
     let mut exchange = describe::exchange(hop, Some(wire), None);
     exchange.resource_type = if job.is_document { "document" } else { "other" }.into();
     exchange.browser_internal = !job.from_web;
@@ -108,10 +123,18 @@ pub fn exchange(id: u64, wire: WireHop) -> Exchange {
     exchange.error = error
         .filter(|error| error != super::ABORTED || body.is_incomplete() || exchange.response.is_none())
         .unwrap_or_default();
-    exchange.response.iter_mut().zip([body]).for_each(|(response, body)| response.body = Some(body));
+    exchange
+        .response
+        .iter_mut()
+        .zip([body])
+        .for_each(|(response, body)| response.body = Some(body));
     if job.has_upload && headers::content_length(exchange.header_entries(Side::Request)) != Some(0) {
         let body = Body::unavailable("only NetLog saw this request, and it did not show the body");
-        exchange.request.iter_mut().zip([body]).for_each(|(request, body)| request.body = Some(body));
+        exchange
+            .request
+            .iter_mut()
+            .zip([body])
+            .for_each(|(request, body)| request.body = Some(body));
     }
     exchange
 }
@@ -127,8 +150,10 @@ pub fn unread_body(exchange: &Exchange) -> Body {
 }
 
 pub fn is_bodiless(exchange: &Exchange) -> bool {
-    let from_browser = matches!(exchange.source(), proto::model::Source::Browser | proto::model::Source::Rule)
-        && exchange.next_hop != 0;
+    let from_browser = matches!(
+        exchange.source(),
+        proto::model::Source::Browser | proto::model::Source::Rule
+    ) && exchange.next_hop != 0;
     let is_empty = headers::content_length(exchange.header_entries(Side::Response)) == Some(0);
     let is_cached = exchange.source() == proto::model::Source::Revalidated && exchange.next_hop == 0;
     !is_cached && (from_browser || is_empty || forbids_body(exchange.method(), exchange.status()))
@@ -143,23 +168,37 @@ pub fn forbids_body(method: &str, status: u32) -> bool {
 pub fn reconstruct(chain: &Chain, world: &World) -> Option<Hop> {
     let sent = chain.request_extras.front();
     let response = chain.response.as_ref().map(|page| &page.response);
-    let started =
-        sent.and_then(|extra| extra.started).or(response.and_then(|response| Some(response.timing?.request_time)));
+    let started = sent
+        .and_then(|extra| extra.started)
+        .or(response.and_then(|response| Some(response.timing?.request_time)));
     let sent_headers = sent.map_or(&[][..], |extra| &extra.head.headers);
     let distance = |wire: &WireHop| started.map_or(f64::MAX, |started| (wire.started - started).abs());
     let on_wire = world.wire.unclaimed().map(|(_, wire)| wire).filter(|wire| {
-        let same_url = response.filter(|_| sent.is_none()).is_none_or(|response| response.url == wire.job.url);
+        let same_url = response
+            .filter(|_| sent.is_none())
+            .is_none_or(|response| response.url == wire.job.url);
         distance(wire) < START_DELAY
             && same_url
-            && wire.request.as_ref().is_some_and(|(_, on_wire)| headers::agree(sent_headers, on_wire))
+            && wire
+                .request
+                .as_ref()
+                .is_some_and(|(_, on_wire)| headers::agree(sent_headers, on_wire))
     });
     let header = |name| Header::find(sent_headers, name);
     let (method, url) = match on_wire.min_by(|a, b| distance(a).total_cmp(&distance(b))) {
         Some(wire) => (wire.job.method.clone(), wire.job.url.clone()),
         None => {
-            let from_pseudo_headers =
-                || Some(format!("{}://{}{}", header(":scheme")?, header(":authority")?, header(":path")?));
-            let url = response.map(|response| url_as_sent(response.url.clone())).or_else(from_pseudo_headers);
+            let from_pseudo_headers = || {
+                Some(format!(
+                    "{}://{}{}",
+                    header(":scheme")?,
+                    header(":authority")?,
+                    header(":path")?
+                ))
+            };
+            let url = response
+                .map(|response| url_as_sent(response.url.clone()))
+                .or_else(from_pseudo_headers);
             (
                 header(":method").unwrap_or("UNKNOWN").to_owned(),
                 url.or_else(|| Some(format!("unknown://{}/", header("host")?)))?,
@@ -167,5 +206,11 @@ pub fn reconstruct(chain: &Chain, world: &World) -> Option<Hop> {
         }
     };
     let started = started.unwrap_or_default();
-    Some(Hop { method, url, started, wall_time: world.wall_time(started), ..Hop::default() })
+    Some(Hop {
+        method,
+        url,
+        started,
+        wall_time: world.wall_time(started),
+        ..Hop::default()
+    })
 }

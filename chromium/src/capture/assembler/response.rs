@@ -48,12 +48,17 @@ impl Chain {
         let phase = match &hop.response {
             _ if self.download.is_some() => Phase::Receiving,
             None => Phase::Unanswered,
-            Some(page) if matches!(&*page.response.mime_type, "text/event-stream" | "multipart/x-mixed-replace") => {
+            Some(page)
+                if matches!(
+                    &*page.response.mime_type,
+                    "text/event-stream" | "multipart/x-mixed-replace"
+                ) =>
+            {
                 return None;
             }
-            Some(page) if self.progress.reported_open && self.declared_length().is_none() => {
-                Phase::Open { last_data: self.body.last_data.unwrap_or(page.seen) }
-            }
+            Some(page) if self.progress.reported_open && self.declared_length().is_none() => Phase::Open {
+                last_data: self.body.last_data.unwrap_or(page.seen),
+            },
             Some(_) if self.progress.probed_at == Some(self.body.received) => return None,
             Some(_) => Phase::Receiving,
         };
@@ -94,8 +99,17 @@ impl Chain {
             return Some((Body::complete(0), Content::Nowhere));
         }
         let ending = self.ending(world, clock)?;
-        let charset = self.hops.back()?.response.as_ref().map_or("", |page| &page.response.charset);
-        Some(self.body.judge(&ending, self.declared_length(), charset.to_ascii_lowercase().starts_with("utf-16")))
+        let charset = self
+            .hops
+            .back()?
+            .response
+            .as_ref()
+            .map_or("", |page| &page.response.charset);
+        Some(self.body.judge(
+            &ending,
+            self.declared_length(),
+            charset.to_ascii_lowercase().starts_with("utf-16"),
+        ))
     }
 
     /// The browser's copies are of what the rule gave the page, so only the rule's own copy is the server's.
@@ -110,23 +124,32 @@ impl Chain {
         match &search.found {
             _ if !search.is_idle() => None,
             Some((_, stored)) => Some(stored.describe(Body::complete(stored.extent.len))),
-            None => {
-                Some((Body::unavailable(search.why_missing("a rule replaced it before it ended")), Content::Nowhere))
-            }
+            None => Some((
+                Body::unavailable(search.why_missing("a rule replaced it before it ended")),
+                Content::Nowhere,
+            )),
         }
     }
 
     /// Lets readers follow a body that is being streamed from its start.
     pub(super) fn report_open_response(&mut self, world: &mut World) {
-        let Some(hop) = self.hops.front().filter(|hop| !hop.amends) else { return };
+        let Some(hop) = self.hops.front().filter(|hop| !hop.amends) else {
+            return;
+        };
         if self.progress.reported_open || self.progress.searching || self.body.streamed().is_none() {
             return;
         }
         self.progress.reported_open = true;
         let wire = hop.wire.and_then(|key| world.wire.get(key)).cloned();
-        let mut exchange = self.label(Exchange { in_flight: true, ..describe::exchange(hop.clone(), wire, None) });
+        let mut exchange = self.label(Exchange {
+            in_flight: true,
+            ..describe::exchange(hop.clone(), wire, None)
+        });
         if let Some(response) = &mut exchange.response {
-            response.body = Some(Body { state: State::Growing.into(), ..Body::default() });
+            response.body = Some(Body {
+                state: State::Growing.into(),
+                ..Body::default()
+            });
         }
         world.outputs.push(Output::Pending(exchange));
     }
@@ -134,7 +157,9 @@ impl Chain {
     /// Whether NetLog may yet show more of a body that CDP has not given whole.
     pub(super) fn awaits_logged_bytes(&mut self, body: &Body, world: &World, clock: &mut Clock) -> bool {
         let wire = self.hops.front().and_then(|hop| world.wire.get(hop.wire?));
-        let Some(wire) = wire.filter(|wire| world.netlog == Mode::Bytes && wire.end.is_none()) else { return false };
+        let Some(wire) = wire.filter(|wire| world.netlog == Mode::Bytes && wire.end.is_none()) else {
+            return false;
+        };
         if !body.is_incomplete() {
             return false;
         }
@@ -161,9 +186,9 @@ impl Chain {
     fn has_ended(&mut self, world: &World, clock: &mut Clock) -> bool {
         let Some(hop) = self.hops.back() else { return false };
         let ended = match (&self.download, &self.end) {
-            (Some(download), _) => {
-                download.ended.is_some_and(|(at, _)| download.file.is_some() || clock.waited(at, PATIENCE))
-            }
+            (Some(download), _) => download
+                .ended
+                .is_some_and(|(at, _)| download.file.is_some() || clock.waited(at, PATIENCE)),
             // A navigation that turns into a download is reported as aborted.
             (None, Some(end)) if end.error.as_deref() == Some(ABORTED) && self.resource_type == "document" => {
                 hop.response.is_none() || self.is_bodiless(hop) || clock.waited(end.seen, 4 * PATIENCE)
@@ -171,9 +196,15 @@ impl Chain {
             // A worker's session can report the end before the page's session reports the last hop.
             (None, Some(_)) => true,
             (None, None) if self.awaits_network_copy() => {
-                let has_left_wire = hop.wire.and_then(|key| world.wire.get(key)).is_some_and(|wire| wire.end.is_some());
+                let has_left_wire = hop
+                    .wire
+                    .and_then(|key| world.wire.get(key))
+                    .is_some_and(|wire| wire.end.is_some());
                 let is_dropped = self.handover() == Handover::Dropped
-                    && hop.response.as_ref().is_some_and(|page| clock.waited(page.seen, 4 * PATIENCE));
+                    && hop
+                        .response
+                        .as_ref()
+                        .is_some_and(|page| clock.waited(page.seen, 4 * PATIENCE));
                 self.body.search.found.is_some() || self.body.search.is_hopeless() || has_left_wire || is_dropped
             }
             (None, None) => {
@@ -182,7 +213,9 @@ impl Chain {
         };
         if !ended && self.progress.given_up.is_none() {
             let abandoned = self.abandoned.filter(|_| self.download.is_none());
-            let abandoned = abandoned.filter(|&(since, _)| clock.waited(since, PATIENCE)).map(|(_, why)| why);
+            let abandoned = abandoned
+                .filter(|&(since, _)| clock.waited(since, PATIENCE))
+                .map(|(_, why)| why);
             self.progress.given_up = abandoned.or_else(|| self.outlasted_stop(clock).then_some(STOPPED));
         }
         ended || self.progress.given_up.is_some()
@@ -190,7 +223,11 @@ impl Chain {
 
     fn outlasted_stop(&self, clock: &mut Clock) -> bool {
         let Some(stopped) = clock.stopped else { return false };
-        let responded = self.hops.back().and_then(|hop| hop.response.as_ref()).map(|page| page.seen);
+        let responded = self
+            .hops
+            .back()
+            .and_then(|hop| hop.response.as_ref())
+            .map(|page| page.seen);
         let last_news = self.body.last_data.max(responded);
         match last_news.filter(|_| self.declared_length().is_none() && self.download.is_none()) {
             Some(last_news) => {
@@ -204,7 +241,9 @@ impl Chain {
     }
 
     fn watch_open_response(&mut self, world: &mut World, clock: &mut Clock) {
-        let Some((hop, page)) = self.hops.back().and_then(|hop| Some((hop, hop.response.as_ref()?))) else { return };
+        let Some((hop, page)) = self.hops.back().and_then(|hop| Some((hop, hop.response.as_ref()?))) else {
+            return;
+        };
         if self.end.is_some() || self.download.is_some() {
             return;
         }
@@ -230,7 +269,10 @@ impl Chain {
         }
         if self.awaits_network_copy()
             && self.body.search.is_idle()
-            && self.progress.polled.is_none_or(|polled| clock.waited(polled, POLL_EVERY))
+            && self
+                .progress
+                .polled
+                .is_none_or(|polled| clock.waited(polled, POLL_EVERY))
         {
             self.progress.polled = Some(clock.now);
             let places = self.network_place();
@@ -243,7 +285,9 @@ impl Chain {
 
     fn handover(&self) -> Handover {
         let page = self.hops.back().and_then(|hop| hop.response.as_ref());
-        page.map_or(Handover::Faithful, |page| Handover::of(&self.resource_type, &page.response))
+        page.map_or(Handover::Faithful, |page| {
+            Handover::of(&self.resource_type, &page.response)
+        })
     }
 
     /// Whether only the network service can tell when the response has ended.
@@ -256,9 +300,17 @@ impl Chain {
 
     /// Where to look for the body of a response that has ended, best first.
     fn places(&mut self) -> Vec<Place> {
-        let Some(hop) = self.hops.back().filter(|hop| !self.is_bodiless(hop)) else { return Vec::new() };
+        let Some(hop) = self.hops.back().filter(|hop| !self.is_bodiless(hop)) else {
+            return Vec::new();
+        };
         if let Some(download) = &self.download {
-            return download.file.clone().map(Place::DownloadedFile).into_iter().chain(self.network_place()).collect();
+            return download
+                .file
+                .clone()
+                .map(Place::DownloadedFile)
+                .into_iter()
+                .chain(self.network_place())
+                .collect();
         }
         let Some(page) = &hop.response else {
             return self
@@ -314,7 +366,10 @@ impl Chain {
                 };
                 Ending::Cut(self.progress.given_up.unwrap_or(unsure).into())
             }
-            (None, None) => self.progress.given_up.map_or(Ending::Received, |why| Ending::Cut(why.into())),
+            (None, None) => self
+                .progress
+                .given_up
+                .map_or(Ending::Received, |why| Ending::Cut(why.into())),
         };
         let found = self.body.search.found.as_ref().map(|(_, stored)| stored.extent.len);
         let hop = self.hops.back()?;
@@ -327,11 +382,9 @@ impl Chain {
         }
         // The network service also keeps what it got of a response that was cut short.
         match hop.wire.and_then(|key| world.wire.get(key)?.end.as_ref()) {
-            Some(end) => Some(
-                end.error
-                    .as_ref()
-                    .map_or(Ending::Received, |error| Ending::Cut(format!("the request failed: {error}"))),
-            ),
+            Some(end) => Some(end.error.as_ref().map_or(Ending::Received, |error| {
+                Ending::Cut(format!("the request failed: {error}"))
+            })),
             None => {
                 self.wants_wire = true;
                 let since = *self.progress.wire_end_wanted.get_or_insert(clock.now);
@@ -343,7 +396,10 @@ impl Chain {
     fn declared_length(&self) -> Option<u64> {
         let hop = self.hops.back()?;
         // A service worker's headers can say anything.
-        let page = hop.response.as_ref().filter(|page| !page.response.from_service_worker)?;
+        let page = hop
+            .response
+            .as_ref()
+            .filter(|page| !page.response.from_service_worker)?;
         headers::decoded_length(&page.response.headers.0)
     }
 

@@ -68,29 +68,44 @@ impl WireLog {
                 self.end(source, ended(None));
                 self.begin(source, job, time, now);
             }
-            Step::Connected { address } => {
-                self.unsent(source, time, now).into_iter().for_each(|hop| hop.address = address.clone())
-            }
+            Step::Connected { address } => self
+                .unsent(source, time, now)
+                .into_iter()
+                .for_each(|hop| hop.address = address.clone()),
             Step::Sent { protocol, headers } => {
                 if let Some(hop) = self.unsent(source, time, now) {
                     (hop.protocol, hop.request) = (protocol, Some((time, headers)));
                 }
             }
-            Step::Answered(ResponseHead { status: 100 | 102..200, .. }) => {}
+            Step::Answered(ResponseHead {
+                status: 100 | 102..200, ..
+            }) => {}
             Step::Answered(head) => self.hop_of(source)?.response = Some((time, head)),
             Step::Bytes(side, bytes) => {
                 // What is read before the answer is the cache's.
-                let hop = self.hop_of(source).filter(|hop| side == Side::Request || hop.response.is_some())?;
-                let logged = if side == Side::Request { &mut hop.sent } else { &mut hop.received };
+                let hop = self
+                    .hop_of(source)
+                    .filter(|hop| side == Side::Request || hop.response.is_some())?;
+                let logged = if side == Side::Request {
+                    &mut hop.sent
+                } else {
+                    &mut hop.received
+                };
                 logged.len += bytes.len() as u64;
                 hop.grown = Some(now);
-                return Some(Output::Logged { key: hop.key, side, bytes });
+                return Some(Output::Logged {
+                    key: hop.key,
+                    side,
+                    bytes,
+                });
             }
             Step::Uploaded => self.hop_of(source)?.sent.is_whole = true,
             Step::Failed(error) => self.end(source, ended(Some(error))),
             Step::Ended => {
                 // A request whose body is not read to its end is logged as cancelled.
-                self.hop_of(source).into_iter().for_each(|hop| hop.received.is_whole = true);
+                self.hop_of(source)
+                    .into_iter()
+                    .for_each(|hop| hop.received.is_whole = true);
                 self.end(source, ended(None));
             }
         }
@@ -100,7 +115,14 @@ impl WireLog {
     /// Ends every hop that is still open.
     pub fn cut_off(&mut self, reason: &str, now: Instant) {
         for source in self.current.keys().copied().collect::<Vec<_>>() {
-            self.end(source, WireEnd { time: 0.0, seen: now, error: Some(reason.to_owned()) });
+            self.end(
+                source,
+                WireEnd {
+                    time: 0.0,
+                    seen: now,
+                    error: Some(reason.to_owned()),
+                },
+            );
         }
     }
 
@@ -109,7 +131,11 @@ impl WireLog {
     }
 
     pub fn unclaimed_for(&self, url: &str) -> impl Iterator<Item = (WireKey, &WireHop)> {
-        self.unclaimed.get(url).into_iter().flatten().map(|key| (*key, &self.hops[key]))
+        self.unclaimed
+            .get(url)
+            .into_iter()
+            .flatten()
+            .map(|key| (*key, &self.hops[key]))
     }
 
     pub fn unclaimed(&self) -> impl Iterator<Item = (WireKey, &WireHop)> {
@@ -122,7 +148,9 @@ impl WireLog {
 
     /// The hop goes on being updated until it is taken.
     pub fn claim(&mut self, key: WireKey) {
-        let Some(url) = self.hops.get(&key).map(|hop| &hop.job.url) else { return };
+        let Some(url) = self.hops.get(&key).map(|hop| &hop.job.url) else {
+            return;
+        };
         if let Some(keys) = self.unclaimed.get_mut(url) {
             keys.retain(|other| *other != key);
             if keys.is_empty() {
@@ -179,7 +207,14 @@ impl WireLog {
         let mut key = *key;
         if self.hops.get(&key).is_none_or(|hop| hop.request.is_some()) {
             if let Some(hop) = self.hops.get_mut(&key) {
-                (hop.retried, hop.end) = (true, Some(WireEnd { time, seen: now, error: None }));
+                (hop.retried, hop.end) = (
+                    true,
+                    Some(WireEnd {
+                        time,
+                        seen: now,
+                        error: None,
+                    }),
+                );
             }
             key = self.begin(source, job.clone(), *started, now);
         }
@@ -187,7 +222,9 @@ impl WireLog {
     }
 
     fn end(&mut self, source: u64, end: WireEnd) {
-        let Some((key, ..)) = self.current.remove(&source) else { return };
+        let Some((key, ..)) = self.current.remove(&source) else {
+            return;
+        };
         let Some(hop) = self.hops.get_mut(&key) else { return };
         // A hop that was neither sent nor failed to connect was the cache's, or was called off.
         if hop.request.is_none() && matches!(end.error.as_deref(), None | Some(super::ABORTED | CACHE_MISS)) {

@@ -69,7 +69,11 @@ pub fn exempt_from_csp(cdp: &Cdp, session: &SessionId, frame_id: &str) {
 
 impl Forms {
     pub fn new() -> Self {
-        Self { token: format!("{:032x}", rand::random::<u128>()), reports: VecDeque::new(), waiting: Vec::new() }
+        Self {
+            token: format!("{:032x}", rand::random::<u128>()),
+            reports: VecDeque::new(),
+            waiting: Vec::new(),
+        }
     }
 
     /// The command that puts the script into a target's documents.
@@ -87,7 +91,9 @@ impl Forms {
     pub fn hear(&mut self, event: &RequestWillBeSent, now: Instant) {
         let header = |name| Header::find(&event.request.headers.0, name);
         let decoded = |name| base64_simd::STANDARD.decode_to_vec(header(name)?).ok();
-        let Some(id) = header("report").filter(|_| header(HEADER) == Some(&self.token)) else { return };
+        let Some(id) = header("report").filter(|_| header(HEADER) == Some(&self.token)) else {
+            return;
+        };
         if let Some(mut form) = decoded("form").and_then(|json| serde_json::from_slice::<Form>(&json).ok()) {
             form.url = url_as_sent(form.url);
             if self.reports.len() == REMEMBERED {
@@ -111,12 +117,20 @@ impl Forms {
 
     /// Takes a query for `Place::Form`, which `answers` will return.
     pub fn ask(&mut self, query: Query, now: Instant) {
-        self.waiting.push(Waiting { query, asked: now, length: None });
+        self.waiting.push(Waiting {
+            query,
+            asked: now,
+            length: None,
+        });
     }
 
     /// Takes the headers with which any request was sent.
     pub fn sent(&mut self, info: &ExtraInfo) {
-        for waiting in self.waiting.iter_mut().filter(|waiting| waiting.query.request_id == info.request_id) {
+        for waiting in self
+            .waiting
+            .iter_mut()
+            .filter(|waiting| waiting.query.request_id == info.request_id)
+        {
             waiting.length = waiting.length.or(content_length(&info.headers.0));
         }
     }
@@ -140,7 +154,10 @@ impl Forms {
             let is_ready = |at: &usize| self.reports[*at].has_ended && (self.reports[*at].form.own_frame || is_overdue);
             if let Some(report) = nearest.filter(is_ready).and_then(|at| self.reports.remove(at)) {
                 let stored = self.store(&report, post, query.exchange_id, keeper);
-                keeper.touches.forms.note(&post.boundary, stored.shortfall.is_none().then_some(stored.extent));
+                keeper
+                    .touches
+                    .forms
+                    .note(&post.boundary, stored.shortfall.is_none().then_some(stored.extent));
                 answers.push((query, Answer::Stored(stored)));
             } else if nearest.is_none() && is_overdue {
                 keeper.touches.forms.note(&post.boundary, None);
@@ -154,10 +171,17 @@ impl Forms {
 
     /// Of several reports that may be a request's, the nearest in time among those of its length, if there are any.
     fn nearest(&self, post: &FormPost, length: Option<u64>) -> Option<usize> {
-        let candidates = self.reports.iter().enumerate().filter(|(_, report)| report.may_be(post));
+        let candidates = self
+            .reports
+            .iter()
+            .enumerate()
+            .filter(|(_, report)| report.may_be(post));
         let differs = |report: &Report| Some(report.write(post).bytes.len() as u64) != length;
-        let nearest = candidates
-            .min_by(|(_, a), (_, b)| differs(a).cmp(&differs(b)).then(a.distance(post).total_cmp(&b.distance(post))));
+        let nearest = candidates.min_by(|(_, a), (_, b)| {
+            differs(a)
+                .cmp(&differs(b))
+                .then(a.distance(post).total_cmp(&b.distance(post)))
+        });
         nearest.map(|(at, _)| at)
     }
 
@@ -165,7 +189,11 @@ impl Forms {
         let Written { bytes, lacks_file } = report.write(post);
         // The wire's length cannot tell two forms of one size apart, and only their frames could.
         let mut is_ambiguous = report.has_twin;
-        for other in self.reports.iter_mut().filter(|other| !other.form.own_frame && other.may_be(post)) {
+        for other in self
+            .reports
+            .iter_mut()
+            .filter(|other| !other.form.own_frame && other.may_be(post))
+        {
             let other_bytes = other.write(post).bytes;
             if other_bytes.len() == bytes.len() && other_bytes != bytes {
                 other.has_twin = true;
@@ -175,11 +203,13 @@ impl Forms {
         let mut stored = keeper.put(exchange_id, &bytes);
         if lacks_file {
             let limit = LARGEST_FILES >> 20;
+            stored.shortfall.get_or_insert(format!(
+                "a file is left out: it was unreadable, or past {limit} MiB of files"
+            ));
+        } else if is_ambiguous {
             stored
                 .shortfall
-                .get_or_insert(format!("a file is left out: it was unreadable, or past {limit} MiB of files"));
-        } else if is_ambiguous {
-            stored.shortfall.get_or_insert("it may be that of another form, sent at once with the same size".into());
+                .get_or_insert("it may be that of another form, sent at once with the same size".into());
         }
         stored
     }

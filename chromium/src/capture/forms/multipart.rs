@@ -43,7 +43,9 @@ impl Form {
     /// `contents` has the bytes of the files that were read, one after another.
     pub fn write(&self, boundary: &str, mut contents: &[u8]) -> Written {
         let mut labels = self.charsets.split([' ', ',']);
-        let encoding = labels.find_map(|label| Encoding::for_label(label.as_bytes())).unwrap_or(UTF_8);
+        let encoding = labels
+            .find_map(|label| Encoding::for_label(label.as_bytes()))
+            .unwrap_or(UTF_8);
         let mut bytes = Vec::with_capacity(contents.len());
         let mut lacks_file = false;
         for entry in &self.entries {
@@ -52,7 +54,11 @@ impl Form {
             if let Some(file) = &entry.file {
                 bytes.extend(b"; filename=");
                 write_quoted(&encoding.encode(&file.name).0, &mut bytes);
-                let mime_type = if file.r#type.is_empty() { "application/octet-stream" } else { &file.r#type };
+                let mime_type = if file.r#type.is_empty() {
+                    "application/octet-stream"
+                } else {
+                    &file.r#type
+                };
                 bytes.extend(format!("\r\nContent-Type: {mime_type}\r\n\r\n").bytes());
                 if !file.is_read {
                     lacks_file = true;
@@ -105,6 +111,9 @@ mod tests {
 
         let text = String::from_utf8(written.bytes).unwrap();
         assert!(written.lacks_file);
-        assert!(text.contains("\r\n\r\nAA\r\n") && text.contains("\r\n\r\nkept\r\n") && !text.contains('B'), "{text}");
+        assert!(
+            text.contains("\r\n\r\nAA\r\n") && text.contains("\r\n\r\nkept\r\n") && !text.contains('B'),
+            "{text}"
+        );
     }
 }

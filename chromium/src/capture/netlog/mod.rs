@@ -132,8 +132,14 @@ const BYTE_KINDS: [(&str, Kind); 9] = [
     ("HTTP2_SESSION_SEND_HEADERS", Kind::Upload(UploadKind::StreamBegan)),
     ("HTTP2_SESSION", Kind::Upload(UploadKind::Lifetime)),
     ("SOCKET_ALIVE", Kind::Upload(UploadKind::Lifetime)),
-    ("SOCKET_BYTES_SENT", Kind::Upload(UploadKind::Written { inside_tls: false })),
-    ("SSL_SOCKET_BYTES_SENT", Kind::Upload(UploadKind::Written { inside_tls: true })),
+    (
+        "SOCKET_BYTES_SENT",
+        Kind::Upload(UploadKind::Written { inside_tls: false }),
+    ),
+    (
+        "SSL_SOCKET_BYTES_SENT",
+        Kind::Upload(UploadKind::Written { inside_tls: true }),
+    ),
 ];
 
 #[derive(Default)]
@@ -189,7 +195,10 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Params<'_> {
     fn bytes(&self) -> Option<Vec<u8>> {
-        base64_simd::STANDARD.decode_to_vec(self.bytes.0.as_bytes()).ok().filter(|bytes| !bytes.is_empty())
+        base64_simd::STANDARD
+            .decode_to_vec(self.bytes.0.as_bytes())
+            .ok()
+            .filter(|bytes| !bytes.is_empty())
     }
 }
 
@@ -215,11 +224,19 @@ impl Parser {
         let line = line.strip_suffix(b",")?;
         // An event ends with its type, and most are of types that need not be parsed at all.
         let last_field = line.strip_suffix(b"}")?.rsplit(|&byte| byte == b',').next()?;
-        let Some(number) = last_field.strip_prefix(br#""type":"#) else { return self.parse_constants(line, found) };
+        let Some(number) = last_field.strip_prefix(br#""type":"#) else {
+            return self.parse_constants(line, found);
+        };
         let kind = (*self.kinds.get(str::from_utf8(number).ok()?.parse::<usize>().ok()?)?)?;
         let event = serde_json::from_slice::<RawEvent>(line).ok();
         let time = event.as_ref().and_then(|event| event.time.parse::<f64>().ok());
-        let (Some(RawEvent { params, phase, source, .. }), Some(milliseconds)) = (event, time) else {
+        let (
+            Some(RawEvent {
+                params, phase, source, ..
+            }),
+            Some(milliseconds),
+        ) = (event, time)
+        else {
             // An upload that is not followed is marked in its own exchange.
             if !matches!(kind, Kind::Upload(_)) {
                 found(Line::Unreadable);
@@ -228,12 +245,19 @@ impl Parser {
         };
         let time = milliseconds / 1000.0;
         let first_source = self.first_source;
-        let event =
-            |source, step| Line::Request(RequestEvent { source: first_source.wrapping_add(source), time, step });
+        let event = |source, step| {
+            Line::Request(RequestEvent {
+                source: first_source.wrapping_add(source),
+                time,
+                step,
+            })
+        };
         let lines = || params.headers.iter().map(|line| unescape(&line.0));
         let step = match (kind, phase) {
             (Kind::Upload(kind), _) => {
-                return self.follow_uploads(kind, phase, source.id, &params, |source, step| found(event(source, step)));
+                return self.follow_uploads(kind, phase, source.id, &params, |source, step| {
+                    found(event(source, step))
+                });
             }
             (Kind::BodyRead, _) => Step::Bytes(Side::Response, params.bytes()?),
             (Kind::StartJob, BEGIN) => Step::Started(Job {
@@ -247,11 +271,14 @@ impl Parser {
             }),
             (Kind::AccessCheck, _) => {
                 let address = params.transport_info.0.split_once("endpoint = ")?.1.split(',').next()?;
-                Step::Connected { address: address.to_owned() }
+                Step::Connected {
+                    address: address.to_owned(),
+                }
             }
-            (Kind::Send(protocol), _) => {
-                Step::Sent { protocol, headers: lines().filter_map(|line| parse_line(&line)).collect() }
-            }
+            (Kind::Send(protocol), _) => Step::Sent {
+                protocol,
+                headers: lines().filter_map(|line| parse_line(&line)).collect(),
+            },
             (Kind::ReadHeaders, _) => Step::Answered(ResponseHead::parse(lines())),
             (Kind::Cancelled, _) => Step::Failed(self.error_name(params.net_error)?),
             (Kind::Alive, END) if params.net_error == 0 => Step::Ended,
@@ -263,7 +290,8 @@ impl Parser {
         };
         match &step {
             Step::Sent { headers, .. } if !params.line.is_empty() => {
-                self.uploads.announced(source.id, params.line, content_length(headers).unwrap_or(0));
+                self.uploads
+                    .announced(source.id, params.line, content_length(headers).unwrap_or(0));
             }
             Step::Started(_) | Step::Failed(_) | Step::Ended => self.uploads.forget(source.id),
             _ => {}
@@ -322,18 +350,33 @@ impl Parser {
         self.kinds = vec![None; usize::from(*constants.log_event_types.values().max()?) + 1];
         self.uploads = Uploads::default();
         self.first_source += u64::from(restarted) << u32::BITS;
-        let byte_kinds = BYTE_KINDS.into_iter().filter(|_| constants.log_capture_mode == "Everything");
+        let byte_kinds = BYTE_KINDS
+            .into_iter()
+            .filter(|_| constants.log_capture_mode == "Everything");
         for (name, kind) in KINDS.into_iter().chain(byte_kinds) {
             if let Some(&number) = constants.log_event_types.get(name) {
                 self.kinds[usize::from(number)] = Some(kind);
             }
         }
-        self.error_names = constants.net_error.into_iter().map(|(name, code)| (code, name)).collect();
-        self.clock_offset = constants.time_tick_offset.to_string().trim_matches('"').parse::<f64>().ok()? / 1000.0;
+        self.error_names = constants
+            .net_error
+            .into_iter()
+            .map(|(name, code)| (code, name))
+            .collect();
+        self.clock_offset = constants
+            .time_tick_offset
+            .to_string()
+            .trim_matches('"')
+            .parse::<f64>()
+            .ok()?
+            / 1000.0;
         if restarted {
             found(Line::Restarted);
         }
-        if !ESSENTIAL.iter().all(|&name| constants.log_event_types.contains_key(name)) {
+        if !ESSENTIAL
+            .iter()
+            .all(|&name| constants.log_event_types.contains_key(name))
+        {
             found(Line::Unreadable);
         }
         Some(())
@@ -370,7 +413,10 @@ mod tests {
 
     #[test]
     fn a_log_of_another_form_is_said_to_be_unreadable() {
-        for (usual, changed) in [("URL_REQUEST_START_JOB", "RENAMED"), (r#""time":"1500""#, r#""time":1500"#)] {
+        for (usual, changed) in [
+            ("URL_REQUEST_START_JOB", "RENAMED"),
+            (r#""time":"1500""#, r#""time":1500"#),
+        ] {
             let mut lines = Vec::new();
             Parser::default().feed(LOG.replace(usual, changed).as_bytes(), |line| lines.push(line));
             assert!(lines.contains(&Line::Unreadable), "{changed}");

@@ -86,14 +86,18 @@ impl Uploads {
 
     pub fn session_began(&mut self, session: u64, socket: u64) {
         self.sessions.insert(session, socket);
-        self.sockets.entry(socket).or_default().next =
-            Next::FramePayload { left: HTTP2_PREFACE, stream: None, is_last: false };
+        self.sockets.entry(socket).or_default().next = Next::FramePayload {
+            left: HTTP2_PREFACE,
+            stream: None,
+            is_last: false,
+        };
     }
 
     /// A stream with a body has been opened for a job, or for a request itself.
     pub fn stream_began(&mut self, session: u64, stream: u32, owner: u64) {
         if let Some(&socket) = self.sessions.get(&session) {
-            self.senders.insert((socket, stream), self.jobs.get(&owner).copied().unwrap_or(owner));
+            self.senders
+                .insert((socket, stream), self.jobs.get(&owner).copied().unwrap_or(owner));
         }
     }
 
@@ -110,14 +114,26 @@ impl Uploads {
 
     /// Calls `found` with each request that these plain bytes move on.
     pub fn written(&mut self, socket: u64, mut bytes: &[u8], mut found: impl FnMut(u64, Step)) {
-        let opens = |head: &mut Announced| bytes.iter().zip(head.line.bytes()).all(|(&byte, wanted)| byte == wanted);
+        let opens = |head: &mut Announced| {
+            bytes
+                .iter()
+                .zip(head.line.bytes())
+                .all(|(&byte, wanted)| byte == wanted)
+        };
         if let Some(Announced { request, length, .. }) = self.announced.take_if(opens) {
-            self.sockets.entry(socket).or_default().next = Next::Head { matched_of_end: 0, length };
+            self.sockets.entry(socket).or_default().next = Next::Head {
+                matched_of_end: 0,
+                length,
+            };
             self.senders.insert((socket, HTTP1_STREAM), request);
         }
-        let Some(Socket { next, .. }) = self.sockets.get_mut(&socket) else { return };
+        let Some(Socket { next, .. }) = self.sockets.get_mut(&socket) else {
+            return;
+        };
         while let Some((stream, piece, is_last)) = next.body_piece(&mut bytes) {
-            let Some(&request) = self.senders.get(&(socket, stream)) else { continue };
+            let Some(&request) = self.senders.get(&(socket, stream)) else {
+                continue;
+            };
             found(request, Step::Bytes(Side::Request, piece.to_vec()));
             if is_last {
                 self.senders.remove(&(socket, stream));
@@ -131,12 +147,20 @@ impl Next {
     /// Consumes `bytes` up to the next piece of a body: its stream, its bytes, and whether it is the last.
     fn body_piece<'a>(&mut self, bytes: &mut &'a [u8]) -> Option<(u32, &'a [u8], bool)> {
         loop {
-            let mut take = |most: u64| bytes.split_off(..most.min(bytes.len() as u64) as usize).unwrap_or_default();
+            let mut take = |most: u64| {
+                bytes
+                    .split_off(..most.min(bytes.len() as u64) as usize)
+                    .unwrap_or_default()
+            };
             match self {
                 Self::Unknown => return None,
                 Self::Head { matched_of_end, length } => {
                     let byte = *take(1).first()?;
-                    *matched_of_end = if byte == HEAD_END[*matched_of_end] { *matched_of_end + 1 } else { 0 };
+                    *matched_of_end = if byte == HEAD_END[*matched_of_end] {
+                        *matched_of_end + 1
+                    } else {
+                        0
+                    };
                     if *matched_of_end == HEAD_END.len() {
                         *self = Self::Body { left: *length };
                     }
@@ -202,7 +226,11 @@ mod tests {
     }
 
     fn frame(kind: u8, flags: u8, stream: u8, payload: &str) -> Vec<u8> {
-        [&[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream], payload.as_bytes()].concat()
+        [
+            &[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream],
+            payload.as_bytes(),
+        ]
+        .concat()
     }
 
     proptest! {

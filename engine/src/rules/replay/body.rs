@@ -43,20 +43,33 @@ pub fn read(content_type: &str, body: &ShownBody) -> (Format, Value) {
 }
 
 pub fn plain(body: &ShownBody) -> Value {
-    if body.has_gaps { Value::Unseen } else { Value::of_bytes(&body.bytes) }
+    if body.has_gaps {
+        Value::Unseen
+    } else {
+        Value::of_bytes(&body.bytes)
+    }
 }
 
 /// `serde_json::Value` would round long numbers, and so take different ids for equal.
 fn json(raw: &RawValue, depth: usize) -> Value {
     let text = raw.get();
     let parsed = match text.as_bytes()[0] {
-        b'{' if depth < DEEPEST_JSON => serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok().map(|fields| {
-            Value::Fields(fields.into_iter().map(|(name, raw)| (name.into_bytes(), json(raw, depth + 1))).collect())
-        }),
+        b'{' if depth < DEEPEST_JSON => serde_json::from_str::<BTreeMap<String, &RawValue>>(text)
+            .ok()
+            .map(|fields| {
+                Value::Fields(
+                    fields
+                        .into_iter()
+                        .map(|(name, raw)| (name.into_bytes(), json(raw, depth + 1)))
+                        .collect(),
+                )
+            }),
         b'[' if depth < DEEPEST_JSON => serde_json::from_str::<Vec<&RawValue>>(text)
             .ok()
             .map(|items| Value::List(items.into_iter().map(|raw| json(raw, depth + 1)).collect())),
-        b'"' => serde_json::from_str::<String>(text).ok().map(|text| Value::Text(text.into_bytes())),
+        b'"' => serde_json::from_str::<String>(text)
+            .ok()
+            .map(|text| Value::Text(text.into_bytes())),
         b'-' | b'0'..=b'9' => number(text).map(Value::Literal),
         _ => None,
     };
@@ -109,7 +122,11 @@ fn multipart(content_type: &str, body: &ShownBody) -> Option<Value> {
                 // The gaps in a form are the contents of its files. A field with no file chosen has no file name.
                 let is_gap = body.has_gaps && bytes.is_empty() && !name.is_empty();
                 let content = if is_gap { Value::Unseen } else { Value::of_bytes(&bytes) };
-                Value::File { name, media_type, content: Box::new(content) }
+                Value::File {
+                    name,
+                    media_type,
+                    content: Box::new(content),
+                }
             }
             None => Value::Text(bytes.to_vec()),
         };

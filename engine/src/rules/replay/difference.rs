@@ -29,7 +29,11 @@ struct Place {
 }
 
 pub fn between(recorded: &Meaning, sent: &Meaning) -> Differences {
-    let mut found = Differences { lines: Vec::new(), are_all_unseen: true, count: 0 };
+    let mut found = Differences {
+        lines: Vec::new(),
+        are_all_unseen: true,
+        count: 0,
+    };
     if recorded.address != sent.address {
         found.push(|| "the path differs".into());
     } else if recorded.method != sent.method {
@@ -61,7 +65,11 @@ impl Differences {
             (Some(Value::Fields(recorded)), Some(Value::Fields(sent))) => {
                 let names: BTreeSet<&Vec<u8>> = recorded.keys().chain(sent.keys()).collect();
                 for name in names {
-                    self.compare(&place.within(&String::from_utf8_lossy(name)), recorded.get(name), sent.get(name));
+                    self.compare(
+                        &place.within(&String::from_utf8_lossy(name)),
+                        recorded.get(name),
+                        sent.get(name),
+                    );
                 }
             }
             (Some(Value::List(recorded)), Some(Value::List(sent))) => {
@@ -74,8 +82,16 @@ impl Differences {
                 }
             }
             (
-                Some(Value::File { name, media_type, content }),
-                Some(Value::File { name: sent_name, media_type: sent_type, content: sent_content }),
+                Some(Value::File {
+                    name,
+                    media_type,
+                    content,
+                }),
+                Some(Value::File {
+                    name: sent_name,
+                    media_type: sent_type,
+                    content: sent_content,
+                }),
             ) if name == sent_name && media_type == sent_type => self.compare(place, Some(content), Some(sent_content)),
             (_, Some(Value::Unseen)) => self.add_unseen(format!("the browser does not show {}", place.name())),
             (Some(Value::Unseen), _) => self.add_unseen(format!("the recording lacks {}", place.name())),
@@ -108,13 +124,21 @@ impl Differences {
 
 impl Place {
     fn top(kind: &'static str) -> Self {
-        Self { kind, path: String::new(), is_secret: false }
+        Self {
+            kind,
+            path: String::new(),
+            is_secret: false,
+        }
     }
 
     fn within(&self, name: &str) -> Self {
         // In `{"name": "password", "value": …}` the telling name is in another field.
         let is_secret = self.is_secret || name.eq_ignore_ascii_case("value") || redact::is_credential(name.as_bytes());
-        Self { kind: self.kind, path: joined(&self.path, name), is_secret }
+        Self {
+            kind: self.kind,
+            path: joined(&self.path, name),
+            is_secret,
+        }
     }
 
     fn name(&self) -> String {

@@ -49,7 +49,9 @@ impl Index {
         for entry in source.exchanges(0) {
             let mut entry = entry?;
             entry.load_details()?;
-            let Some(exchange) = entry.exchange().filter(|exchange| is_recorded_request(exchange)) else { continue };
+            let Some(exchange) = entry.exchange().filter(|exchange| is_recorded_request(exchange)) else {
+                continue;
+            };
             let meaning = Meaning::of_recorded(source, &entry, ignored)?;
             index.add(exchange, meaning, &mut stored);
         }
@@ -61,7 +63,11 @@ impl Index {
         let key = meaning.key();
         if key.is_none_or(|key| !self.by_meaning.contains_key(&key)) {
             let method = quick_hash(&meaning.method);
-            let sketched = Sketched { exchange_id: exchange.id, method, sketch: meaning.sketch() };
+            let sketched = Sketched {
+                exchange_id: exchange.id,
+                method,
+                sketch: meaning.sketch(),
+            };
             self.by_address.entry(meaning.address).or_default().push(sketched);
         }
         let Some(key) = key else { return };
@@ -84,14 +90,22 @@ impl Index {
         let method = quick_hash(&meaning.method);
         let sketch = meaning.sketch();
         let candidates = self.at_nearest_address(&meaning.address)?;
-        let nearest = candidates.iter().min_by_key(|other| (other.method != method, distance(&other.sketch, &sketch)));
+        let nearest = candidates
+            .iter()
+            .min_by_key(|other| (other.method != method, distance(&other.sketch, &sketch)));
         nearest.map(|nearest| nearest.exchange_id)
     }
 
     /// The address that shares the longest start with this one is next to it in alphabetical order.
     fn at_nearest_address(&self, address: &str) -> Option<&Vec<Sketched>> {
-        let before = self.by_address.range::<str, _>((Bound::Unbounded, Bound::Included(address))).next_back();
-        let after = self.by_address.range::<str, _>((Bound::Excluded(address), Bound::Unbounded)).next();
+        let before = self
+            .by_address
+            .range::<str, _>((Bound::Unbounded, Bound::Included(address)))
+            .next_back();
+        let after = self
+            .by_address
+            .range::<str, _>((Bound::Excluded(address), Bound::Unbounded))
+            .next();
         let shared = |other: &str| other.bytes().zip(address.bytes()).take_while(|(a, b)| a == b).count();
         // A tie goes to `before`, which is the address itself if that was recorded.
         let (nearest, candidates) = after.into_iter().chain(before).max_by_key(|(other, _)| shared(other))?;
@@ -106,7 +120,13 @@ impl Stored {
             return;
         }
         let tag = exchange.header(Side::Response, "etag").map(tag_hash);
-        self.latest.insert(key, is_usable.then_some(Version { exchange_id: exchange.id, tag }));
+        self.latest.insert(
+            key,
+            is_usable.then_some(Version {
+                exchange_id: exchange.id,
+                tag,
+            }),
+        );
         if let Some(tag) = tag.filter(|_| is_usable) {
             self.by_tag.insert((key, tag), exchange.id);
         }
@@ -117,7 +137,10 @@ impl Stored {
         if exchange.status() != 304 {
             return None;
         }
-        let tags = [exchange.header(Side::Response, "etag"), exchange.header(Side::Request, "if-none-match")];
+        let tags = [
+            exchange.header(Side::Response, "etag"),
+            exchange.header(Side::Request, "if-none-match"),
+        ];
         let tags: Vec<u64> = tags.into_iter().flatten().map(tag_hash).collect();
         if let Some(exchange_id) = tags.iter().find_map(|tag| self.by_tag.get(&(key, *tag))) {
             return Some(*exchange_id);

@@ -18,8 +18,15 @@ const LARGEST_SKETCH: usize = 256;
 /// These name the operation where the method, URL and body do not.
 const OPERATION_HEADERS: [&str; 4] = ["x-http-method-override", "soapaction", "x-amz-target", "next-action"];
 /// These choose among the forms of one resource, such as a page, its fragment and its JSON.
-const VARIANT_HEADERS: [&str; 7] =
-    ["accept", "x-requested-with", "hx-request", "x-inertia", "x-pjax", "turbo-frame", "rsc"];
+const VARIANT_HEADERS: [&str; 7] = [
+    "accept",
+    "x-requested-with",
+    "hx-request",
+    "x-inertia",
+    "x-pjax",
+    "turbo-frame",
+    "rsc",
+];
 
 /// Tells which form of a resource a request asks for. It is no part of the meaning, since browsers spell
 /// Accept differently. `None` if the headers lack Accept, as those of a cached entry do.
@@ -82,26 +89,51 @@ impl Meaning {
 
     /// All that a preflight tells of the request that is to follow.
     pub fn of_target(method: &str, url: &str, ignored: &Ignored) -> Self {
-        Self::of(&Sent { method, url, headers: &[], body: ShownBody::default() }, ignored)
+        Self::of(
+            &Sent {
+                method,
+                url,
+                headers: &[],
+                body: ShownBody::default(),
+            },
+            ignored,
+        )
     }
 
     /// The entry's details must be loaded.
     pub fn of_recorded(source: &Store, entry: &Entry, ignored: &Ignored) -> storage::Result<Self> {
-        let exchange = entry.exchange().ok_or_else(|| storage::Error::Damaged("an exchange is missing".into()))?;
+        let exchange = entry
+            .exchange()
+            .ok_or_else(|| storage::Error::Damaged("an exchange is missing".into()))?;
         let body = match exchange.body(Side::Request) {
             None => ShownBody::default(),
-            Some(body) if body.size > LARGEST_BODY => ShownBody { has_gaps: true, ..ShownBody::default() },
+            Some(body) if body.size > LARGEST_BODY => ShownBody {
+                has_gaps: true,
+                ..ShownBody::default()
+            },
             Some(body) => ShownBody {
                 bytes: source.body(entry, Side::Request)?.read_range(0, body.size)?.into(),
                 has_gaps: !matches!(body.state(), State::Complete | State::Transcoded),
             },
         };
         let headers = exchange.header_entries(Side::Request);
-        Ok(Self::of(&Sent { method: exchange.method(), url: exchange.url(), headers, body }, ignored))
+        Ok(Self::of(
+            &Sent {
+                method: exchange.method(),
+                url: exchange.url(),
+                headers,
+                body,
+            },
+            ignored,
+        ))
     }
 
     pub fn with_plain_body(&self, body: &ShownBody) -> Self {
-        Self { format: Format::Plain, body: body::plain(body), ..self.clone() }
+        Self {
+            format: Format::Plain,
+            body: body::plain(body),
+            ..self.clone()
+        }
     }
 
     /// Equal for equal meanings. A request with an unseen body has none, since it equals no other.

@@ -42,7 +42,12 @@ impl Replay {
             fields: Patterns::new(&asked.ignore_fields).map_err(|error| BadRule::at("ignore_fields", error))?,
         };
         let index = Index::of(&source, &ignored).map_err(|error| BadRule::at("session_id", error))?;
-        Ok(Self { source, ignored, index, passes_misses: asked.pass_misses })
+        Ok(Self {
+            source,
+            ignored,
+            index,
+            passes_misses: asked.pass_misses,
+        })
     }
 
     /// Whether the preflight for such a request is to be allowed without asking the server.
@@ -54,16 +59,27 @@ impl Replay {
 
     /// `headers` are those of the request once other rules have changed them.
     pub fn answer(&self, paused: &Paused, headers: &[Header]) -> Result<Answer, Miss> {
-        let sent = Sent { method: paused.method(), url: paused.url(), headers, body: paused.body() };
+        let sent = Sent {
+            method: paused.method(),
+            url: paused.url(),
+            headers,
+            body: paused.body(),
+        };
         self.answer_to(sent)
     }
 
     fn answer_to(&self, sent: Sent) -> Result<Answer, Miss> {
         match self.look_up(sent) {
             Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(miss)) => Err(Miss { passed: self.passes_misses, ..miss }),
+            Ok(Err(miss)) => Err(Miss {
+                passed: self.passes_misses,
+                ..miss
+            }),
             // The request may well be recorded, so it is never passed on.
-            Err(error) => Err(miss(Cause::SourceLost, format!("the recording cannot be read: {error}"))),
+            Err(error) => Err(miss(
+                Cause::SourceLost,
+                format!("the recording cannot be read: {error}"),
+            )),
         }
     }
 
@@ -87,7 +103,13 @@ impl Replay {
             Some(Found::OtherHeader(exchange_id, name)) => {
                 let exchange = self.source.exchange(exchange_id)?.into_exchange()?;
                 let differences = vec![format!("header {name} differs, and the response varies by it")];
-                Ok(Err(with_nearest(Miss { differences, ..not_recorded() }, &exchange)))
+                Ok(Err(with_nearest(
+                    Miss {
+                        differences,
+                        ..not_recorded()
+                    },
+                    &exchange,
+                )))
             }
             None => self.explain(&meaning).map(Err),
         }
@@ -95,7 +117,9 @@ impl Replay {
 
     /// Says why no recorded request has this meaning.
     fn explain(&self, sent: &Meaning) -> storage::Result<Miss> {
-        let Some(exchange_id) = self.index.nearest(sent) else { return Ok(not_recorded()) };
+        let Some(exchange_id) = self.index.nearest(sent) else {
+            return Ok(not_recorded());
+        };
         let mut entry = self.source.exchange(exchange_id)?;
         entry.load_details()?;
         let recorded = Meaning::of_recorded(&self.source, &entry, &self.ignored)?;
@@ -104,7 +128,13 @@ impl Replay {
             true => miss(Cause::UnseenBody, "the bodies of the requests cannot be compared"),
             false => not_recorded(),
         };
-        Ok(with_nearest(Miss { differences: differences.lines, ..miss }, &entry.into_exchange()?))
+        Ok(with_nearest(
+            Miss {
+                differences: differences.lines,
+                ..miss
+            },
+            &entry.into_exchange()?,
+        ))
     }
 }
 
@@ -117,12 +147,19 @@ impl RuleSet {
             Action::Replay(_) => rule.matcher.matches_target(socket.method(), socket.url()),
             _ => false,
         });
-        is_missed.then(|| Miss { passed: !is_blocked, ..miss(Cause::Websocket, "a WebSocket cannot be replayed") })
+        is_missed.then(|| Miss {
+            passed: !is_blocked,
+            ..miss(Cause::Websocket, "a WebSocket cannot be replayed")
+        })
     }
 }
 
 fn miss(cause: Cause, reason: impl Into<String>) -> Miss {
-    Miss { cause: cause.into(), reason: reason.into(), ..Miss::default() }
+    Miss {
+        cause: cause.into(),
+        reason: reason.into(),
+        ..Miss::default()
+    }
 }
 
 fn not_recorded() -> Miss {
@@ -131,5 +168,9 @@ fn not_recorded() -> Miss {
 
 fn with_nearest(miss: Miss, nearest: &Exchange) -> Miss {
     let nearest_request = format!("{} {}", nearest.method(), redact::url(nearest.url()));
-    Miss { nearest_exchange_id: nearest.id, nearest_request, ..miss }
+    Miss {
+        nearest_exchange_id: nearest.id,
+        nearest_request,
+        ..miss
+    }
 }

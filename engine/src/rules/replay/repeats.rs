@@ -57,14 +57,23 @@ impl Repeats {
         let variant = meaning::variant(headers);
         let recorded = match judged {
             Ok(recorded) => recorded,
-            Err(flaw) => return self.add_unusable(Unusable { variant, exchange_id: exchange.id, flaw }),
+            Err(flaw) => {
+                return self.add_unusable(Unusable {
+                    variant,
+                    exchange_id: exchange.id,
+                    flaw,
+                });
+            }
         };
         self.varied.learn(exchange.header_entries(Side::Response));
         if variant.is_some() {
             self.latest_choice = self.varied.choice_of(headers);
         }
         let answer = (recorded, self.latest_choice.clone());
-        if matches!(exchange.source(), Source::MemoryCache | Source::ServiceWorker | Source::Browser) {
+        if matches!(
+            exchange.source(),
+            Source::MemoryCache | Source::ServiceWorker | Source::Browser
+        ) {
             self.stand_ins.answers.push(answer);
             return;
         }
@@ -86,17 +95,37 @@ impl Repeats {
         let is_new = self.by_variant.iter().all(|(known, _)| *known != variant);
         if is_new && self.by_variant.len() < MOST_VARIANTS {
             // Earlier answers whose variant is unknown are taken to be of the first known one.
-            let answers = if self.by_variant.is_empty() { self.all.answers.clone() } else { Vec::new() };
-            self.by_variant.push((variant, Queue { answers, ..Queue::default() }));
+            let answers = if self.by_variant.is_empty() {
+                self.all.answers.clone()
+            } else {
+                Vec::new()
+            };
+            self.by_variant.push((
+                variant,
+                Queue {
+                    answers,
+                    ..Queue::default()
+                },
+            ));
         }
-        self.by_variant.iter_mut().find(|(known, _)| *known == variant).map(|(_, queue)| queue)
+        self.by_variant
+            .iter_mut()
+            .find(|(known, _)| *known == variant)
+            .map(|(_, queue)| queue)
     }
 
     /// The answer for a request with these headers. The variant that it asks for comes first.
     pub fn take_next(&self, headers: &[Header]) -> Option<Found<'_>> {
         let variant = meaning::variant(headers);
-        let own_queue = self.by_variant.iter().find(|(known, _)| Some(*known) == variant).map(|(_, queue)| queue);
-        let own_unusable = self.unusable.iter().find(|unusable| variant.is_some() && unusable.variant == variant);
+        let own_queue = self
+            .by_variant
+            .iter()
+            .find(|(known, _)| Some(*known) == variant)
+            .map(|(_, queue)| queue);
+        let own_unusable = self
+            .unusable
+            .iter()
+            .find(|unusable| variant.is_some() && unusable.variant == variant);
         let queue = match (own_queue, own_unusable) {
             (Some(queue), _) => Some(queue),
             // A page that was recorded in part must not get the JSON of the same URL in its place.
@@ -109,7 +138,10 @@ impl Repeats {
             return Some(Found::Answer(recorded));
         }
         if let Some((recorded, other_choice)) = queues().find_map(|queue| queue.answers.first()) {
-            return Some(Found::OtherHeader(recorded.exchange_id, self.varied.difference(other_choice, &choice)?));
+            return Some(Found::OtherHeader(
+                recorded.exchange_id,
+                self.varied.difference(other_choice, &choice)?,
+            ));
         }
         let unusable = own_unusable.or(self.unusable.first())?;
         Some(Found::Unusable(unusable.exchange_id, unusable.flaw))

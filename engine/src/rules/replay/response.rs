@@ -50,7 +50,10 @@ impl Flaw {
 }
 
 pub fn judge(exchange: &Exchange, confirmed_id: Option<u64>) -> Result<Recorded, Flaw> {
-    let recorded = Recorded { exchange_id: exchange.id, confirmed_id };
+    let recorded = Recorded {
+        exchange_id: exchange.id,
+        confirmed_id,
+    };
     // The browser also reports as cancelled a response that has nothing to read.
     let has_no_body = matches!(exchange.status(), 204 | 205) || exchange.status() != 0 && exchange.method() == "HEAD";
     if has_no_body || is_redirect(exchange) {
@@ -65,7 +68,9 @@ pub fn judge(exchange: &Exchange, confirmed_id: Option<u64>) -> Result<Recorded,
         0 if exchange.error.contains(NETWORK_ERROR) && exchange.next_hop == 0 => Ok(recorded),
         304 if confirmed_id.is_some() => Ok(recorded),
         304 if exchange.body_size(Side::Response) == 0 || has_range => Err(Flaw::NothingConfirmed),
-        206 => check_body(exchange).and_then(|()| check_range(exchange)).map(|()| recorded),
+        206 => check_body(exchange)
+            .and_then(|()| check_range(exchange))
+            .map(|()| recorded),
         200..600 => check_body(exchange).map(|()| recorded),
         _ => Err(Flaw::NoResponse),
     }
@@ -99,7 +104,10 @@ fn check_range(exchange: &Exchange) -> Result<(), Flaw> {
 fn range_size(content_range: &str) -> Option<u64> {
     let (range, _) = content_range.trim().strip_prefix("bytes ")?.split_once('/')?;
     let (first, last) = range.split_once('-')?;
-    last.parse::<u64>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+    last.parse::<u64>()
+        .ok()?
+        .checked_sub(first.parse().ok()?)?
+        .checked_add(1)
 }
 
 pub fn load(source: &Store, recorded: Recorded) -> storage::Result<Answer> {
@@ -116,17 +124,26 @@ pub fn load(source: &Store, recorded: Recorded) -> storage::Result<Answer> {
     }
     // A 304 that confirms nothing in the source has the cached body, but few of its headers.
     let is_revalidated = exchange.status() == 304;
-    let is_transcoded = exchange.body(Side::Response).is_some_and(|body| body.state() == State::Transcoded);
+    let is_transcoded = exchange
+        .body(Side::Response)
+        .is_some_and(|body| body.state() == State::Transcoded);
     let lacks_type = is_revalidated || exchange.lacks_wire_headers();
     if is_transcoded && !exchange.mime_type().is_empty() {
         headers.retain(|header| !header.is("content-type"));
-        headers.push(Header::new("Content-Type", format!("{}; charset=utf-8", exchange.mime_type())));
+        headers.push(Header::new(
+            "Content-Type",
+            format!("{}; charset=utf-8", exchange.mime_type()),
+        ));
     } else if lacks_type && Header::find(&headers, "content-type").is_none() && !exchange.mime_type().is_empty() {
         headers.push(Header::new("Content-Type", exchange.mime_type()));
     }
     let status = if is_revalidated { 200 } else { exchange.status() };
     let size = if is_redirect(&exchange) { 0 } else { reader.size() };
-    Ok(Answer::Respond { status, headers, body: reader.read_range(0, size)?.into() })
+    Ok(Answer::Respond {
+        status,
+        headers,
+        body: reader.read_range(0, size)?.into(),
+    })
 }
 
 /// An imported HAR may join repeated headers with line breaks, or hold what is no header at all.

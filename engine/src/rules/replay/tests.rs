@@ -25,8 +25,17 @@ fn get(target: &str) -> Call {
         headers: Some(Headers::default()),
         body: None,
     };
-    let exchange = Exchange { request: Some(request), source: Source::Network.into(), ..Exchange::default() };
-    Call { exchange, sent: ShownBody::default(), received: Vec::new() }.gives(200, "recorded")
+    let exchange = Exchange {
+        request: Some(request),
+        source: Source::Network.into(),
+        ..Exchange::default()
+    };
+    Call {
+        exchange,
+        sent: ShownBody::default(),
+        received: Vec::new(),
+    }
+    .gives(200, "recorded")
 }
 
 fn post(content_type: &str, body: impl AsRef<[u8]>) -> Call {
@@ -51,14 +60,23 @@ impl Call {
     fn gives(mut self, status: u32, body: &str) -> Self {
         let described = Some(Body::complete(body.len() as u64));
         let headers = Some(Headers::default());
-        self.exchange.response = Some(Response { status, headers, body: described, ..Response::default() });
+        self.exchange.response = Some(Response {
+            status,
+            headers,
+            body: described,
+            ..Response::default()
+        });
         self.exchange.error.clear();
         self.received = body.into();
         self
     }
 
     fn with(mut self, side: Side, name: &str, value: &str) -> Self {
-        self.exchange.headers_mut(side).unwrap().entries.push(Header::new(name, value));
+        self.exchange
+            .headers_mut(side)
+            .unwrap()
+            .entries
+            .push(Header::new(name, value));
         self
     }
 
@@ -104,13 +122,21 @@ fn replaying_with(asked: v1::Replay, calls: impl IntoIterator<Item = Call>) -> R
         call.record(id, &mut writer);
     }
     writer.commit().unwrap();
-    Replaying { replay: Replay::new(writer.store().clone(), &asked).unwrap(), _data_dir: data_dir }
+    Replaying {
+        replay: Replay::new(writer.store().clone(), &asked).unwrap(),
+        _data_dir: data_dir,
+    }
 }
 
 fn sent(call: &Call) -> Sent<'_> {
     let Call { exchange, sent, .. } = call;
     let headers = exchange.header_entries(Side::Request);
-    Sent { method: exchange.method(), url: exchange.url(), headers, body: sent.clone() }
+    Sent {
+        method: exchange.method(),
+        url: exchange.url(),
+        headers,
+        body: sent.clone(),
+    }
 }
 
 impl Replaying {
@@ -133,7 +159,10 @@ impl Replaying {
 }
 
 fn mean_the_same(one: &Call, other: &Call) -> bool {
-    let ignored = Ignored { params: Patterns::default(), fields: Patterns::default() };
+    let ignored = Ignored {
+        params: Patterns::default(),
+        fields: Patterns::default(),
+    };
     let key = |call| Meaning::of(&sent(call), &ignored).key();
     key(one).is_some() && key(one) == key(other)
 }
@@ -145,9 +174,18 @@ fn spelling_does_not_count() {
         (get("/?a=1&b=2&a=3"), get("/?b=2&a=1&a=3")),
         (get("/?q=a+b%7e"), get("/?q=a%20b~&")),
         (get(":80/x?"), get("/x")),
-        (post(JSON, r#"{"a":1.50,"b":["é",0]}"#), post("text/plain", r#" { "b": ["\u00e9", -0.0], "a": 15e-1 }"#)),
-        (post(FORM, "a=1&b=x+y"), post("Application/X-WWW-Form-Urlencoded; charset=UTF-8", "b=x%20y&a=1")),
-        (multipart("one", &[("name=a", "1"), (file, "x")]), multipart("two", &[(file, "x"), ("name=\"a\"", "1")])),
+        (
+            post(JSON, r#"{"a":1.50,"b":["é",0]}"#),
+            post("text/plain", r#" { "b": ["\u00e9", -0.0], "a": 15e-1 }"#),
+        ),
+        (
+            post(FORM, "a=1&b=x+y"),
+            post("Application/X-WWW-Form-Urlencoded; charset=UTF-8", "b=x%20y&a=1"),
+        ),
+        (
+            multipart("one", &[("name=a", "1"), (file, "x")]),
+            multipart("two", &[(file, "x"), ("name=\"a\"", "1")]),
+        ),
     ] {
         assert!(mean_the_same(&one, &other), "{} {:?}", one.exchange.url(), one.sent);
     }
@@ -162,19 +200,28 @@ fn content_counts() {
         (get("/?a=%E9"), get("/?a=%E8")),
         (get("/?a=1%26b%3D2"), get("/?a=1&b=2")),
         (get("/").with(Side::Request, "Range", "bytes=0-3"), get("/")),
-        (post(JSON, "{}").with(Side::Request, "X-Amz-Target", "Shop.Delete"), post(JSON, "{}")),
+        (
+            post(JSON, "{}").with(Side::Request, "X-Amz-Target", "Shop.Delete"),
+            post(JSON, "{}"),
+        ),
         (post(JSON, "[1,2]"), post(JSON, "[2,1]")),
         (post(JSON, r#"{"a":1}"#), post(JSON, r#"{"a":"1"}"#)),
         (post(JSON, r#"{"a":null}"#), post(JSON, "{}")),
         (post(JSON, r#"{"a":[]}"#), post(JSON, r#"{"a":{}}"#)),
         (post(JSON, r#"["\ud800"]"#), post(JSON, r#"["\ud801"]"#)),
-        (post(JSON, "[123456789012345678901234567890]"), post(JSON, "[123456789012345678901234567891]")),
+        (
+            post(JSON, "[123456789012345678901234567890]"),
+            post(JSON, "[123456789012345678901234567891]"),
+        ),
         (post(JSON, r#"{"a":"1"}"#), post(FORM, "a=1")),
         (post("text/plain", "a=1&b=2"), post("text/plain", "b=2&a=1")),
         (post(JSON, ""), post(JSON, "{}")),
         (deep("1"), deep("2")),
         (multipart("b", &[(file, "x")]), multipart("b", &[(file, "y")])),
-        (multipart("b", &[(file, "x")]), multipart("b", &[(r#"name="f"; filename="b.txt""#, "x")])),
+        (
+            multipart("b", &[(file, "x")]),
+            multipart("b", &[(r#"name="f"; filename="b.txt""#, "x")]),
+        ),
     ] {
         assert!(!mean_the_same(&one, &other), "{} {:?}", one.exchange.url(), one.sent);
     }
@@ -206,10 +253,20 @@ proptest! {
 #[test]
 fn fields_are_ignored_by_name_or_path() {
     let ignore_fields = ["nonce", "items.*.id", "csrf*"].map(String::from).into();
-    let order =
-        |nonce, item, id| post(JSON, json!({"meta": {"nonce": nonce}, "items": [{"id": item}], "id": id}).to_string());
+    let order = |nonce, item, id| {
+        post(
+            JSON,
+            json!({"meta": {"nonce": nonce}, "items": [{"id": item}], "id": id}).to_string(),
+        )
+    };
     let source = [order(1, 1, 1), post(FORM, "csrftoken=1&a=1")];
-    let replaying = replaying_with(v1::Replay { ignore_fields, ..Default::default() }, source);
+    let replaying = replaying_with(
+        v1::Replay {
+            ignore_fields,
+            ..Default::default()
+        },
+        source,
+    );
 
     assert_eq!(replaying.text(order(2, 2, 1)), "200 recorded");
     assert_eq!(replaying.text(post(FORM, "a=1")), "200 recorded");
@@ -218,16 +275,30 @@ fn fields_are_ignored_by_name_or_path() {
 
 #[test]
 fn a_miss_names_the_nearest_of_many_and_what_differs() {
-    let order = |n: u32, sku: &str| post(JSON, json!({"n": n, "to": format!("street {n}"), "sku": sku}).to_string());
+    let order = |n: u32, sku: &str| {
+        post(
+            JSON,
+            json!({"n": n, "to": format!("street {n}"), "sku": sku}).to_string(),
+        )
+    };
     let replaying = replaying((1..=2000).map(|n| order(n, "assam")).chain([get("/teas/1"), get("/z")]));
 
     let miss = replaying.miss(order(1234, "oolong"));
     assert_eq!((miss.cause(), miss.nearest_exchange_id), (Cause::NotRecorded, 1234));
     assert_eq!(miss.nearest_request, "POST http://a.test/post");
     assert_eq!(miss.differences, [r#"field sku is "oolong", but was "assam""#]);
-    assert_eq!(replaying.miss(get("/teas/2")).nearest_request, "GET http://a.test/teas/1");
-    assert_eq!(replaying.miss(get("/teas/1?v=2")).differences, [r#"parameter v is "2", but was absent"#]);
-    assert_eq!(replaying.miss(get("/post")).differences, ["the method is GET, but was POST"]);
+    assert_eq!(
+        replaying.miss(get("/teas/2")).nearest_request,
+        "GET http://a.test/teas/1"
+    );
+    assert_eq!(
+        replaying.miss(get("/teas/1?v=2")).differences,
+        [r#"parameter v is "2", but was absent"#]
+    );
+    assert_eq!(
+        replaying.miss(get("/post")).differences,
+        ["the method is GET, but was POST"]
+    );
     assert_eq!(replaying.miss(get(".other/teas/1")).nearest_exchange_id, 0);
 }
 
@@ -261,13 +332,27 @@ fn an_unseen_body_equals_nothing_unless_it_is_ignored() {
         (unseen(), upload(""), "the recording lacks field f"),
         (upload(""), unseen(), "the browser does not show field f"),
         (unseen(), unseen(), "the browser does not show field f"),
-        (post(JSON, "").cut(Side::Request), post(JSON, ""), "the recording lacks the body"),
-        (post(FORM, "a=1").cut(Side::Request), post(FORM, "a=1"), "the recording lacks the body"),
+        (
+            post(JSON, "").cut(Side::Request),
+            post(JSON, ""),
+            "the recording lacks the body",
+        ),
+        (
+            post(FORM, "a=1").cut(Side::Request),
+            post(FORM, "a=1"),
+            "the recording lacks the body",
+        ),
     ] {
         let miss = replaying([recorded]).miss(asked);
-        assert_eq!((miss.cause(), miss.differences), (Cause::UnseenBody, vec![line.to_owned()]));
+        assert_eq!(
+            (miss.cause(), miss.differences),
+            (Cause::UnseenBody, vec![line.to_owned()])
+        );
     }
-    let ignoring = v1::Replay { ignore_fields: vec!["f".into()], ..Default::default() };
+    let ignoring = v1::Replay {
+        ignore_fields: vec!["f".into()],
+        ..Default::default()
+    };
     assert_eq!(replaying_with(ignoring, [unseen()]).text(upload("any")), "200 recorded");
 }
 
@@ -281,11 +366,19 @@ fn what_is_not_a_whole_response_is_never_served() {
     let ranged = || get("/").with(Side::Request, "Range", "bytes=4-7");
     for (recorded, cause) in [
         (get("/").cut(Side::Response), Cause::UnusableResponse),
-        (get("/").gives(302, "no location").cut(Side::Response), Cause::UnusableResponse),
+        (
+            get("/").gives(302, "no location").cut(Side::Response),
+            Cause::UnusableResponse,
+        ),
         (get("/").gives(304, ""), Cause::UnusableResponse),
         (get("/").gives(304, "part").cut(Side::Response), Cause::UnusableResponse),
         (get("/").gives(206, "part"), Cause::UnusableResponse),
-        (ranged().gives(206, "AAAABBBB").with(Side::Response, "Content-Range", "bytes 4-7/8"), Cause::UnusableResponse),
+        (
+            ranged()
+                .gives(206, "AAAABBBB")
+                .with(Side::Response, "Content-Range", "bytes 4-7/8"),
+            Cause::UnusableResponse,
+        ),
         (get("/").fails("the recording stopped"), Cause::UnusableResponse),
         (get("/").fails("net::ERR_ABORTED"), Cause::Cancelled),
     ] {
@@ -294,7 +387,10 @@ fn what_is_not_a_whole_response_is_never_served() {
         let retried = replaying([recorded.clone(), recorded.clone().gives(200, "whole")]);
         assert_eq!(retried.text(recorded), "200 whole");
     }
-    assert_eq!(replaying([get("/").fails("net::ERR_CONNECTION_RESET")]).text(get("/")), "failed");
+    assert_eq!(
+        replaying([get("/").fails("net::ERR_CONNECTION_RESET")]).text(get("/")),
+        "failed"
+    );
 }
 
 #[test]
@@ -302,14 +398,41 @@ fn a_304_is_the_stored_response_with_its_headers_updated() {
     let header = |call: Call, (name, value): &(&str, &str)| call.with(Side::Response, name, value);
     let response = |status, body, headers: &[(&str, &str)]| headers.iter().fold(get("/").gives(status, body), header);
     let replaying = replaying([
-        response(200, "one", &[("ETag", "W/\"1\""), ("X-Kept", "é"), ("X-Age", "1"), ("Set-Cookie", "old=1")]),
+        response(
+            200,
+            "one",
+            &[
+                ("ETag", "W/\"1\""),
+                ("X-Kept", "é"),
+                ("X-Age", "1"),
+                ("Set-Cookie", "old=1"),
+            ],
+        ),
         response(200, "two", &[("ETag", "\"2\"")]),
         response(304, "", &[("ETag", "\"3\"")]),
-        response(304, "", &[("etag", "\"1\""), ("X-Age", "2"), ("Content-Type", "text/html")]),
+        response(
+            304,
+            "",
+            &[("etag", "\"1\""), ("X-Age", "2"), ("Content-Type", "text/html")],
+        ),
     ]);
-    assert_eq!([replaying.text(get("/")), replaying.text(get("/"))], ["200 one", "200 two"]);
-    let headers = vec![Header::new("X-Kept", "é"), Header::new("etag", "\"1\""), Header::new("X-Age", "2")];
-    assert_eq!(replaying.answer(get("/")), Ok(Answer::Respond { status: 200, headers, body: "one".into() }));
+    assert_eq!(
+        [replaying.text(get("/")), replaying.text(get("/"))],
+        ["200 one", "200 two"]
+    );
+    let headers = vec![
+        Header::new("X-Kept", "é"),
+        Header::new("etag", "\"1\""),
+        Header::new("X-Age", "2"),
+    ];
+    assert_eq!(
+        replaying.answer(get("/")),
+        Ok(Answer::Respond {
+            status: 200,
+            headers,
+            body: "one".into()
+        })
+    );
 }
 
 #[test]
@@ -317,7 +440,9 @@ fn cached_entries_serve_when_nothing_else_does() {
     let replaying = replaying([
         get("/memory").from(Source::MemoryCache),
         get("/worker").from(Source::ServiceWorker),
-        get("/both").gives(200, "made by the worker").from(Source::ServiceWorker),
+        get("/both")
+            .gives(200, "made by the worker")
+            .from(Source::ServiceWorker),
         get("/both"),
     ]);
     for target in ["/memory", "/worker", "/both"] {
@@ -327,14 +452,26 @@ fn cached_entries_serve_when_nothing_else_does() {
 
 #[test]
 fn a_lost_source_passes_nothing() {
-    let passing = || replaying_with(v1::Replay { pass_misses: true, ..Default::default() }, [get("/")]);
+    let passing = || {
+        replaying_with(
+            v1::Replay {
+                pass_misses: true,
+                ..Default::default()
+            },
+            [get("/")],
+        )
+    };
     let deleted = passing();
     assert!(deleted.miss(get("/other")).passed);
     std::fs::remove_dir_all(deleted.replay.source.folder()).unwrap();
     let damaged = passing();
     std::fs::write(damaged.replay.source.folder().join("bodies/0.seg"), "").unwrap();
 
-    for miss in [deleted.miss(get("/")), deleted.miss(get("/other")), damaged.miss(get("/"))] {
+    for miss in [
+        deleted.miss(get("/")),
+        deleted.miss(get("/other")),
+        damaged.miss(get("/")),
+    ] {
         assert_eq!((miss.cause(), miss.passed), (Cause::SourceLost, false));
     }
 }
@@ -356,11 +493,19 @@ fn each_form_of_a_resource_has_its_own_turns() {
 
 #[test]
 fn a_header_that_the_response_varies_by_must_match() {
-    let asking = |name, value| get("/").with(Side::Request, name, value).with(Side::Request, "Accept", "*/*");
+    let asking = |name, value| {
+        get("/")
+            .with(Side::Request, name, value)
+            .with(Side::Request, "Accept", "*/*")
+    };
     let vary = "Accept, X-Tenant, HX-Request, User-Agent, Cookie, Authorization";
     let varying = |call: Call, body| call.gives(200, body).with(Side::Response, "Vary", vary);
     let tenant = |name| asking("X-Tenant", name);
-    let tenants = replaying([varying(tenant("a"), "a1"), varying(tenant("b"), "b1"), varying(tenant("a"), "a2")]);
+    let tenants = replaying([
+        varying(tenant("a"), "a1"),
+        varying(tenant("b"), "b1"),
+        varying(tenant("a"), "a2"),
+    ]);
     let answers = ["b", "a", "b", "a", "a"].map(|name| tenants.text(tenant(name)));
     assert_eq!(answers, ["200 b1", "200 a1", "200 b1", "200 a2", "200 a2"]);
 

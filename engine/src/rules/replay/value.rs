@@ -30,7 +30,10 @@ pub enum Value {
 
 impl Value {
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self::Bytes { size: bytes.len(), digest: blake3::hash(bytes) }
+        Self::Bytes {
+            size: bytes.len(),
+            digest: blake3::hash(bytes),
+        }
     }
 
     /// The order of different names is lost, and that of one name's values is kept.
@@ -39,15 +42,28 @@ impl Value {
         for (name, value) in pairs {
             by_name.entry(name).or_default().push(value);
         }
-        let one_or_list =
-            |mut values: Vec<Value>| if values.len() == 1 { values.remove(0) } else { Self::List(values) };
-        Self::Fields(by_name.into_iter().map(|(name, values)| (name, one_or_list(values))).collect())
+        let one_or_list = |mut values: Vec<Value>| {
+            if values.len() == 1 {
+                values.remove(0)
+            } else {
+                Self::List(values)
+            }
+        };
+        Self::Fields(
+            by_name
+                .into_iter()
+                .map(|(name, values)| (name, one_or_list(values)))
+                .collect(),
+        )
     }
 
     /// Reads a query or a form. `form_urlencoded` would turn different bytes that are not UTF-8 into equal text.
     pub fn of_urlencoded(text: &[u8]) -> Self {
         let decode = |part: &[u8]| -> Vec<u8> {
-            let spaced: Vec<u8> = part.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+            let spaced: Vec<u8> = part
+                .iter()
+                .map(|&byte| if byte == b'+' { b' ' } else { byte })
+                .collect();
             percent_encoding::percent_decode(&spaced).collect()
         };
         let pairs = text.split(|&byte| byte == b'&').filter(|pair| !pair.is_empty());
@@ -117,7 +133,11 @@ impl Value {
 
 /// The path of a field within the one at `path`.
 pub fn joined(path: &str, name: &str) -> String {
-    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+    if path.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{path}.{name}")
+    }
 }
 
 pub fn quick_hash(value: impl Hash) -> u64 {

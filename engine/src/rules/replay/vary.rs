@@ -30,7 +30,11 @@ impl Varied {
     pub fn choice_of(&self, request: &[Header]) -> Choice {
         let value = |name: &String| {
             let value = Header::find(request, name)?;
-            if name == "accept" { preferred_type(value) } else { Some(value.to_owned()) }
+            if name == "accept" {
+                preferred_type(value)
+            } else {
+                Some(value.to_owned())
+            }
         };
         Choice(self.0.iter().map(value).collect())
     }

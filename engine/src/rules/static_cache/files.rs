@@ -37,7 +37,9 @@ pub struct Head {
 
 impl Head {
     pub fn is_fresh(&self, max_age: Duration) -> bool {
-        let age = self.stored.and_then(|stored| SystemTime::try_from(stored).ok()?.elapsed().ok());
+        let age = self
+            .stored
+            .and_then(|stored| SystemTime::try_from(stored).ok()?.elapsed().ok());
         let lifetime = self.lifetime_seconds.map_or(Duration::MAX, Duration::from_secs);
         age.is_some_and(|age| age < max_age.min(lifetime))
     }
@@ -62,7 +64,11 @@ pub fn clear(data_dir: &Path) -> io::Result<()> {
 
 impl Files {
     pub fn new(data_dir: &Path, max_bytes: u64) -> Self {
-        Self { root: data_dir.join(FOLDER), max_bytes, room: Mutex::new(0) }
+        Self {
+            root: data_dir.join(FOLDER),
+            max_bytes,
+            room: Mutex::new(0),
+        }
     }
 
     /// The variant of a URL that fits, given its name and head. One for the request's own identity comes first.
@@ -148,13 +154,21 @@ fn open(path: &Path) -> io::Result<(Head, File)> {
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|child| child.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|child| child.path())
 }
 
 fn least_used_first(paths: impl Iterator<Item = PathBuf>) -> Vec<Listed> {
     let listed = paths.filter_map(|path| {
         let metadata = fs::metadata(&path).ok()?;
-        Some(Listed { path, size: metadata.len(), used: metadata.modified().ok()? })
+        Some(Listed {
+            path,
+            size: metadata.len(),
+            used: metadata.modified().ok()?,
+        })
     });
     let mut files: Vec<Listed> = listed.collect();
     files.sort_by_key(|file| file.used);
@@ -180,7 +194,8 @@ mod tests {
         for (second, url) in [(1, "a"), (2, "b"), (3, "c")] {
             files.put(url, "v", &Head::default(), &[0; 1000]).unwrap();
             let file = File::open(files.folder_of(url).join("v")).unwrap();
-            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second)).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second))
+                .unwrap();
         }
         assert!(has("a"));
         files.put("d", "v", &Head::default(), &[0; 1000]).unwrap();
@@ -203,7 +218,9 @@ mod tests {
         fs::rename(files.folder_of("a"), &outdated).unwrap();
 
         assert!(files.find("a", |_, _| true).is_none());
-        Files::new(data_dir.path(), 3500).put("b", "v", &Head::default(), &[]).unwrap();
+        Files::new(data_dir.path(), 3500)
+            .put("b", "v", &Head::default(), &[])
+            .unwrap();
         assert!(!outdated.exists());
     }
 }

@@ -30,7 +30,10 @@ pub struct StaticCache {
 
 impl StaticCache {
     pub(super) fn new(data_dir: &Path, max_age: Duration, max_bytes: u64) -> Self {
-        Self { files: Files::new(data_dir, max_bytes), max_age }
+        Self {
+            files: Files::new(data_dir, max_bytes),
+            max_age,
+        }
     }
 
     /// `headers` are those of the request once other rules have changed them.
@@ -44,7 +47,11 @@ impl StaticCache {
                 && sharing::variant(&head.headers, &request, head.is_for_everyone).is_some_and(|own| own == name)
         };
         let (head, body) = self.files.find(paused.url(), fits)?;
-        Some(Answer::Respond { status: 200, headers: head.headers, body })
+        Some(Answer::Respond {
+            status: 200,
+            headers: head.headers,
+            body,
+        })
     }
 
     /// Adds the headers that the network service adds after the pause, as far as they can be known.
@@ -70,14 +77,18 @@ impl StaticCache {
     fn keep(&self, store: &Store, entry: Entry) -> Result<(), Box<dyn std::error::Error>> {
         let body = store.body(&entry, Side::Response)?;
         let exchange = entry.into_exchange()?;
-        let Some(terms) = sharing::terms(&exchange) else { return Ok(()) };
+        let Some(terms) = sharing::terms(&exchange) else {
+            return Ok(());
+        };
         let head = Head {
             headers: without_framing(exchange.header_entries(Side::Response)),
             stored: Some(SystemTime::now().into()),
             lifetime_seconds: terms.lifetime_seconds,
             is_for_everyone: terms.is_for_everyone,
         };
-        Ok(self.files.put(exchange.url(), &terms.variant, &head, &body.read_range(0, body.size())?)?)
+        Ok(self
+            .files
+            .put(exchange.url(), &terms.variant, &head, &body.read_range(0, body.size())?)?)
     }
 }
 
@@ -85,10 +96,14 @@ impl StaticCache {
 pub(super) async fn fill(browser: Browser, rules: watch::Receiver<Arc<RuleSet>>) {
     let store = browser.store().clone();
     let mut status = browser.status();
-    let Ok(mut cursor) = store.cursor_after(store.progress().last_sequence) else { return };
+    let Ok(mut cursor) = store.cursor_after(store.progress().last_sequence) else {
+        return;
+    };
     while status.changed().await.is_ok() {
         while let Ok(Some(entry)) = store.next_event(&mut cursor) {
-            let Some(Kind::Completed(exchange)) = &entry.event().kind else { continue };
+            let Some(Kind::Completed(exchange)) = &entry.event().kind else {
+                continue;
+            };
             let current = rules.borrow().clone();
             let matching = current.rules.iter().find(|rule| {
                 matches!(rule.action, Action::Cache(_))

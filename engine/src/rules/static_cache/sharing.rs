@@ -54,7 +54,11 @@ pub fn terms(exchange: &Exchange) -> Option<Terms> {
     // The browser's own cache would also go on using such a response after a login.
     let outlasts_login = lifetime_seconds.is_some() || Header::find(response, "last-modified").is_some();
     let is_for_everyone = is_asset && (is_declared_public || is_anonymous && outlasts_login);
-    Some(Terms { variant: variant(response, request, is_for_everyone)?, is_for_everyone, lifetime_seconds })
+    Some(Terms {
+        variant: variant(response, request, is_for_everyone)?,
+        is_for_everyone,
+        lifetime_seconds,
+    })
 }
 
 pub fn may_use_cache(method: &str, request: &[Header]) -> bool {
@@ -111,15 +115,25 @@ fn is_asset(mime_type: &str) -> bool {
 
 /// What is left of the lifetime that the response states.
 fn lifetime_seconds(response: &[Header]) -> Option<u64> {
-    let time = |text: &str| jiff::fmt::rfc2822::parse(text).ok().map(|time| time.timestamp().as_second());
+    let time = |text: &str| {
+        jiff::fmt::rfc2822::parse(text)
+            .ok()
+            .map(|time| time.timestamp().as_second())
+    };
     let until_expiry = || {
         // A date that cannot be read, such as "0", lies in the past.
         let expires = time(Header::find(response, "expires")?).unwrap_or(0);
-        let date = Header::find(response, "date").and_then(time).unwrap_or(jiff::Timestamp::now().as_second());
+        let date = Header::find(response, "date")
+            .and_then(time)
+            .unwrap_or(jiff::Timestamp::now().as_second());
         Some(u64::try_from(expires - date).unwrap_or(0))
     };
-    let lifetime = seconds(response, "s-maxage").or(seconds(response, "max-age")).or_else(until_expiry)?;
-    let age = Header::find(response, "age").and_then(|age| age.parse().ok()).unwrap_or(0);
+    let lifetime = seconds(response, "s-maxage")
+        .or(seconds(response, "max-age"))
+        .or_else(until_expiry)?;
+    let age = Header::find(response, "age")
+        .and_then(|age| age.parse().ok())
+        .unwrap_or(0);
     Some(lifetime.saturating_sub(age))
 }
 
@@ -137,7 +151,10 @@ fn has_directive(headers: &[Header], directive: &str) -> bool {
 
 /// The items of all headers of that name, in lower case.
 fn list<'a>(headers: &'a [Header], name: &'a str) -> impl Iterator<Item = String> + 'a {
-    let items = headers.iter().filter(move |header| header.is(name)).flat_map(|header| header.value.split(','));
+    let items = headers
+        .iter()
+        .filter(move |header| header.is(name))
+        .flat_map(|header| header.value.split(','));
     items.map(|item| item.trim().to_ascii_lowercase())
 }
 
@@ -152,7 +169,12 @@ mod tests {
 
     fn wire(entries: Vec<Header>, wire_order: bool) -> proto::model::Headers {
         let state = proto::model::headers::State::Wire.into();
-        proto::model::Headers { entries, state, wire_order, ..Default::default() }
+        proto::model::Headers {
+            entries,
+            state,
+            wire_order,
+            ..Default::default()
+        }
     }
 
     use proto::model::{Body, Request, Response};
@@ -165,8 +187,11 @@ mod tests {
     }
 
     fn terms_of(request: &str, mime_type: &str, response: &str) -> Option<Terms> {
-        let request =
-            Request { method: "GET".into(), headers: Some(wire(headers(request), true)), ..Default::default() };
+        let request = Request {
+            method: "GET".into(),
+            headers: Some(wire(headers(request), true)),
+            ..Default::default()
+        };
         let response = Response {
             status: 200,
             mime_type: mime_type.into(),
@@ -211,7 +236,13 @@ mod tests {
             ("", DATA, fresh, bob, false),
             ("Cache-Control: max-age=0", DATA, fresh, "", false),
             ("Cache-Control: no-cache", DATA, fresh, "", false),
-            ("Host: a\nSec-Fetch-Mode: cors\nAccept-Language: de", DATA, "", "Referer: x", true),
+            (
+                "Host: a\nSec-Fetch-Mode: cors\nAccept-Language: de",
+                DATA,
+                "",
+                "Referer: x",
+                true,
+            ),
         ] {
             assert_eq!(
                 is_given(first, mime_type, response, second),
@@ -228,13 +259,20 @@ mod tests {
             ("", Some(None)),
             ("Cache-Control: max-age=60\nAge: 15", Some(Some(45))),
             ("Cache-Control: max-age=0, s-maxage=\"9\"", Some(Some(9))),
-            (&format!("{date}\nExpires: Mon, 04 Jan 2027 12:01:00 GMT"), Some(Some(60))),
+            (
+                &format!("{date}\nExpires: Mon, 04 Jan 2027 12:01:00 GMT"),
+                Some(Some(60)),
+            ),
             ("Expires: 0", None),
             ("Cache-Control: public, max-age=0", None),
             ("Cache-Control: max-age=60\nCache-Control: No-Cache", None),
             ("Pragma: no-cache", None),
         ] {
-            assert_eq!(terms_of("", SCRIPT, response).map(|terms| terms.lifetime_seconds), expected, "{response}");
+            assert_eq!(
+                terms_of("", SCRIPT, response).map(|terms| terms.lifetime_seconds),
+                expected,
+                "{response}"
+            );
         }
     }
 }

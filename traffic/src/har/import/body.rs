@@ -18,7 +18,10 @@ pub fn store_both(writer: &mut Writer, entry: &mut Entry, exchange: &mut Exchang
     let content = take(&mut entry.response.0.content.0);
     let (sent, received) = match entry.own {
         Some(_) => (own(post_data.unwrap_or_default())?, own(content)?),
-        None => (sent(post_data.unwrap_or_default(), entry, exchange)?, received(content, entry, exchange)?),
+        None => (
+            sent(post_data.unwrap_or_default(), entry, exchange)?,
+            received(content, entry, exchange)?,
+        ),
     };
     let mut extents = Extents::default();
     if let (Some(request), Some((body, bytes))) = (&mut exchange.request, sent) {
@@ -39,7 +42,11 @@ pub fn stated(state: &str, reason: &str, size: u64) -> Body {
         "redacted" if size > 0 => State::Transcoded,
         _ => return Body::cut(size, reason),
     };
-    Body { state: state.into(), reason: reason.to_owned(), size }
+    Body {
+        state: state.into(),
+        reason: reason.to_owned(),
+        size,
+    }
 }
 
 fn own(content: Content) -> Result<Option<Described>, Failure> {
@@ -48,8 +55,15 @@ fn own(content: Content) -> Result<Option<Described>, Failure> {
     }
     let is_base64 = content.encoding() == "base64";
     let text = content.text.unwrap_or_default().string;
-    let bytes = if is_base64 { coding::base64(&text)? } else { text.into_bytes() };
-    Ok(Some((stated(&content.state, &content.reason, bytes.len() as u64), bytes)))
+    let bytes = if is_base64 {
+        coding::base64(&text)?
+    } else {
+        text.into_bytes()
+    };
+    Ok(Some((
+        stated(&content.state, &content.reason, bytes.len() as u64),
+        bytes,
+    )))
 }
 
 fn sent(content: Content, entry: &Entry, exchange: &mut Exchange) -> Result<Option<Described>, Failure> {
@@ -80,10 +94,17 @@ fn received(content: Content, entry: &Entry, exchange: &Exchange) -> Result<Opti
             return Ok(None);
         }
         // Tools write a size of 0 also for a body that came from a cache, or that they did not keep.
-        let is_cached = matches!(exchange.source(), Source::DiskCache | Source::MemoryCache | Source::PrefetchCache);
+        let is_cached = matches!(
+            exchange.source(),
+            Source::DiskCache | Source::MemoryCache | Source::PrefetchCache
+        );
         let is_sized_empty = size == Some(0) && !is_cached && content.comment.is_empty();
         let is_empty = exchange.status() != 304 && (on_wire == Some(0) || is_sized_empty);
-        return Ok(Some(without_text(&content, positive(on_wire).or(positive(size)), is_empty)));
+        return Ok(Some(without_text(
+            &content,
+            positive(on_wire).or(positive(size)),
+            is_empty,
+        )));
     }
     let content_coding = exchange.header(Side::Response, "content-encoding").map(str::trim);
     let content_coding = content_coding.filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("identity"));
@@ -97,7 +118,9 @@ fn received(content: Content, entry: &Entry, exchange: &Exchange) -> Result<Opti
     } else if !entry.request_id.is_absent() {
         size = size.map(|size| without_chrome_har_surplus(size, content.text()));
     }
-    let size_plus_compression = size.zip(content.compression.0).map(|(size, saved)| (size as f64 + saved) as u64);
+    let size_plus_compression = size
+        .zip(content.compression.0)
+        .map(|(size, saved)| (size as f64 + saved) as u64);
     let declared = match content_coding {
         // The wire's length comes first, since Playwright's size is that of the text after the browser decoded it.
         None => positive(on_wire).or(positive(size)),
@@ -107,12 +130,21 @@ fn received(content: Content, entry: &Entry, exchange: &Exchange) -> Result<Opti
         Some(_) if size == on_wire && size != Some(content.decoded_len()) => None,
         Some(_) => positive(size),
     };
-    judge(content, exchange.header(Side::Response, "content-type").unwrap_or_default(), declared).map(Some)
+    judge(
+        content,
+        exchange.header(Side::Response, "content-type").unwrap_or_default(),
+        declared,
+    )
+    .map(Some)
 }
 
 /// chrome-har starts its count at the text's length in JavaScript, and then adds the bytes that arrive.
 fn without_chrome_har_surplus(size: u64, text: &str) -> u64 {
-    if size == text.len() as u64 { size } else { size.saturating_sub(text.encode_utf16().count() as u64) }
+    if size == text.len() as u64 {
+        size
+    } else {
+        size.saturating_sub(text.encode_utf16().count() as u64)
+    }
 }
 
 fn without_text(content: &Content, declared: Option<u64>, is_empty: bool) -> Described {
@@ -130,13 +162,15 @@ fn judge(content: Content, content_type: &str, declared: Option<u64>) -> Result<
     let is_legacy = has_legacy_charset(&content.mime_type) || has_legacy_charset(content_type);
     let (body, bytes) = match coding::decode(content)? {
         Decoded::Bytes(bytes) => (judge_bytes(bytes.len() as u64, declared), bytes),
-        Decoded::Text(text) if text.repaired => {
-            (transcoded("the HAR's text is not valid Unicode", text.string.len()), text.string.into_bytes())
-        }
+        Decoded::Text(text) if text.repaired => (
+            transcoded("the HAR's text is not valid Unicode", text.string.len()),
+            text.string.into_bytes(),
+        ),
         Decoded::Text(text) => (judge_text(&text.string, is_legacy, declared), text.string.into_bytes()),
-        Decoded::Unknown(name) => {
-            (Body::unavailable(format!("the HAR holds it in the unknown encoding {name:?}")), Vec::new())
-        }
+        Decoded::Unknown(name) => (
+            Body::unavailable(format!("the HAR holds it in the unknown encoding {name:?}")),
+            Vec::new(),
+        ),
     };
     Ok((body, bytes))
 }
@@ -155,9 +189,10 @@ fn judge_text(text: &str, has_legacy_charset: bool, declared: Option<u64>) -> Bo
         return transcoded("the HAR holds text that was decoded from another charset", text.len());
     }
     match declared {
-        None if !text.is_ascii() => {
-            transcoded("the HAR holds decoded text, and no size to check it against", text.len())
-        }
+        None if !text.is_ascii() => transcoded(
+            "the HAR holds decoded text, and no size to check it against",
+            text.len(),
+        ),
         // Decoding shortens a whole text that had a BOM, or was UTF-16. Any other short text was cut off.
         Some(declared) if size < declared && (declared == size + 3 || is_utf16_size(text, declared)) => {
             differing(size, declared)
@@ -172,7 +207,11 @@ fn is_utf16_size(text: &str, size: u64) -> bool {
 }
 
 fn differing(size: u64, declared: u64) -> Body {
-    stated("transcoded", &format!("the HAR holds {size} bytes, but declares {declared}"), size)
+    stated(
+        "transcoded",
+        &format!("the HAR holds {size} bytes, but declares {declared}"),
+        size,
+    )
 }
 
 pub fn transcoded(reason: &str, size: usize) -> Body {
@@ -181,7 +220,9 @@ pub fn transcoded(reason: &str, size: usize) -> Body {
 
 fn has_legacy_charset(mime_type: &str) -> bool {
     let mime_type = mime_type.to_ascii_lowercase().replace(['"', '-'], "");
-    mime_type.split_once("charset=").is_some_and(|(_, charset)| !charset.starts_with("utf8"))
+    mime_type
+        .split_once("charset=")
+        .is_some_and(|(_, charset)| !charset.starts_with("utf8"))
 }
 
 fn content_length(exchange: &Exchange, side: Side) -> Option<u64> {

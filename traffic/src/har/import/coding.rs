@@ -46,7 +46,9 @@ fn hex(text: &str) -> Option<Vec<u8>> {
 }
 
 fn invalid(encoding: &str) -> Failure {
-    Failure::Invalid(format!("a body or message is not valid {encoding}, in the entry that ends"))
+    Failure::Invalid(format!(
+        "a body or message is not valid {encoding}, in the entry that ends"
+    ))
 }
 
 /// A HAR should hold a body with its content coding removed. If this one is as it crossed the
@@ -91,14 +93,22 @@ fn unpack(packed: &[u8], content_coding: &str) -> Described {
         "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(packed)),
         "deflate" => Box::new(ZlibDecoder::new(packed)),
         "br" => Box::new(brotli_decompressor::Decompressor::new(packed, 4096)),
-        other => return (Body::unavailable(format!("the HAR holds it compressed with {other:?}")), Vec::new()),
+        other => {
+            return (
+                Body::unavailable(format!("the HAR holds it compressed with {other:?}")),
+                Vec::new(),
+            );
+        }
     };
     let mut bytes = Vec::new();
     let outcome = reader.take(LARGEST_UNPACKED).read_to_end(&mut bytes);
     let size = bytes.len() as u64;
     let body = match outcome {
         Ok(_) if size < LARGEST_UNPACKED => Body::complete(size),
-        Ok(_) => Body::cut(size, format!("only {} MiB of a compressed body are unpacked", LARGEST_UNPACKED >> 20)),
+        Ok(_) => Body::cut(
+            size,
+            format!("only {} MiB of a compressed body are unpacked", LARGEST_UNPACKED >> 20),
+        ),
         Err(error) => Body::cut(size, format!("the HAR's compressed bytes are damaged: {error}")),
     };
     (body, bytes)

@@ -11,9 +11,18 @@ use super::{Failure, Import, ImportError, schema};
 /// Returns what the log holds besides its entries.
 pub fn parse(input: impl Read, budget: Budget, import: &mut Import) -> Result<schema::Log, ImportError> {
     let log = schema::Log::default();
-    let mut walk = Walk { import, budget, log, has_entries: false, entry: None, store_error: None };
+    let mut walk = Walk {
+        import,
+        budget,
+        log,
+        has_entries: false,
+        entry: None,
+        store_error: None,
+    };
     let mut parser = serde_json::Deserializer::from_reader(input);
-    let parsed = At(Level::Root, &mut walk).deserialize(&mut parser).and_then(|()| parser.end());
+    let parsed = At(Level::Root, &mut walk)
+        .deserialize(&mut parser)
+        .and_then(|()| parser.end());
     if let Some(error) = walk.store_error {
         return Err(error.into());
     }
@@ -29,7 +38,10 @@ pub fn parse(input: impl Read, budget: Budget, import: &mut Import) -> Result<sc
         Err(error) if error.is_syntax() => format!("not valid JSON: {error}"),
         Err(error) => error.to_string(),
     };
-    Err(ImportError::Invalid { entry: walk.entry, cause })
+    Err(ImportError::Invalid {
+        entry: walk.entry,
+        cause,
+    })
 }
 
 struct Walk<'a, 'w> {
@@ -56,7 +68,11 @@ impl<'de> DeserializeSeed<'de> for At<'_, '_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
-        if self.0 == Level::Entries { parser.deserialize_seq(self) } else { parser.deserialize_map(self) }
+        if self.0 == Level::Entries {
+            parser.deserialize_seq(self)
+        } else {
+            parser.deserialize_map(self)
+        }
     }
 }
 

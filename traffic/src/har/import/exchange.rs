@@ -30,8 +30,17 @@ pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
         start_time: entry.started_date_time.time,
         request: Some(Request {
             method: request.method.to_string(),
-            url: if own.is_some() { request.url.to_string() } else { as_sent(&request.url) },
-            headers: Some(headers(&request.headers, &request.headers_state, &request.headers_reason, sent_order)),
+            url: if own.is_some() {
+                request.url.to_string()
+            } else {
+                as_sent(&request.url)
+            },
+            headers: Some(headers(
+                &request.headers,
+                &request.headers_state,
+                &request.headers_reason,
+                sent_order,
+            )),
             body: None,
         }),
         response: has_response.then(|| Response {
@@ -44,7 +53,11 @@ pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
                 received_order,
             )),
             body: None,
-            mime_type: if mime_type == "x-unknown" { String::new() } else { mime_type.to_ascii_lowercase() },
+            mime_type: if mime_type == "x-unknown" {
+                String::new()
+            } else {
+                mime_type.to_ascii_lowercase()
+            },
             transfer_size: response.transfer_size.whole().unwrap_or(0),
         }),
         error: error(response, has_response),
@@ -78,7 +91,11 @@ pub fn as_sent(url: &str) -> String {
 }
 
 fn error(response: &schema::Response, has_response: bool) -> String {
-    let stated = [error_text(&response.error), response.failure_text.to_string(), response.error_message.to_string()];
+    let stated = [
+        error_text(&response.error),
+        response.failure_text.to_string(),
+        response.error_message.to_string(),
+    ];
     match stated.into_iter().find(|error| !error.is_empty()) {
         Some(error) => error,
         None if response.status.or_zero() >= 1.0 => String::new(),
@@ -114,10 +131,19 @@ fn headers(pairs: &[Pair], state: &Text, reason: &Text, wire_order: Option<bool>
     let mut entries = Vec::new();
     for pair in pairs {
         for joined in pair.value.texts() {
-            entries.extend(joined.split('\n').map(|value| Header::new(&*pair.name, value.trim_end_matches('\r'))));
+            entries.extend(
+                joined
+                    .split('\n')
+                    .map(|value| Header::new(&*pair.name, value.trim_end_matches('\r'))),
+            );
         }
     }
-    Headers { entries, state: state.into(), reason: reason.to_owned(), wire_order: wire_order.unwrap_or(false) }
+    Headers {
+        entries,
+        state: state.into(),
+        reason: reason.to_owned(),
+        wire_order: wire_order.unwrap_or(false),
+    }
 }
 
 fn source(entry: &Entry, status: u32) -> Source {
@@ -131,7 +157,10 @@ fn source(entry: &Entry, status: u32) -> Source {
     if response.via_service_worker.is_true() || response.from_service_worker.is_true() {
         return Source::ServiceWorker;
     }
-    if ["data:", "blob:", "file:"].iter().any(|scheme| entry.request.url.starts_with(scheme)) {
+    if ["data:", "blob:", "file:"]
+        .iter()
+        .any(|scheme| entry.request.url.starts_with(scheme))
+    {
         return Source::Browser;
     }
     match (&*entry.from_cache, &*entry.fetch_type) {
@@ -150,13 +179,20 @@ fn source(entry: &Entry, status: u32) -> Source {
 /// To other tools, `beforeRequest` only says that the cache had an entry, which may not have been used.
 fn is_chrome_har_cache_hit(entry: &Entry) -> bool {
     !entry.request_id.is_absent()
-        && entry.cache.parse::<Value>().is_some_and(|cache| cache["beforeRequest"].is_object())
+        && entry
+            .cache
+            .parse::<Value>()
+            .is_some_and(|cache| cache["beforeRequest"].is_object())
 }
 
 fn requester(entry: &Entry) -> Requester {
     let visit_id = entry.pageref.to_string();
     let Some(own) = &entry.own else {
-        return Requester { visit_id, frame_id: entry.frame.to_string(), ..Requester::default() };
+        return Requester {
+            visit_id,
+            frame_id: entry.frame.to_string(),
+            ..Requester::default()
+        };
     };
     Requester {
         page_id: own.page.to_string(),
@@ -168,19 +204,30 @@ fn requester(entry: &Entry) -> Requester {
 }
 
 fn initiator(entry: &Entry) -> Initiator {
-    let initiator = serde_json::from_str(&entry.initiator_detail).ok().or_else(|| entry.initiator.parse());
+    let initiator = serde_json::from_str(&entry.initiator_detail)
+        .ok()
+        .or_else(|| entry.initiator.parse());
     let initiator = match initiator.unwrap_or_default() {
-        Value::String(url) => return Initiator { url, ..Initiator::default() },
+        Value::String(url) => {
+            return Initiator {
+                url,
+                ..Initiator::default()
+            };
+        }
         initiator => initiator,
     };
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let from_one = |value: &Value| value.as_f64().map_or(0, |from_zero| (from_zero + 1.0) as u32);
-    let frames = initiator["stack"]["callFrames"].as_array().into_iter().flatten().map(|frame| CallFrame {
-        function: text(&frame["functionName"]),
-        url: text(&frame["url"]),
-        line: from_one(&frame["lineNumber"]),
-        column: from_one(&frame["columnNumber"]),
-    });
+    let frames = initiator["stack"]["callFrames"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|frame| CallFrame {
+            function: text(&frame["functionName"]),
+            url: text(&frame["url"]),
+            line: from_one(&frame["lineNumber"]),
+            column: from_one(&frame["columnNumber"]),
+        });
     Initiator {
         r#type: text(&initiator["type"]),
         url: text(&initiator["url"]),
@@ -192,7 +239,10 @@ fn initiator(entry: &Entry) -> Initiator {
 fn connection(entry: &Entry) -> Connection {
     let own = entry.own.as_ref();
     let versions = [&entry.response.http_version, &entry.request.http_version];
-    let version = versions.into_iter().find(|version| !version.is_empty()).map(|version| version.to_ascii_lowercase());
+    let version = versions
+        .into_iter()
+        .find(|version| !version.is_empty())
+        .map(|version| version.to_ascii_lowercase());
     Connection {
         protocol: match version.as_deref().unwrap_or_default() {
             "http/2" | "http/2.0" => "h2",
@@ -224,11 +274,21 @@ fn tls(tls: &schema::Tls) -> Tls {
 
 fn timings(entry: &Entry) -> Option<Timings> {
     let has_phases = |phases: &&schema::Timings| {
-        let all = [phases.blocked, phases.dns, phases.connect, phases.send, phases.wait, phases.receive];
+        let all = [
+            phases.blocked,
+            phases.dns,
+            phases.connect,
+            phases.send,
+            phases.wait,
+            phases.receive,
+        ];
         entry.time.or_zero() == 0.0 || all.iter().any(|phase| phase.or_zero() > 0.0)
     };
     let Some(phases) = entry.timings.as_ref().filter(has_phases) else {
-        return entry.time.0.map(|wait_ms| Timings { wait_ms, ..Timings::default() });
+        return entry.time.0.map(|wait_ms| Timings {
+            wait_ms,
+            ..Timings::default()
+        });
     };
     Some(Timings {
         blocked_ms: phases.blocked.or_zero(),

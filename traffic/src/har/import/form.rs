@@ -13,31 +13,50 @@ const BOUNDARY: &str = "wiremirror-rebuilt-form";
 
 /// Adds a boundary to the request's Content-Type if that lacks one.
 pub fn rebuild(params: &[Param], exchange: &mut Exchange) -> Described {
-    let mut headers = exchange.headers_mut(Side::Request).into_iter().flat_map(|headers| &mut headers.entries);
+    let mut headers = exchange
+        .headers_mut(Side::Request)
+        .into_iter()
+        .flat_map(|headers| &mut headers.entries);
     let mut no_type = String::new();
-    let content_type =
-        headers.find(|header| header.is("content-type")).map_or(&mut no_type, |header| &mut header.value);
-    let essence = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let content_type = headers
+        .find(|header| header.is("content-type"))
+        .map_or(&mut no_type, |header| &mut header.value);
+    let essence = content_type
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase();
     if essence.starts_with("multipart/") {
         if boundary(content_type).is_none() {
             *content_type += &format!("; boundary={BOUNDARY}");
         }
         return multipart(params, boundary(content_type).unwrap_or_default());
     }
-    let text = if essence.ends_with("json") { json(params) } else { urlencoded(params) };
+    let text = if essence.ends_with("json") {
+        json(params)
+    } else {
+        urlencoded(params)
+    };
     (transcoded(REBUILT, text.len()), text.into_bytes())
 }
 
 fn boundary(content_type: &str) -> Option<&str> {
-    let mut parameters = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
+    let mut parameters = content_type
+        .split(';')
+        .filter_map(|parameter| parameter.split_once('='));
     let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("boundary"))?;
     Some(value.trim().trim_matches('"'))
 }
 
 fn urlencoded(params: &[Param]) -> String {
-    let pairs = params
-        .iter()
-        .flat_map(|param| param.value.texts().into_iter().map(|value| format!("{}={value}", &*param.name)));
+    let pairs = params.iter().flat_map(|param| {
+        param
+            .value
+            .texts()
+            .into_iter()
+            .map(|value| format!("{}={value}", &*param.name))
+    });
     let as_listed = pairs.collect::<Vec<_>>();
     if is_still_encoded(&as_listed) {
         return as_listed.join("&");
@@ -79,17 +98,27 @@ fn json(params: &[Param]) -> String {
     if names.iter().enumerate().all(|(place, name)| place.to_string() == *name) {
         return format!("[{}]", names.into_iter().map(value_of).collect::<Vec<_>>().join(","));
     }
-    let members = names.into_iter().map(|name| format!("{}:{}", serde_json::Value::from(name), value_of(name)));
+    let members = names
+        .into_iter()
+        .map(|name| format!("{}:{}", serde_json::Value::from(name), value_of(name)));
     format!("{{{}}}", members.collect::<Vec<_>>().join(","))
 }
 
 fn multipart(params: &[Param], boundary: &str) -> Described {
     // Browsers escape names in this way.
-    let quoted = |name: &str| format!("\"{}\"", name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A"));
+    let quoted = |name: &str| {
+        format!(
+            "\"{}\"",
+            name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A")
+        )
+    };
     let mut text = String::new();
     let mut lacks_a_file = false;
     for param in params {
-        text += &format!("--{boundary}\r\nContent-Disposition: form-data; name={}", quoted(&param.name));
+        text += &format!(
+            "--{boundary}\r\nContent-Disposition: form-data; name={}",
+            quoted(&param.name)
+        );
         if !param.file_name.is_empty() {
             text += &format!("; filename={}", quoted(&param.file_name));
         }
@@ -103,7 +132,10 @@ fn multipart(params: &[Param], boundary: &str) -> Described {
     }
     text += &format!("--{boundary}--\r\n");
     let body = if lacks_a_file {
-        Body::cut(text.len() as u64, format!("{REBUILT}, which lacks the bytes of its files"))
+        Body::cut(
+            text.len() as u64,
+            format!("{REBUILT}, which lacks the bytes of its files"),
+        )
     } else {
         transcoded(REBUILT, text.len())
     };
@@ -116,7 +148,11 @@ mod tests {
 
     #[test]
     fn fields_are_encoded_once() {
-        for (value, expected) in [("a@b.test", "a%40b.test"), ("a%40b.test", "a%40b.test"), ("50% off", "50%25+off")] {
+        for (value, expected) in [
+            ("a@b.test", "a%40b.test"),
+            ("a%40b.test", "a%40b.test"),
+            ("50% off", "50%25+off"),
+        ] {
             let params: Vec<Param> =
                 serde_json::from_str(&format!(r#"[{{"name": "to", "value": "{value}"}}]"#)).unwrap();
             assert_eq!(urlencoded(&params), format!("to={expected}"));

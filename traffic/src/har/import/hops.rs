@@ -27,8 +27,14 @@ pub struct Hops {
 impl Hops {
     pub fn link(&mut self, entry: &Entry, exchange: &mut Exchange) {
         let (this, next) = match &entry.own {
-            Some(own) => (own.id.whole().map(Target::OriginalId), own.next_hop.whole().map(Target::OriginalId)),
-            None => (Url::parse(exchange.url()).ok().map(target), redirect(entry, exchange).map(target)),
+            Some(own) => (
+                own.id.whole().map(Target::OriginalId),
+                own.next_hop.whole().map(Target::OriginalId),
+            ),
+            None => (
+                Url::parse(exchange.url()).ok().map(target),
+                redirect(entry, exchange).map(target),
+            ),
         };
         // The latest, since an earlier redirect may never have been followed.
         if let Some(previous) = this.and_then(|this| self.waiting.get_mut(&this)?.pop()) {
@@ -46,7 +52,13 @@ impl Hops {
             writer.commit()?;
             let entry = writer.store().exchange(id)?;
             let extents = entry.extents();
-            writer.append(Kind::Amended(Exchange { next_hop, ..entry.into_exchange()? }), extents);
+            writer.append(
+                Kind::Amended(Exchange {
+                    next_hop,
+                    ..entry.into_exchange()?
+                }),
+                extents,
+            );
         }
         Ok(())
     }
@@ -61,5 +73,8 @@ fn redirect(entry: &Entry, exchange: &Exchange) -> Option<Url> {
         return None;
     }
     let stated = Some(&*entry.response.redirect_url).filter(|url| !url.is_empty());
-    Url::parse(exchange.url()).ok()?.join(stated.or(exchange.header(Side::Response, "location"))?).ok()
+    Url::parse(exchange.url())
+        .ok()?
+        .join(stated.or(exchange.header(Side::Response, "location"))?)
+        .ok()
 }

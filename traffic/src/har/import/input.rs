@@ -38,9 +38,16 @@ impl<R: Read> Read for Rationed<'_, R> {
 
 /// The result is valid UTF-8. A BOM may say that the file is UTF-16.
 pub fn open(input: impl Read, budget: Budget) -> Result<BufReader<impl Read>, ImportError> {
-    let mut input = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(input);
+    let mut input = DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(input);
     let mut start = Vec::new();
-    input.by_ref().take(4).read_to_end(&mut start).map_err(ImportError::Read)?;
+    input
+        .by_ref()
+        .take(4)
+        .read_to_end(&mut start)
+        .map_err(ImportError::Read)?;
     Err(ImportError::NotHar(match start[..] {
         [] => "the file is empty",
         [b'P', b'K', ..] => "this is a zip archive; unzip it and import the .har inside",

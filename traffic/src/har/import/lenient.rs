@@ -82,7 +82,11 @@ impl Json {
 
     /// The items of a list. Anything that is not such a list has none.
     pub fn items<T: DeserializeOwned>(&self) -> Vec<T> {
-        if self.source() == "[]" { Vec::new() } else { self.parse().unwrap_or_default() }
+        if self.source() == "[]" {
+            Vec::new()
+        } else {
+            self.parse().unwrap_or_default()
+        }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
@@ -132,8 +136,14 @@ impl<'de> Visitor<'de> for StringVisitor {
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<JsonString, E> {
         Ok(match str::from_utf8(bytes) {
-            Ok(text) => JsonString { string: text.to_owned(), repaired: false },
-            Err(_) => JsonString { string: String::from_utf8_lossy(bytes).into_owned(), repaired: true },
+            Ok(text) => JsonString {
+                string: text.to_owned(),
+                repaired: false,
+            },
+            Err(_) => JsonString {
+                string: String::from_utf8_lossy(bytes).into_owned(),
+                repaired: true,
+            },
         })
     }
 }
@@ -198,7 +208,14 @@ impl<'de> Deserialize<'de> for DateTime {
         let time = with_offset
             .or_else(|_| jiff::tz::Offset::UTC.to_timestamp(text.parse()?))
             .map_err(|_| de::Error::custom(format!("{text:?} is not an ISO 8601 time")))?;
-        let time = Timestamp { seconds: time.as_second(), nanos: time.subsec_nanosecond() }.normalized();
-        Ok(Self { time: Some(time), lacks_offset })
+        let time = Timestamp {
+            seconds: time.as_second(),
+            nanos: time.subsec_nanosecond(),
+        }
+        .normalized();
+        Ok(Self {
+            time: Some(time),
+            lacks_offset,
+        })
     }
 }

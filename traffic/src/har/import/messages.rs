@@ -13,7 +13,11 @@ const INLINE_LIMIT: usize = 64 << 10;
 const LATEST_IN_SECONDS: f64 = 1e11;
 
 pub fn append(writer: &mut Writer, exchange_id: u64, entry: schema::Entry) -> Result<(), Failure> {
-    let frames = entry.socket_messages.0.into_iter().filter_map(|frame| Some((kind(&frame)?, frame)));
+    let frames = entry
+        .socket_messages
+        .0
+        .into_iter()
+        .filter_map(|frame| Some((kind(&frame)?, frame)));
     for (kind, item) in frames.chain(entry.stream_events.0.into_iter().map(|item| (Kind::Event, item))) {
         let mut message = Message {
             exchange_id,
@@ -41,7 +45,12 @@ pub fn append(writer: &mut Writer, exchange_id: u64, entry: schema::Entry) -> Re
         writer.append(event::Kind::Message(message), extents);
     }
     if let Some(time) = entry.own.and_then(|own| own.closed.time) {
-        let close = Message { exchange_id, time: Some(time), kind: Kind::Close.into(), ..Message::default() };
+        let close = Message {
+            exchange_id,
+            time: Some(time),
+            kind: Kind::Close.into(),
+            ..Message::default()
+        };
         writer.append(event::Kind::Message(close), Extents::default());
     }
     Ok(())
@@ -61,5 +70,8 @@ fn kind(frame: &schema::Message) -> Option<Kind> {
 fn timestamp(time: f64) -> Timestamp {
     let seconds = if time > LATEST_IN_SECONDS { time / 1e3 } else { time };
     let micros = (seconds.min(LATEST_IN_SECONDS) * 1e6).round() as i64;
-    Timestamp { seconds: micros / 1_000_000, nanos: (micros % 1_000_000) as i32 * 1000 }
+    Timestamp {
+        seconds: micros / 1_000_000,
+        nanos: (micros % 1_000_000) as i32 * 1000,
+    }
 }

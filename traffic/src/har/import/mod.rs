@@ -51,8 +51,17 @@ pub fn read(input: impl io::Read, writer: &mut Writer) -> Result<u64, ImportErro
 
 fn read_limited(input: impl io::Read, writer: &mut Writer, entry_limit: u64) -> Result<u64, ImportError> {
     let unspent = Cell::new(entry_limit);
-    let budget = input::Budget { limit: entry_limit, unspent: &unspent };
-    let mut import = Import { writer, count: 0, hops: Hops::default(), first_urls: HashMap::new(), assumed_utc: false };
+    let budget = input::Budget {
+        limit: entry_limit,
+        unspent: &unspent,
+    };
+    let mut import = Import {
+        writer,
+        count: 0,
+        hops: Hops::default(),
+        first_urls: HashMap::new(),
+        assumed_utc: false,
+    };
     let log = document::parse(input::open(input, budget)?, budget, &mut import)?;
     import.finish(log)
 }
@@ -100,7 +109,9 @@ impl Import<'_> {
         self.assumed_utc |= entry.started_date_time.lacks_offset;
         self.hops.link(&entry, &mut exchange);
         if !entry.pageref.is_empty() {
-            self.first_urls.entry(entry.pageref.to_string()).or_insert_with(|| exchange.url().to_owned());
+            self.first_urls
+                .entry(entry.pageref.to_string())
+                .or_insert_with(|| exchange.url().to_owned());
         }
         self.writer.append(Kind::Completed(exchange), extents);
         messages::append(self.writer, self.count + 1, entry)?;
@@ -118,7 +129,11 @@ impl Import<'_> {
             let first_url = self.first_urls.remove(&*page.id).unwrap_or_default();
             let visit = Visit {
                 id: page.id.to_string(),
-                url: if titled_by_url { page.title.to_string() } else { first_url },
+                url: if titled_by_url {
+                    page.title.to_string()
+                } else {
+                    first_url
+                },
                 page_id: page.own.map(|own| own.page.to_string()).unwrap_or_default(),
                 start_time: page.started_date_time.time,
                 content_loaded_ms: page.page_timings.on_content_load.0,
@@ -127,11 +142,16 @@ impl Import<'_> {
             self.writer.append(Kind::Visit(visit), Extents::default());
         }
         let own = log.own.0;
-        let losses =
-            own.losses.0.into_iter().map(|loss| Loss { time: loss.time.time, reason: loss.reason.to_string() });
-        let redaction = own.redacted.then(|| Loss::now("cookies and credentials were redacted in the imported HAR"));
-        let zone =
-            self.assumed_utc.then(|| Loss::now("times in the imported HAR have no offset, and were read as UTC"));
+        let losses = own.losses.0.into_iter().map(|loss| Loss {
+            time: loss.time.time,
+            reason: loss.reason.to_string(),
+        });
+        let redaction = own
+            .redacted
+            .then(|| Loss::now("cookies and credentials were redacted in the imported HAR"));
+        let zone = self
+            .assumed_utc
+            .then(|| Loss::now("times in the imported HAR have no offset, and were read as UTC"));
         for loss in losses.chain(redaction).chain(zone) {
             self.writer.append(Kind::Loss(loss), Extents::default());
         }

@@ -13,7 +13,11 @@ const NOT_IN_PARAMETER: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(
 
 pub fn restore(entry: &Entry, exchange: &mut Exchange) {
     // Some tools list what follows a `?` in the fragment, which is never sent.
-    let has_query_in_fragment = entry.request.url.split_once('#').is_some_and(|(_, fragment)| fragment.contains('?'));
+    let has_query_in_fragment = entry
+        .request
+        .url
+        .split_once('#')
+        .is_some_and(|(_, fragment)| fragment.contains('?'));
     if !has_query_in_fragment && let Some(request) = &mut exchange.request {
         add_query(&mut request.url, &entry.request.query_string.items());
     }
@@ -24,13 +28,17 @@ pub fn restore(entry: &Entry, exchange: &mut Exchange) {
     if let Some(post_data) = &entry.request.post_data
         && (post_data.has_text() || !post_data.params.is_empty())
     {
-        add_missing(exchange, Side::Request, "Content-Type", || vec![post_data.mime_type.to_string()]);
+        add_missing(exchange, Side::Request, "Content-Type", || {
+            vec![post_data.mime_type.to_string()]
+        });
     }
     add_missing(exchange, Side::Response, "Set-Cookie", || {
         entry.response.cookies.items().iter().map(set_cookie).collect()
     });
     if exchange.status() / 100 == 3 {
-        add_missing(exchange, Side::Response, "Location", || vec![entry.response.redirect_url.to_string()]);
+        add_missing(exchange, Side::Response, "Location", || {
+            vec![entry.response.redirect_url.to_string()]
+        });
     }
 }
 
@@ -38,9 +46,12 @@ fn add_missing(exchange: &mut Exchange, side: Side, name: &str, values: impl FnO
     if exchange.header(side, name).is_none()
         && let Some(headers) = exchange.headers_mut(side)
     {
-        headers
-            .entries
-            .extend(values().into_iter().filter(|value| !value.is_empty()).map(|value| Header::new(name, value)));
+        headers.entries.extend(
+            values()
+                .into_iter()
+                .filter(|value| !value.is_empty())
+                .map(|value| Header::new(name, value)),
+        );
     }
 }
 
@@ -53,9 +64,14 @@ fn add_query(url: &mut String, listed: &[Pair]) {
     let is_in_word = |c: char| c.is_ascii_alphanumeric();
     let present: Option<HashSet<String>> = url.split_once('?').map(|(_, query)| {
         let decoded = percent_encoding::percent_decode_str(query).decode_utf8_lossy();
-        let pairs = [query, &decoded].into_iter().flat_map(|text| text.split(['&', ';', '?']));
+        let pairs = [query, &decoded]
+            .into_iter()
+            .flat_map(|text| text.split(['&', ';', '?']));
         let names = pairs.map(|pair| pair.split('=').next().unwrap_or_default());
-        names.flat_map(|name| name.split(|c| !is_in_word(c))).map(str::to_owned).collect()
+        names
+            .flat_map(|name| name.split(|c| !is_in_word(c)))
+            .map(str::to_owned)
+            .collect()
     });
     let is_missing = |name: &str| match &present {
         None => !name.is_empty(),
@@ -81,9 +97,15 @@ fn name_and_value(cookie: &Cookie) -> String {
 
 fn set_cookie(cookie: &Cookie) -> String {
     let expires = cookie.expires.parse::<jiff::Timestamp>().ok();
-    let expires = expires.map(|time| time.strftime("%a, %d %b %Y %T GMT").to_string()).unwrap_or_default();
-    let attributes =
-        [("Path", &*cookie.path), ("Domain", &*cookie.domain), ("Expires", &expires), ("SameSite", &*cookie.same_site)];
+    let expires = expires
+        .map(|time| time.strftime("%a, %d %b %Y %T GMT").to_string())
+        .unwrap_or_default();
+    let attributes = [
+        ("Path", &*cookie.path),
+        ("Domain", &*cookie.domain),
+        ("Expires", &expires),
+        ("SameSite", &*cookie.same_site),
+    ];
     let mut line = name_and_value(cookie);
     for (name, value) in attributes.into_iter().filter(|(_, value)| !value.is_empty()) {
         line += &format!("; {name}={value}");

@@ -229,7 +229,11 @@ impl Content {
 
     /// In lower case.
     pub fn encoding(&self) -> String {
-        let name = if self.encoding.is_empty() { &self.custom_encoding } else { &self.encoding };
+        let name = if self.encoding.is_empty() {
+            &self.custom_encoding
+        } else {
+            &self.encoding
+        };
         name.trim().to_ascii_lowercase()
     }
 
@@ -238,7 +242,11 @@ impl Content {
         if self.encoding() != "base64" {
             return self.text().len() as u64;
         }
-        let digits = self.text().bytes().filter(|byte| *byte != b'=' && !byte.is_ascii_whitespace()).count();
+        let digits = self
+            .text()
+            .bytes()
+            .filter(|byte| *byte != b'=' && !byte.is_ascii_whitespace())
+            .count();
         digits as u64 * 3 / 4
     }
 

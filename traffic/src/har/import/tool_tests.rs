@@ -29,16 +29,26 @@ impl Imported {
         }
         let (store, _folder) = import(har(json!([entry])));
         let exchange = exchange(&store, 1);
-        Self { bodies: Side::BOTH.map(|side| exchange.body(side).map(|_| body(&store, 1, side))), exchange }
+        Self {
+            bodies: Side::BOTH.map(|side| exchange.body(side).map(|_| body(&store, 1, side))),
+            exchange,
+        }
     }
 
     fn headers(&self, side: Side) -> Vec<String> {
-        self.exchange.header_entries(side).iter().map(|header| format!("{}: {}", header.name, header.value)).collect()
+        self.exchange
+            .header_entries(side)
+            .iter()
+            .map(|header| format!("{}: {}", header.name, header.value))
+            .collect()
     }
 }
 
 fn headers(pairs: &[(&str, Value)]) -> Value {
-    pairs.iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
+    pairs
+        .iter()
+        .map(|(name, value)| json!({"name": name, "value": value}))
+        .collect()
 }
 
 fn post(post_data: Value) -> Imported {
@@ -51,9 +61,17 @@ fn holding(state: State, bytes: impl AsRef<[u8]>) -> Option<(State, Vec<u8>)> {
 
 #[test]
 fn chrome_har_lists_a_json_body_as_params() {
-    let params = headers(&[("tea", json!({"b": 1})), ("ids", json!(1)), ("ids", json!("2")), ("none", Value::Null)]);
+    let params = headers(&[
+        ("tea", json!({"b": 1})),
+        ("ids", json!(1)),
+        ("ids", json!("2")),
+        ("none", Value::Null),
+    ]);
     let imported = post(json!({"mimeType": "application/json", "params": params}));
-    assert_eq!(imported.bodies[0], holding(State::Transcoded, r#"{"tea":{"b":1},"ids":[1,"2"],"none":null}"#));
+    assert_eq!(
+        imported.bodies[0],
+        holding(State::Transcoded, r#"{"tea":{"b":1},"ids":[1,"2"],"none":null}"#)
+    );
     let list =
         post(json!({"mimeType": "application/json", "params": headers(&[("0", json!({})), ("1", json!(true))])}));
     assert_eq!(list.bodies[0], holding(State::Transcoded, "[{},true]"));
@@ -88,7 +106,10 @@ fn each_tools_cache_mark_is_read() {
 
 #[test]
 fn a_cached_body_of_size_zero_is_not_taken_for_empty() {
-    for mut entry in [json!({"_fetchType": "Memory Cache"}), json!({"response": {"status": 304}})] {
+    for mut entry in [
+        json!({"_fetchType": "Memory Cache"}),
+        json!({"response": {"status": 304}}),
+    ] {
         entry["response"]["content"] = json!({"size": 0});
         assert_eq!(Imported::from(entry).bodies[1], holding(State::Unavailable, ""));
     }
@@ -96,9 +117,17 @@ fn a_cached_body_of_size_zero_is_not_taken_for_empty() {
 
 #[test]
 fn a_header_value_may_be_of_any_type() {
-    let listed = headers(&[("accept", json!(["a", "b"])), ("n", json!(5)), ("c", json!("x\r\ny")), ("e", Value::Null)]);
+    let listed = headers(&[
+        ("accept", json!(["a", "b"])),
+        ("n", json!(5)),
+        ("c", json!("x\r\ny")),
+        ("e", Value::Null),
+    ]);
     let imported = Imported::from(json!({"pageref": 1, "request": {"headers": listed}, "response": {"status": "201"}}));
-    assert_eq!(imported.headers(Side::Request), ["accept: a", "accept: b", "n: 5", "c: x", "c: y", "e: "]);
+    assert_eq!(
+        imported.headers(Side::Request),
+        ["accept: a", "accept: b", "n: 5", "c: x", "c: y", "e: "]
+    );
     assert_eq!(imported.exchange.status(), 201);
 }
 
@@ -109,12 +138,21 @@ fn a_body_that_is_still_compressed_or_in_hexadecimal_is_unpacked() {
     let packed = packer.finish().unwrap();
     let chunks = |encode: &dyn Fn(&[u8]) -> String| json!([encode(&packed[..4]), encode(&packed[4..])]).to_string();
     let in_hex = chunks(&|chunk| HEXLOWER.encode(chunk));
-    let gzip = headers(&[("content-encoding", json!("gzip")), ("content-length", json!(packed.len()))]);
+    let gzip = headers(&[
+        ("content-encoding", json!("gzip")),
+        ("content-length", json!(packed.len())),
+    ]);
     for (headers, content) in [
-        (&gzip, json!({"encoding": "base64", "text": chunks(&|chunk| BASE64_STANDARD.encode(chunk))})),
+        (
+            &gzip,
+            json!({"encoding": "base64", "text": chunks(&|chunk| BASE64_STANDARD.encode(chunk))}),
+        ),
         (&gzip, json!({"_isBinary": true, "text": in_hex})),
         (&gzip, json!({"text": in_hex})),
-        (&gzip, json!({"encoding": "base64", "text": BASE64_STANDARD.encode(&packed)})),
+        (
+            &gzip,
+            json!({"encoding": "base64", "text": BASE64_STANDARD.encode(&packed)}),
+        ),
         (&json!([]), json!({"_isBinary": true, "size": 8, "text": "7468c3a9"})),
         (&headers(&[("content-length", json!("4"))]), json!({"text": "7468c3a9"})),
     ] {
@@ -130,7 +168,10 @@ fn a_body_that_is_still_compressed_or_in_hexadecimal_is_unpacked() {
 #[test]
 fn a_failure_keeps_its_cause_and_whatever_arrived() {
     let failed = Imported::from(json!({"response": {"status": 0, "_error": {"message": "hang up", "code": "RESET"}}}));
-    assert_eq!((failed.exchange.error.as_str(), failed.exchange.response), ("hang up (RESET)", None));
+    assert_eq!(
+        (failed.exchange.error.as_str(), failed.exchange.response),
+        ("hang up (RESET)", None)
+    );
 
     let response =
         json!({"status": 0, "headers": headers(&[("a", json!("b"))]), "content": {"size": 4, "text": "kept"}});
@@ -143,10 +184,19 @@ fn a_failure_keeps_its_cause_and_whatever_arrived() {
 #[test]
 fn an_empty_post_data_is_no_body_unless_it_has_a_type() {
     let insomnia = json!({"mimeType": "", "text": "", "params": []});
-    assert_eq!(Imported::from(json!({"request": {"bodySize": -1, "postData": insomnia}})).bodies[0], None);
+    assert_eq!(
+        Imported::from(json!({"request": {"bodySize": -1, "postData": insomnia}})).bodies[0],
+        None
+    );
     assert_eq!(post(insomnia).bodies[0], None);
-    assert_eq!(post(json!({"mimeType": "text/plain", "text": ""})).bodies[0], holding(State::Complete, ""));
-    assert_eq!(post(json!({"mimeType": "image/png", "params": []})).bodies[0], holding(State::Unavailable, ""));
+    assert_eq!(
+        post(json!({"mimeType": "text/plain", "text": ""})).bodies[0],
+        holding(State::Complete, "")
+    );
+    assert_eq!(
+        post(json!({"mimeType": "image/png", "params": []})).bodies[0],
+        holding(State::Unavailable, "")
+    );
 }
 
 #[test]
@@ -156,9 +206,21 @@ fn a_multipart_form_keeps_its_fields() {
     let whole = form(json!({"name": "f", "fileName": "t.txt", "contentType": "text/plain", "value": "tea"}));
     let expected = "--B\r\nContent-Disposition: form-data; name=\"a%22\"\r\n\r\n1\r\n\
         --B\r\nContent-Disposition: form-data; name=\"f\"; filename=\"t.txt\"\r\nContent-Type: text/plain\r\n\r\ntea\r\n--B--\r\n";
-    assert_eq!(whole.bodies[0], holding(State::Transcoded, expected.replace("--B", "--wiremirror-rebuilt-form")));
-    assert_eq!(whole.headers(Side::Request), ["Content-Type: multipart/form-data; boundary=wiremirror-rebuilt-form"]);
-    assert_eq!(form(json!({"name": "f", "fileName": "t.txt"})).bodies[0].as_ref().unwrap().0, State::Partial);
+    assert_eq!(
+        whole.bodies[0],
+        holding(State::Transcoded, expected.replace("--B", "--wiremirror-rebuilt-form"))
+    );
+    assert_eq!(
+        whole.headers(Side::Request),
+        ["Content-Type: multipart/form-data; boundary=wiremirror-rebuilt-form"]
+    );
+    assert_eq!(
+        form(json!({"name": "f", "fileName": "t.txt"})).bodies[0]
+            .as_ref()
+            .unwrap()
+            .0,
+        State::Partial
+    );
 
     let with_text = post(json!({"mimeType": "multipart/form-data", "text": "--own--"}));
     assert_eq!(with_text.headers(Side::Request), ["Content-Type: multipart/form-data"]);
@@ -176,7 +238,10 @@ fn what_only_the_restating_fields_hold_is_put_back() {
     assert_eq!(imported.headers(Side::Request), ["Cookie: a=1; b=2"]);
     assert_eq!(
         imported.headers(Side::Response),
-        ["Set-Cookie: id=7; Path=/; Expires=Wed, 02 Jan 2030 03:04:05 GMT; HttpOnly", "Location: /next"]
+        [
+            "Set-Cookie: id=7; Path=/; Expires=Wed, 02 Jan 2030 03:04:05 GMT; HttpOnly",
+            "Location: /next"
+        ]
     );
 }
 
@@ -194,7 +259,10 @@ fn a_tools_own_reading_of_a_query_leaves_the_url_alone() {
     ] {
         let request = json!({"url": format!("http://a.test{url}"), "queryString": [{"name": name, "value": "1"}]});
         let imported = Imported::from(json!({ "request": request }));
-        assert_eq!(imported.exchange.url(), format!("http://a.test{}", url.split('#').next().unwrap()));
+        assert_eq!(
+            imported.exchange.url(),
+            format!("http://a.test{}", url.split('#').next().unwrap())
+        );
     }
 }
 
@@ -204,13 +272,19 @@ fn a_time_without_an_offset_is_read_as_utc_and_that_is_said() {
     let entry = json!({"startedDateTime": "1970-01-01T00:01:00.5", "time": 9, "timings": {}, "request": request});
     let (store, _folder) = import(har(json!([entry])));
     let imported = exchange(&store, 1);
-    assert_eq!((imported.start_time.unwrap().seconds, imported.duration_ms()), (60, 9.0));
+    assert_eq!(
+        (imported.start_time.unwrap().seconds, imported.duration_ms()),
+        (60, 9.0)
+    );
     assert!(store.losses().unwrap()[0].reason.contains("read as UTC"));
 }
 
 #[test]
 fn a_file_saved_as_utf16_reads_like_a_clean_one() {
     let text = har(json!([{"request": {"method": "GET", "url": "http://a.test/é"}}]));
-    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_eq!(exchange(&import(utf16).0, 1).url(), "http://a.test/é");
 }
