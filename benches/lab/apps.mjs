@@ -9,8 +9,12 @@ const TYPES = { '.js': 'text/javascript', '.css': 'text/css' };
 
 function files(prefix, folder) {
   const root = join(peersDir, 'node_modules', folder);
-  return Object.fromEntries(readdirSync(root, { recursive: true }).map((name) =>
-    [`${prefix}/${name}`, () => ({ type: TYPES[extname(name)], body: readFileSync(join(root, name)) })]));
+  return Object.fromEntries(
+    readdirSync(root, { recursive: true }).map((name) => [
+      `${prefix}/${name}`,
+      () => ({ type: TYPES[extname(name)], body: readFileSync(join(root, name)) }),
+    ]),
+  );
 }
 
 const operation = (n) => ({
@@ -34,14 +38,22 @@ export const apps = (operations, then) => ({
       paths: Object.fromEntries(Array.from({ length: operations }, (_, n) => [`/things/${n}`, { get: operation(n) }])),
     }),
   },
-  '/swagger': page(`${UNTIL} SwaggerUIBundle({ url: '/openapi.json', dom_id: '#app', docExpansion: 'full', validatorUrl: null });
+  '/swagger': page(
+    `${UNTIL} SwaggerUIBundle({ url: '/openapi.json', dom_id: '#app', docExpansion: 'full', validatorUrl: null });
     await until(() => document.querySelector('.opblock')); ${then}`,
-  '<link rel=stylesheet href=/ui/swagger-ui.css><script src=/ui/swagger-ui-bundle.js></script><input id=note><button id=mark>Mark</button><div id=app></div>'),
-  '/monaco': page(`${UNTIL} require.config({ paths: { vs: '/vs' } }); await new Promise((loaded) => require(['vs/editor/editor.main'], loaded));
+    '<link rel=stylesheet href=/ui/swagger-ui.css><script src=/ui/swagger-ui-bundle.js></script><input id=note><button id=mark>Mark</button><div id=app></div>',
+  ),
+  '/monaco': page(
+    `${UNTIL} require.config({ paths: { vs: '/vs' } }); await new Promise((loaded) => require(['vs/editor/editor.main'], loaded));
     monaco.editor.create(app, { value: 'const tins: number = "two";', language: 'typescript' });
     await until(() => monaco.editor.getModelMarkers({}).length); ${then}`,
-  '<script src=/vs/loader.js></script><div id=app style="height: 400px"></div>'),
+    '<script src=/vs/loader.js></script><div id=app style="height: 400px"></div>',
+  ),
 });
 
-export const cases = Object.fromEntries(['swagger', 'monaco'].map((name) =>
-  [name, () => ({ ...apps(50, 'await done()'), '/': page(`location = '/${name}'`) })]));
+export const cases = Object.fromEntries(
+  ['swagger', 'monaco'].map((name) => [
+    name,
+    () => ({ ...apps(50, 'await done()'), '/': page(`location = '/${name}'`) }),
+  ]),
+);

@@ -34,7 +34,13 @@ export async function medianTime(rounds, work) {
 
 export async function startDaemon() {
   const folder = mkdtempSync(`${tmpdir()}/lab-`);
-  const env = { ...process.env, WIREMIRROR_DATA_DIR: folder, WIREMIRROR_TOKEN: TOKEN, WIREMIRROR_LOG: 'error', CHROME: executablePath };
+  const env = {
+    ...process.env,
+    WIREMIRROR_DATA_DIR: folder,
+    WIREMIRROR_TOKEN: TOKEN,
+    WIREMIRROR_LOG: 'error',
+    CHROME: executablePath,
+  };
   const child = spawn(program, ['serve', '--listen', '0'], { env, stdio: ['ignore', 'pipe', 'inherit'] });
   const address = /http:\S+/.exec((await once(child.stdout, 'data'))[0])[0];
   const headers = { authorization: `Bearer ${TOKEN}` };
@@ -52,7 +58,11 @@ export async function startDaemon() {
     /** These two give the last message of a stream. */
     async json(method, body = {}) {
       const sent = request(`${address}/${method}`, { method: 'POST', headers }).end(JSON.stringify(body));
-      const reply = (await text((await once(sent, 'response'))[0])).trimEnd().split('\n').map((line) => JSON.parse(line)).at(-1);
+      const reply = (await text((await once(sent, 'response'))[0]))
+        .trimEnd()
+        .split('\n')
+        .map((line) => JSON.parse(line))
+        .at(-1);
       if (reply.error) throw new Error(`${method}: ${reply.error.message}`);
       return reply;
     },
@@ -71,7 +81,10 @@ export async function startDaemon() {
       await client.connect(new StdioClientTransport({ command: program, args: ['mcp'], env }));
       closers.push(() => client.close());
       return async (name, input = {}) => {
-        const { content: [answer], isError } = await client.callTool({ name, arguments: input });
+        const {
+          content: [answer],
+          isError,
+        } = await client.callTool({ name, arguments: input });
         if (isError) throw new Error(`${name}: ${answer.text}`);
         return answer.text;
       };

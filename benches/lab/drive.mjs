@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { launchPlaywright, medianTime, startDaemon } from './daemon.mjs';
 
-const row = (_, n) => `<li><span>Item ${n}</span> <a href=/item/${n}>Open</a> <button>Buy ${n}</button> <input aria-label="Count ${n}"></li>`;
+const row = (_, n) =>
+  `<li><span>Item ${n}</span> <a href=/item/${n}>Open</a> <button>Buy ${n}</button> <input aria-label="Count ${n}"></li>`;
 const markup = `<!doctype html><input id=field><button id=go onclick=clicks++>Go</button><script>clicks = 0</script><ul>${Array.from({ length: 1000 }, row).join('')}</ul>`;
 const site = createServer((_, response) => response.end(markup)).listen(0, '127.0.0.1');
 await once(site, 'listening');
@@ -21,7 +22,10 @@ try {
     click: [() => act('#go', { click: {} }), () => page.click('#go')],
     fill: [(round) => act('#field', { fill: { text: `${round}` } }), (round) => page.fill('#field', `${round}`)],
     evaluate: [() => call('Page/Evaluate', { expression: 'clicks' }), () => page.evaluate('clicks')],
-    floor: [() => call('grpc.health.v1.Health/Check', {}), () => cdp.send('Runtime.evaluate', { expression: 'clicks' })],
+    floor: [
+      () => call('grpc.health.v1.Health/Check', {}),
+      () => cdp.send('Runtime.evaluate', { expression: 'clicks' }),
+    ],
     observe: [() => call('Action/Observe', { budget: 1e7 }), () => page.locator('body').ariaSnapshot()],
   };
   for (const [name, works] of Object.entries(cases)) {

@@ -31,8 +31,12 @@ try {
   await time('the rest', () => {}, '100,000 exchanges ·');
   const frames = await page.locator('.list').evaluate(async (list) => {
     const times = [];
-    while (times.length < 200) times.push(await new Promise(globalThis.requestAnimationFrame)) && (list.scrollTop += 9000);
-    return times.slice(1).map((time, at) => time - times[at]).sort((a, b) => a - b);
+    while (times.length < 200)
+      times.push(await new Promise(globalThis.requestAnimationFrame)) && (list.scrollTop += 9000);
+    return times
+      .slice(1)
+      .map((time, at) => time - times[at])
+      .sort((a, b) => a - b);
   });
   console.log('frames while scrolling: median', frames[99].toFixed(1), 'ms, 95th percentile', frames[189].toFixed(1));
   await page.locator('.list').evaluate((list) => (list.scrollTop = 0));

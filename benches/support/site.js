@@ -2,9 +2,11 @@
 self.burst = (first, count, size, parallel = 32) => {
   let next = first;
   const one = (n) => fetch(`/item?n=${n}&size=${size}`).then((response) => response.body.pipeTo(new WritableStream()));
-  return Promise.all(Array.from({ length: parallel }, async () => {
-    while (next < first + count) await one(next++);
-  }));
+  return Promise.all(
+    Array.from({ length: parallel }, async () => {
+      while (next < first + count) await one(next++);
+    }),
+  );
 };
 
 const answer = (target) => new Promise((resolve) => target.addEventListener('message', resolve, { once: true }));

@@ -13,7 +13,12 @@ export const token = 'client-test-token';
 export async function startDaemon(t) {
   const dataDir = await mkdtemp(join(tmpdir(), 'wiremirror-clients-'));
   const child = spawn(process.env.WIREMIRROR ?? 'target/debug/wiremirror', ['serve', '--listen', '127.0.0.1:0'], {
-    env: { ...process.env, WIREMIRROR_DATA_DIR: dataDir, WIREMIRROR_TOKEN: token, CHROME: join(process.cwd(), 'benches/lab/chromium') },
+    env: {
+      ...process.env,
+      WIREMIRROR_DATA_DIR: dataDir,
+      WIREMIRROR_TOKEN: token,
+      CHROME: join(process.cwd(), 'benches/lab/chromium'),
+    },
     stdio: ['ignore', 'pipe', 'inherit'],
   });
   const exited = once(child, 'exit');

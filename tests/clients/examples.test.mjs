@@ -26,12 +26,18 @@ for (const [language, [program, file]] of Object.entries(examples)) {
     ]);
     assert.equal(stderr, '');
     const { sessions } = await client(SessionService, address).listSessions({});
-    assert.deepEqual(sessions.map(({ state }) => state), [Session_State.ENDED]);
+    assert.deepEqual(
+      sessions.map(({ state }) => state),
+      [Session_State.ENDED],
+    );
   });
 
   test(`the ${language} example sends its token in clear text only to loopback`, async () => {
     // With a port that cannot exist, nothing is dialled even if the check is broken.
     const env = { ...process.env, WIREMIRROR_DAEMON: 'http://0.0.0.0:99999', WIREMIRROR_TOKEN: token };
-    await assert.rejects(promisify(execFile)(program, [file, 'about:blank'], { env }), /on loopback, or start with https/);
+    await assert.rejects(
+      promisify(execFile)(program, [file, 'about:blank'], { env }),
+      /on loopback, or start with https/,
+    );
   });
 }

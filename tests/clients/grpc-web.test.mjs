@@ -18,7 +18,8 @@ test('gRPC-Web over HTTP/1.1 carries calls, streams and errors', async (t) => {
   for await (const { kind } of client(CaptureService, address, overHttp1).subscribe({ sessionId, afterSequence: 0n })) {
     if (kind.case === 'ended') ended = kind.value;
     // Only an event that arrives while the stream is open can end it.
-    if (kind.case === 'event' && kind.value.kind.value.request?.url === `${origin}/app.js`) await sessions.stopSession({ sessionId });
+    if (kind.case === 'event' && kind.value.kind.value.request?.url === `${origin}/app.js`)
+      await sessions.stopSession({ sessionId });
   }
   assert.equal(ended?.state, Session_State.ENDED);
   await assert.rejects(sessions.getSession({ sessionId: 'missing' }), { code: Code.NotFound });

@@ -23,7 +23,9 @@ test('grpcurl needs nothing but reflection', async (t) => {
   });
 
   await t.test('other calls are refused without one', async () => {
-    await assert.rejects(callWithoutToken('wiremirror.v1.SessionService/ListSessions'), { stderr: /Code: Unauthenticated/ });
+    await assert.rejects(callWithoutToken('wiremirror.v1.SessionService/ListSessions'), {
+      stderr: /Code: Unauthenticated/,
+    });
   });
 
   await t.test('it creates a session, streams its exchanges and reads a range', async () => {
@@ -31,15 +33,22 @@ test('grpcurl needs nothing but reflection', async (t) => {
     assert.equal(state, 'RECORDING');
     const [messages] = await Promise.all([
       call('CaptureService/Subscribe', { sessionId, afterSequence: 0 }),
-      call('PageService/Navigate', { sessionId, url: origin, waitUntil: 'WAIT_UNTIL_LOAD' })
-        .finally(() => call('SessionService/StopSession', { sessionId })),
+      call('PageService/Navigate', { sessionId, url: origin, waitUntil: 'WAIT_UNTIL_LOAD' }).finally(() =>
+        call('SessionService/StopSession', { sessionId }),
+      ),
     ]);
     assert.equal(messages[0].subscribed.sessionId, sessionId);
     assert.equal(messages.at(-1).ended.state, 'ENDED');
-    const completed = (path) => messages.find(({ event }) => event?.completed?.request.url === origin + path).event.completed;
+    const completed = (path) =>
+      messages.find(({ event }) => event?.completed?.request.url === origin + path).event.completed;
     assert.equal(completed('/app.js').response.status, 200);
 
-    const [chunk] = await call('ExchangeService/ReadBody', { sessionId, exchangeId: completed('/').id, offset: 22, length: 11 });
+    const [chunk] = await call('ExchangeService/ReadBody', {
+      sessionId,
+      exchangeId: completed('/').id,
+      offset: 22,
+      length: 11,
+    });
     assert.equal(atob(chunk.data), 'Client test');
     assert.deepEqual(chunk.body, { state: 'COMPLETE', size: `${html.length}` });
   });

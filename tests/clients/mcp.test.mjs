@@ -21,11 +21,21 @@ async function start(t, respond, options = []) {
     await rm(dataDir, { recursive: true });
   });
   const env = { ...process.env, WIREMIRROR_DATA_DIR: dataDir, CHROME: `${process.cwd()}/benches/lab/chromium` };
-  await client.connect(new StdioClientTransport({ command: process.env.WIREMIRROR ?? 'target/debug/wiremirror', args: ['mcp', ...options], env }));
+  await client.connect(
+    new StdioClientTransport({
+      command: process.env.WIREMIRROR ?? 'target/debug/wiremirror',
+      args: ['mcp', ...options],
+      env,
+    }),
+  );
   const use = async (name, input = {}, fails = false) => {
-    const { content: [answer], isError } = await client.callTool({ name, arguments: input });
+    const {
+      content: [answer],
+      isError,
+    } = await client.callTool({ name, arguments: input });
     assert.equal(Boolean(isError), fails, answer.text);
-    if (!options.includes('--show-secrets')) assert.doesNotMatch(answer.text ?? '', /hunter2|cookie-value|token-value|correct/);
+    if (!options.includes('--show-secrets'))
+      assert.doesNotMatch(answer.text ?? '', /hunter2|cookie-value|token-value|correct/);
     return answer.text ?? answer.mimeType;
   };
   return { client, use, dataDir, origin: `http://127.0.0.1:${site.address().port}` };
@@ -33,7 +43,9 @@ async function start(t, respond, options = []) {
 
 test('an agent clicks, and reads the body of the call that the click made', async (t) => {
   const { client, use, dataDir, origin } = await start(t, ({ url }, response) => {
-    response.setHeader('Set-Cookie', 'sid=cookie-value-1').end(url === '/api' ? '{"tea":"Assam","access_token":"token-value-1"}' : page);
+    response
+      .setHeader('Set-Cookie', 'sid=cookie-value-1')
+      .end(url === '/api' ? '{"tea":"Assam","access_token":"token-value-1"}' : page);
   });
   const { tools } = await client.listTools();
   assert.ok(tools.length > 10 && tools.every(({ description }) => description));
@@ -41,7 +53,8 @@ test('an agent clicks, and reads the body of the call that the click made', asyn
   const [, node] = /\[(\d+)\] textbox "Secret"/.exec(await use('observe'));
   await use('fill', { target: `node=${node}`, text: 'hunter2' });
   await use('fill', { target: '#s', text: 'b' });
-  const order = async () => Number(/exchange (\d+): POST \S+\/api/.exec(await use('click', { target: 'text=Order' }))[1]);
+  const order = async () =>
+    Number(/exchange (\d+): POST \S+\/api/.exec(await use('click', { target: 'text=Order' }))[1]);
   const id = await order();
   assert.equal(await use('read_body', { id }), '{"tea":"Assam","access_token":"REDACTED"}');
   assert.equal(await use('read_body', { id, request: true }), 'REDACTED b');
@@ -68,7 +81,8 @@ const leakyPage = `<!doctype html><input type=hidden name=csrf_token value=token
   <script>localStorage.refresh_token = 'token-' + 'value-3'; localStorage.theme = 'dark'; fetch('/api')</script>`;
 
 function leakySite({ url }, response) {
-  if (url.startsWith('/api')) response.setHeader('Content-Type', 'application/json').end('{"tea":"Assam","access_token":"token-value-1"}');
+  if (url.startsWith('/api'))
+    response.setHeader('Content-Type', 'application/json').end('{"tea":"Assam","access_token":"token-value-1"}');
   else response.setHeader('Set-Cookie', [`sid=${longCookie}`, 'theme=dark']).end(leakyPage);
 }
 
@@ -79,7 +93,10 @@ test('no tool shows a secret, or the start of one', async (t) => {
   assert.match(await use('click', { target: 'button' }), /console: Sending REDACTED .*\nadded: .*REDACTED…/);
   assert.match(await use('observe'), /link "Orders"/);
   assert.match(await use('observe', { form: 'text' }), /^REDACTED$/m);
-  assert.match(await use('expand_dom', { target: 'body' }), /name="csrf_token" value="REDACTED".*href="\/orders\/REDACTED"/s);
+  assert.match(
+    await use('expand_dom', { target: 'body' }),
+    /name="csrf_token" value="REDACTED".*href="\/orders\/REDACTED"/s,
+  );
   const evaluate = async (expression) => JSON.parse(await use('evaluate', { expression })).value;
   assert.deepEqual(await evaluate('({ ...localStorage })'), { refresh_token: 'REDACTED', theme: 'dark' });
   assert.equal(await evaluate('localStorage.refresh_token'), 'REDACTED');

@@ -41,7 +41,9 @@ async function completed(address, sessionId, urls) {
 test('Playwright drives a session, which records it and outlives it', async (t) => {
   const [address, origin] = await Promise.all([startDaemon(t), startOrigin(t)]);
   const sessions = client(SessionService, address);
-  const { id: sessionId, cdpEndpoint } = await sessions.createSession({ browser: { case: 'launch', value: { cdpEndpoint: true } } });
+  const { id: sessionId, cdpEndpoint } = await sessions.createSession({
+    browser: { case: 'launch', value: { cdpEndpoint: true } },
+  });
 
   const browser = await chromium.connectOverCDP(cdpEndpoint);
   assert.equal(await clickAndAnswer(browser.contexts()[0], `${origin}/?default`), 'ping?default');
@@ -49,7 +51,11 @@ test('Playwright drives a session, which records it and outlives it', async (t) 
   await browser.close();
 
   async function text(exchange, request = false) {
-    const { data, body } = await client(ExchangeService, address).readBody({ sessionId, exchangeId: exchange.id, request });
+    const { data, body } = await client(ExchangeService, address).readBody({
+      sessionId,
+      exchangeId: exchange.id,
+      request,
+    });
     assert.equal(body.state, Body_State.COMPLETE, body.reason);
     return new TextDecoder().decode(data);
   }
@@ -78,10 +84,14 @@ test('Playwright drives a session, which records it and outlives it', async (t) 
 /** Answers 304 to any conditional request, echoes posts, and breaks two connections. */
 function awkwardSite(request, response) {
   if (request.url === '/dropped') request.socket.destroy();
-  else if (request.url === '/cut') response.writeHead(200, { 'content-length': 100 }).write('half', () => request.socket.end());
+  else if (request.url === '/cut')
+    response.writeHead(200, { 'content-length': 100 }).write('half', () => request.socket.end());
   else if (request.method === 'POST') request.pipe(response);
   else if (request.headers['if-none-match']) response.writeHead(304, { etag: '"1"' }).end();
-  else response.writeHead(200, { 'content-type': 'text/html; charset=utf-8', etag: '"1"', 'cache-control': 'no-cache' }).end('<title>Thé</title>');
+  else
+    response
+      .writeHead(200, { 'content-type': 'text/html; charset=utf-8', etag: '"1"', 'cache-control': 'no-cache' })
+      .end('<title>Thé</title>');
 }
 
 const outcomes = `(async () => {
@@ -99,7 +109,8 @@ test('routeFromHAR replays binary posts, a 304 and failures from an export', asy
   const sessions = client(SessionService, address);
   const pages = client(PageService, address);
   const { id: sessionId } = await sessions.createSession({});
-  for (const target of [url, `${url}other`, url]) await pages.navigate({ sessionId, url: target, waitUntil: WaitUntil.LOAD });
+  for (const target of [url, `${url}other`, url])
+    await pages.navigate({ sessionId, url: target, waitUntil: WaitUntil.LOAD });
   await pages.evaluate({ sessionId, expression: outcomes });
   await sessions.stopSession({ sessionId });
   site.close().closeAllConnections();
@@ -111,10 +122,16 @@ test('routeFromHAR replays binary posts, a 304 and failures from an export', asy
   };
   const documents = (har) => JSON.parse(har).log.entries.filter(({ request }) => request.url === url);
   const whole = await exported('');
-  assert.deepEqual(documents(whole).map(({ response }) => response.status), [200, 304]);
+  assert.deepEqual(
+    documents(whole).map(({ response }) => response.status),
+    [200, 304],
+  );
   // Without the first load, the document is known only from its 304.
   const late = await exported('-response-header:content-type=html');
-  assert.deepEqual(documents(late).map(({ response }) => Boolean(response._notModified)), [true]);
+  assert.deepEqual(
+    documents(late).map(({ response }) => Boolean(response._notModified)),
+    [true],
+  );
   const folder = await mkdtemp(`${tmpdir()}/wiremirror-har-`);
   t.after(() => rm(folder, { recursive: true }));
 

@@ -8,7 +8,9 @@ const browser = await library('playwright-core').chromium.launch({ executablePat
 const context = await browser.newContext();
 if (LAB_ROUTE === 'list') {
   const hosts = new Set(readFileSync(LAB_LIST, 'utf8').match(/(?<=^\|\|)[^^]+/gm));
-  await context.route('**/*', (route) => (hosts.has(new URL(route.request().url()).hostname) ? route.abort() : route.continue()));
+  await context.route('**/*', (route) =>
+    hosts.has(new URL(route.request().url()).hostname) ? route.abort() : route.continue(),
+  );
 }
 if (LAB_ROUTE === 'mock') {
   const body = readFileSync(LAB_BODY);

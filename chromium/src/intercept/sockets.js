@@ -66,7 +66,8 @@ function guardSockets(key, rules) {
     /** @type {SocketRules | null} */
     let current = rules;
     const guard = new Proxy(real, {
-      get: (target, property) => (property === key ? (/** @type {SocketRules | null} */ next) => (current = next) : target[property]),
+      get: (target, property) =>
+        property === key ? (/** @type {SocketRules | null} */ next) => (current = next) : target[property],
       construct(target, [address, ...rest], newTarget) {
         // Read once, so that what is checked is what is opened.
         const text = address === undefined ? '' : String(address);
@@ -77,6 +78,10 @@ function guardSockets(key, rules) {
         return Reflect.construct(target, address === undefined ? [] : [goal, ...rest], newTarget);
       },
     });
-    for (const [holder, property] of [[globalThis, name], [real.prototype, 'constructor']]) Reflect.set(holder, property, guard);
+    for (const [holder, property] of [
+      [globalThis, name],
+      [real.prototype, 'constructor'],
+    ])
+      Reflect.set(holder, property, guard);
   }
 }

@@ -7,7 +7,8 @@ const shadows = new Map();
 const elements = [document.getElementById('arena')];
 const texts = [new Text()];
 const container = () => ((element) => (random(2) && shadows.get(element)) || element)(pick(elements));
-const insert = (node, parent = container()) => parent.insertBefore(node, parent.childNodes[random(parent.childNodes.length + 1)]);
+const insert = (node, parent = container()) =>
+  parent.insertBefore(node, parent.childNodes[random(parent.childNodes.length + 1)]);
 const movable = () => pick(elements.slice(1));
 const edits = [
   ...Array(4).fill(() => elements.push(insert(document.createElement(pick(['div', 'span', 'b']))))),
@@ -18,7 +19,8 @@ const edits = [
   () => pick(elements).removeAttribute(pick(['a', 'b', 'c'])),
   () => random(2) || movable().remove(),
   () => ((parent) => parent.append(...[...parent.childNodes].reverse()))(container()),
-  () => random(3) || ((host) => shadows.set(host, host.attachShadow({ mode: pick(['open', 'closed']) })))(pick(elements)),
+  () =>
+    random(3) || ((host) => shadows.set(host, host.attachShadow({ mode: pick(['open', 'closed']) })))(pick(elements)),
 ];
 
 self.edit = async (count) => {

@@ -151,7 +151,9 @@ function reportForms({ header, token, largestFiles }) {
   // A call of document.open() removes the window's listeners along with the document's children.
   new MutationObserver(listen).observe(document, { childList: true });
   navigation?.addEventListener('navigate', (event) => {
-    const { formData, destination } = /** @type {Event & { formData?: FormData, destination: { url: string } }} */ (event);
+    const { formData, destination } = /** @type {Event & { formData?: FormData, destination: { url: string } }} */ (
+      event
+    );
     if (!event.isTrusted || !formData) return;
     // Chromium makes the entry list a second time for this event, when the page may have reset the
     // form. The list before that one is what it sends. A form in a shadow tree shows neither list.

@@ -28,10 +28,14 @@ class Agent {
       for (const key of this.views.keys()) this.close(key);
     });
     for (const type of ['input', 'change']) {
-      addEventListener(type, (event) => {
-        this.revision++;
-        for (const view of this.views.values()) view.touch(/** @type {Node} */ (event.composedPath()[0]));
-      }, true);
+      addEventListener(
+        type,
+        (event) => {
+          this.revision++;
+          for (const view of this.views.values()) view.touch(/** @type {Node} */ (event.composedPath()[0]));
+        },
+        true,
+      );
     }
   }
 
@@ -124,7 +128,8 @@ class Agent {
   found(node) {
     this.lastFound = new WeakRef(node);
     // The protocol can name a node inside closed roots that have not been found yet.
-    for (let at = /** @type {Node | undefined} */ (node); at; at = above(at)) if (at instanceof ShadowRoot) adoptShadow(at);
+    for (let at = /** @type {Node | undefined} */ (node); at; at = above(at))
+      if (at instanceof ShadowRoot) adoptShadow(at);
     return idOf(node);
   }
 
@@ -142,14 +147,18 @@ class Agent {
     } catch {
       return -1;
     }
-    if (!match) walk(document, (node) => node instanceof ShadowRoot && node.isConnected && Boolean((match = node.querySelector(selector))));
+    if (!match)
+      walk(
+        document,
+        (node) => node instanceof ShadowRoot && node.isConnected && Boolean((match = node.querySelector(selector))),
+      );
     return match ? this.found(match) : 0;
   }
 
   /** The innermost element at a point. @param {number} x @param {number} y */
   at(x, y) {
     let element = document.elementFromPoint(x, y);
-    for (let inner; element && (inner = shadowOf(element)?.elementFromPoint(x, y)) && inner !== element; ) {
+    for (let inner; element && (inner = shadowOf(element)?.elementFromPoint(x, y)) && inner !== element;) {
       // A root also reports the slotted or outer elements that cover the point.
       if (inner.getRootNode() !== shadowOf(element)) break;
       element = inner;

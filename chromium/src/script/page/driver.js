@@ -35,9 +35,27 @@ class Driver {
       } catch {
         return null;
       }
-      walk(document, (node) => void (node instanceof Element && node.isConnected && Element.prototype.matches.call(node, value) && found.push(node)));
+      walk(
+        document,
+        (node) =>
+          void (
+            node instanceof Element &&
+            node.isConnected &&
+            Element.prototype.matches.call(node, value) &&
+            found.push(node)
+          ),
+      );
     } else if (by === 'role') {
-      walk(document, (node) => void (node instanceof Element && node.isConnected && roleOf(node) === value && consider(node, wanted && nameOf(node, value))));
+      walk(
+        document,
+        (node) =>
+          void (
+            node instanceof Element &&
+            node.isConnected &&
+            roleOf(node) === value &&
+            consider(node, wanted && nameOf(node, value))
+          ),
+      );
     } else {
       const visit = (/** @type {Element} */ element) => {
         const [before, text] = [found.length, textOf(element)];
@@ -66,7 +84,8 @@ class Driver {
   /** @param {string} by @param {string} value @param {string} name @param {string} attribute */
   read(by, value, name, attribute) {
     const all = by === 'id' ? [this.element(Number(value)) ?? []].flat() : this.matches(by, value, name);
-    const read = (/** @type {Element} */ element) => (Dom.attribute(element, attribute) === null ? null : attributeOf(element, attribute).toWellFormed());
+    const read = (/** @type {Element} */ element) =>
+      Dom.attribute(element, attribute) === null ? null : attributeOf(element, attribute).toWellFormed();
     return all?.map((element) => [this.agent.found(element), squeezed(textOf(element)).toWellFormed(), read(element)]);
   }
 
@@ -76,13 +95,20 @@ class Driver {
     const top = found ? this.element(found.id) : undefined;
     this.agent.found(element);
     if (!top) return { problem: 'outside the viewport' };
-    for (let at = /** @type {Node | undefined} */ (top); at; at = (at instanceof Element && at.assignedSlot) || above(at)) {
+    for (
+      let at = /** @type {Node | undefined} */ (top);
+      at;
+      at = (at instanceof Element && at.assignedSlot) || above(at)
+    ) {
       if (at === element || (at instanceof HTMLLabelElement && at.control === element)) return { x, y };
     }
     // Slotted text is reported as its host.
-    const isOwnHost = element.getRootNode() !== top.getRootNode() && top === /** @type {ShadowRoot} */ (element.getRootNode()).host;
+    const isOwnHost =
+      element.getRootNode() !== top.getRootNode() && top === /** @type {ShadowRoot} */ (element.getRootNode()).host;
     // An icon or a label inside a button often lets the pointer through to that button.
-    return isOwnHost || top === Element.prototype.closest.call(element, 'button, a') ? { x, y } : { problem: `covered by ${brief(top).toWellFormed()}` };
+    return isOwnHost || top === Element.prototype.closest.call(element, 'button, a')
+      ? { x, y }
+      : { problem: `covered by ${brief(top).toWellFormed()}` };
   }
 
   /** @param {number} id @param {{ scroll: boolean, enabled: boolean }} needs @returns {Aim & { animates?: boolean }} */
@@ -125,14 +151,22 @@ class Driver {
     const found = this.element(id);
     const element = found instanceof HTMLLabelElement ? (found.control ?? found) : found;
     if (!element || !isVisible(element)) return { problem: 'hidden' };
-    if (isDisabled(element) || (text !== null && element.matches(':is(input, textarea)[readonly]'))) return { problem: 'disabled' };
-    const isPicked = element instanceof HTMLInputElement && /^(date|time|datetime-local|month|week|color|range)$/.test(element.type);
-    if (text !== null && !isPicked && !element.matches(':read-write')) return { refusal: `${brief(element)} takes no text` };
+    if (isDisabled(element) || (text !== null && element.matches(':is(input, textarea)[readonly]')))
+      return { problem: 'disabled' };
+    const isPicked =
+      element instanceof HTMLInputElement && /^(date|time|datetime-local|month|week|color|range)$/.test(element.type);
+    if (text !== null && !isPicked && !element.matches(':read-write'))
+      return { refusal: `${brief(element)} takes no text` };
     element.focus();
-    if (/** @type {Document} */ (element.getRootNode()).activeElement !== element) return { problem: 'not taking the focus' };
+    if (/** @type {Document} */ (element.getRootNode()).activeElement !== element)
+      return { problem: 'not taking the focus' };
     if (text === null) return {};
     if (isPicked) {
-      if (Object.assign(/** @type {HTMLInputElement} */ (element.cloneNode()), { value: text }).value !== text.toLowerCase() && !element.matches('[type=datetime-local], [type=week]')) {
+      if (
+        Object.assign(/** @type {HTMLInputElement} */ (element.cloneNode()), { value: text }).value !==
+          text.toLowerCase() &&
+        !element.matches('[type=datetime-local], [type=week]')
+      ) {
         return { refusal: `the text is no value for an input of type ${element.type}` };
       }
       element.value = text;
@@ -146,7 +180,8 @@ class Driver {
 
   /** @param {Element} element */
   changed(element) {
-    for (const type of ['input', 'change']) element.dispatchEvent(new Event(type, { bubbles: true, composed: type === 'input' }));
+    for (const type of ['input', 'change'])
+      element.dispatchEvent(new Event(type, { bubbles: true, composed: type === 'input' }));
     return { isDone: true };
   }
 

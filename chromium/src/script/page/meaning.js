@@ -10,9 +10,17 @@ const ROLES = rolesBy(
     'dialog:dialog table:table tr:row td:cell th:columnheader ul:list ol:list li:listitem p:paragraph progress:progressbar ' +
     'h1:heading h2:heading h3:heading h4:heading h5:heading h6:heading aside:complementary article:article iframe:iframe canvas:canvas',
 );
-const INPUT_ROLES = rolesBy('checkbox:checkbox radio:radio range:slider number:spinbutton search:searchbox button:button submit:button reset:button image:button file:button');
-const INTERACTIVE = new Set('button link textbox searchbox combobox listbox option checkbox radio switch slider spinbutton tab menuitem treeitem'.split(' '));
-const NAMED_BY_CONTENT = new Set('button link heading option tab menuitem treeitem checkbox radio switch cell columnheader'.split(' '));
+const INPUT_ROLES = rolesBy(
+  'checkbox:checkbox radio:radio range:slider number:spinbutton search:searchbox button:button submit:button reset:button image:button file:button',
+);
+const INTERACTIVE = new Set(
+  'button link textbox searchbox combobox listbox option checkbox radio switch slider spinbutton tab menuitem treeitem'.split(
+    ' ',
+  ),
+);
+const NAMED_BY_CONTENT = new Set(
+  'button link heading option tab menuitem treeitem checkbox radio switch cell columnheader'.split(' '),
+);
 /** @type {(element: Element, options: object) => boolean} */
 const checkVisibility = Function.prototype.call.bind(Element.prototype.checkVisibility);
 
@@ -42,7 +50,9 @@ function isVisible(element) {
 }
 
 /** @param {Element} element */
-const isDisabled = (element) => Element.prototype.closest.call(element, ':is(button, input, select, textarea):disabled, [aria-disabled=true]') !== null;
+const isDisabled = (element) =>
+  Element.prototype.closest.call(element, ':is(button, input, select, textarea):disabled, [aria-disabled=true]') !==
+  null;
 
 /** @param {Element} element */
 function roleOf(element) {
@@ -50,23 +60,31 @@ function roleOf(element) {
   if (given) return given.trim().split(' ')[0];
   if (element instanceof HTMLInputElement) return INPUT_ROLES.get(element.type) ?? 'textbox';
   if (name === 'a') return Dom.attribute(element, 'href') === null ? '' : 'link';
-  return ROLES.get(name) ?? (['', 'true', 'plaintext-only'].includes(Dom.attribute(element, 'contenteditable') ?? 'no') ? 'textbox' : '');
+  return (
+    ROLES.get(name) ??
+    (['', 'true', 'plaintext-only'].includes(Dom.attribute(element, 'contenteditable') ?? 'no') ? 'textbox' : '')
+  );
 }
 
 /** @param {Element} element @param {string} role */
-const isInteractive = (element, role) => INTERACTIVE.has(role) || Dom.attribute(element, 'onclick') !== null || Number(Dom.attribute(element, 'tabindex') ?? -1) >= 0;
+const isInteractive = (element, role) =>
+  INTERACTIVE.has(role) ||
+  Dom.attribute(element, 'onclick') !== null ||
+  Number(Dom.attribute(element, 'tabindex') ?? -1) >= 0;
 
 /** Visits the children that are drawn: a shadow root's, or what a slot was given. @param {Node} parent @param {(node: Node) => void} visit */
 function eachShown(parent, visit) {
   const slotted = parent instanceof HTMLSlotElement ? parent.assignedNodes() : undefined;
   if (slotted?.length) return slotted.forEach(visit);
-  for (let node = Dom.first((parent instanceof Element && shadowOf(parent)) || parent); node; node = Dom.next(node)) visit(node);
+  for (let node = Dom.first((parent instanceof Element && shadowOf(parent)) || parent); node; node = Dom.next(node))
+    visit(node);
 }
 
 /** @param {Node} node @returns {string} */
 function textOf(node) {
   if (node instanceof Text) return Dom.data(node);
-  if (!(node instanceof Element) || ['script', 'style', 'noscript', 'textarea'].includes(Dom.localName(node))) return '';
+  if (!(node instanceof Element) || ['script', 'style', 'noscript', 'textarea'].includes(Dom.localName(node)))
+    return '';
   if (node instanceof HTMLInputElement) return ['button', 'submit', 'reset'].includes(node.type) ? node.value : '';
   let text = node instanceof HTMLImageElement ? node.alt : node instanceof HTMLBRElement ? ' ' : '';
   eachShown(node, (child) => void (text += child instanceof HTMLSelectElement ? '' : textOf(child)));
@@ -79,23 +97,38 @@ function nameOf(element, role) {
   const labels = ids?.flatMap((id) => /** @type {Document} */ (element.getRootNode()).getElementById(id) ?? []);
   const own = isControl(element) && 'labels' in element ? [...(element.labels ?? [])] : [];
   return squeezed(
-    labels?.map(textOf).join(' ') || Dom.attribute(element, 'aria-label') || own.map(textOf).join(' ') ||
-      (NAMED_BY_CONTENT.has(role) && textOf(element)) || Dom.attribute(element, 'alt') || Dom.attribute(element, 'title') || Dom.attribute(element, 'placeholder') || '',
+    labels?.map(textOf).join(' ') ||
+      Dom.attribute(element, 'aria-label') ||
+      own.map(textOf).join(' ') ||
+      (NAMED_BY_CONTENT.has(role) && textOf(element)) ||
+      Dom.attribute(element, 'alt') ||
+      Dom.attribute(element, 'title') ||
+      Dom.attribute(element, 'placeholder') ||
+      '',
   );
 }
 
 /** @param {Element} element */
 function stateOf(element) {
   let state = isDisabled(element) ? ' disabled' : '';
-  for (const name of ['checked', 'expanded', 'selected', 'pressed']) if (Dom.attribute(element, `aria-${name}`) === 'true') state += ` ${name}`;
+  for (const name of ['checked', 'expanded', 'selected', 'pressed'])
+    if (Dom.attribute(element, `aria-${name}`) === 'true') state += ` ${name}`;
   if (element instanceof HTMLSelectElement) {
-    const labels = (/** @type {Iterable<HTMLOptionElement>} */ options) => JSON.stringify([...options].slice(0, 50).map(({ label }) => label));
+    const labels = (/** @type {Iterable<HTMLOptionElement>} */ options) =>
+      JSON.stringify([...options].slice(0, 50).map(({ label }) => label));
     return `${state} selected=${labels(element.selectedOptions)} options=${labels(element.options)}`;
   }
   if (!isControl(element)) return state;
   const [flags, passwordLength, value] = formStateOf(element);
   if (element.matches('[type=checkbox], [type=radio]')) return state + (flags & 1 ? ' checked' : '');
-  return state + (passwordLength >= 0 ? ` password(${passwordLength})` : value ? ` value=${JSON.stringify(shortened(value, 200))}` : '');
+  return (
+    state +
+    (passwordLength >= 0
+      ? ` password(${passwordLength})`
+      : value
+        ? ` value=${JSON.stringify(shortened(value, 200))}`
+        : '')
+  );
 }
 
 /** Names an element in a message. @param {Element} element */

@@ -56,7 +56,6 @@ const knownId = (node) => node[ID];
 /** Closed roots come from the daemon, since only the protocol can reach them. @type {Set<WeakRef<ShadowRoot>>} */
 const closedRoots = new Set();
 
-
 /** @param {Element & Marked} element */
 const shadowOf = (element) => Dom.openRoot(element) ?? element[CLOSED_ROOT];
 
@@ -148,7 +147,7 @@ function formStateOf(control) {
  */
 function walk(root, visit) {
   const left = [root];
-  for (let node; (node = left.pop()); ) {
+  for (let node; (node = left.pop());) {
     if (visit(node)) return node;
     const inner = Dom.type(node) === Node.ELEMENT_NODE ? attachedTo(/** @type {Element} */ (node)) : undefined;
     for (const later of [node === root ? null : Dom.next(node), Dom.first(node), inner]) if (later) left.push(later);

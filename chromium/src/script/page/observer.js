@@ -21,7 +21,14 @@ class Observer {
     /** @type {[number, number][]} */
     const passwords = [];
     const content = form === 'TEXT' ? this.text() : this.elements(form === 'INTERACTIVE', passwords);
-    return { title: document.title.toWellFormed(), scrollX, scrollY, selection: String(getSelection()).toWellFormed(), content: content.toWellFormed(), passwords };
+    return {
+      title: document.title.toWellFormed(),
+      scrollX,
+      scrollY,
+      selection: String(getSelection()).toWellFormed(),
+      content: content.toWellFormed(),
+      passwords,
+    };
   }
 
   /**
@@ -42,13 +49,20 @@ class Observer {
       let text = '';
       if (!(element instanceof HTMLSelectElement || element instanceof HTMLTextAreaElement)) {
         const saysContent = isSaid || (Boolean(name) && name === squeezed(element.textContent));
-        eachShown(element, (child) => (child instanceof Element ? visit(child, saysContent) : child instanceof Text && !saysContent && (text += Dom.data(child))));
+        eachShown(element, (child) =>
+          child instanceof Element
+            ? visit(child, saysContent)
+            : child instanceof Text && !saysContent && (text += Dom.data(child)),
+        );
       }
       text = isShown && text ? squeezed(text) : '';
       if (!isActive && (onlyInteractive || !(text || role))) return;
       const passwordLength = isActive && isControl(element) ? formStateOf(element)[1] : -1;
       if (passwordLength >= 0) passwords.push([this.firstId + idOf(element), passwordLength]);
-      const label = [name, text].filter(Boolean).map((words) => ` ${JSON.stringify(shortened(words, 1000))}`).join('');
+      const label = [name, text]
+        .filter(Boolean)
+        .map((words) => ` ${JSON.stringify(shortened(words, 1000))}`)
+        .join('');
       lines[at] = `[${this.firstId + idOf(element)}] ${role || 'text'}${label}${isActive ? stateOf(element) : ''}\n`;
     };
     if (document.body) visit(document.body, false);
@@ -60,14 +74,33 @@ class Observer {
     let text = '';
     const visit = (/** @type {Element} */ element) => {
       const { display, visibility } = getComputedStyle(element);
-      if (display === 'none' || element instanceof HTMLTextAreaElement || (visibility === 'visible' && !isVisible(element))) return;
-      const gap = display === 'table-cell' ? ' ' : /^inline|contents/.test(display) && !(element instanceof HTMLBRElement) ? '' : '\n';
+      if (
+        display === 'none' ||
+        element instanceof HTMLTextAreaElement ||
+        (visibility === 'visible' && !isVisible(element))
+      )
+        return;
+      const gap =
+        display === 'table-cell'
+          ? ' '
+          : /^inline|contents/.test(display) && !(element instanceof HTMLBRElement)
+            ? ''
+            : '\n';
       text += gap;
-      eachShown(element, (child) => (child instanceof Element ? visit(child) : child instanceof Text && visibility === 'visible' && (text += Dom.data(child).replace(/\s+/g, ' '))));
+      eachShown(element, (child) =>
+        child instanceof Element
+          ? visit(child)
+          : child instanceof Text && visibility === 'visible' && (text += Dom.data(child).replace(/\s+/g, ' ')),
+      );
       text += gap;
     };
     if (document.body) visit(document.body);
-    return text.split('\n').map(squeezed).filter(Boolean).map((line) => `${line}\n`).join('');
+    return text
+      .split('\n')
+      .map(squeezed)
+      .filter(Boolean)
+      .map((line) => `${line}\n`)
+      .join('');
   }
 
   /** @param {number} key */
@@ -75,9 +108,17 @@ class Observer {
     /** @type {Set<Node>} */
     const added = new Set();
     const observer = new MutationObserver((records) => {
-      for (const node of records.flatMap(({ addedNodes }) => [...addedNodes])) if (added.size < MOST_ADDED) added.add(node);
+      for (const node of records.flatMap(({ addedNodes }) => [...addedNodes]))
+        if (added.size < MOST_ADDED) added.add(node);
     });
-    walk(document, (node) => void ((node === document || node instanceof ShadowRoot) && observer.observe(node, { childList: true, subtree: true })));
+    walk(
+      document,
+      (node) =>
+        void (
+          (node === document || node instanceof ShadowRoot) &&
+          observer.observe(node, { childList: true, subtree: true })
+        ),
+    );
     if (this.monitors.size === MOST_MONITORS) this.added(Math.min(...this.monitors.keys()), true);
     return this.monitors.set(key, { observer, added }).size;
   }

@@ -4,7 +4,19 @@
 /* global Dom, idOf, attributeOf */
 /* exported Changes, Op */
 
-const Op = { NODE: 1, REMOVE: 2, MOVE: 3, CHILDREN: 4, SET: 5, UNSET: 6, TEXT: 7, FORM: 8, URL: 9, OPEN_FRAME: 10, CLOSE_FRAME: 11 };
+const Op = {
+  NODE: 1,
+  REMOVE: 2,
+  MOVE: 3,
+  CHILDREN: 4,
+  SET: 5,
+  UNSET: 6,
+  TEXT: 7,
+  FORM: 8,
+  URL: 9,
+  OPEN_FRAME: 10,
+  CLOSE_FRAME: 11,
+};
 const Flag = { EXPANDED: 1, SVG: 2, CONTROL: 4, LOCAL_NAME: 8 };
 
 let lastReport = 0;

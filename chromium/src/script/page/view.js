@@ -133,7 +133,7 @@ class View {
   /** Parents come before their children. @param {Shown | null | undefined} top @param {(shown: Shown) => void} action */
   visit(top, action) {
     const left = top ? [top] : [];
-    for (let shown; (shown = left.pop()); ) {
+    for (let shown; (shown = left.pop());) {
       action(shown);
       if (shown.attached) left.push(shown.attached);
       // A child that has moved away stays listed until its old parent is compared.
@@ -160,8 +160,9 @@ class View {
 
   /** Sends the children of nodes that have just been opened. It is a loop, since trees can be deeper than the stack. @param {Shown[]} strays */
   fill(strays) {
-    for (let shown; (shown = this.unfilled.pop()); ) {
-      if (shown.isFrame) this.report.add(Op.OPEN_FRAME, shown.node, [Math.min(shown.depth - 1, 2 ** 30), Number(shown.keep)]);
+    for (let shown; (shown = this.unfilled.pop());) {
+      if (shown.isFrame)
+        this.report.add(Op.OPEN_FRAME, shown.node, [Math.min(shown.depth - 1, 2 ** 30), Number(shown.keep)]);
       else this.compareChildren(shown, shown.depth - 1, strays);
     }
   }
@@ -245,7 +246,8 @@ class View {
       this.report.add(Op.REMOVE, stray.node);
     }
     for (const [shown, marks] of dirty) if (this.shown.get(shown.id) === shown) this.compareSelf(shown, marks);
-    for (const [shown, depth, keep] of this.arrivals.splice(0)) if (this.shown.has(shown.id)) this.expand(shown, depth, keep);
+    for (const [shown, depth, keep] of this.arrivals.splice(0))
+      if (this.shown.has(shown.id)) this.expand(shown, depth, keep);
     // Checking one radio button unchecks others, so any input makes all controls suspect.
     if (poll || dirty.some(([shown]) => shown.form)) for (const shown of this.controls) this.compareForm(shown);
     if (poll) this.pollRest();
@@ -299,7 +301,7 @@ class View {
   expand(top, depth, keep) {
     /** @type {[Shown, number][]} */
     const left = depth > 0 ? [[top, depth]] : [];
-    for (let next; (next = left.pop()); ) {
+    for (let next; (next = left.pop());) {
       const [shown, levels] = next;
       if (shown.node instanceof CharacterData || shown.node instanceof DocumentType) continue;
       // Expanding never closes anything, nor ends an earlier wish to keep it open.

@@ -17,19 +17,25 @@ export const auth = { token: '' };
 
 /** @param {string} method @param {BodyInit} body @param {AbortSignal} [signal] */
 async function post(method, body, signal) {
-  const response = await fetch(`/${method}`, { method: 'POST', headers: { authorization: `Bearer ${auth.token}` }, body, signal });
+  const response = await fetch(`/${method}`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${auth.token}` },
+    body,
+    signal,
+  });
   if (!response.ok) throw new ApiError((await response.json()).error);
   return response;
 }
 
 /** @param {string} method @param {object} request @param {AbortSignal} [signal] @returns {Promise<any>} */
-export const call = async (method, request = {}, signal = undefined) => (await post(method, JSON.stringify(request), signal)).json();
+export const call = async (method, request = {}, signal = undefined) =>
+  (await post(method, JSON.stringify(request), signal)).json();
 
 /** Yields the messages that arrive together. @param {string} method @param {object} request @param {AbortSignal} signal @returns {AsyncGenerator<any[]>} */
 export async function* stream(method, request, signal) {
   const body = /** @type {ReadableStream} */ ((await post(method, JSON.stringify(request), signal)).body);
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let unfinished = '', read; !(read = await reader.read()).done; ) {
+  for (let unfinished = '', read; !(read = await reader.read()).done;) {
     const lines = read.value.split('\n');
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? '';
@@ -77,7 +83,11 @@ export async function poll(method, request, signal, show) {
 /** Has the browser save it, so that it may be of any size. @param {'body' | 'export'} kind @param {object} request */
 export function download(kind, request) {
   const fields = Object.entries({ token: auth.token, request: JSON.stringify(request) });
-  const form = h('form', { method: 'post', action: `/download/${kind}`, hidden: true }, fields.map(([name, value]) => h('input', { name, value })));
+  const form = h(
+    'form',
+    { method: 'post', action: `/download/${kind}`, hidden: true },
+    fields.map(([name, value]) => h('input', { name, value })),
+  );
   document.body.append(form);
   form.submit();
   form.remove();
@@ -89,7 +99,10 @@ export async function importHar(file) {
   const lines = [];
   for (let at = 0; at === 0 || at < file.size; at += CHUNK) {
     const data = await new Promise((resolve, reject) => {
-      const reader = Object.assign(new FileReader(), { onload: () => resolve(String(reader.result).split(',')[1] ?? ''), onerror: reject });
+      const reader = Object.assign(new FileReader(), {
+        onload: () => resolve(String(reader.result).split(',')[1] ?? ''),
+        onerror: reject,
+      });
       reader.readAsDataURL(file.slice(at, at + CHUNK));
     });
     lines.push(new Blob([JSON.stringify({ data, label: file.name }), '\n']));

@@ -32,14 +32,24 @@ function indented(json) {
 }
 
 /** Long text is cut into blocks of lines, of which only those in view are laid out. @param {string} text */
-const inBlocks = (text) => h('pre', {}, (text.match(/(?:[^\n]*\n){1,200}|[^\n]+/g) ?? []).map((block) => h('span', { className: 'block' }, block)));
+const inBlocks = (text) =>
+  h(
+    'pre',
+    {},
+    (text.match(/(?:[^\n]*\n){1,200}|[^\n]+/g) ?? []).map((block) => h('span', { className: 'block' }, block)),
+  );
 
 /** An SVG image can hold scripts, and a blob's address has this origin, so that address is dropped as soon as it has loaded. @param {Uint8Array<ArrayBuffer>} bytes @param {string} type */
 function image(bytes, type) {
-  const element = h('img', { alt: 'The body as an image', className: 'preview', src: URL.createObjectURL(new Blob([bytes], { type })) });
+  const element = h('img', {
+    alt: 'The body as an image',
+    className: 'preview',
+    src: URL.createObjectURL(new Blob([bytes], { type })),
+  });
   element.onload = element.onerror = (event) => {
     URL.revokeObjectURL(element.src);
-    if (event instanceof Event && event.type === 'error') element.replaceWith(empty('This is not an image that the browser can show'));
+    if (event instanceof Event && event.type === 'error')
+      element.replaceWith(empty('This is not an image that the browser can show'));
   };
   return element;
 }
@@ -52,7 +62,11 @@ export async function bodyView(sessionId, exchange, request, signal) {
     const parts = [];
     let body;
     for (let got = 0, chunk; got < length; got += chunk.length) {
-      const reply = await call('ExchangeService/ReadBody', { ...which, offset: offset + got, length: length - got }, signal);
+      const reply = await call(
+        'ExchangeService/ReadBody',
+        { ...which, offset: offset + got, length: length - got },
+        signal,
+      );
       [chunk, body] = [bytesOf(reply.data), /** @type {import('./types').Body | undefined} */ (reply.body)];
       parts.push(chunk);
       if (!chunk.length || offset + got + chunk.length >= (body?.size ?? 0)) break;
@@ -61,9 +75,14 @@ export async function bodyView(sessionId, exchange, request, signal) {
   }
 
   const { bytes: start, body } = await read(0, 512);
-  if (!body?.size) return body?.state === 'UNAVAILABLE' ? empty('The body is unavailable', body.reason) : empty(exchange.inFlight ? 'No body yet' : 'No body');
+  if (!body?.size)
+    return body?.state === 'UNAVAILABLE'
+      ? empty('The body is unavailable', body.reason)
+      : empty(exchange.inFlight ? 'No body yet' : 'No body');
   const total = body.size;
-  const type = (request ? exchange.request : exchange.response)?.headers?.entries?.find(({ name }) => /^content-type$/i.test(name))?.value ?? '';
+  const type =
+    (request ? exchange.request : exchange.response)?.headers?.entries?.find(({ name }) => /^content-type$/i.test(name))
+      ?.value ?? '';
   const label = body.state === 'TRANSCODED' ? 'utf-8' : (/charset="?([\w-]+)/i.exec(type)?.[1] ?? 'utf-8');
   const decode = (/** @type {Uint8Array} */ bytes) => {
     try {
@@ -74,7 +93,12 @@ export async function bodyView(sessionId, exchange, request, signal) {
   };
   const imageType = /^image\/[\w.+-]+/i.exec(type)?.[0];
   const isText = !start.some((byte) => byte < 9) || /utf-16/i.test(label);
-  const fits = { JSON: total <= WINDOW.JSON && /^\s*[[{]/.test(decode(start)), Image: Boolean(imageType) && total <= WINDOW.Image, Text: true, Hex: true };
+  const fits = {
+    JSON: total <= WINDOW.JSON && /^\s*[[{]/.test(decode(start)),
+    Image: Boolean(imageType) && total <= WINDOW.Image,
+    Text: true,
+    Hex: true,
+  };
   const modes = /** @type {Mode[]} */ (['JSON', 'Image', 'Text', 'Hex']).filter((mode) => fits[mode]);
   const [bar, content] = [h('div', { className: 'bar' }), h('div', { className: 'content' })];
 
@@ -88,15 +112,29 @@ export async function bodyView(sessionId, exchange, request, signal) {
       button('›', () => go(end), { disabled: end === total, 'aria-label': 'Later bytes' }),
       form((fields) => go(Number(fields.offset)), jump),
     ];
-    const range = total > step ? `${offset.toLocaleString('en')}–${(end - 1).toLocaleString('en')} of ${size(total)}` : size(total);
+    const range =
+      total > step ? `${offset.toLocaleString('en')}–${(end - 1).toLocaleString('en')} of ${size(total)}` : size(total);
     const choose = (/** @type {string} */ mode) => show(/** @type {Mode} */ (mode), 0).catch(report);
-    fill(bar, tabs(modes, mode, choose), paging, h('span', { className: 'grow dim' }, range), button('Download', () => download('body', which)));
+    fill(
+      bar,
+      tabs(modes, mode, choose),
+      paging,
+      h('span', { className: 'grow dim' }, range),
+      button('Download', () => download('body', which)),
+    );
     const { bytes } = await read(offset, step);
-    const ways = { JSON: () => inBlocks(indented(decode(bytes))), Text: () => inBlocks(decode(bytes)), Image: () => image(bytes, imageType ?? ''), Hex: () => hex(bytes, offset) };
+    const ways = {
+      JSON: () => inBlocks(indented(decode(bytes))),
+      Text: () => inBlocks(decode(bytes)),
+      Image: () => image(bytes, imageType ?? ''),
+      Hex: () => hex(bytes, offset),
+    };
     fill(content, ways[mode]());
   }
 
   await show(modes[0] === 'Text' && !isText ? 'Hex' : modes[0], 0);
-  const warning = body.state !== 'COMPLETE' && h('div', { className: 'part' }, badge([words(body.state), body.reason].filter(Boolean).join(': '), 'warn'));
+  const warning =
+    body.state !== 'COMPLETE' &&
+    h('div', { className: 'part' }, badge([words(body.state), body.reason].filter(Boolean).join(': '), 'warn'));
   return [bar, warning, content];
 }

@@ -19,7 +19,10 @@ const part = (title, ...children) => h('div', { className: 'part' }, h('h3', {},
 /** @param {string} title @param {import('./types').Headers} [headers] */
 function headerPart(title, headers) {
   if (!headers) return undefined;
-  const remark = headers.state === 'PROVISIONAL' ? badge(`provisional: ${headers.reason}`, 'warn') : badge(headers.wireOrder ? 'as on the wire' : 'from the wire, order unknown');
+  const remark =
+    headers.state === 'PROVISIONAL'
+      ? badge(`provisional: ${headers.reason}`, 'warn')
+      : badge(headers.wireOrder ? 'as on the wire' : 'from the wire, order unknown');
   const element = part(title, pairs((headers.entries ?? []).map(({ name, value = '' }) => [name, value])));
   element.firstElementChild?.append(' ', remark);
   return element;
@@ -36,10 +39,21 @@ function headers({ request, response, error, source, connection, rules, miss }) 
     ['Miss', miss?.passed ? `${miss.reason}; passed to the network` : miss?.reason],
     ['Nearest', miss?.nearestRequest],
     ['Differences', miss?.differences?.join('; ')],
-    ['Connection', connection?.remoteIp && `${connection.protocol} to ${connection.remoteIp} port ${connection.remotePort}`],
-    ['TLS', connection?.tls && `${connection.tls.protocol}, ${connection.tls.cipher}, for ${connection.tls.subject} from ${connection.tls.issuer}`],
+    [
+      'Connection',
+      connection?.remoteIp && `${connection.protocol} to ${connection.remoteIp} port ${connection.remotePort}`,
+    ],
+    [
+      'TLS',
+      connection?.tls &&
+        `${connection.tls.protocol}, ${connection.tls.cipher}, for ${connection.tls.subject} from ${connection.tls.issuer}`,
+    ],
   ]);
-  return [part('General', general), headerPart('Request headers', request.headers), headerPart('Response headers', response?.headers)];
+  return [
+    part('General', general),
+    headerPart('Request headers', request.headers),
+    headerPart('Response headers', response?.headers),
+  ];
 }
 
 /** @param {Exchange} exchange */
@@ -48,9 +62,21 @@ function cookies({ request, response }) {
     (headers?.entries ?? []).filter((header) => header.name.toLowerCase() === name).map(({ value = '' }) => value);
   /** @param {string} cookie @returns {[string, string]} */
   const split = (cookie) => [cookie.slice(0, Math.max(0, cookie.indexOf('='))), cookie.slice(cookie.indexOf('=') + 1)];
-  const [sent, set] = [values(request.headers, 'cookie').flatMap((value) => value.split(/; */)), values(response?.headers, 'set-cookie')];
-  if (!sent.length && !set.length) return [empty('No cookies', request.headers?.state === 'PROVISIONAL' && 'The headers are provisional, and those leave cookies out.')];
-  return [sent.length > 0 && part('Sent', pairs(sent.map(split))), set.length > 0 && part('Set', pairs(set.map(split)))];
+  const [sent, set] = [
+    values(request.headers, 'cookie').flatMap((value) => value.split(/; */)),
+    values(response?.headers, 'set-cookie'),
+  ];
+  if (!sent.length && !set.length)
+    return [
+      empty(
+        'No cookies',
+        request.headers?.state === 'PROVISIONAL' && 'The headers are provisional, and those leave cookies out.',
+      ),
+    ];
+  return [
+    sent.length > 0 && part('Sent', pairs(sent.map(split))),
+    set.length > 0 && part('Set', pairs(set.map(split))),
+  ];
 }
 
 /** @param {Exchange} exchange */
@@ -60,20 +86,43 @@ function timing(exchange) {
   const total = before(lengths.length);
   const rows = PHASES.map((name, at) => {
     const bar = h('i', { className: name });
-    Object.assign(bar.style, { marginLeft: `${(100 * before(at)) / total}%`, width: `${(100 * lengths[at]) / total}%` });
-    return /** @type {[string, Node]} */ ([name, h('div', { className: 'phase' }, h('span', {}, duration(lengths[at])), h('span', {}, bar))]);
+    Object.assign(bar.style, {
+      marginLeft: `${(100 * before(at)) / total}%`,
+      width: `${(100 * lengths[at]) / total}%`,
+    });
+    return /** @type {[string, Node]} */ ([
+      name,
+      h('div', { className: 'phase' }, h('span', {}, duration(lengths[at])), h('span', {}, bar)),
+    ]);
   });
   const tls = exchange.timings?.tlsMs;
-  return [part('Timing', pairs([['started', new Date(exchange.startTime ?? 0).toISOString()], ...rows, ['TLS, within connect', tls && duration(tls)], ['total', duration(total)]]))];
+  return [
+    part(
+      'Timing',
+      pairs([
+        ['started', new Date(exchange.startTime ?? 0).toISOString()],
+        ...rows,
+        ['TLS, within connect', tls && duration(tls)],
+        ['total', duration(total)],
+      ]),
+    ),
+  ];
 }
 
 /** @param {LogEvent} event */
 function messageRow({ message: { sent, kind, eventName, text, binary, body, time } = { exchangeId: 0 } }) {
-  const bytes = binary && [...bytesOf(binary).subarray(0, 256)].map((byte) => byte.toString(16).padStart(2, '0')).join(' ');
+  const bytes =
+    binary && [...bytesOf(binary).subarray(0, 256)].map((byte) => byte.toString(16).padStart(2, '0')).join(' ');
   const payload = body ? `${size(body.size)}, too large to show here` : clipped(text ?? bytes ?? '', 4000);
   const clock = time && kind !== 'CLOSE' ? new Date(time).toISOString().slice(11, 23) : '';
-  return h('tr', {}, h('td', { title: sent ? 'Sent' : 'Received' }, sent ? '↑' : '↓'), h('td', { className: 'dim' }, eventName ?? words(kind)),
-    h('td', { className: 'wide mono' }, payload), h('td', { className: 'dim' }, clock));
+  return h(
+    'tr',
+    {},
+    h('td', { title: sent ? 'Sent' : 'Received' }, sent ? '↑' : '↓'),
+    h('td', { className: 'dim' }, eventName ?? words(kind)),
+    h('td', { className: 'wide mono' }, payload),
+    h('td', { className: 'dim' }, clock),
+  );
 }
 
 /** @param {import('./types').Context} context @param {(id: number) => void} select */
@@ -86,18 +135,44 @@ export function details({ session, isReadOnly, signal: viewSignal }, select) {
 
   /** @param {Exchange} exchange @param {AbortSignal} signal */
   async function origin(exchange, signal) {
-    const get = (/** @type {number} */ exchangeId) => call('ExchangeService/GetExchange', { sessionId, exchangeId }, signal).catch(() => undefined);
+    const get = (/** @type {number} */ exchangeId) =>
+      call('ExchangeService/GetExchange', { sessionId, exchangeId }, signal).catch(() => undefined);
     const chain = [exchange];
-    for (let hop; chain[0].previousHop && chain.length < LONGEST_CHAIN && (hop = await get(chain[0].previousHop)); ) chain.unshift(hop);
-    for (let hop = exchange; hop.nextHop && chain.length < LONGEST_CHAIN && (hop = await get(hop.nextHop)); ) chain.push(hop);
+    for (let hop; chain[0].previousHop && chain.length < LONGEST_CHAIN && (hop = await get(chain[0].previousHop));)
+      chain.unshift(hop);
+    for (let hop = exchange; hop.nextHop && chain.length < LONGEST_CHAIN && (hop = await get(hop.nextHop));)
+      chain.push(hop);
     const step = (/** @type {Exchange} */ hop) =>
-      h('li', {}, button(`${hop.response?.status ?? '—'} ${hop.request.url}`, () => select(hop.id), { className: 'link', disabled: hop === exchange }));
+      h(
+        'li',
+        {},
+        button(`${hop.response?.status ?? '—'} ${hop.request.url}`, () => select(hop.id), {
+          className: 'link',
+          disabled: hop === exchange,
+        }),
+      );
     const { requester: by = {}, initiator: { type, url, line, stack = [] } = {} } = exchange;
-    const calls = stack.map((call) => /** @type {[string, string]} */ (['Called from', `${call.function || '(anonymous)'} ${call.url ?? ''}:${call.line}`]));
+    const calls = stack.map(
+      (call) =>
+        /** @type {[string, string]} */ ([
+          'Called from',
+          `${call.function || '(anonymous)'} ${call.url ?? ''}:${call.line}`,
+        ]),
+    );
     return [
       chain.length > 1 && part('Redirect chain', h('ol', {}, chain.map(step))),
-      part('Initiator', pairs([['Type', type ?? 'unknown'], ['Place', url && `${url}${line ? `:${line}` : ''}`], ...calls])),
-      part('Who asked', pairs([['Page', by.pageId ?? 'none'], ['Frame', by.frameId], ['Worker', by.workerId && `${words(by.workerType)} ${by.workerId}`]])),
+      part(
+        'Initiator',
+        pairs([['Type', type ?? 'unknown'], ['Place', url && `${url}${line ? `:${line}` : ''}`], ...calls]),
+      ),
+      part(
+        'Who asked',
+        pairs([
+          ['Page', by.pageId ?? 'none'],
+          ['Frame', by.frameId],
+          ['Worker', by.workerId && `${words(by.workerType)} ${by.workerId}`],
+        ]),
+      ),
     ];
   }
 
@@ -110,15 +185,21 @@ export function details({ session, isReadOnly, signal: viewSignal }, select) {
       last = Math.max(last, event.sequence);
     };
     const load = async () => {
-      const page = await call('ExchangeService/ListMessages', { sessionId, exchangeId, pageSize: MOST_MESSAGES, pageToken }, signal);
+      const page = await call(
+        'ExchangeService/ListMessages',
+        { sessionId, exchangeId, pageSize: MOST_MESSAGES, pageToken },
+        signal,
+      );
       page.events?.forEach(add);
       pageToken = page.nextPageToken ?? '';
       fill(more, pageToken ? button('Show more', load) : !last && empty('No messages yet'));
-      onMessage = pageToken ? undefined : (event) => {
-        add(event);
-        fill(more);
-        if (table.childElementCount > 10 * MOST_MESSAGES) table.firstChild?.remove();
-      };
+      onMessage = pageToken
+        ? undefined
+        : (event) => {
+            add(event);
+            fill(more);
+            if (table.childElementCount > 10 * MOST_MESSAGES) table.firstChild?.remove();
+          };
     };
     await load();
     return [table, more];
@@ -131,7 +212,10 @@ export function details({ session, isReadOnly, signal: viewSignal }, select) {
       notify('Copied. It holds the request’s cookies and credentials.');
     };
     const block = async () => {
-      await call('RuleService/AddRules', { sessionId, rules: { rules: [{ match: { urls: [url] }, mock: { fail: 'BLOCKED_BY_CLIENT' } }] } });
+      await call('RuleService/AddRules', {
+        sessionId,
+        rules: { rules: [{ match: { urls: [url] }, mock: { fail: 'BLOCKED_BY_CLIENT' } }] },
+      });
       notify(`Blocked ${clipped(url, 120)}`);
     };
     const mock = () => (location.hash = link({ view: 'rules', session: sessionId, mock: String(exchangeId) }));
@@ -161,8 +245,23 @@ export function details({ session, isReadOnly, signal: viewSignal }, select) {
       draw(exchange);
     };
     const content = h('div', { className: 'scroll', role: 'tabpanel', tabIndex: 0 });
-    const title = h('strong', { className: 'grow' }, `${exchange.request.method} ${clipped(exchange.request.url.replace(/^\w+:\/\/[^/]*/, ''), 200)}`);
-    fill(element, h('div', { className: 'bar' }, title, ...actions(exchange), button('✕', () => select(0), { 'aria-label': 'Close' })), tabs(Object.keys(views), tab, choose), content);
+    const title = h(
+      'strong',
+      { className: 'grow' },
+      `${exchange.request.method} ${clipped(exchange.request.url.replace(/^\w+:\/\/[^/]*/, ''), 200)}`,
+    );
+    fill(
+      element,
+      h(
+        'div',
+        { className: 'bar' },
+        title,
+        ...actions(exchange),
+        button('✕', () => select(0), { 'aria-label': 'Close' }),
+      ),
+      tabs(Object.keys(views), tab, choose),
+      content,
+    );
     Promise.resolve(views[tab](exchange, signal)).then((children) => fill(content, children), report);
   }
 
@@ -171,7 +270,11 @@ export function details({ session, isReadOnly, signal: viewSignal }, select) {
     /** @param {number} id 0 for none */
     show(id) {
       [shownId, element.hidden] = [id, !id];
-      if (id) call('ExchangeService/GetExchange', { sessionId, exchangeId: id }, viewSignal).then((exchange) => id === shownId && draw(exchange), report);
+      if (id)
+        call('ExchangeService/GetExchange', { sessionId, exchangeId: id }, viewSignal).then(
+          (exchange) => id === shownId && draw(exchange),
+          report,
+        );
     },
     /** @param {LogEvent} event */
     note(event) {

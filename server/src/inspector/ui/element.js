@@ -55,7 +55,9 @@ export function form(action, ...children) {
     event.preventDefault();
     element.inert = true;
     const fields = /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(element)));
-    action(fields).then(() => element.reset(), report).finally(() => (element.inert = false));
+    action(fields)
+      .then(() => element.reset(), report)
+      .finally(() => (element.inert = false));
   };
   return element;
 }
@@ -65,19 +67,30 @@ export const input = (name, label, properties) =>
   h('input', { name, placeholder: label, 'aria-label': label, autocomplete: 'off', spellcheck: false, ...properties });
 
 /** @param {string} title @param {Child[]} children */
-export const empty = (title, ...children) => h('div', { className: 'empty' }, h('strong', {}, title), h('p', {}, children));
+export const empty = (title, ...children) =>
+  h('div', { className: 'empty' }, h('strong', {}, title), h('p', {}, children));
 
 /** @param {string} text @param {'bad' | 'warn' | 'note'} kind */
 export const badge = (text, kind = 'note') => h('span', { className: `badge ${kind}` }, text);
 
 /** Names and values, without the rows that have no value. @param {[string, Child][]} rows */
 export const pairs = (rows) =>
-  h('dl', {}, rows.filter(([, value]) => value !== undefined && value !== false).flatMap(([name, value]) => [h('dt', {}, name), h('dd', {}, value)]));
+  h(
+    'dl',
+    {},
+    rows
+      .filter(([, value]) => value !== undefined && value !== false)
+      .flatMap(([name, value]) => [h('dt', {}, name), h('dd', {}, value)]),
+  );
 
 /** A row of tabs that the arrow keys move along. @param {string[]} names @param {string} current @param {(name: string) => void} choose */
 export function tabs(names, current, choose) {
   const tab = (/** @type {string} */ name) =>
-    button(name, () => choose(name), { role: 'tab', 'aria-selected': name === current, tabIndex: name === current ? 0 : -1 });
+    button(name, () => choose(name), {
+      role: 'tab',
+      'aria-selected': name === current,
+      tabIndex: name === current ? 0 : -1,
+    });
   const list = h('div', { className: 'tabs', role: 'tablist' }, names.map(tab));
   list.onkeydown = ({ key }) => {
     const [step, parent] = [Number(key === 'ArrowRight') - Number(key === 'ArrowLeft'), list.parentElement];

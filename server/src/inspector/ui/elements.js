@@ -18,15 +18,35 @@ const FIRST_DEPTH = 4;
 const span = (kind, text) => h('span', { className: kind }, text);
 
 /** @param {Held} node */
-const canOpen = (node) => Boolean(node.expanded ? node.children.length || node.attached : node.childNodeCount || node.attached);
+const canOpen = (node) =>
+  Boolean(node.expanded ? node.children.length || node.attached : node.childNodeCount || node.attached);
 
 /** @param {Held} node */
-function describe({ nodeType, nodeName, localName, nodeValue = '', attributes = [], form, shadowRootType, documentURL }) {
-  const value = form && (form.passwordLength === undefined ? `"${clipped(form.value ?? '', 80)}"` : count(form.passwordLength, 'hidden character'));
-  const attribute = (/** @type {string} */ text, /** @type {number} */ at) => (at % 2 ? span('value', `="${clipped(text, 120)}"`) : span('name', ` ${text}`));
+function describe({
+  nodeType,
+  nodeName,
+  localName,
+  nodeValue = '',
+  attributes = [],
+  form,
+  shadowRootType,
+  documentURL,
+}) {
+  const value =
+    form &&
+    (form.passwordLength === undefined
+      ? `"${clipped(form.value ?? '', 80)}"`
+      : count(form.passwordLength, 'hidden character'));
+  const attribute = (/** @type {string} */ text, /** @type {number} */ at) =>
+    at % 2 ? span('value', `="${clipped(text, 120)}"`) : span('name', ` ${text}`);
   switch (nodeType) {
     case Node.ELEMENT_NODE:
-      return [span('tag', `<${localName}`), ...attributes.slice(0, 60).map(attribute), span('tag', '>'), form && span('dim', ` = ${value}${form.checked ? ' checked' : ''}`)];
+      return [
+        span('tag', `<${localName}`),
+        ...attributes.slice(0, 60).map(attribute),
+        span('tag', '>'),
+        form && span('dim', ` = ${value}${form.checked ? ' checked' : ''}`),
+      ];
     case Node.DOCUMENT_NODE:
       return [span('dim', `#document ${clipped(documentURL ?? '', 120)}`)];
     case Node.DOCUMENT_TYPE_NODE:
@@ -43,8 +63,18 @@ function describe({ nodeType, nodeName, localName, nodeValue = '', attributes = 
 /** @param {Row} row */
 function draw({ node, depth }) {
   const hidden = !node.expanded && node.childNodeCount && span('dim', ` …${node.childNodeCount}`);
-  const row = h('div', { className: 'node', role: 'treeitem', 'aria-level': depth + 1, ...(canOpen(node) && { 'aria-expanded': Boolean(node.expanded) }) },
-    span('twist', canOpen(node) ? (node.expanded ? '▾' : '▸') : ''), describe(node), hidden || undefined);
+  const row = h(
+    'div',
+    {
+      className: 'node',
+      role: 'treeitem',
+      'aria-level': depth + 1,
+      ...(canOpen(node) && { 'aria-expanded': Boolean(node.expanded) }),
+    },
+    span('twist', canOpen(node) ? (node.expanded ? '▾' : '▸') : ''),
+    describe(node),
+    hidden || undefined,
+  );
   row.style.paddingLeft = `${4 + 14 * Math.min(depth, 60)}px`;
   const age = performance.now() - (node.changedAt ?? -Infinity);
   // Rows are drawn anew, so a flash goes on from where it was.
@@ -57,7 +87,13 @@ export const elementsView = (context) =>
   withPage(context, (where, signal, chooser) => {
     const [tree, footer] = [new Tree(), h('footer')];
     let [mirrorId, selected, mustScroll, asking, isPicking] = ['', Number(param('node')), true, 0, false];
-    const list = new VirtualList({ label: 'DOM', role: 'tree', rowHeight: 20, row: draw, select: (/** @type {Row} */ { node }) => select(node.nodeId, false) });
+    const list = new VirtualList({
+      label: 'DOM',
+      role: 'tree',
+      rowHeight: 20,
+      row: draw,
+      select: (/** @type {Row} */ { node }) => select(node.nodeId, false),
+    });
 
     function redraw() {
       list.items = tree.rows();
@@ -66,7 +102,8 @@ export const elementsView = (context) =>
       if (mustScroll && list.selected >= 0) list.scrollTo(list.selected);
       mustScroll &&= list.selected < 0;
       const path = [];
-      for (let node = tree.nodes.get(selected); node; node = tree.nodes.get(node.parentId ?? 0)) if (node.localName) path.unshift(node.localName);
+      for (let node = tree.nodes.get(selected); node; node = tree.nodes.get(node.parentId ?? 0))
+        if (node.localName) path.unshift(node.localName);
       fill(footer, path.join(' › ') || count(tree.nodes.size, 'node'));
       list.draw();
     }
@@ -90,11 +127,17 @@ export const elementsView = (context) =>
     /** What the user opens is not a change of the page, so it does not flash. @param {string} method @param {object} request */
     async function ask(method, request) {
       asking++;
-      return call(`DomService/${method}`, { sessionId: where.sessionId, mirrorId, ...request }, signal).finally(() => setTimeout(() => asking--, 100));
+      return call(`DomService/${method}`, { sessionId: where.sessionId, mirrorId, ...request }, signal).finally(() =>
+        setTimeout(() => asking--, 100),
+      );
     }
 
     /** @param {Held} node @param {boolean} all */
-    const toggle = (node, all) => ask(node.expanded ? 'Collapse' : 'Expand', { nodeId: node.nodeId, ...(!node.expanded && { depth: all ? -1 : 1 }) }).catch(report);
+    const toggle = (node, all) =>
+      ask(node.expanded ? 'Collapse' : 'Expand', {
+        nodeId: node.nodeId,
+        ...(!node.expanded && { depth: all ? -1 : 1 }),
+      }).catch(report);
 
     /** @param {object} node */
     async function reveal(node) {
@@ -127,7 +170,8 @@ export const elementsView = (context) =>
     const rowAt = (/** @type {Event} */ event) => list.items[list.indexAt(event)];
     list.element.addEventListener('mousedown', (event) => {
       const isOnTwist = event.target instanceof Element && event.target.matches('.twist');
-      if (rowAt(event) && canOpen(rowAt(event).node) && (isOnTwist || event.detail === 2)) toggle(rowAt(event).node, event.altKey);
+      if (rowAt(event) && canOpen(rowAt(event).node) && (isOnTwist || event.detail === 2))
+        toggle(rowAt(event).node, event.altKey);
     });
     list.element.onmousemove = (event) => highlight(rowAt(event)?.node.nodeId ?? 0);
     list.element.onmouseleave = () => highlight(0);
@@ -138,7 +182,11 @@ export const elementsView = (context) =>
       else if (key === 'ArrowLeft' && node.parentId) select(node.parentId, true);
     });
 
-    const search = input('selector', 'Find by CSS selector, in any frame  ( / )', { type: 'search', required: true, className: 'grow mono' });
+    const search = input('selector', 'Find by CSS selector, in any frame  ( / )', {
+      type: 'search',
+      required: true,
+      className: 'grow mono',
+    });
     const find = form(async ({ selector }) => {
       if (!(await reveal({ selector }))) notify(`Nothing matches ${selector}`, 'error');
       search.defaultValue = selector;
@@ -153,5 +201,10 @@ export const elementsView = (context) =>
     };
     const page = h('aside', {}, screen(where, signal, { takesInput: !context.isReadOnly, pick }));
     find.className = 'grow';
-    return h('section', {}, h('div', { className: 'bar' }, chooser, find, picker), h('div', { className: 'split' }, h('section', {}, list.element, footer), page));
+    return h(
+      'section',
+      {},
+      h('div', { className: 'bar' }, chooser, find, picker),
+      h('div', { className: 'split' }, h('section', {}, list.element, footer), page),
+    );
   });

@@ -5,5 +5,7 @@ import { param } from './route.js';
 import { screen } from './screen.js';
 
 auth.token = param('token');
-const view = screen({ sessionId: param('session'), pageId: param('page') }, new AbortController().signal, { takesInput: false });
+const view = screen({ sessionId: param('session'), pageId: param('page') }, new AbortController().signal, {
+  takesInput: false,
+});
 document.querySelector('main')?.append(view);

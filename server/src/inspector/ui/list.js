@@ -16,14 +16,20 @@ export class VirtualList {
     this.options = options;
     this.rows = h('div', { className: 'rows' });
     this.extent = h('div', {}, this.rows);
-    this.element = h('div', { className: 'list', tabIndex: 0, role: options.role, 'aria-label': options.label }, this.extent);
+    this.element = h(
+      'div',
+      { className: 'list', tabIndex: 0, role: options.role, 'aria-label': options.label },
+      this.extent,
+    );
     this.element.onscroll = () => this.draw();
     new ResizeObserver(() => this.draw()).observe(this.element);
     // Rows can be replaced between press and release, which would swallow a click.
     this.element.onmousedown = (event) => this.choose(this.indexAt(event), false);
     this.element.addEventListener('keydown', (event) => {
       const page = Math.floor(this.element.clientHeight / options.rowHeight);
-      const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
+      const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[
+        event.key
+      ];
       if (!step) return;
       event.preventDefault();
       this.choose(Math.max(0, Math.min(this.items.length - 1, this.selected + step)));
@@ -60,14 +66,22 @@ export class VirtualList {
       const { rowHeight, row } = this.options;
       this.extent.style.height = `${this.items.length * rowHeight}px`;
       const first = Math.max(0, Math.floor(this.element.scrollTop / rowHeight) - SPARE_ROWS);
-      const inSight = this.items.slice(first, first + Math.ceil(this.element.clientHeight / rowHeight) + 2 * SPARE_ROWS);
+      const inSight = this.items.slice(
+        first,
+        first + Math.ceil(this.element.clientHeight / rowHeight) + 2 * SPARE_ROWS,
+      );
       this.rows.style.transform = `translateY(${first * rowHeight}px)`;
-      this.rows.replaceChildren(...inSight.map((item, at) => {
-        const element = Object.assign(row(item), { id: `row-${first + at}`, ariaSelected: String(first + at === this.selected) });
-        element.dataset.index = String(first + at);
-        element.style.height = `${rowHeight}px`;
-        return element;
-      }));
+      this.rows.replaceChildren(
+        ...inSight.map((item, at) => {
+          const element = Object.assign(row(item), {
+            id: `row-${first + at}`,
+            ariaSelected: String(first + at === this.selected),
+          });
+          element.dataset.index = String(first + at);
+          element.style.height = `${rowHeight}px`;
+          return element;
+        }),
+      );
       this.element.setAttribute('aria-activedescendant', `row-${this.selected}`);
     });
   }

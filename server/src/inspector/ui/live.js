@@ -13,8 +13,20 @@ export const liveView = (context) =>
       await navigator.clipboard.writeText(`${location.origin}/embed${link({ token, page: where.pageId })}`);
       notify(`Copied a link that can read this session until ${new Date(expireTime).toLocaleTimeString()}.`);
     };
-    const go = form(({ url }) => call('PageService/Navigate', { ...where, url }), input('url', 'Go to a URL', { type: 'url', required: true, size: 40 }));
-    const hint = context.isReadOnly ? 'Read-only: mouse and keys do not go through.' : 'Mouse and keys go through. Shift+Esc gives the keyboard back.';
-    const bar = h('div', { className: 'bar' }, chooser, !context.isReadOnly && go, h('span', { className: 'grow dim' }, hint), !context.isReadOnly && button('Copy embed link', share));
+    const go = form(
+      ({ url }) => call('PageService/Navigate', { ...where, url }),
+      input('url', 'Go to a URL', { type: 'url', required: true, size: 40 }),
+    );
+    const hint = context.isReadOnly
+      ? 'Read-only: mouse and keys do not go through.'
+      : 'Mouse and keys go through. Shift+Esc gives the keyboard back.';
+    const bar = h(
+      'div',
+      { className: 'bar' },
+      chooser,
+      !context.isReadOnly && go,
+      h('span', { className: 'grow dim' }, hint),
+      !context.isReadOnly && button('Copy embed link', share),
+    );
     return h('section', {}, bar, screen(where, signal, { takesInput: !context.isReadOnly }));
   });

@@ -11,7 +11,12 @@ import { rulesView } from './rules.js';
 import { sessionsView } from './sessions.js';
 
 /** @type {Record<string, [string, (context: import('./types').Context) => Node]>} */
-const VIEWS = { network: ['Network', networkView], dom: ['DOM', elementsView], live: ['Live view', liveView], rules: ['Rules', rulesView] };
+const VIEWS = {
+  network: ['Network', networkView],
+  dom: ['DOM', elementsView],
+  live: ['Live view', liveView],
+  rules: ['Rules', rulesView],
+};
 const [header, main] = ['header', 'main'].map((tag) => /** @type {HTMLElement} */ (document.querySelector(tag)));
 let leaving = new AbortController();
 
@@ -19,9 +24,12 @@ let leaving = new AbortController();
 function drawHeader(view, session) {
   const tab = (/** @type {string} */ name, /** @type {string} */ href, /** @type {boolean} */ isCurrent) =>
     h('a', { href, 'aria-current': isCurrent ? 'page' : 'false' }, name);
-  const views = session ? Object.entries(VIEWS).map(([key, [name]]) => tab(name, link({ view: key, session: session.id }), key === view)) : [];
+  const views = session
+    ? Object.entries(VIEWS).map(([key, [name]]) => tab(name, link({ view: key, session: session.id }), key === view))
+    : [];
   const toggleTheme = () => {
-    const isDark = (localStorage.theme ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : '')) === 'dark';
+    const isDark =
+      (localStorage.theme ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : '')) === 'dark';
     document.documentElement.style.colorScheme = localStorage.theme = isDark ? 'light' : 'dark';
   };
   fill(
@@ -42,7 +50,16 @@ function askForToken(why) {
     await show();
   };
   const field = input('token', 'Token', { type: 'password', required: true });
-  fill(main, empty(why, 'Run ', h('code', {}, 'wiremirror open'), ' for an address that has the token, or paste it here.', form(use, field, h('button', {}, 'Use'))));
+  fill(
+    main,
+    empty(
+      why,
+      'Run ',
+      h('code', {}, 'wiremirror open'),
+      ' for an address that has the token, or paste it here.',
+      form(use, field, h('button', {}, 'Use')),
+    ),
+  );
 }
 
 async function show() {
@@ -60,12 +77,19 @@ async function show() {
       document.title = 'Sessions · wiremirror';
       return fill(main, sessionsView(isReadOnly, signal));
     }
-    const session = await persist(signal, () => call('SessionService/GetSession', { sessionId: param('session') }, signal));
+    const session = await persist(signal, () =>
+      call('SessionService/GetSession', { sessionId: param('session') }, signal),
+    );
     const [name, draw] = VIEWS[view];
     document.title = `${name} · wiremirror`;
     drawHeader(view, session);
     const isOver = view !== 'network' && session.state !== 'RECORDING';
-    fill(main, isOver ? empty('This session has ended', 'Its traffic is in the Network view.') : draw({ session, isReadOnly, signal }));
+    fill(
+      main,
+      isOver
+        ? empty('This session has ended', 'Its traffic is in the Network view.')
+        : draw({ session, isReadOnly, signal }),
+    );
   } catch (error) {
     if (!(error instanceof ApiError)) report(error);
     else if (error.reason === 'BAD_TOKEN') askForToken(error.message);

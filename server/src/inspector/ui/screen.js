@@ -21,7 +21,10 @@ export function screen(where, signal, { takesInput, pick }) {
       const latest = frames.at(-1);
       if (!latest) continue;
       URL.revokeObjectURL(picture.src);
-      [viewportWidth, picture.src] = [latest.width, URL.createObjectURL(new Blob([bytesOf(latest.jpeg)], { type: 'image/jpeg' }))];
+      [viewportWidth, picture.src] = [
+        latest.width,
+        URL.createObjectURL(new Blob([bytesOf(latest.jpeg)], { type: 'image/jpeg' })),
+      ];
       if (!picture.isConnected) fill(element, picture);
     }
     fill(element, empty('The page has closed'));
@@ -33,17 +36,24 @@ export function screen(where, signal, { takesInput, pick }) {
   /** @param {string} type @param {MouseEvent | KeyboardEvent} event @param {object} fields */
   async function send(type, event, fields) {
     if (!takesInput) return;
-    const modifiers = [event.altKey, event.ctrlKey, event.metaKey, event.shiftKey].reduce((sum, on, bit) => sum + (Number(on) << bit), 0);
+    const modifiers = [event.altKey, event.ctrlKey, event.metaKey, event.shiftKey].reduce(
+      (sum, on, bit) => sum + (Number(on) << bit),
+      0,
+    );
     if (type === 'MOUSE_MOVE' && waiting.at(-1)?.type === type) waiting.pop();
     waiting.push({ type, modifiers, ...fields });
     if (isSending) return;
-    for (isSending = true; waiting.length; ) await call('ViewService/SendInput', { ...where, events: waiting.splice(0) }, signal).catch(report);
+    for (isSending = true; waiting.length;)
+      await call('ViewService/SendInput', { ...where, events: waiting.splice(0) }, signal).catch(report);
     isSending = false;
   }
   /** @param {MouseEvent} event */
   function point(event) {
     const box = picture.getBoundingClientRect();
-    return { x: ((event.clientX - box.x) * viewportWidth) / box.width, y: ((event.clientY - box.y) * viewportWidth) / box.width };
+    return {
+      x: ((event.clientX - box.x) * viewportWidth) / box.width,
+      y: ((event.clientY - box.y) * viewportWidth) / box.width,
+    };
   }
   const mouse = (/** @type {string} */ type, /** @type {MouseEvent} */ event) =>
     send(type, event, { ...point(event), button: event.button, buttons: event.buttons, clickCount: event.detail });
@@ -59,11 +69,20 @@ export function screen(where, signal, { takesInput, pick }) {
   picture.onmouseup = (event) => void (isPicked || mouse('MOUSE_UP', event));
   picture.onmousemove = (event) => mouse('MOUSE_MOVE', event);
   picture.oncontextmenu = (event) => void (takesInput && event.preventDefault());
-  picture.onwheel = (event) => void (takesInput && (event.preventDefault(), send('WHEEL', event, { ...point(event), deltaX: event.deltaX, deltaY: event.deltaY })));
+  picture.onwheel = (event) =>
+    void (
+      takesInput &&
+      (event.preventDefault(), send('WHEEL', event, { ...point(event), deltaX: event.deltaX, deltaY: event.deltaY }))
+    );
   [picture.onkeydown, picture.onkeyup] = [key('KEY_DOWN'), key('KEY_UP')];
-  document.addEventListener('paste', (event) => {
-    if (document.activeElement === picture) send('TEXT', new KeyboardEvent(''), { key: event.clipboardData?.getData('text') });
-  }, { signal });
+  document.addEventListener(
+    'paste',
+    (event) => {
+      if (document.activeElement === picture)
+        send('TEXT', new KeyboardEvent(''), { key: event.clipboardData?.getData('text') });
+    },
+    { signal },
+  );
   return element;
 }
 
@@ -86,10 +105,16 @@ export function withPage({ session, isReadOnly, signal }, draw) {
     fill(element, shown ? draw(where, pageSignal, chooser) : empty('This session has no page open'));
   };
   chooser.onchange = show;
-  poll('PageService/ListPages', { sessionId: session.id }, signal, (/** @type {{ pages?: import('./types').Page[] }} */ { pages = [] }) => {
-    const option = (/** @type {import('./types').Page} */ { id, title, url }) => h('option', { value: id, selected: id === param('page') }, clipped(title || url || id, 50));
-    fill(chooser, pages.map(option));
-    show();
-  }).catch((error) => signal.aborted || (leaving.abort(), fill(element, empty(error.message))));
+  poll(
+    'PageService/ListPages',
+    { sessionId: session.id },
+    signal,
+    (/** @type {{ pages?: import('./types').Page[] }} */ { pages = [] }) => {
+      const option = (/** @type {import('./types').Page} */ { id, title, url }) =>
+        h('option', { value: id, selected: id === param('page') }, clipped(title || url || id, 50));
+      fill(chooser, pages.map(option));
+      show();
+    },
+  ).catch((error) => signal.aborted || (leaving.abort(), fill(element, empty(error.message))));
   return element;
 }

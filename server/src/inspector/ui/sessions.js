@@ -25,21 +25,37 @@ function gapsOf({ totals = {} }) {
 function row(session, isReadOnly) {
   const { id, label, state, endReason, startTime, totals } = session;
   const isBad = state === 'FAILED' || state === 'UNREADABLE';
-  const remove = () => confirm(`Delete session ${id} and all that it recorded?`) && call('SessionService/DeleteSession', { sessionId: id });
+  const remove = () =>
+    confirm(`Delete session ${id} and all that it recorded?`) &&
+    call('SessionService/DeleteSession', { sessionId: id });
   return h(
     'tr',
     {},
-    h('td', { className: 'wide' }, h('a', { href: link({ view: 'network', session: id }) }, label || 'Untitled'), isBad && h('div', { className: 'dim' }, endReason)),
+    h(
+      'td',
+      { className: 'wide' },
+      h('a', { href: link({ view: 'network', session: id }) }, label || 'Untitled'),
+      isBad && h('div', { className: 'dim' }, endReason),
+    ),
     h('td', { className: 'mono' }, id),
-    h('td', {}, state === 'ENDED' ? h('span', { className: 'dim' }, 'ended') : badge(words(state), isBad ? 'bad' : 'note')),
+    h(
+      'td',
+      {},
+      state === 'ENDED' ? h('span', { className: 'dim' }, 'ended') : badge(words(state), isBad ? 'bad' : 'note'),
+    ),
     h('td', {}, startTime && new Date(startTime).toLocaleString()),
     h('td', { className: 'end' }, (totals?.exchanges ?? 0).toLocaleString('en')),
     h('td', { className: 'end' }, size(totals?.bodyBytes)),
     h('td', {}, gapsOf(session)),
-    h('td', { className: 'end' }, !isReadOnly && [
-      state === 'RECORDING' && button('Stop', () => call('SessionService/StopSession', { sessionId: id }), { id: `stop-${id}` }),
-      button('Delete', remove, { id: `delete-${id}` }),
-    ]),
+    h(
+      'td',
+      { className: 'end' },
+      !isReadOnly && [
+        state === 'RECORDING' &&
+          button('Stop', () => call('SessionService/StopSession', { sessionId: id }), { id: `stop-${id}` }),
+        button('Delete', remove, { id: `delete-${id}` }),
+      ],
+    ),
   );
 }
 
@@ -48,7 +64,10 @@ function starters() {
   const file = input('har', 'A HAR file', { type: 'file', accept: '.har,.json', hidden: true });
   file.onchange = () => {
     notify('Importing…', 'waiting');
-    for (const har of file.files ?? []) importHar(har).then(open).then(() => notify(''), report);
+    for (const har of file.files ?? [])
+      importHar(har)
+        .then(open)
+        .then(() => notify(''), report);
     file.value = '';
   };
   return h(
@@ -61,7 +80,11 @@ function starters() {
       h('button', { className: 'primary' }, 'Launch'),
     ),
     h('span', { className: 'grow' }),
-    form(({ endpoint }) => create({ attach: { endpoint } }), input('endpoint', 'Debugging port or address', { required: true, size: 24 }), h('button', {}, 'Attach')),
+    form(
+      ({ endpoint }) => create({ attach: { endpoint } }),
+      input('endpoint', 'Debugging port or address', { required: true, size: 24 }),
+      h('button', {}, 'Attach'),
+    ),
     button('Import HAR…', () => file.click()),
     file,
   );
@@ -71,11 +94,21 @@ function starters() {
 export function sessionsView(isReadOnly, signal) {
   const content = h('div', { className: 'scroll' });
   const titles = ['Session', 'Id', 'State', 'Started', 'Exchanges', 'Bodies', 'Missing', ''];
-  const head = () => h('tr', {}, titles.map((title, at) => h('th', { className: at === 4 || at === 5 ? 'end' : '' }, title)));
+  const head = () =>
+    h(
+      'tr',
+      {},
+      titles.map((title, at) => h('th', { className: at === 4 || at === 5 ? 'end' : '' }, title)),
+    );
   poll('SessionService/ListSessions', {}, signal, (/** @type {{ sessions?: Session[] }} */ { sessions = [] }) => {
     const focused = document.activeElement?.id;
     const rows = sessions.reverse().map((session) => row(session, isReadOnly));
-    fill(content, rows.length ? h('table', {}, head(), rows) : empty('No sessions yet', 'Launch a browser on a URL, attach to one that is running, or import a HAR.'));
+    fill(
+      content,
+      rows.length
+        ? h('table', {}, head(), rows)
+        : empty('No sessions yet', 'Launch a browser on a URL, attach to one that is running, or import a HAR.'),
+    );
     if (focused) document.getElementById(focused)?.focus();
   }).catch(report);
   return h('section', {}, !isReadOnly && starters(), content);

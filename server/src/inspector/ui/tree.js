@@ -12,7 +12,8 @@ export class Tree {
 
   /** @param {any[]} changes @param {number} [time] when they happened, if they are the page's doing and should flash */
   apply(changes, time) {
-    const changed = (/** @type {number} */ id) => Object.assign(/** @type {Held} */ (this.nodes.get(id)), { changedAt: time });
+    const changed = (/** @type {number} */ id) =>
+      Object.assign(/** @type {Held} */ (this.nodes.get(id)), { changedAt: time });
     for (const { reset, insert, remove, move, children, attribute, text, form, url } of changes) {
       if (reset) [this.nodes, this.root, time] = [new Map(), undefined, undefined];
       for (const node of insert?.nodes ?? []) this.#insert({ ...node, children: [], changedAt: time });
@@ -38,10 +39,10 @@ export class Tree {
   /** The nodes in tree order, each with its depth, but for text that is only white space. */
   rows() {
     const rows = [];
-    for (let left = this.root ? [{ node: this.root, depth: 0 }] : [], row; (row = left.pop()); ) {
+    for (let left = this.root ? [{ node: this.root, depth: 0 }] : [], row; (row = left.pop());) {
       const { node, depth } = row;
       if (node.nodeName !== '#text' || node.nodeValue?.trim()) rows.push(row);
-      for (let at = node.children.length; at--; ) left.push({ node: node.children[at], depth: depth + 1 });
+      for (let at = node.children.length; at--;) left.push({ node: node.children[at], depth: depth + 1 });
       if (node.attached && node.expanded) left.push({ node: node.attached, depth: depth + 1 });
     }
     return rows;
@@ -59,7 +60,11 @@ export class Tree {
   /** @param {Held} node */
   #place(node) {
     const siblings = this.nodes.get(node.parentId ?? 0)?.children ?? [];
-    siblings.splice(node.previousId ? siblings.findLastIndex((sibling) => sibling.nodeId === node.previousId) + 1 : 0, 0, node);
+    siblings.splice(
+      node.previousId ? siblings.findLastIndex((sibling) => sibling.nodeId === node.previousId) + 1 : 0,
+      0,
+      node,
+    );
   }
 
   /** @param {Held[]} nodes */
@@ -74,7 +79,7 @@ export class Tree {
   #remove(ids) {
     const left = ids.flatMap((id) => this.nodes.get(id) ?? []);
     this.#detach(left);
-    for (let node; (node = left.pop()); ) {
+    for (let node; (node = left.pop());) {
       this.nodes.delete(node.nodeId);
       for (const below of [node.attached ?? [], node.children].flat()) left.push(below);
     }
