@@ -26,7 +26,10 @@ const operation = (n) => ({
 
 const UNTIL = `const until = async (holds) => { while (!holds()) await sleep(20) };`;
 
-/** `/swagger` shows an API of that many operations (from 100 on, only those in view), and `/monaco` edits TypeScript. Each runs `then` once it is ready. */
+/**
+ * `/swagger` shows an API of that many operations (from 100 on, only those in view), and `/monaco` edits TypeScript.
+ * Each runs `then` once it is ready.
+ */
 export const apps = (operations, then) => ({
   ...files('/ui', 'swagger-ui-dist'),
   ...files('/vs', 'monaco-editor/min/vs'),
@@ -41,10 +44,12 @@ export const apps = (operations, then) => ({
   '/swagger': page(
     `${UNTIL} SwaggerUIBundle({ url: '/openapi.json', dom_id: '#app', docExpansion: 'full', validatorUrl: null });
     await until(() => document.querySelector('.opblock')); ${then}`,
-    '<link rel=stylesheet href=/ui/swagger-ui.css><script src=/ui/swagger-ui-bundle.js></script><input id=note><button id=mark>Mark</button><div id=app></div>',
+    '<link rel=stylesheet href=/ui/swagger-ui.css><script src=/ui/swagger-ui-bundle.js></script>' +
+      '<input id=note><button id=mark>Mark</button><div id=app></div>',
   ),
   '/monaco': page(
-    `${UNTIL} require.config({ paths: { vs: '/vs' } }); await new Promise((loaded) => require(['vs/editor/editor.main'], loaded));
+    `${UNTIL} require.config({ paths: { vs: '/vs' } });
+      await new Promise((loaded) => require(['vs/editor/editor.main'], loaded));
     monaco.editor.create(app, { value: 'const tins: number = "two";', language: 'typescript' });
     await until(() => monaco.editor.getModelMarkers({}).length); ${then}`,
     '<script src=/vs/loader.js></script><div id=app style="height: 400px"></div>',

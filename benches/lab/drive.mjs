@@ -4,8 +4,11 @@ import { createServer } from 'node:http';
 import { launchPlaywright, medianTime, startDaemon } from './daemon.mjs';
 
 const row = (_, n) =>
-  `<li><span>Item ${n}</span> <a href=/item/${n}>Open</a> <button>Buy ${n}</button> <input aria-label="Count ${n}"></li>`;
-const markup = `<!doctype html><input id=field><button id=go onclick=clicks++>Go</button><script>clicks = 0</script><ul>${Array.from({ length: 1000 }, row).join('')}</ul>`;
+  `<li><span>Item ${n}</span> <a href=/item/${n}>Open</a> <button>Buy ${n}</button> ` +
+  `<input aria-label="Count ${n}"></li>`;
+const markup =
+  `<!doctype html><input id=field><button id=go onclick=clicks++>Go</button><script>clicks = 0</script>` +
+  `<ul>${Array.from({ length: 1000 }, row).join('')}</ul>`;
 const site = createServer((_, response) => response.end(markup)).listen(0, '127.0.0.1');
 await once(site, 'listening');
 const [daemon, browser] = [await startDaemon(), await launchPlaywright()];

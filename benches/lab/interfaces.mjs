@@ -163,7 +163,9 @@ async function measure(scale, table) {
     await mcp('navigate', { url });
     await mcp('wait', { target: '.opblock' });
     await mcp('evaluate', {
-      expression: `{ let n = 0; Promise.all(Array.from({ length: 16 }, async () => { while (n < ${1000 * scale}) await get('/item?n=' + n++) })).then(() => get('/big')).then(() => 0) }`,
+      expression: `{ let n = 0; Promise.all(Array.from({ length: 16 }, async () => {
+        while (n < ${1000 * scale}) await get('/item?n=' + n++)
+      })).then(() => get('/big')).then(() => 0) }`,
     });
     await daemon.json('Page/WaitForIdle');
     console.log(

@@ -95,7 +95,8 @@ function awkwardSite(request, response) {
 }
 
 const outcomes = `(async () => {
-  const outcome = (url, options) => fetch(url, options).then((response) => response.bytes()).then(String, () => 'failed');
+  const outcome = (url, options) =>
+    fetch(url, options).then((response) => response.bytes()).then(String, () => 'failed');
   const post = (...bytes) => outcome('/echo', { method: 'POST', body: new Uint8Array(bytes) });
   return [document.title, await post(0, 255), await post(128, 1), await outcome('/dropped'), await outcome('/cut')];
 })()`;

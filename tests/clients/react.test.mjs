@@ -13,9 +13,12 @@ const app = `<!doctype html><div id=root></div><script src=/react.js></script><s
   const h = React.createElement;
   function App() {
     const [state, set] = React.useState({ name: 'old', day: '', tea: 'a', milk: false, notes: '' });
-    const field = (id, key = 'value') => ({ id, [key]: state[id], onChange: ({ target }) => set({ ...state, [id]: target[key] }) });
-    return h('div', {}, h('input', field('name')), h('input', { type: 'date', ...field('day') }), h('textarea', field('notes')),
-      h('select', field('tea'), h('option', {}, 'a'), h('option', {}, 'b')), h('input', { type: 'checkbox', ...field('milk', 'checked') }),
+    const field = (id, key = 'value') =>
+      ({ id, [key]: state[id], onChange: ({ target }) => set({ ...state, [id]: target[key] }) });
+    return h('div', {}, h('input', field('name')), h('input', { type: 'date', ...field('day') }),
+      h('textarea', field('notes')),
+      h('select', field('tea'), h('option', {}, 'a'), h('option', {}, 'b')),
+      h('input', { type: 'checkbox', ...field('milk', 'checked') }),
       h('button', { onClick: () => (localStorage.order = JSON.stringify(state)) }, 'Order'));
   }
   ReactDOM.createRoot(root).render(h(App));

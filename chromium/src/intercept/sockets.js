@@ -33,7 +33,11 @@ function guardSockets(key, rules) {
   /** @param {string} host @param {string} domain */
   const isUnder = (host, domain) => host === domain || host.endsWith(`.${domain}`);
 
-  /** The words of the line for a host or its nearest parent, else of that for all. @param {string} table @param {string} host */
+  /**
+   * The words of the line for a host or its nearest parent, else of that for all.
+   * @param {string} table
+   * @param {string} host
+   */
   const lineFor = (table, host) => {
     const parents = host.split('.').map((_, at, labels) => labels.slice(at).join('.'));
     for (const name of [...parents, '*']) {

@@ -31,7 +31,13 @@ async function post(method, body, signal) {
 export const call = async (method, request = {}, signal = undefined) =>
   (await post(method, JSON.stringify(request), signal)).json();
 
-/** Yields the messages that arrive together. @param {string} method @param {object} request @param {AbortSignal} signal @returns {AsyncGenerator<any[]>} */
+/**
+ * Yields the messages that arrive together.
+ * @param {string} method
+ * @param {object} request
+ * @param {AbortSignal} signal
+ * @returns {AsyncGenerator<any[]>}
+ */
 export async function* stream(method, request, signal) {
   const body = /** @type {ReadableStream} */ ((await post(method, JSON.stringify(request), signal)).body);
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
@@ -56,7 +62,12 @@ async function isDaemonBack() {
   return (await response.json()).status === 'SERVING';
 }
 
-/** Runs `work` again, once the daemon is back, whenever the connection fails. @template T @param {AbortSignal} signal @param {() => Promise<T>} work */
+/**
+ * Runs `work` again, once the daemon is back, whenever the connection fails.
+ * @template T
+ * @param {AbortSignal} signal
+ * @param {() => Promise<T>} work
+ */
 export async function persist(signal, work) {
   for (;;) {
     try {
@@ -72,7 +83,13 @@ export async function persist(signal, work) {
   }
 }
 
-/** Shows the result of a call now and every second, if it has changed. @param {string} method @param {object} request @param {AbortSignal} signal @param {(result: any) => void} show */
+/**
+ * Shows the result of a call now and every second, if it has changed.
+ * @param {string} method
+ * @param {object} request
+ * @param {AbortSignal} signal
+ * @param {(result: any) => void} show
+ */
 export async function poll(method, request, signal, show) {
   for (let shown = ''; ; await pause(RETRY_MS, signal)) {
     const result = await persist(signal, () => call(method, request, signal));

@@ -39,7 +39,12 @@ const inBlocks = (text) =>
     (text.match(/(?:[^\n]*\n){1,200}|[^\n]+/g) ?? []).map((block) => h('span', { className: 'block' }, block)),
   );
 
-/** An SVG image can hold scripts, and a blob's address has this origin, so that address is dropped as soon as it has loaded. @param {Uint8Array<ArrayBuffer>} bytes @param {string} type */
+/**
+ * An SVG image can hold scripts, and a blob's address has this origin, so that address is dropped as soon as it has
+ * loaded.
+ * @param {Uint8Array<ArrayBuffer>} bytes
+ * @param {string} type
+ */
 function image(bytes, type) {
   const element = h('img', {
     alt: 'The body as an image',
@@ -54,7 +59,12 @@ function image(bytes, type) {
   return element;
 }
 
-/** @param {string} sessionId @param {import('./types').Exchange} exchange @param {boolean} request @param {AbortSignal} signal */
+/**
+ * @param {string} sessionId
+ * @param {import('./types').Exchange} exchange
+ * @param {boolean} request
+ * @param {AbortSignal} signal
+ */
 export async function bodyView(sessionId, exchange, request, signal) {
   const which = { sessionId, exchangeId: exchange.id, request };
   /** @param {number} offset @param {number} length */
@@ -113,7 +123,9 @@ export async function bodyView(sessionId, exchange, request, signal) {
       form((fields) => go(Number(fields.offset)), jump),
     ];
     const range =
-      total > step ? `${offset.toLocaleString('en')}–${(end - 1).toLocaleString('en')} of ${size(total)}` : size(total);
+      total > step
+        ? [offset, end - 1].map((at) => at.toLocaleString('en')).join('–') + ` of ${size(total)}`
+        : size(total);
     const choose = (/** @type {string} */ mode) => show(/** @type {Mode} */ (mode), 0).catch(report);
     fill(
       bar,

@@ -46,7 +46,8 @@ function headers({ request, response, error, source, connection, rules, miss }) 
     [
       'TLS',
       connection?.tls &&
-        `${connection.tls.protocol}, ${connection.tls.cipher}, for ${connection.tls.subject} from ${connection.tls.issuer}`,
+        `${connection.tls.protocol}, ${connection.tls.cipher}, ` +
+          `for ${connection.tls.subject} from ${connection.tls.issuer}`,
     ],
   ]);
   return [

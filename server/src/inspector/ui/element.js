@@ -28,7 +28,11 @@ export function fill(parent, ...children) {
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let fading;
 
-/** Shows a line under the header; an empty one hides it. @param {string} text @param {'error' | 'done' | 'waiting'} kind */
+/**
+ * Shows a line under the header; an empty one hides it.
+ * @param {string} text
+ * @param {'error' | 'done' | 'waiting'} kind
+ */
 export function notify(text, kind = 'done') {
   const notice = /** @type {HTMLElement} */ (document.getElementById('notice'));
   Object.assign(notice, { textContent: text, hidden: !text, className: kind, onclick: () => notify('') });
@@ -48,7 +52,11 @@ export function button(label, action, properties) {
   return element;
 }
 
-/** A form that calls `action` with its fields, and clears itself if that works. @param {(fields: Record<string, string>) => Promise<unknown>} action @param {Child[]} children */
+/**
+ * A form that calls `action` with its fields, and clears itself if that works.
+ * @param {(fields: Record<string, string>) => Promise<unknown>} action
+ * @param {Child[]} children
+ */
 export function form(action, ...children) {
   const element = h('form', {}, children);
   element.onsubmit = (event) => {
@@ -83,7 +91,12 @@ export const pairs = (rows) =>
       .flatMap(([name, value]) => [h('dt', {}, name), h('dd', {}, value)]),
   );
 
-/** A row of tabs that the arrow keys move along. @param {string[]} names @param {string} current @param {(name: string) => void} choose */
+/**
+ * A row of tabs that the arrow keys move along.
+ * @param {string[]} names
+ * @param {string} current
+ * @param {(name: string) => void} choose
+ */
 export function tabs(names, current, choose) {
   const tab = (/** @type {string} */ name) =>
     button(name, () => choose(name), {

@@ -124,7 +124,11 @@ export const elementsView = (context) =>
       call('DomService/Highlight', { ...where, node: id ? { nodeId: id } : undefined }).catch(() => {});
     }
 
-    /** What the user opens is not a change of the page, so it does not flash. @param {string} method @param {object} request */
+    /**
+     * What the user opens is not a change of the page, so it does not flash.
+     * @param {string} method
+     * @param {object} request
+     */
     async function ask(method, request) {
       asking++;
       return call(`DomService/${method}`, { sessionId: where.sessionId, mirrorId, ...request }, signal).finally(() =>

@@ -11,7 +11,10 @@ export class VirtualList {
   selected = -1;
   #isDue = false;
 
-  /** @param {{ label: string, role: string, rowHeight: number, row: (item: T) => HTMLElement, select: (item: T) => void }} options */
+  /**
+   * @param {{ label: string, role: string, rowHeight: number, row: (item: T) => HTMLElement, select: (item: T) => void
+   * }} options
+   */
   constructor(options) {
     this.options = options;
     this.rows = h('div', { className: 'rows' });

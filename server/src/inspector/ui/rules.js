@@ -93,7 +93,8 @@ function proxyCard(sessionId, isReadOnly) {
         'p',
         {},
         proxy
-          ? `Through ${proxy.url}${hasLogin ? ', with a login' : ''}${proxy.bypass ? `, except ${proxy.bypass.join(', ')}` : ''}`
+          ? `Through ${proxy.url}${hasLogin ? ', with a login' : ''}` +
+              `${proxy.bypass ? `, except ${proxy.bypass.join(', ')}` : ''}`
           : 'Direct',
       ),
       !isReadOnly &&
@@ -120,7 +121,8 @@ function proxyCard(sessionId, isReadOnly) {
         'p',
         { className: 'dim' },
         lacksRelay
-          ? 'This session was launched without the relay, so it cannot use a proxy. Tick “With proxy relay” when you launch one.'
+          ? 'This session was launched without the relay, so it cannot use a proxy. ' +
+              'Tick “With proxy relay” when you launch one.'
           : error.message,
       ),
     );
@@ -143,7 +145,13 @@ export function rulesView({ session: { id: sessionId }, isReadOnly, signal }) {
 
   /** @param {Rules} rules */
   function draw({ blocklist, rules = [], throttle }) {
-    /** @param {string} id @param {string} action @param {string} what @param {number | undefined} hits @param {() => unknown} remove */
+    /**
+     * @param {string} id
+     * @param {string} action
+     * @param {string} what
+     * @param {number | undefined} hits
+     * @param {() => unknown} remove
+     */
     const row = (id, action, what, hits, remove) =>
       h(
         'tr',

@@ -10,7 +10,8 @@ import { param, remember } from './route.js';
 /**
  * @param {Where} where
  * @param {AbortSignal} signal
- * @param {{ takesInput: boolean, pick?: (point: { x: number, y: number }) => boolean }} options `pick` returns whether it has used the click
+ * @param {{ takesInput: boolean, pick?: (point: { x: number, y: number }) => boolean }} options
+ *   `pick` returns whether it has used the click
  */
 export function screen(where, signal, { takesInput, pick }) {
   const picture = h('img', { alt: 'The page, live', draggable: false, tabIndex: takesInput ? 0 : -1 });
