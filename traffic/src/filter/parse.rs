@@ -90,7 +90,8 @@ fn split_key(term: &str) -> (&str, &str) {
 
 fn value(text: &str) -> Result<(Value, &str), String> {
     if let Some(quoted) = text.strip_prefix('"') {
-        let (mut value, mut chars) = (String::new(), quoted.chars());
+        let mut value = String::new();
+        let mut chars = quoted.chars();
         loop {
             match chars.next() {
                 Some('"') => return Ok((Value::Quoted(value), chars.as_str())),

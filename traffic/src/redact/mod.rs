@@ -5,19 +5,13 @@
 //! *learns* from everything first, and *hides* afterwards. Every other byte stays as it was.
 
 mod escapes;
-mod graphql;
-mod headers;
-mod json;
-mod markup;
-mod multipart;
+mod json_text;
 mod names;
 mod scan;
 mod secrets;
-mod shapes;
 mod short;
 #[cfg(test)]
 mod tests;
-mod urls;
 mod values;
 
 use std::borrow::Cow;
@@ -25,7 +19,7 @@ use std::borrow::Cow;
 use proto::model::{Exchange, Message, Side, message};
 
 pub use self::names::{is_credential, is_credential_header};
-use self::scan::Scan;
+use self::scan::{Scan, markup};
 pub use self::secrets::Secrets;
 pub use self::values::could_be_credential;
 
@@ -60,7 +54,7 @@ impl Format {
             Self::Form
         } else if media_type.starts_with("multipart/") {
             Self::Multipart
-        } else if is_any_of(&["json", "event-stream"]) || json::starts(start) {
+        } else if is_any_of(&["json", "event-stream"]) || json_text::starts(start) {
             Self::Json
         } else if is_any_of(&["javascript", "ecmascript", "css"]) {
             Self::Code
@@ -75,7 +69,7 @@ impl Format {
 
     /// A text message counts as JSON whatever it starts with, since Socket.IO and others put a prefix before theirs.
     pub fn of_message(message: &Message) -> Self {
-        let is_binary = message.kind() == message::Kind::Binary && !json::starts(&message.binary);
+        let is_binary = message.kind() == message::Kind::Binary && !json_text::starts(&message.binary);
         if is_binary { Self::Binary } else { Self::Json }
     }
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{MARK, json, names};
+use super::{MARK, json_text, names};
 
 /// Where a value was found, from the surest source to the least sure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ pub fn is_distinctive(value: &[u8], source: Source) -> bool {
         Source::Doubtful => (length >= 8 && is_mixed(value)) || (length >= 12 && !is_language(value)),
         Source::Guess => looks_random(value) || (length >= 12 && is_mixed(value) && !has_space(value)),
     };
-    stands_out && !is_keyword(value) && !json::starts(value) && !WELL_KNOWN_SHAPE.is_match(value)
+    stands_out && !is_keyword(value) && !json_text::starts(value) && !WELL_KNOWN_SHAPE.is_match(value)
 }
 
 /// Whether a value is more than a short word, a sentence or an address, so that a page would not hold it by chance.

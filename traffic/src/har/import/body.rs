@@ -2,15 +2,13 @@
 
 use std::mem::take;
 
-use proto::model::body::State;
 use proto::model::{Body, Exchange, Side, Source};
 use storage::{Extents, Writer};
 
 use super::coding::{self, Decoded};
+use super::described::{Described, stated, transcoded};
 use super::schema::{Content, Entry};
 use super::{Failure, form};
-
-pub type Described = (Body, Vec<u8>);
 
 /// Moves the entry's bodies into the store, and describes them in `exchange`.
 pub fn store_both(writer: &mut Writer, entry: &mut Entry, exchange: &mut Exchange) -> Result<Extents, Failure> {
@@ -25,28 +23,14 @@ pub fn store_both(writer: &mut Writer, entry: &mut Entry, exchange: &mut Exchang
     };
     let mut extents = Extents::default();
     if let (Some(request), Some((body, bytes))) = (&mut exchange.request, sent) {
-        (request.body, extents.request) = (Some(body), Some(writer.put(&bytes)?));
+        request.body = Some(body);
+        extents.request = Some(writer.put(&bytes)?);
     }
     if let (Some(response), Some((body, bytes))) = (&mut exchange.response, received) {
-        (response.body, extents.response) = (Some(body), Some(writer.put(&bytes)?));
+        response.body = Some(body);
+        extents.response = Some(writer.put(&bytes)?);
     }
     Ok(extents)
-}
-
-/// The body that wiremirror's `_state` and `_reason` describe.
-pub fn stated(state: &str, reason: &str, size: u64) -> Body {
-    let state = match state {
-        "" => State::Complete,
-        "partial" => State::Partial,
-        "transcoded" => State::Transcoded,
-        "redacted" if size > 0 => State::Transcoded,
-        _ => return Body::cut(size, reason),
-    };
-    Body {
-        state: state.into(),
-        reason: reason.to_owned(),
-        size,
-    }
 }
 
 fn own(content: Content) -> Result<Option<Described>, Failure> {
@@ -212,10 +196,6 @@ fn differing(size: u64, declared: u64) -> Body {
         &format!("the HAR holds {size} bytes, but declares {declared}"),
         size,
     )
-}
-
-pub fn transcoded(reason: &str, size: usize) -> Body {
-    stated("transcoded", reason, size as u64)
 }
 
 fn has_legacy_charset(mime_type: &str) -> bool {

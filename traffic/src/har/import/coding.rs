@@ -7,7 +7,7 @@ use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use proto::model::Body;
 
 use super::Failure;
-use super::body::Described;
+use super::described::Described;
 use super::lenient::JsonString;
 use super::schema::Content;
 

@@ -31,7 +31,9 @@ pub fn parse(input: impl Read, budget: Budget, import: &mut Import) -> Result<sc
         Ok(()) => return Err(ImportError::NotHar("this JSON has no log.entries")),
         Err(error) if error.is_io() => return Err(ImportError::Read(error.into())),
         Err(error) if error.is_eof() && budget.is_spent() => {
-            let (limit, line, column) = (budget.limit >> 20, error.line(), error.column());
+            let limit = budget.limit >> 20;
+            let line = error.line();
+            let column = error.column();
             format!("over the limit of {limit} MiB for one entry at line {line} column {column}")
         }
         Err(error) if error.is_eof() => format!("the file ends too early: {error}"),

@@ -13,7 +13,9 @@ use super::schema::{self, Entry, Pair};
 const FOREIGN_HEADERS: &str = "imported from a HAR, which does not say whether these are the wire's headers";
 
 pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
-    let (request, response, own) = (&entry.request, &entry.response, entry.own.as_ref());
+    let request = &entry.request;
+    let response = &entry.response;
+    let own = entry.own.as_ref();
     for (name, value) in [("url", &request.url), ("method", &request.method)] {
         if value.is_empty() && own.is_none() {
             return Err(Failure::Invalid(format!("request.{name} is missing")));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use proto::model::{Body, Exchange, Side};
 
-use super::body::{Described, transcoded};
+use super::described::{Described, transcoded};
 use super::schema::Param;
 
 const REBUILT: &str = "rebuilt from the HAR's list of form fields";

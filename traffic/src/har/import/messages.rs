@@ -5,7 +5,7 @@ use proto::model::message::Kind;
 use proto::model::{Message, event};
 use storage::{Extents, Writer};
 
-use super::{Failure, body, coding, schema};
+use super::{Failure, coding, described, schema};
 
 /// `record.proto` has a larger payload stored like a body.
 const INLINE_LIMIT: usize = 64 << 10;
@@ -35,7 +35,7 @@ pub fn append(writer: &mut Writer, exchange_id: u64, entry: schema::Entry) -> Re
         };
         let mut extents = Extents::default();
         if bytes.len() > INLINE_LIMIT || !item.state.is_empty() {
-            message.body = Some(body::stated(&item.state, &item.reason, bytes.len() as u64));
+            message.body = Some(described::stated(&item.state, &item.reason, bytes.len() as u64));
             extents.response = Some(writer.put(&bytes)?);
         } else if kind == Kind::Binary {
             message.binary = bytes;

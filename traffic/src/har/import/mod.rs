@@ -2,6 +2,7 @@
 
 mod body;
 mod coding;
+mod described;
 mod document;
 mod exchange;
 mod form;

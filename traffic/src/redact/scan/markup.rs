@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::names::{self, Kind};
-use super::scan::{Edits, Scan};
-use super::{MARK, json};
+use super::{Edits, Scan};
+use crate::redact::names::{self, Kind};
+use crate::redact::{MARK, json_text};
 
 /// The value of such an input is written by the page's author.
 const FIXED_INPUTS: &str = "checkbox radio submit button reset image";
@@ -69,7 +69,7 @@ impl Scan {
             let content = &rest[..length.unwrap_or(rest.len())];
             at = tag.end() + content.len();
             let redacted = match name.as_str() {
-                "script" if json::starts(content) => self.text(content),
+                "script" if json_text::starts(content) => self.text(content),
                 "script" | "style" => None,
                 "textarea" => self.content(label, content),
                 // HTML has an element `code`.

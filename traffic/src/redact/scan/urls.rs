@@ -6,10 +6,11 @@ use std::ops::Range;
 use percent_encoding::percent_decode;
 use url::form_urlencoded;
 
-use super::names::{self, Kind};
-use super::scan::{Edits, Scan};
-use super::values::Source;
-use super::{MARK, json};
+use super::json;
+use super::{Edits, Scan};
+use crate::redact::MARK;
+use crate::redact::names::{self, Kind};
+use crate::redact::values::Source;
 
 /// What parts the fields of a text that starts like a form, such as `a=1&b=2` or `document.cookie`.
 pub fn form_separators(text: &[u8]) -> Option<&'static [u8]> {

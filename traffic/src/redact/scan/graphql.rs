@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::names::{self, Kind};
-use super::scan::{Edits, Scan};
-use super::{MARK, json};
+use super::{Edits, Scan};
+use crate::redact::names::{self, Kind};
+use crate::redact::{MARK, json_text};
 
 pub type Variables<'a> = HashMap<&'a [u8], Kind>;
 
@@ -49,7 +49,7 @@ impl Scan {
             let Some(written) = argument.get(2) else { continue };
             let value = match written.as_bytes() {
                 [b'"', b'"', b'"', block @ ..] => block.strip_suffix(b"\"\"\"").unwrap_or(block).into(),
-                literal @ [b'"', ..] => json::decode(literal),
+                literal @ [b'"', ..] => json_text::decode(literal),
                 [b'\'', string @ .., b'\''] => string.into(),
                 number => number.into(),
             };
@@ -61,7 +61,7 @@ impl Scan {
             } else {
                 self.field(&argument[1], &value)
             };
-            edits.replace(written.range(), redacted.map(|redacted| json::quoted(&redacted)));
+            edits.replace(written.range(), redacted.map(|redacted| json_text::quoted(&redacted)));
         }
         edits.apply()
     }

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode;
 use proto::model::Side;
 
-use super::names::{self, Kind};
-use super::scan::Scan;
-use super::values::Source;
-use super::{Format, MARK};
+use super::Scan;
+use crate::redact::names::{self, Kind};
+use crate::redact::values::Source;
+use crate::redact::{Format, MARK};
 
 /// The words that may stand before a credential in `Authorization`.
 const SCHEMES: &str = "basic bearer digest negotiate ntlm token dpop";
@@ -64,7 +64,7 @@ impl Scan {
             self.note(&value, Source::Presented);
         } else if words.iter().any(|word| names::is_among(word, SETTINGS)) {
             // Jupyter keeps its session in a cookie named `username-HOST`.
-            if super::values::looks_random(&value) {
+            if crate::redact::values::looks_random(&value) {
                 self.note(&value, Source::Guess);
             }
         } else {

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use memchr::memmem;
 use regex::bytes::Regex;
 
-use super::scan::{Edits, Scan};
-use super::{MARK, json, names};
+use super::{Edits, Scan};
+use crate::redact::{MARK, json_text, names};
 
 static FIELD_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?i-u);\s*name=(?:"([^"]*)"|([^;\s]*))"#).expect("the pattern is valid"));
@@ -41,7 +41,7 @@ impl Scan {
             .is_some_and(|kind| self.takes(kind, content))
         {
             Some(MARK.into())
-        } else if json::starts(content) || str::from_utf8(content).is_ok() {
+        } else if json_text::starts(content) || str::from_utf8(content).is_ok() {
             self.text(content)
         } else {
             None

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::names::{self, Kind};
-use super::scan::Scan;
-use super::values::{self, Source};
-use super::{Format, escapes};
+use super::Scan;
+use crate::redact::names::{self, Kind};
+use crate::redact::values::{self, Source};
+use crate::redact::{Format, escapes};
 
 /// The base64 of `{"` and a letter starts with `eyJ`. A signed token has three parts, and an encrypted one five.
 static JWT: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,13 +2,21 @@
 //!
 //! A method that reads some text returns it with the credentials replaced, or `None` if it has none.
 
+mod graphql;
+mod headers;
+mod json;
+pub mod markup;
+mod multipart;
+mod shapes;
+mod urls;
+
 use std::ops::Range;
 
 use proto::model::Side;
 
-use super::names::{self, Kind};
-use super::values::{self, Source};
-use super::{Format, MARK, graphql, json, markup, urls};
+use crate::redact::names::{self, Kind};
+use crate::redact::values::{self, Source};
+use crate::redact::{Format, MARK, json_text};
 
 /// How often URLs, JSON and the rest may wrap each other before what is left is replaced unread.
 const NESTING_LIMIT: u8 = 8;
@@ -37,7 +45,7 @@ impl Scan {
     pub fn body(&mut self, format: Format, body: &[u8]) -> Option<Vec<u8>> {
         match format {
             // jQuery and curl label whatever they are given as a form.
-            Format::Form if json::starts(body) || markup::starts(body) => self.text(body),
+            Format::Form if json_text::starts(body) || markup::starts(body) => self.text(body),
             Format::Form => self.parameters(body, b"&"),
             Format::Multipart => self.multipart(body),
             Format::Markup => self.markup(body),

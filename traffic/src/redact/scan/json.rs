@@ -1,26 +1,18 @@
 //! Credentials in JSON. This scans rather than parses, so that a body that is cut short, or has
 //! other text around it, is redacted too.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use super::names::{self, Kind};
-use super::scan::{Edits, Scan};
-use super::values::{self, Source};
-use super::{MARK, escapes, graphql};
+use super::graphql;
+use super::{Edits, Scan};
+use crate::redact::MARK;
+use crate::redact::json_text::{decode, quoted, starts, string_len, value_len};
+use crate::redact::names::{self, Kind};
+use crate::redact::values::{self, Source};
 
 /// In `{"name": "password", "value": "…"}`, one of these keys gives the name of the value.
 pub const LABEL_KEYS: &str = "name key field id type label";
 pub const VALUE_KEYS: &str = "value val values";
-
-/// Whether `text` starts like a JSON object or array, perhaps after a BOM or a guard against inclusion.
-pub fn starts(text: &[u8]) -> bool {
-    let text = text
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(text)
-        .trim_ascii_start();
-    matches!(text, [b'{' | b'[', ..] | [b')', b']', b'}', ..])
-}
 
 /// What has been read of an object that may be a name/value pair.
 #[derive(Default)]
@@ -213,58 +205,4 @@ impl Reader<'_> {
 fn is_field_name(text: &[u8]) -> bool {
     let is_identifier = text.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b'_');
     is_identifier && text[0].is_ascii_lowercase() && !values::looks_random(text)
-}
-
-pub fn quoted(text: &[u8]) -> Vec<u8> {
-    serde_json::Value::from(String::from_utf8_lossy(text))
-        .to_string()
-        .into_bytes()
-}
-
-/// The length of the string literal that starts `text`. One that is not closed ends with its line.
-fn string_len(text: &[u8]) -> usize {
-    let mut at = 1;
-    while let Some(found) = text
-        .get(at..)
-        .and_then(|rest| memchr::memchr3(b'"', b'\\', b'\n', rest))
-    {
-        at += found;
-        match text[at] {
-            b'"' => return at + 1,
-            b'\n' => return at,
-            _ => at += 2,
-        }
-    }
-    text.len()
-}
-
-/// The length of the value that starts `text`, or all of it if the value is cut short.
-fn value_len(text: &[u8]) -> usize {
-    let mut at = 0;
-    let mut open = 0usize;
-    while let Some(&byte) = text.get(at) {
-        match byte {
-            b',' | b'}' | b']' | ..=b' ' if open == 0 => break,
-            b'{' | b'[' => open += 1,
-            b'}' | b']' => open -= 1,
-            _ => {}
-        }
-        at += if byte == b'"' { string_len(&text[at..]) } else { 1 };
-        if open == 0 && matches!(byte, b'"' | b'}' | b']') {
-            break;
-        }
-    }
-    at
-}
-
-pub fn decode(literal: &[u8]) -> Cow<'_, [u8]> {
-    let inside = literal[1..].strip_suffix(b"\"").unwrap_or(&literal[1..]);
-    if !inside.contains(&b'\\') {
-        return inside.into();
-    }
-    match serde_json::from_slice::<String>(literal) {
-        Ok(string) => string.into_bytes().into(),
-        // The string is cut short or malformed, and its escapes could hide a name.
-        Err(_) => escapes::unescape(inside).map_or(inside.into(), Cow::Owned),
-    }
 }
