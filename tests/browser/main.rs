@@ -22,6 +22,7 @@ mod leaving;
 mod lifecycle;
 mod messages;
 mod mirror;
+mod oracle;
 mod proxy;
 mod redirects;
 mod rules;
