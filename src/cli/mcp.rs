@@ -1,11 +1,11 @@
 //! `wiremirror mcp`.
 
 use client::Client;
+use platform::signals::Interrupts;
 use proto::v1;
 use rmcp::ServiceExt;
 
 use super::launch;
-use super::signals::Interrupts;
 use crate::by_json::JsonSession;
 use crate::mcp::Server;
 

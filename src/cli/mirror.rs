@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use client::{Client, LiveTree};
+use platform::signals::Interrupts;
 use proto::v1;
 
 use super::output::Output;
-use super::signals::Interrupts;
 use super::{launch, outline, render};
 
 /// A page that is stuck must not keep the tree that we have from being written.
@@ -67,15 +67,17 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         }
         .into();
         let open = async {
-            Ok(client
-                .pages()
-                .open_page(v1::OpenPageRequest {
-                    session_id: request.session_id.clone(),
-                    url,
-                    wait_until,
-                    idle_timeout: None,
-                })
-                .await?)
+            anyhow::Ok(
+                client
+                    .pages()
+                    .open_page(v1::OpenPageRequest {
+                        session_id: request.session_id.clone(),
+                        url,
+                        wait_until,
+                        idle_timeout: None,
+                    })
+                    .await?,
+            )
         };
         request.page_id = interrupts.abort(open).await?.into_inner().id;
     }

@@ -27,7 +27,6 @@ mod rules;
 mod run;
 mod serve;
 mod sessions;
-mod signals;
 mod transfer;
 
 use std::io::{self, Write};

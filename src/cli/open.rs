@@ -3,17 +3,16 @@
 use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::path::Path;
-use std::process::Stdio;
 
 use anyhow::Context;
 use client::Client;
+use platform::signals::Interrupts;
 use proto::v1;
 use server::daemon::{self, Daemon};
 
 use super::connect::{self, Connection};
 use super::launch;
 use super::output::Output;
-use super::signals::Interrupts;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -115,24 +114,12 @@ async fn start_sample(client: &Client) -> anyhow::Result<(String, impl Sized + u
 
 /// The token goes through a private file, since any user can read a command line.
 fn show(url: &str, data_dir: &Path) -> anyhow::Result<()> {
-    let has_desktop = cfg!(target_os = "macos")
-        || ["DISPLAY", "WAYLAND_DISPLAY"]
-            .iter()
-            .any(|name| std::env::var_os(name).is_some());
-    anyhow::ensure!(has_desktop, "there is no desktop");
+    anyhow::ensure!(platform::desktop::is_present(), "there is no desktop");
     let path = data_dir.join("open.html");
     let attribute = url.replace('&', "&amp;").replace('"', "&quot;");
     Output::save(
         &path,
         format!("<!doctype html><meta http-equiv=refresh content=\"0;url={attribute}\">").as_bytes(),
     )?;
-    let mut opener = tokio::process::Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
-    Ok(opener
-        .arg(path)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .spawn()
-        .map(drop)?)
+    Ok(platform::desktop::open(&path)?)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use client::Client;
+use platform::signals::Interrupts;
 use proto::model::Event;
 use proto::model::event::Kind;
 use proto::v1::{self, WaitUntil};
@@ -12,7 +13,6 @@ use proto::{Reason, reason_of};
 use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
-use super::signals::Interrupts;
 use super::{follow, launch, render, rules, transfer};
 
 #[derive(clap::Args)]

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use client::Client;
+use platform::signals::Interrupts;
 use proto::v1;
 use proto::v1::action_service_client::ActionServiceClient;
 use serde_json::{Value, json};
 
 use super::output::Output;
-use super::signals::Interrupts;
 use super::{files, launch, render, rules};
 use crate::by_json::JsonSession;
 use crate::flow::{self, Hidden, Run, Withheld};

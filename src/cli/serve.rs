@@ -5,10 +5,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use platform::signals::Interrupts;
 use server::daemon::{Daemon, Options};
 use util::address;
-
-use super::signals::Interrupts;
 
 #[derive(clap::Args)]
 pub struct Args {

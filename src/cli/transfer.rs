@@ -8,13 +8,13 @@ use anyhow::Context;
 use client::Client;
 use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use platform::signals::Interrupts;
 use proto::v1::export_request::Format;
 use proto::v1::{self};
 use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
 use super::output::Output;
-use super::signals::Interrupts;
 use super::{Which, render};
 
 /// Quicker work shows no progress bar.

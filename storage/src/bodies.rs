@@ -5,9 +5,10 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use platform::files::FileExt;
 
 use crate::Result;
 use crate::error::At;

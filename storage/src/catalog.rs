@@ -1,10 +1,11 @@
 //! The data directory: creating, finding, opening and deleting sessions.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use platform::files::{private_file, private_folder};
 
 use crate::error::At;
 use crate::index::{self, Index};
@@ -49,26 +50,19 @@ impl Catalog {
     }
 
     pub fn create(&self, label: &str) -> Result<Writer> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.folder)
-            .at(&self.folder)?;
+        private_folder().recursive(true).create(&self.folder).at(&self.folder)?;
         let start_time = SystemTime::now();
         let (id, folder) = (0u32..)
             .map(|attempt| {
                 let id = blake3::hash(format!("{start_time:?} {} {attempt}", std::process::id()).as_bytes());
                 let id = id.to_hex()[..8].to_owned();
                 let folder = self.folder.join(&id);
-                DirBuilder::new().mode(0o700).create(&folder).map(|()| (id, folder))
+                private_folder().create(&folder).map(|()| (id, folder))
             })
             .find(|made| !matches!(made, Err(error) if error.kind() == io::ErrorKind::AlreadyExists))
             .expect("the attempts do not run out")
             .at(&self.folder)?;
-        DirBuilder::new()
-            .mode(0o700)
-            .create(folder.join(bodies::FOLDER))
-            .at(&folder)?;
+        private_folder().create(folder.join(bodies::FOLDER)).at(&folder)?;
         let lock = try_lock(&folder)?.ok_or_else(|| Error::Recording(id.clone()))?;
         let manifest = Manifest {
             format: FORMAT,
@@ -269,12 +263,6 @@ impl Manifest {
         };
         replace().at(&path)
     }
-}
-
-pub(crate) fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.mode(0o600);
-    options
 }
 
 /// `None` while someone else holds the lock.

@@ -1,7 +1,6 @@
 //! The sled trees that find records in the log. All of it can be rebuilt from the log.
 
 use std::fs::File;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use bytes::Buf;
@@ -40,9 +39,8 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn open(path: &Path, cache_bytes: u64) -> Result<Self> {
-        std::fs::DirBuilder::new()
+        platform::files::private_folder()
             .recursive(true)
-            .mode(0o700)
             .create(path)
             .at(path)?;
         // The log is what survives a crash, so sled needs no background flusher.

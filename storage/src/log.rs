@@ -2,9 +2,9 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 
 use bytes::{Buf, Bytes};
+use platform::files::FileExt;
 use prost::Message as _;
 use proto::model::{Event, Exchange, Header, Initiator, Message, Side, Tls, event};
 

@@ -152,7 +152,7 @@ fn set_aside_torn_tail(store: &Store) -> Result<()> {
             std::io::Seek::seek(&mut tail, std::io::SeekFrom::Start(good))?;
             std::io::copy(
                 &mut tail,
-                &mut crate::catalog::private_file().write(true).create(true).open(&aside)?,
+                &mut platform::files::private_file().write(true).create(true).open(&aside)?,
             )?;
             store.0.log.set_len(good)
         };

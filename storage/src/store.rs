@@ -51,7 +51,7 @@ impl Store {
     pub(crate) fn open(folder: &Path, manifest: Manifest, index: Index, access: Access) -> Result<Self> {
         let open = |path: PathBuf| {
             let owner = matches!(access, Access::Owner { .. });
-            crate::catalog::private_file()
+            platform::files::private_file()
                 .read(true)
                 .write(owner)
                 .create(owner)

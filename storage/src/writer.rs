@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::io::Read;
 use std::time::SystemTime;
 
+use platform::files::{self, FileExt, private_file};
 use proto::model::Event;
 use proto::model::event::Kind;
 
 use crate::bodies::{SHARED_SEGMENT, segment_path};
-use crate::catalog::private_file;
 use crate::error::At;
 use crate::known::KnownBodies;
 use crate::log::{self, Place};
@@ -102,7 +101,7 @@ impl Writer {
         let progress = self.write_log()?;
         if self.reserved_to < progress.log_bytes + LOG_RESERVE {
             self.reserved_to = progress.log_bytes + 2 * LOG_RESERVE;
-            reserve(&self.store.0.log, progress.log_bytes, 2 * LOG_RESERVE).at(&self.store.0.folder)?;
+            files::reserve(&self.store.0.log, progress.log_bytes, 2 * LOG_RESERVE).at(&self.store.0.folder)?;
         }
         Ok(progress)
     }
@@ -305,24 +304,10 @@ impl Writer {
             return Ok(());
         }
         let folder = &self.store.0.folder;
-        let disk = rustix::fs::fstatvfs(&self.store.0.log)
-            .map_err(io::Error::from)
-            .at(folder)?;
-        if disk.f_bavail.saturating_mul(disk.f_frsize) < DISK_RESERVE + len as u64 {
+        if files::free_space(&self.store.0.log).at(folder)? < DISK_RESERVE + len as u64 {
             return Err(Error::DiskFull);
         }
         self.unchecked_bytes = 0;
         Ok(())
     }
-}
-
-/// Fails only for want of space. A file system that cannot set any aside goes without.
-fn reserve(_file: &File, _offset: u64, _len: u64) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    if let Err(error @ (rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT)) =
-        rustix::fs::fallocate(_file, rustix::fs::FallocateFlags::KEEP_SIZE, _offset, _len)
-    {
-        return Err(error.into());
-    }
-    Ok(())
 }

@@ -3,12 +3,11 @@
 mod dial;
 mod forward;
 mod in_flight;
-mod peer;
 mod ports;
 mod route;
 mod tunnel;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -17,6 +16,7 @@ use http::Method;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use platform::process::Group;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
@@ -25,7 +25,6 @@ use util::sync::blocking;
 
 use self::forward::Forwarder;
 pub use self::in_flight::InFlight;
-use self::peer::Peers;
 pub use self::ports::PROBE_DOMAIN;
 use self::ports::Ports;
 pub use self::route::{Error, Route, Upstream};
@@ -56,17 +55,13 @@ struct Shared {
     /// The route of each open tunnel.
     tunnels: watch::Sender<Vec<Arc<Route>>>,
     in_flight: InFlight,
-    peers: Peers,
+    /// Only the browser may connect, since other programs must not use the login of its proxy.
+    browser: OnceLock<Group>,
     closed: CancellationToken,
 }
 
 impl Relay {
     pub fn start(route: Route) -> io::Result<Self> {
-        if !cfg!(target_os = "linux") {
-            return Err(io::Error::other(
-                "only on Linux can it tell its browser from other programs",
-            ));
-        }
         let ports = Ports::reserve()?;
         let servers = ports
             .addresses()?
@@ -74,13 +69,12 @@ impl Relay {
             .map(|address| format!("http://{address}"))
             .collect::<Vec<_>>()
             .join(",");
-        let (tunnels, in_flight, peers, closed) = Default::default();
         let shared = Arc::new(Shared {
             route: watch::Sender::new(route.into()),
-            tunnels,
-            in_flight,
-            peers,
-            closed,
+            tunnels: watch::Sender::default(),
+            in_flight: InFlight::default(),
+            browser: OnceLock::new(),
+            closed: CancellationToken::new(),
         });
         let listening = Listening::start(&ports, 0, &shared)?.into();
         Ok(Self {
@@ -105,7 +99,7 @@ impl Relay {
 
     /// Names the only processes that may connect.
     pub fn admit(&self, process_group: u32) {
-        self.shared.peers.admit(process_group);
+        self.shared.browser.get_or_init(|| Group::new(process_group));
     }
 
     pub fn in_flight(&self) -> &InFlight {
@@ -196,8 +190,16 @@ async fn accept(listener: TcpListener, turn: usize, shared: Arc<Shared>, stop: C
 }
 
 async fn serve(socket: TcpStream, turn: usize, shared: Arc<Shared>) -> io::Result<()> {
-    let (from, to, asker) = (socket.peer_addr()?, socket.local_addr()?, shared.clone());
-    if !blocking(move || asker.peers.is_admitted(from, to)).await {
+    let from = socket.peer_addr()?;
+    let to = socket.local_addr()?;
+    let relay = shared.clone();
+    let is_from_browser = move || {
+        relay
+            .browser
+            .get()
+            .is_some_and(|browser| browser.holds_connection(from, to))
+    };
+    if !blocking(is_from_browser).await {
         tracing::debug!(%from, "the relay refused a connection that is not its browser's");
         return Ok(());
     }

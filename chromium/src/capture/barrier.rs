@@ -149,14 +149,12 @@ impl Barrier {
 
 #[cfg(test)]
 mod tests {
-    use tokio::net::unix::pipe;
-
     use super::*;
     use crate::cdp::Transport;
 
     #[tokio::test]
     async fn one_whose_reply_is_lost_is_sent_again() {
-        let (commands, messages) = pipe::pipe().unwrap();
+        let (commands, messages) = platform::pipes::pipe().unwrap();
         let (cdp, _reader) = Cdp::new(Transport::pipes(messages, commands, std::env::temp_dir()));
         let start = Instant::now();
         let mut barrier = Barrier::new(

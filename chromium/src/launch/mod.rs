@@ -1,34 +1,42 @@
 //! Starting a browser, and leaving nothing of it behind.
 
-mod janitor;
 mod log_pipe;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use chromiumoxide::detection::{DetectionOptions, default_executable};
-use command_fds::{CommandFdExt, FdMapping};
-use tokio::net::unix::pipe;
+use platform::files::{private_folder, private_temp_folder};
+use platform::janitor::Janitor;
+use platform::process::{self, Scheduling};
+use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use self::janitor::Janitor;
 pub use self::log_pipe::LogPipe;
 use crate::capture::netlog;
 use crate::cdp::Transport;
 
-/// Time for a browser to save its profile and exit by itself.
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
-/// Chromium puts a socket 45 bytes below its TMPDIR, and a socket's path may have 107.
+/// A browser has this long to save its profile and exit by itself.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Chromium makes a socket whose path is 45 bytes longer than its TMPDIR, and Linux allows 107 in all.
 const LONGEST_TMPDIR: usize = 62;
 const PORT_FILE: &str = "DevToolsActivePort";
 const LOG: &str = "stderr";
 
+/// The commands that start a full browser, best first.
+const BROWSERS: [&str; 8] = [
+    "chrome",
+    "chrome-browser",
+    "google-chrome-stable",
+    "chromium",
+    "chromium-browser",
+    "msedge",
+    "microsoft-edge",
+    "microsoft-edge-stable",
+];
 const HEADLESS_SHELLS: [&str; 2] = ["chromium-headless-shell", "chrome-headless-shell"];
 
 const FLAGS: [&str; 9] = [
@@ -40,7 +48,8 @@ const FLAGS: [&str; 9] = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    // The omnibox's pages would take two renderers to start. Bodies decoded by renderers would be logged still coded.
+    // The address bar's pop-ups are web pages, for which the browser would start two renderers.
+    // If renderers decoded compressed bodies, the NetLog would have only their compressed bytes.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,RendererSideContentDecoding",
 ];
 
@@ -59,10 +68,10 @@ pub enum Error {
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Else `$CHROME`, else whichever is installed.
+    /// The default is `$CHROME`, or else a browser that is installed.
     pub executable: Option<PathBuf>,
     pub headed: bool,
-    /// Else a fresh one, deleted afterwards.
+    /// The default is a fresh profile, which is deleted afterwards.
     pub profile: Option<PathBuf>,
     pub netlog: netlog::Mode,
     /// Also open a debugging port on loopback, for other clients.
@@ -84,141 +93,126 @@ pub struct Launched {
 }
 
 pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Error> {
-    let executable = find(options.executable.clone())?;
-    let folder = |path: &Path| {
-        let path = path.to_owned();
-        move |cause| Error::Folder { path, cause }
-    };
-    let owner_only = fs::Permissions::from_mode(0o700);
-    let scratch = tempfile::Builder::new()
-        .prefix("wiremirror-")
-        .permissions(owner_only)
-        .tempdir();
-    let scratch = scratch.map_err(folder(&std::env::temp_dir()))?;
-    let profile = options
-        .profile
+    let executable = options
+        .executable
         .clone()
-        .unwrap_or_else(|| scratch.path().join("profile"));
-    // Given a profile that it cannot create, Chromium would quietly use the user's everyday one.
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&profile)
-        .map_err(folder(&profile))?;
-    tempfile::tempfile_in(&profile).map_err(folder(&profile))?;
-
-    let mut command = Command::new(&executable);
-    command
-        .args(FLAGS)
-        .arg(path_flag("--user-data-dir=", &profile))
-        .args(&options.flags);
-    command.args((!options.headed).then_some(HEADLESS_FLAGS).iter().flatten());
-    // A throwaway profile has no use for the desktop's keyring, which may ask for a password.
-    command.args(
-        options
-            .profile
-            .is_none()
-            .then_some(["--password-store=basic", "--use-mock-keychain"])
-            .iter()
-            .flatten(),
-    );
-    // The browser notes its port here, and an earlier run's note would be taken for this one's.
-    drop(fs::remove_file(profile.join(PORT_FILE)));
-    command.args(options.debugging_port.then_some("--remote-debugging-port=0"));
-    command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-    if scratch.path().as_os_str().len() <= LONGEST_TMPDIR {
-        command.env("TMPDIR", scratch.path());
-    }
-    let netlog =
-        (options.netlog != netlog::Mode::Off).then(|| netlog_fifo(scratch.path(), options.netlog, &mut command));
-    let netlog = netlog.transpose().map_err(folder(scratch.path()))?;
-    let start = || {
-        let (commands_in, commands_out) = io::pipe()?;
-        let (messages_in, messages_out) = io::pipe()?;
-        widen(&messages_in);
-        let ends = [(OwnedFd::from(commands_in), 3), (messages_out.into(), 4)];
-        let ends = ends.map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd });
-        command
-            .as_std_mut()
-            .fd_mappings(ends.into())
-            .map_err(io::Error::other)?;
-        // Its own process group keeps Ctrl-C from reaching it before we have drained it.
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(File::create(scratch.path().join(LOG))?);
-        set_batch_scheduling(!options.headed);
-        let child = command.process_group(0).kill_on_drop(true).spawn();
-        set_batch_scheduling(false);
-        let child = child?;
-        let janitor = Janitor::start(child.id().ok_or(io::ErrorKind::NotFound)?, scratch)?;
-        let from_browser = pipe::Receiver::from_owned_fd(messages_in.into())?;
-        let transport = Transport::pipes(
-            from_browser,
-            pipe::Sender::from_owned_fd(commands_out.into())?,
-            spill_folder,
-        );
-        Ok(Launched {
-            process: Process {
-                child,
-                profile,
-                janitor,
-            },
-            transport,
-            netlog,
-        })
+        .or_else(find_browser)
+        .ok_or(Error::NotFound)?;
+    let scratch = private_temp_folder("wiremirror-").map_err(unusable(&std::env::temp_dir()))?;
+    let profile = match &options.profile {
+        Some(profile) => profile.clone(),
+        None => scratch.path().join("profile"),
     };
-    start().map_err(|cause| Error::Start {
-        path: executable,
-        cause,
+    prepare_profile(&profile).map_err(unusable(&profile))?;
+    let mut command = command(&executable, options, &profile, scratch.path());
+    let netlog = add_netlog(&mut command, options.netlog, scratch.path()).map_err(unusable(scratch.path()))?;
+    // A request passes through some twenty of the browser's threads. With few cores, their preempting
+    // each other takes as much time as the work. In a window, the user would feel the delay of batching.
+    let scheduling = if options.headed {
+        Scheduling::Usual
+    } else {
+        Scheduling::Batch
+    };
+    let (process, transport) =
+        start(command, scheduling, profile, scratch, spill_folder).map_err(|cause| Error::Start {
+            path: executable,
+            cause,
+        })?;
+    Ok(Launched {
+        process,
+        transport,
+        netlog,
     })
 }
 
-fn find(named: Option<PathBuf>) -> Result<PathBuf, Error> {
-    let named = named.or_else(|| {
-        std::env::var_os("CHROME")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from)
-    });
-    let installed = || default_executable(DetectionOptions::default()).ok();
-    let shell = || HEADLESS_SHELLS.into_iter().find_map(|name| which::which(name).ok());
-    named.or_else(installed).or_else(shell).ok_or(Error::NotFound)
+fn unusable(folder: &Path) -> impl FnOnce(io::Error) -> Error {
+    let path = folder.to_owned();
+    move |cause| Error::Folder { path, cause }
+}
+
+fn find_browser() -> Option<PathBuf> {
+    if let Some(named) = std::env::var_os("CHROME").filter(|path| !path.is_empty()) {
+        return Some(named.into());
+    }
+    BROWSERS
+        .iter()
+        .chain(platform::desktop::BROWSER_PATHS)
+        .chain(&HEADLESS_SHELLS)
+        .find_map(|name| which::which(name).ok())
+}
+
+fn prepare_profile(profile: &Path) -> io::Result<()> {
+    // Given a profile that it cannot create or write to, Chromium would quietly use the user's everyday one.
+    private_folder().recursive(true).create(profile)?;
+    tempfile::tempfile_in(profile)?;
+    // The browser notes its port here, and an earlier run's note would be taken for this one's.
+    drop(fs::remove_file(profile.join(PORT_FILE)));
+    Ok(())
+}
+
+fn command(executable: &Path, options: &Options, profile: &Path, scratch: &Path) -> Command {
+    let mut command = Command::new(executable);
+    command.args(FLAGS);
+    command.arg(path_flag("--user-data-dir=", profile));
+    command.args(&options.flags);
+    if !options.headed {
+        command.args(HEADLESS_FLAGS);
+    }
+    if options.profile.is_none() {
+        // A throwaway profile has no use for the desktop's keyring, which may ask for a password.
+        command.args(["--password-store=basic", "--use-mock-keychain"]);
+    }
+    if options.debugging_port {
+        command.arg("--remote-debugging-port=0");
+    }
+    if process::is_root() {
+        // Chromium refuses to start its sandbox as root.
+        command.arg("--no-sandbox");
+    }
+    if scratch.as_os_str().len() <= LONGEST_TMPDIR {
+        command.env("TMPDIR", scratch);
+    }
+    command
+}
+
+/// The browser gets a process group of its own, so Ctrl-C does not end it before we have drained it.
+fn start(
+    mut command: Command,
+    scheduling: Scheduling,
+    profile: PathBuf,
+    scratch: TempDir,
+    spill_folder: PathBuf,
+) -> io::Result<(Process, Transport)> {
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(File::create(scratch.path().join(LOG))?);
+    let browser = process::spawn_piped(command, scheduling)?;
+    let process = Process {
+        janitor: Janitor::start(browser.group_id, scratch)?,
+        child: browser.child,
+        profile,
+    };
+    Ok((
+        process,
+        Transport::pipes(browser.from_child, browser.to_child, spill_folder),
+    ))
 }
 
 fn path_flag(flag: &str, path: &Path) -> OsString {
     OsString::from_iter([flag.as_ref(), path.as_os_str()])
 }
 
-fn netlog_fifo(scratch: &Path, mode: netlog::Mode, command: &mut Command) -> io::Result<LogPipe> {
+fn add_netlog(command: &mut Command, mode: netlog::Mode, scratch: &Path) -> io::Result<Option<LogPipe>> {
+    match mode {
+        netlog::Mode::Off => return Ok(None),
+        netlog::Mode::Headers => command.arg("--net-log-capture-mode=IncludeSensitive"),
+        // The browser logs what it sends over QUIC only after encrypting it.
+        netlog::Mode::Bytes => command.args(["--net-log-capture-mode=Everything", "--disable-quic"]),
+    };
     let path = scratch.join("netlog");
     command.arg(path_flag("--log-net-log=", &path));
-    match mode {
-        // What is sent over QUIC is logged only encrypted.
-        netlog::Mode::Bytes => command.args(["--net-log-capture-mode=Everything", "--disable-quic"]),
-        _ => command.arg("--net-log-capture-mode=IncludeSensitive"),
-    };
-    LogPipe::create(&path)
-}
-
-/// Has a browser that this thread starts run at the usual priority, but without
-/// preempting others on waking. A request passes through some twenty of the browser's threads,
-/// and with few cores that preemption takes as much time as the work. A window would feel the delay.
-fn set_batch_scheduling(_on: bool) {
-    #[cfg(target_os = "linux")]
-    // SAFETY: `sched_param` is plain integers, for which zero is valid, and the call only reads it.
-    unsafe {
-        libc::sched_setscheduler(
-            0,
-            if _on { libc::SCHED_BATCH } else { libc::SCHED_OTHER },
-            &std::mem::zeroed(),
-        );
-    }
-}
-
-/// A wider pipe means fewer wake-ups on both sides. Where the system refuses, the default works.
-fn widen(_pipe: &impl std::os::fd::AsFd) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 1 << 20);
+    LogPipe::create(&path).map(Some)
 }
 
 impl Process {
@@ -239,7 +233,7 @@ impl Process {
 
     /// Waits for a browser that was told to close or has hung up, and kills it if it lingers.
     pub async fn exit(&mut self) -> Option<ExitStatus> {
-        let status = tokio::time::timeout(EXIT_PATIENCE, self.child.wait()).await;
+        let status = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
         drop(self.child.kill().await);
         status.ok()?.ok()
     }

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::Error;
@@ -23,9 +22,8 @@ pub struct Claim {
 
 impl Claim {
     pub fn take(data_dir: &Path) -> Result<Self, Error> {
-        fs::DirBuilder::new()
+        platform::files::private_folder()
             .recursive(true)
-            .mode(0o700)
             .create(data_dir)
             .map_err(at(data_dir))?;
         let lock = private(&data_dir.join(LOCK))?;
@@ -106,11 +104,10 @@ pub(super) fn ensure_token(data_dir: &Path) -> Result<String, Error> {
 }
 
 fn private(path: &Path) -> Result<File, Error> {
-    File::options()
+    platform::files::private_file()
         .write(true)
         .create(true)
         .truncate(true)
-        .mode(0o600)
         .open(path)
         .map_err(at(path))
 }

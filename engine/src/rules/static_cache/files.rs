@@ -5,7 +5,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
@@ -100,7 +99,7 @@ impl Files {
         for evicted in &others[..others.len().saturating_sub(MOST_VARIANTS - 1)] {
             unless_missing(fs::remove_file(&evicted.path))?;
         }
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        platform::files::private_folder().recursive(true).create(&folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
         parts.iter().try_for_each(|part| file.write_all(part))?;
         // Without this, a power cut could leave a file with part of its body.

@@ -1,14 +1,14 @@
-//! Clears up after a browser, even if this process is killed outright.
+//! Clears up after a child, even if this process is killed outright.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-/// A line on standard input means that we are done with the browser. Without one we have died;
-/// the browser sees its pipes close too, and gets two seconds to save its profile.
+/// A line on standard input means that we are done with the child. The end of input without a line
+/// means that we have died. A browser then sees its pipes close, and gets two seconds to save its profile.
 const SCRIPT: &str = r#"
 trap '' HUP INT TERM
 read -r _ || for _ in 1 2 3 4 5 6 7 8 9 10; do kill -0 "$1" && sleep 0.2; done
@@ -16,8 +16,8 @@ kill -9 "-$1"
 rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }
 "#;
 
-/// A shell that sleeps until this is dropped or this process ends. It then kills the browser's
-/// process group and deletes its scratch folder.
+/// A shell that sleeps until this is dropped or this process ends. It then kills a process group
+/// and deletes its scratch folder.
 pub struct Janitor {
     shell: Child,
     scratch: TempDir,
@@ -25,11 +25,9 @@ pub struct Janitor {
 
 impl Janitor {
     pub fn start(process_group: u32, scratch: TempDir) -> io::Result<Self> {
-        let mut command = Command::new("/bin/sh");
-        command
+        let shell = Command::new("/bin/sh")
             .args(["-c", SCRIPT, "janitor", &process_group.to_string()])
-            .arg(scratch.path());
-        let shell = command
+            .arg(scratch.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -45,12 +43,9 @@ impl Janitor {
 
 impl Drop for Janitor {
     fn drop(&mut self) {
-        drop(
-            self.shell
-                .stdin
-                .take()
-                .map(|mut stdin| io::Write::write_all(&mut stdin, b"\n")),
-        );
+        if let Some(mut stdin) = self.shell.stdin.take() {
+            drop(stdin.write_all(b"\n"));
+        }
         drop(self.shell.wait());
     }
 }

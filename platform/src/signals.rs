@@ -1,17 +1,19 @@
 //! The signals that ask a command to stop.
 
+use std::io;
+
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Ctrl-C, SIGTERM and SIGHUP. Once this is made, none of them ends the process.
 pub struct Interrupts {
     interrupt: Signal,
     terminate: Signal,
-    /// Absent under `nohup`, and after the first signal of any kind.
+    /// This is absent under `nohup`, and after the first signal of any kind.
     hangup: Option<Signal>,
 }
 
 impl Interrupts {
-    pub fn catch() -> std::io::Result<Self> {
+    pub fn catch() -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
@@ -35,11 +37,11 @@ impl Interrupts {
         self.hangup = None;
     }
 
-    /// Fails if interrupted, so that what `work` has half made is cleared up.
-    pub async fn abort<T>(&mut self, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    /// Fails if interrupted, and drops `work`, so that what it has half made is cleared up.
+    pub async fn abort<T, E: From<io::Error>>(&mut self, work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
         tokio::select! {
             result = work => result,
-            () = self.next() => anyhow::bail!("interrupted"),
+            () = self.next() => Err(io::Error::new(io::ErrorKind::Interrupted, "interrupted").into()),
         }
     }
 }
