@@ -43,9 +43,7 @@ impl Page {
             .context("no frame")?;
         daemon.evaluate(BUILD).await?;
         let attach = json!({"targetId": frame.id, "flatten": true});
-        let attached: Value = cdp
-            .call_raw(&SessionId::browser(), "Target.attachToTarget", attach)
-            .await?;
+        let attached: Value = cdp.call(&SessionId::browser(), "Target.attachToTarget", attach).await?;
         let page = Self {
             cdp: cdp.clone(),
             session: attached["sessionId"].as_str().context("no session")?.into(),
@@ -56,12 +54,9 @@ impl Page {
 
     async fn heap_kib(&self) -> anyhow::Result<u64> {
         self.cdp
-            .call_raw::<IgnoredAny>(&self.session, "HeapProfiler.collectGarbage", json!({}))
+            .call::<IgnoredAny>(&self.session, "HeapProfiler.collectGarbage", json!({}))
             .await?;
-        let heap: Value = self
-            .cdp
-            .call_raw(&self.session, "Runtime.getHeapUsage", json!({}))
-            .await?;
+        let heap: Value = self.cdp.call(&self.session, "Runtime.getHeapUsage", json!({})).await?;
         Ok(["usedSize", "embedderHeapUsedSize"]
             .iter()
             .filter_map(|part| heap[part].as_f64())
@@ -73,11 +68,11 @@ impl Page {
     async fn get_document(&self) -> anyhow::Result<Duration> {
         let ask = || {
             self.cdp
-                .call_raw::<Value>(&self.session, "DOM.getDocument", json!({"depth": -1, "pierce": true}))
+                .call::<Value>(&self.session, "DOM.getDocument", json!({"depth": -1, "pierce": true}))
         };
         let (time, reply) = timed(async { ask().await }).await;
         self.cdp
-            .call_raw::<IgnoredAny>(&self.session, "DOM.disable", json!({}))
+            .call::<IgnoredAny>(&self.session, "DOM.disable", json!({}))
             .await?;
         Ok(reply.map(|_| time)?)
     }

@@ -32,4 +32,5 @@ pub use self::tab::{Area, Layout, Picture, Tab};
 pub mod internals {
     pub use crate::capture::{assembler, netlog, protocol};
     pub use crate::cdp::{Cdp, Framer, Incoming, SessionId, Transport, cbor};
+    pub use crate::launch::find_browser;
 }

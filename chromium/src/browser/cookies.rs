@@ -25,7 +25,7 @@ impl Browser {
     }
 
     async fn ask_jar(&self, method: &str, params: Value) -> Result<Value, Error> {
-        Ok(self.cdp().call_raw(&SessionId::browser(), method, params).await?)
+        Ok(self.cdp().call(&SessionId::browser(), method, params).await?)
     }
 }
 

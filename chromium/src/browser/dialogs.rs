@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{Browser, Conduct};
-use crate::cdp::protocol::page::HandleJavaScriptDialogParams;
 use crate::cdp::{Cdp, Event};
 
 pub(super) struct Dialogs {
@@ -29,11 +29,9 @@ impl Dialogs {
                 .params
                 .parse::<Dialog>()
                 .is_ok_and(|dialog| dialog.r#type == "beforeunload");
-            let answer = HandleJavaScriptDialogParams {
-                accept: is_leaving || self.conduct.accept_dialogs == Some(true),
-                prompt_text: Some(self.conduct.prompt_text.clone()),
-            };
-            cdp.send(&event.session, answer);
+            let accept = is_leaving || self.conduct.accept_dialogs == Some(true);
+            let answer = json!({ "accept": accept, "promptText": self.conduct.prompt_text });
+            cdp.send(&event.session, "Page.handleJavaScriptDialog", answer);
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Viewport, user agent, locale and time zone, for every page and worker.
 
-use crate::cdp::protocol::emulation::{
-    SetDeviceMetricsOverrideParams, SetLocaleOverrideParams, SetTimezoneOverrideParams,
-};
+use serde_json::json;
+
 use crate::cdp::{Cdp, Target, TargetKind, Targets};
 
 #[derive(Clone, Debug, Default)]
@@ -37,36 +36,34 @@ impl Emulation {
 
     fn apply(&self, cdp: &Cdp, target: &Target) {
         let session = &target.session;
-        if let Some(Viewport {
-            width,
-            height,
-            scale,
-            mobile,
-        }) = self.viewport.filter(|_| target.kind == TargetKind::Page)
+        if let Some(viewport) = self.viewport
+            && target.kind == TargetKind::Page
         {
-            cdp.send(
-                session,
-                SetDeviceMetricsOverrideParams::new(width, height, scale, mobile),
-            );
+            let metrics = json!({
+                "width": viewport.width,
+                "height": viewport.height,
+                "deviceScaleFactor": viewport.scale,
+                "mobile": viewport.mobile,
+            });
+            cdp.send(session, "Emulation.setDeviceMetricsOverride", metrics);
         }
         if self.user_agent.is_some() || self.locale.is_some() {
             // Workers have this command in the Network domain only. An empty agent leaves the browser's.
-            let mut params = serde_json::json!({ "userAgent": self.user_agent.as_deref().unwrap_or_default() });
-            self.locale
-                .iter()
-                .for_each(|locale| params["acceptLanguage"] = locale.as_str().into());
-            cdp.send_raw(session, "Network.setUserAgentOverride", params);
+            let mut params = json!({ "userAgent": self.user_agent.as_deref().unwrap_or_default() });
+            if let Some(locale) = &self.locale {
+                params["acceptLanguage"] = json!(locale);
+            }
+            cdp.send(session, "Network.setUserAgentOverride", params);
         }
         if let Some(locale) = &self.locale {
-            cdp.send(
-                session,
-                SetLocaleOverrideParams {
-                    locale: Some(locale.clone()),
-                },
-            );
+            cdp.send(session, "Emulation.setLocaleOverride", json!({ "locale": locale }));
         }
         if let Some(time_zone) = &self.time_zone {
-            cdp.send(session, SetTimezoneOverrideParams::new(time_zone));
+            cdp.send(
+                session,
+                "Emulation.setTimezoneOverride",
+                json!({ "timezoneId": time_zone }),
+            );
         }
     }
 }

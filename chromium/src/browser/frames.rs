@@ -4,13 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Browser, Error};
-use crate::cdp::protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
-use crate::cdp::protocol::page::GetFrameTreeParams;
-use crate::cdp::runtime::{CallFunctionOnParams, EvaluateParams, ExecutionContextId, ReleaseObjectParams};
-use crate::cdp::{Described, DomNode, Resolved, ScriptResult, Target};
+use crate::cdp::{BackendNodeId, ContextId, Described, DomNode, Resolved, ScriptResult, Target};
 
 /// A frozen renderer, or one that shows a dialog, does not answer at all.
 const TREE_PATIENCE: Duration = Duration::from_secs(2);
@@ -72,7 +69,9 @@ impl Browser {
         let trees = self.0.targets.documents_of(page).into_iter().map(async |target| {
             let reply = tokio::time::timeout(
                 TREE_PATIENCE,
-                self.0.cdp.call::<Reply, _>(&target.session, GetFrameTreeParams {}),
+                self.0
+                    .cdp
+                    .call::<Reply>(&target.session, "Page.getFrameTree", json!({})),
             );
             Some((reply.await.ok()?.ok()?.frame_tree, target))
         });
@@ -129,7 +128,8 @@ impl Browser {
         expression: &str,
         isolated: bool,
     ) -> Result<Evaluated, Error> {
-        let (cdp, frame_id) = (&self.0.cdp, if frame_id.is_empty() { &page.id } else { frame_id });
+        let cdp = self.cdp();
+        let frame_id = if frame_id.is_empty() { &page.id } else { frame_id };
         let target = if frame_id == page.id {
             page.clone()
         } else {
@@ -143,38 +143,27 @@ impl Browser {
         } else {
             Some(self.context_of(&target, frame_id).await?)
         };
-        let evaluate = EvaluateParams {
-            context_id,
-            await_promise: Some(true),
-            user_gesture: Some(true),
-            ..EvaluateParams::new(expression)
-        };
-        let mut result = cdp
-            .call::<ScriptResult<Value>, _>(&target.session, evaluate)
-            .await?
-            .into_result()
-            .map_err(Error::Threw)?;
-        if let Some(object) = result.object_id.clone() {
-            let release = || cdp.send(&target.session, ReleaseObjectParams::new(object.clone()));
-            let object_id = Some(object.clone().into());
+        let session = &target.session;
+        let mut params = json!({ "expression": expression, "awaitPromise": true, "userGesture": true });
+        if let Some(context_id) = context_id {
+            params["contextId"] = json!(context_id);
+        }
+        let evaluated: ScriptResult<Value> = cdp.call(session, "Runtime.evaluate", params).await?;
+        let mut result = evaluated.into_result().map_err(Error::Threw)?;
+        if let Some(object_id) = result.object_id.clone() {
+            let object = json!({ "objectId": object_id });
             if result.subtype.as_deref() == Some("node") {
-                let described = cdp.call::<Described, _>(
-                    &target.session,
-                    DescribeNodeParams {
-                        object_id,
-                        ..Default::default()
-                    },
-                );
-                release();
+                let described = cdp.call::<Described>(session, "DOM.describeNode", object.clone());
+                cdp.send(session, "Runtime.releaseObject", object);
                 return Ok(Evaluated::Node(NodeHandle(described.await?.node.backend_node_id)));
             }
-            let copy = CallFunctionOnParams {
-                object_id,
-                return_by_value: Some(true),
-                ..CallFunctionOnParams::new("function () { return this }")
-            };
-            let copied = cdp.call::<ScriptResult<Value>, _>(&target.session, copy);
-            release();
+            let copy = json!({
+                "objectId": object_id,
+                "functionDeclaration": "function () { return this }",
+                "returnByValue": true,
+            });
+            let copied = cdp.call::<ScriptResult<Value>>(session, "Runtime.callFunctionOn", copy);
+            cdp.send(session, "Runtime.releaseObject", object);
             result = copied.await?.into_result().map_err(Error::Threw)?;
         }
         Ok(match (result.value, result.unserializable_value) {
@@ -187,36 +176,22 @@ impl Browser {
 
     /// The protocol names a frame's context only in events of the Runtime domain, which pages can
     /// detect and which slows them. But the id of any object in it has the form `isolate.context.n`.
-    async fn context_of(&self, target: &Target, frame_id: &str) -> Result<ExecutionContextId, Error> {
-        let (cdp, session) = (&self.0.cdp, &target.session);
+    async fn context_of(&self, target: &Target, frame_id: &str) -> Result<ContextId, Error> {
+        let cdp = self.cdp();
+        let session = &target.session;
         let gone = || Error::NoFrame(frame_id.to_owned());
-        let owner: DomNode = cdp.call(session, GetFrameOwnerParams::new(frame_id.to_owned())).await?;
-        let describe = DescribeNodeParams {
-            backend_node_id: Some(owner.backend_node_id),
-            ..Default::default()
-        };
-        let document = cdp
-            .call::<Described, _>(session, describe)
-            .await?
-            .node
-            .content_document
-            .ok_or_else(gone)?;
-        let resolve = ResolveNodeParams {
-            backend_node_id: Some(document.backend_node_id),
-            ..Default::default()
-        };
-        let object_id = cdp
-            .call::<Resolved, _>(session, resolve)
-            .await?
-            .object
-            .object_id
-            .ok_or_else(gone)?;
-        let context = object_id
-            .split('.')
-            .nth(1)
-            .and_then(|id| id.parse::<i64>().ok())
-            .ok_or_else(gone)?;
-        cdp.send(session, ReleaseObjectParams::new(object_id));
-        Ok(ExecutionContextId::new(context))
+        let named = |node: &DomNode| json!({ "backendNodeId": node.backend_node_id });
+
+        let owner: DomNode = cdp
+            .call(session, "DOM.getFrameOwner", json!({ "frameId": frame_id }))
+            .await?;
+        let described: Described = cdp.call(session, "DOM.describeNode", named(&owner)).await?;
+        let document = described.node.content_document.ok_or_else(gone)?;
+        let resolved: Resolved = cdp.call(session, "DOM.resolveNode", named(&document)).await?;
+        let object_id = resolved.object.object_id.ok_or_else(gone)?;
+        cdp.send(session, "Runtime.releaseObject", json!({ "objectId": object_id }));
+
+        let context = object_id.split('.').nth(1).and_then(|id| id.parse().ok());
+        context.map(ContextId).ok_or_else(gone)
     }
 }

@@ -63,7 +63,7 @@ impl Browser {
             let cdp = self.cdp().clone();
             let listen = move |target: &crate::cdp::Target| {
                 if target.has_documents() {
-                    cdp.send_raw(&target.session, "Runtime.enable", json!({}));
+                    cdp.send(&target.session, "Runtime.enable", json!({}));
                 }
             };
             self.targets().apply("console", true, listen);

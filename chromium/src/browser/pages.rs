@@ -9,8 +9,6 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use url::{Position, Url};
 
 use super::{Browser, Error};
-use crate::cdp::protocol::page::{GetFrameTreeParams, NavigateParams};
-use crate::cdp::protocol::target::{CloseTargetParams, CreateTargetParams, GetTargetInfoParams};
 use crate::cdp::{self, SessionId, Target};
 
 const LOAD_EVENTS: &[&str] = &[
@@ -106,17 +104,14 @@ impl Browser {
             target_id: String,
         }
         let (cdp, targets) = (&self.0.cdp, &self.0.targets);
-        let create = CreateTargetParams {
-            for_tab: Some(true),
-            ..CreateTargetParams::new("about:blank")
-        };
-        let Created { target_id } = cdp.call(&SessionId::browser(), create).await?;
+        let create = json!({ "url": "about:blank", "forTab": true });
+        let Created { target_id } = cdp.call(&SessionId::browser(), "Target.createTarget", create).await?;
         let page = self
             .unless_ended(targets.wait_for(|_| self.page(&target_id).ok()))
             .await?;
         targets.set_up(&page).await;
         // A navigation to another process carries over only the settings that the renderer has confirmed.
-        cdp.run(&page.session, GetFrameTreeParams {}).await?;
+        cdp.run(&page.session, "Page.getFrameTree", json!({})).await?;
         Ok(page)
     }
 
@@ -129,22 +124,22 @@ impl Browser {
             url: String,
             title: String,
         }
-        let ask = GetTargetInfoParams {
-            target_id: Some(page.id.clone().into()),
-        };
-        let info = self
-            .0
-            .cdp
-            .call::<Info, _>(&SessionId::browser(), ask)
-            .await
-            .unwrap_or_default();
+        let params = json!({ "targetId": page.id });
+        let reply = self
+            .cdp()
+            .call::<Info>(&SessionId::browser(), "Target.getTargetInfo", params);
+        let info = reply.await.unwrap_or_default();
         info.target_info.map(|info| (info.url, info.title)).unwrap_or_default()
     }
 
     pub(crate) async fn close_page(&self, page: &Target) -> Result<(), Error> {
         self.0
             .cdp
-            .run(&SessionId::browser(), CloseTargetParams::new(page.id.clone()))
+            .run(
+                &SessionId::browser(),
+                "Target.closeTarget",
+                json!({ "targetId": page.id }),
+            )
             .await?;
         self.unless_ended(self.page_closed(page.page_id())).await
     }
@@ -175,7 +170,10 @@ impl Browser {
         }
         let began = Instant::now();
         let events = self.0.cdp.listen(LOAD_EVENTS);
-        let navigation = self.0.cdp.call(&page.session, NavigateParams::new(url.as_str()));
+        let navigation = self
+            .0
+            .cdp
+            .call(&page.session, "Page.navigate", json!({ "url": url.as_str() }));
         let Ok(navigation) = tokio::time::timeout(until.timeout(), navigation).await else {
             let cause = format!(
                 "there was no answer within {}",
@@ -213,9 +211,7 @@ impl Browser {
 
     pub(crate) async fn step(&self, page: &Target, step: Step, until: WaitUntil) -> Result<(), Error> {
         let cdp = &self.0.cdp;
-        let history: Value = cdp
-            .call_raw(&page.session, "Page.getNavigationHistory", json!({}))
-            .await?;
+        let history: Value = cdp.call(&page.session, "Page.getNavigationHistory", json!({})).await?;
         let by = |by: i64| {
             let at = usize::try_from(history["currentIndex"].as_i64().unwrap_or(0) + by).ok();
             let entry = at.and_then(|at| history["entries"].get(at)).ok_or(Error::NoHistory)?;
@@ -227,8 +223,7 @@ impl Browser {
             Step::Forward => by(1)?,
         };
         let events = cdp.listen(LOAD_EVENTS);
-        cdp.call_raw::<serde::de::IgnoredAny>(&page.session, method, params)
-            .await?;
+        cdp.call::<serde::de::IgnoredAny>(&page.session, method, params).await?;
         self.settle(page, self.arrival(page, events, None, until), until, Instant::now())
             .await
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+use serde_json::json;
 use storage::Catalog;
 use tokio::sync::{mpsc, oneshot, watch};
 use wire::Relay;
@@ -12,9 +13,6 @@ use super::dialogs::Dialogs;
 use super::{Browser, BrowserSource, Config, Controls, End, Error, Handle, Job, Status};
 use crate::capture::netlog::Mode;
 use crate::capture::{Keeper, Recorder, Taps};
-use crate::cdp::protocol::browser::{
-    CloseParams, GetVersionParams, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
-};
 use crate::cdp::{self, Cdp, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
 use crate::launch::{self, LogPipe, Process};
 
@@ -135,18 +133,12 @@ impl Pump {
         };
         if let Some(browser) = &browser {
             // An attached browser's downloads are its owner's business.
-            let behavior = if headed {
-                SetDownloadBehaviorBehavior::Default
-            } else {
-                SetDownloadBehaviorBehavior::AllowAndName
-            };
-            let download_path = Some(browser.scratch().join("downloads").to_string_lossy().into_owned());
-            let downloads = SetDownloadBehaviorParams {
-                download_path,
-                events_enabled: Some(true),
-                ..SetDownloadBehaviorParams::new(behavior)
-            };
-            cdp.send(&SessionId::browser(), downloads);
+            let downloads = json!({
+                "behavior": if headed { "default" } else { "allowAndName" },
+                "downloadPath": browser.scratch().join("downloads").to_string_lossy(),
+                "eventsEnabled": true,
+            });
+            cdp.send(&SessionId::browser(), "Browser.setDownloadBehavior", downloads);
         }
         let mut writer = catalog.create(&config.label)?;
         writer.set_browser(product)?;
@@ -278,7 +270,8 @@ impl Pump {
                 // The page would otherwise keep every object that it has logged.
                 self.cdp.send(
                     &event.session,
-                    crate::cdp::runtime::ReleaseObjectGroupParams::new("console"),
+                    "Runtime.releaseObjectGroup",
+                    json!({ "objectGroup": "console" }),
                 );
             }
             self.recorder.keeper().notice(notice);
@@ -302,7 +295,7 @@ impl Pump {
         self.read_netlog(Instant::now());
         let mut exit_status = None;
         if let Some(browser) = &mut self.browser {
-            self.cdp.send(&SessionId::browser(), CloseParams {});
+            self.cdp.send(&SessionId::browser(), "Browser.close", json!({}));
             // Both pipes are drained meanwhile, or a browser with more to say could not exit.
             let drain = async {
                 let messages = async { while self.reader.next().await.is_ok() {} };
@@ -366,7 +359,7 @@ async fn greet(cdp: &Cdp, reader: &mut Reader) -> Result<String, cdp::Error> {
     struct Version {
         product: String,
     }
-    let call = cdp.send(&SessionId::browser(), GetVersionParams {});
+    let call = cdp.send(&SessionId::browser(), "Browser.getVersion", json!({}));
     loop {
         if let Incoming::Reply(id, reply) = reader.next().await?
             && id == call

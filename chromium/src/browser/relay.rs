@@ -74,12 +74,12 @@ async fn probe(cdp: &Cdp, targets: &Targets) -> bool {
         let url = format!("http://p{:x}{PROBE_DOMAIN}/", rand::random::<u64>());
         let options = json!({"disableCache": true, "includeCredentials": false});
         let params = json!({"frameId": page.id, "url": url, "options": options});
-        let load = cdp.call_raw(&page.session, "Network.loadNetworkResource", params);
+        let load = cdp.call(&page.session, "Network.loadNetworkResource", params);
         let Ok(Ok(Loaded { resource })) = tokio::time::timeout(PROBE_PATIENCE, load).await else {
             continue;
         };
         if let Some(handle) = resource.stream {
-            cdp.send_raw(&page.session, "IO.close", json!({"handle": handle}));
+            cdp.send(&page.session, "IO.close", json!({"handle": handle}));
         }
         if resource.http_status_code.is_some() {
             return true;

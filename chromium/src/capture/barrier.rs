@@ -6,10 +6,10 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::json;
+
 use super::Taps;
 use super::netlog::{MARKER_DOMAIN, Mode};
-use crate::cdp::protocol::network::{CookieParam, TimeSinceEpoch};
-use crate::cdp::protocol::{browser, storage};
 use crate::cdp::{CallId, Cdp, SessionId};
 
 /// Keeps the cost of barriers negligible under any load.
@@ -75,7 +75,7 @@ impl Barrier {
         let call = if self.taps.launched {
             self.set_marker(cdp)
         } else {
-            cdp.send(&SessionId::browser(), browser::GetVersionParams {})
+            cdp.send(&SessionId::browser(), "Browser.getVersion", json!({}))
         };
         self.state = State::Sent {
             call,
@@ -127,22 +127,15 @@ impl Barrier {
     }
 
     fn set_marker(&self, cdp: &Cdp) -> CallId {
-        let cookie = |at: usize| CookieParam {
-            domain: Some(MARKER_DOMAIN.into()),
-            path: Some("/".into()),
-            expires: (at == COOKIES).then(|| TimeSinceEpoch::new(1.0)),
-            ..CookieParam::new(
-                "marker",
-                if at == 0 {
-                    self.number.to_string()
-                } else {
-                    format!("filler{at}")
-                },
-            )
-        };
+        let cookie = |value: String| json!({ "name": "marker", "value": value, "domain": MARKER_DOMAIN, "path": "/" });
+        let mut cookies = vec![cookie(self.number.to_string())];
+        cookies.extend((1..=COOKIES).map(|at| cookie(format!("filler{at}"))));
+        // The last one has expired, which takes the cookie out of the jar again.
+        cookies[COOKIES]["expires"] = json!(1.0);
         cdp.send(
             &SessionId::browser(),
-            storage::SetCookiesParams::new((0..=COOKIES).map(cookie).collect()),
+            "Storage.setCookies",
+            json!({ "cookies": cookies }),
         )
     }
 }

@@ -15,7 +15,6 @@ use serde_json::json;
 use super::assembler::{Answer, Input, Place, Query};
 use super::forms::Forms;
 use super::keeper::Keeper;
-use crate::cdp::protocol::network::{GetRequestPostDataParams, GetResponseBodyParams, StreamResourceContentParams};
 use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targets};
 
 /// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
@@ -111,7 +110,7 @@ impl Queries {
             }
             return Some(answer(query, Answer::Withheld(reason.to_owned())));
         }
-        let (cdp, id) = (&self.cdp, query.request_id.clone());
+        let id = query.request_id.clone();
         let session = match &mut query.place {
             Place::Inline(bytes) => {
                 let stored = keeper.put(query.exchange_id, &std::mem::take(bytes));
@@ -142,12 +141,13 @@ impl Queries {
         let Some(session) = session else {
             return Some(answer(query, Answer::Missing));
         };
-        let call = match &query.place {
-            Place::Network(id) => cdp.send(&session, GetResponseBodyParams::new(id.clone())),
-            Place::Stream => cdp.send(&session, StreamResourceContentParams::new(id)),
-            Place::PostData => cdp.send(&session, GetRequestPostDataParams::new(id)),
-            _ => cdp.send(&session, GetResponseBodyParams::new(id)),
+        let (method, request_id) = match &query.place {
+            Place::Network(durable_id) => ("Network.getResponseBody", durable_id),
+            Place::Stream => ("Network.streamResourceContent", &id),
+            Place::PostData => ("Network.getRequestPostData", &id),
+            _ => ("Network.getResponseBody", &id),
         };
+        let call = self.cdp.send(&session, method, json!({ "requestId": request_id }));
         self.sent.insert(
             call,
             Sent {
@@ -213,7 +213,7 @@ impl Queries {
 }
 
 fn keep_bodies(cdp: &Cdp, session: &SessionId) -> CallId {
-    cdp.send_raw(
+    cdp.send(
         session,
         "Network.configureDurableMessages",
         json!({ "maxTotalBufferSize": DURABLE_BUFFER }),

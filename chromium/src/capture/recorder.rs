@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
 use storage::{Progress, Writer};
 
 use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
@@ -13,7 +14,6 @@ use super::keeper::Keeper;
 use super::netlog::{self, Line, Mode};
 use super::queries::Queries;
 use super::refusals::Refusals;
-use crate::cdp::protocol::{network, page};
 use crate::cdp::{self, CallId, Cdp, Event, Payload, SessionId, Target, TargetKind, Targets};
 
 /// What each renderer keeps: the start of a body until its stream is on, and what the network never saw.
@@ -148,7 +148,7 @@ impl Recorder {
             (Some(command), Err(cdp::Error::Refused(words))) if !self.queries.awaits(call) => {
                 self.refusals.note(command, words.clone(), now);
             }
-            (Some(command), Ok(tree)) if command.method == page::GetFrameTreeParams::IDENTIFIER => {
+            (Some(command), Ok(tree)) if command.method == "Page.getFrameTree" => {
                 if let Some(page) = self.targets.get(&command.session) {
                     let all_news = self
                         .decoder
@@ -337,20 +337,21 @@ impl Recorder {
     }
 }
 
-fn enable(cdp: &Cdp, target: &Target, form_script: &page::AddScriptToEvaluateOnNewDocumentParams) {
-    let buffers = network::EnableParams {
-        max_total_buffer_size: Some(RENDERER_BUFFER),
-        max_resource_buffer_size: Some(RENDERER_BUFFER),
-        max_post_data_size: Some(INLINE_POST_DATA),
-        ..Default::default()
-    };
-    cdp.send(&target.session, buffers);
+/// Turns on what capture needs in a new target.
+fn enable(cdp: &Cdp, target: &Target, form_script: &Value) {
+    let session = &target.session;
+    let buffers = json!({
+        "maxTotalBufferSize": RENDERER_BUFFER,
+        "maxResourceBufferSize": RENDERER_BUFFER,
+        "maxPostDataSize": INLINE_POST_DATA,
+    });
+    cdp.send(session, "Network.enable", buffers);
     if target.has_documents() {
-        cdp.send(&target.session, page::EnableParams::default());
-        cdp.send(&target.session, form_script.clone());
-        forms::exempt_from_csp(cdp, &target.session, &target.id);
+        cdp.send(session, "Page.enable", json!({}));
+        cdp.send(session, "Page.addScriptToEvaluateOnNewDocument", form_script.clone());
+        forms::exempt_from_csp(cdp, session, &target.id);
     }
     if target.is_new_page {
-        cdp.send(&target.session, page::GetFrameTreeParams {});
+        cdp.send(session, "Page.getFrameTree", json!({}));
     }
 }

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use chromiumoxide::types::Method;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -79,12 +78,7 @@ impl Cdp {
     }
 
     /// Sends a command whose reply, if anyone wants it, comes from the `Reader` in order with events.
-    pub fn send(&self, session: &SessionId, command: impl Method + Serialize) -> CallId {
-        self.send_raw(session, &command.identifier(), json!(command))
-    }
-
-    /// For the few commands and parameters that chromiumoxide does not know.
-    pub fn send_raw(&self, session: &SessionId, method: &str, params: Value) -> CallId {
+    pub fn send(&self, session: &SessionId, method: &str, params: Value) -> CallId {
         let id = self.next_id();
         self.0.unawaited.locked().insert(
             id,
@@ -103,25 +97,7 @@ impl Cdp {
     }
 
     /// Sends a command at once, and gives the fields of its reply that `R` has.
-    pub fn call<R: DeserializeOwned, C: Method + Serialize>(
-        &self,
-        session: &SessionId,
-        command: C,
-    ) -> impl Future<Output = Result<R, Error>> + use<R, C> {
-        self.call_raw(session, &command.identifier(), json!(command))
-    }
-
-    /// Like `call`, for a command whose success is all that matters.
-    pub fn run<C: Method + Serialize>(
-        &self,
-        session: &SessionId,
-        command: C,
-    ) -> impl Future<Output = Result<(), Error>> + use<C> {
-        let reply = self.call::<serde::de::IgnoredAny, C>(session, command);
-        async { reply.await.map(drop) }
-    }
-
-    pub fn call_raw<R: DeserializeOwned>(
+    pub fn call<R: DeserializeOwned>(
         &self,
         session: &SessionId,
         method: &str,
@@ -141,6 +117,17 @@ impl Cdp {
         self.write(id, session, method, params);
         self.0.called.notify_one();
         async { replied.await.map_err(|_| Error::Closed)??.parse() }
+    }
+
+    /// Like `call`, for a command whose success is all that matters.
+    pub fn run(
+        &self,
+        session: &SessionId,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<(), Error>> + use<> {
+        let reply = self.call::<serde::de::IgnoredAny>(session, method, params);
+        async { reply.await.map(drop) }
     }
 
     /// The events of these methods from now on, from every target, until the connection closes.

@@ -11,12 +11,10 @@ mod transport;
 mod tunnel;
 mod worlds;
 
-pub use chromiumoxide::cdp::browser_protocol as protocol;
-pub use chromiumoxide::cdp::js_protocol::runtime;
 pub use connection::{CallId, Cdp, Command, Reader};
 pub use framing::Framer;
 pub use message::{Binary, Event, Incoming, Payload, SessionId};
-pub use replies::{Described, DomNode, RemoteObject, Resolved, ScriptResult};
+pub use replies::{BackendNodeId, ContextId, Described, DomNode, RemoteObject, Resolved, ScriptResult};
 pub use targets::{Target, TargetKind, Targets};
 pub use transport::Transport;
 

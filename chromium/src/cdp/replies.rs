@@ -1,6 +1,14 @@
 //! The parts of the Runtime and DOM domains' replies that several modules read.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+
+/// The id under which every client of the browser knows a node.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct BackendNodeId(pub i64);
+
+/// The id of a world in a document. It is unique only within the document's process.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ContextId(pub i64);
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,7 +37,7 @@ struct ExceptionDetails {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DomNode {
-    pub backend_node_id: super::protocol::dom::BackendNodeId,
+    pub backend_node_id: BackendNodeId,
     /// Of the frame that it owns.
     pub frame_id: Option<String>,
     pub content_document: Option<Box<DomNode>>,

@@ -6,13 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::FutureExt;
 use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use util::sync::Lock;
 
-use super::protocol::browser::GetVersionParams;
-use super::protocol::target::{FilterEntry, SetAutoAttachParams, TargetFilter};
-use super::runtime::RunIfWaitingForDebuggerParams;
 use super::{Cdp, Error, Event, SessionId};
 
 /// Only a worker that ends at once is not attached at the browser by then.
@@ -192,7 +190,11 @@ impl Targets {
     /// Starts following, and returns once the targets that exist have been sent their set-up.
     pub async fn follow(&self) -> Result<(), Error> {
         self.cdp
-            .run(&SessionId::browser(), auto_attach(&["browser", "page"]))
+            .run(
+                &SessionId::browser(),
+                "Target.setAutoAttach",
+                auto_attach(&["browser", "page"]),
+            )
             .await?;
         for target in self.all() {
             target.set_up.cancelled().await;
@@ -272,7 +274,8 @@ impl Targets {
             "Inspector.targetReloadedAfterCrash" => {
                 self.note_crash(&event.session, false);
                 // A restarted shared or service worker keeps its session, and waits to be resumed again.
-                self.cdp.send(&event.session, RunIfWaitingForDebuggerParams {});
+                self.cdp
+                    .send(&event.session, "Runtime.runIfWaitingForDebugger", json!({}));
             }
             _ => {}
         }
@@ -336,9 +339,13 @@ impl Targets {
     async fn prepare(self, target: Arc<Target>) {
         let children = auto_attach(&["tab"]);
         if target.kind == TargetKind::Tab {
-            if let Err(Error::Refused(_)) = self.cdp.run(&target.session, children.clone()).await {
+            if let Err(Error::Refused(_)) = self
+                .cdp
+                .run(&target.session, "Target.setAutoAttach", children.clone())
+                .await
+            {
                 // Nobody awaits this second try, so its refusal is reported.
-                self.cdp.send(&target.session, children);
+                self.cdp.send(&target.session, "Target.setAutoAttach", children);
             }
             for page in self
                 .all()
@@ -352,9 +359,10 @@ impl Targets {
             let setups: Vec<Setup> = self.state.locked().setups.values().cloned().collect();
             setups.iter().for_each(|setup| setup(&target));
             self.open_second_session(&target).await;
-            self.cdp.send(&target.session, children);
+            self.cdp.send(&target.session, "Target.setAutoAttach", children);
         }
-        self.cdp.send(&target.session, RunIfWaitingForDebuggerParams {});
+        self.cdp
+            .send(&target.session, "Runtime.runIfWaitingForDebugger", json!({}));
         target.set_up.cancel();
         if self.get(&target.session).is_none() {
             self.release(&target);
@@ -369,7 +377,7 @@ impl Targets {
         if let Some(worker) = &worker {
             worker.set_up.cancelled().await;
         }
-        self.cdp.send(&session, RunIfWaitingForDebuggerParams {});
+        self.cdp.send(&session, "Runtime.runIfWaitingForDebugger", json!({}));
         self.cdp.detach(&page, &session);
         worker.inspect(|worker| self.set_up_second_session(worker));
     }
@@ -395,7 +403,7 @@ impl Targets {
             Route::Nowhere => {}
             Route::Tunnel(tunnel) => {
                 // Without a reply to wait for, the target's resumption would overtake the set-up.
-                let opened = open(tunnel.clone()).then(|()| self.cdp.run(&tunnel, GetVersionParams {}));
+                let opened = open(tunnel.clone()).then(|()| self.cdp.run(&tunnel, "Browser.getVersion", json!({})));
                 drop(tokio::time::timeout(TUNNEL_PATIENCE, opened).await);
             }
         }
@@ -433,20 +441,10 @@ impl Targets {
 }
 
 /// Also leaves out `browser_ui`: the browser's own pages, such as the omnibox.
-fn auto_attach(excluded: &[&str]) -> SetAutoAttachParams {
-    let exclude = |kind: &&str| FilterEntry {
-        exclude: Some(true),
-        r#type: Some((*kind).to_owned()),
-    };
-    let filter = excluded
-        .iter()
-        .chain(&["browser_ui"])
-        .map(exclude)
-        .chain([FilterEntry::default()]);
-    SetAutoAttachParams {
-        auto_attach: true,
-        wait_for_debugger_on_start: true,
-        flatten: Some(true),
-        filter: Some(TargetFilter::new(filter.collect::<Vec<_>>())),
-    }
+fn auto_attach(excluded: &[&str]) -> Value {
+    let excluded = excluded.iter().chain(&["browser_ui"]);
+    let mut filter: Vec<Value> = excluded.map(|kind| json!({ "type": kind, "exclude": true })).collect();
+    // An entry without a type admits all other kinds.
+    filter.push(json!({}));
+    json!({ "autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter })
 }

@@ -25,7 +25,7 @@ impl Cdp {
     pub(super) async fn open_tunnel(&self) -> Result<SessionId, Error> {
         let browser = &SessionId::browser();
         let hidden: Value = self
-            .call_raw(
+            .call(
                 browser,
                 "Target.createTarget",
                 json!({ "url": "about:blank", "hidden": true }),
@@ -47,7 +47,7 @@ impl Cdp {
                 json!({ "expression": format!("void (browser.onmessage = {BINDING})") }),
             ),
         ] {
-            self.call_raw::<IgnoredAny>(session, method, params).await?;
+            self.call::<IgnoredAny>(session, method, params).await?;
         }
         Ok(format!("{}{WITHIN}", page.as_str()).as_str().into())
     }
@@ -55,7 +55,7 @@ impl Cdp {
     /// Opens a session on a target, in the same tunnel as `owner` if that is in one.
     pub(super) async fn attach(&self, owner: &SessionId, target_id: &str) -> Result<SessionId, Error> {
         let attach = json!({ "targetId": target_id, "flatten": true });
-        let Attached { session_id } = self.call_raw(owner, "Target.attachToTarget", attach).await?;
+        let Attached { session_id } = self.call(owner, "Target.attachToTarget", attach).await?;
         Ok(match owner.as_str().split_once(WITHIN) {
             Some((tunnel, _)) => format!("{tunnel}{WITHIN}{}", session_id.as_str()).as_str().into(),
             None => session_id,
@@ -64,7 +64,7 @@ impl Cdp {
 
     pub(super) fn detach(&self, owner: &SessionId, session: &SessionId) {
         let id = session.as_str().rsplit(WITHIN).next();
-        self.send_raw(owner, "Target.detachFromTarget", json!({ "sessionId": id }));
+        self.send(owner, "Target.detachFromTarget", json!({ "sessionId": id }));
     }
 }
 

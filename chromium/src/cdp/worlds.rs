@@ -1,30 +1,19 @@
 //! Isolated worlds, in which our scripts share a document with the page but no variables.
 
 use serde::Deserialize;
+use serde_json::json;
 
-use super::protocol::page::CreateIsolatedWorldParams;
-use super::runtime::ExecutionContextId;
-use super::{Cdp, Error, Target};
+use super::{Cdp, ContextId, Error, Target};
 
 impl Cdp {
-    pub async fn isolated_world(
-        &self,
-        target: &Target,
-        frame_id: &str,
-        name: &str,
-    ) -> Result<ExecutionContextId, Error> {
+    pub(crate) async fn isolated_world(&self, target: &Target, frame_id: &str, name: &str) -> Result<ContextId, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct World {
-            execution_context_id: ExecutionContextId,
+        struct Created {
+            execution_context_id: ContextId,
         }
-        let create = CreateIsolatedWorldParams {
-            world_name: Some(name.into()),
-            ..CreateIsolatedWorldParams::new(frame_id.to_owned())
-        };
-        Ok(self
-            .call::<World, _>(&target.session, create)
-            .await?
-            .execution_context_id)
+        let params = json!({ "frameId": frame_id, "worldName": name });
+        let created: Created = self.call(&target.session, "Page.createIsolatedWorld", params).await?;
+        Ok(created.execution_context_id)
     }
 }

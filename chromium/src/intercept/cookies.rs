@@ -53,10 +53,7 @@ impl Jar {
             cookies: Vec<Value>,
         }
         let asked_at = Instant::now();
-        let Reply { cookies } = self
-            .cdp
-            .call_raw(&self.session, "Storage.getCookies", json!({}))
-            .await?;
+        let Reply { cookies } = self.cdp.call(&self.session, "Storage.getCookies", json!({})).await?;
         Ok(Snapshot {
             cookies: cookies.into_iter().map(|cookie| (key(&cookie), cookie)).collect(),
             asked_at,
@@ -151,7 +148,7 @@ impl Jar {
     async fn store(&self, cookies: Vec<Value>) -> Result<(), cdp::Error> {
         let params = json!({ "cookies": cookies });
         self.cdp
-            .call_raw::<IgnoredAny>(&self.session, "Storage.setCookies", params)
+            .call::<IgnoredAny>(&self.session, "Storage.setCookies", params)
             .await
             .map(drop)
     }

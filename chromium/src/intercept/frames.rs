@@ -197,7 +197,7 @@ pub async fn add_existing(browser: &Browser, frames: &Mutex<Frames>) {
     // The browser process answers this, also for a frozen page.
     let reply = browser
         .cdp()
-        .call_raw::<Reply>(&SessionId::browser(), "Target.getTargets", json!({}))
+        .call::<Reply>(&SessionId::browser(), "Target.getTargets", json!({}))
         .await;
     let all = targets.all();
     for subject in reply.unwrap_or_default().target_infos {

@@ -28,7 +28,7 @@ impl Language {
                 return async {}.boxed();
             }
             let question = json!({ "expression": "navigator.languages.join()", "silent": true });
-            let reply = cdp.call_raw::<Value>(&target.session, "Runtime.evaluate", question);
+            let reply = cdp.call::<Value>(&target.session, "Runtime.evaluate", question);
             let language = self.clone();
             let learning = tokio::spawn(async move {
                 if let Ok(reply) = reply.await

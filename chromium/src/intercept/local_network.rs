@@ -42,7 +42,7 @@ impl LocalGrants {
 fn ask(cdp: &Cdp, origin: String, is_secure: bool) -> Granting {
     let replies = PERMISSIONS.map(|name| {
         let params = json!({ "origin": origin, "permission": { "name": name }, "setting": "granted" });
-        cdp.call_raw::<IgnoredAny>(&SessionId::browser(), "Browser.setPermission", params)
+        cdp.call::<IgnoredAny>(&SessionId::browser(), "Browser.setPermission", params)
     });
     let granting = async move {
         join_all(replies).await;

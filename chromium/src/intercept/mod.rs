@@ -159,7 +159,7 @@ impl Interception {
         let paused = for_fetch(&patterns);
         // It is never disabled: that would let a request go out that is waiting for its mock, and cut off
         // the shared workers that started meanwhile. Without patterns, new loaders pass it by.
-        let enabled = cdp.call_raw::<IgnoredAny>(&SessionId::browser(), "Fetch.enable", pausing(&paused));
+        let enabled = cdp.call::<IgnoredAny>(&SessionId::browser(), "Fetch.enable", pausing(&paused));
         let (workers, others): (Vec<_>, Vec<_>) = browser
             .targets()
             .all()
@@ -226,7 +226,7 @@ fn pausing(patterns: &[String]) -> Value {
 }
 
 fn acknowledged(cdp: &Cdp, session: &SessionId, method: &str, params: Value) -> BoxFuture<'static, ()> {
-    cdp.call_raw::<IgnoredAny>(session, method, params).map(drop).boxed()
+    cdp.call::<IgnoredAny>(session, method, params).map(drop).boxed()
 }
 
 /// A running target keeps the loaders that it started with, which know nothing of interception at

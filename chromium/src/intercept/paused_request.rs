@@ -84,7 +84,7 @@ impl PausedRequest {
         let params = json!({ "requestId": self.request_id });
         let Taken { stream } = self
             .cdp
-            .call_raw(&self.session, "Fetch.takeResponseBodyAsStream", params)
+            .call(&self.session, "Fetch.takeResponseBodyAsStream", params)
             .await?;
         let stream = OpenStream {
             request: self,
@@ -93,7 +93,7 @@ impl PausedRequest {
         let mut body = Vec::new();
         loop {
             let params = json!({ "handle": stream.handle, "size": READ_SIZE });
-            let piece: Piece = self.cdp.call_raw(&self.session, "IO.read", params).await?;
+            let piece: Piece = self.cdp.call(&self.session, "IO.read", params).await?;
             if piece.base64_encoded {
                 let decoded = base64_simd::STANDARD.decode_append(&piece.data, &mut body);
                 decoded.map_err(|error| cdp::Error::Malformed(error.to_string()))?;
@@ -112,14 +112,14 @@ impl PausedRequest {
     /// If the browser refuses the command, the request fails rather than stay paused or go out unchanged.
     fn resume(self, method: &'static str, mut params: Value) {
         params["requestId"] = self.request_id.as_str().into();
-        let reply = self.cdp.call_raw::<IgnoredAny>(&self.session, method, params);
+        let reply = self.cdp.call::<IgnoredAny>(&self.session, method, params);
         tokio::spawn(async move {
             let Err(refusal) = reply.await else { return };
             let fail = json!({ "requestId": self.request_id, "errorReason": "Failed" });
             // If this is refused too, the page had given up on the request, which is no fault.
             if self
                 .cdp
-                .call_raw::<IgnoredAny>(&self.session, "Fetch.failRequest", fail)
+                .call::<IgnoredAny>(&self.session, "Fetch.failRequest", fail)
                 .await
                 .is_ok()
             {
@@ -138,7 +138,7 @@ struct OpenStream<'a> {
 impl Drop for OpenStream<'_> {
     fn drop(&mut self) {
         let PausedRequest { cdp, session, .. } = self.request;
-        cdp.send_raw(session, "IO.close", json!({ "handle": self.handle }));
+        cdp.send(session, "IO.close", json!({ "handle": self.handle }));
     }
 }
 

@@ -37,7 +37,7 @@ impl SharedWorkers {
         let mut state = self.0.locked();
         if state.patterns.is_empty() {
             state.with_own_interceptor.insert(worker.session.clone());
-            cdp.send_raw(&worker.session, "Fetch.enable", pausing(&[NO_URL.into()]));
+            cdp.send(&worker.session, "Fetch.enable", pausing(&[NO_URL.into()]));
         }
     }
 
@@ -95,7 +95,7 @@ impl SharedWorkers {
         );
         let params = json!({ "expression": expression, "awaitPromise": true, "silent": true });
         let Ok(reply) = cdp
-            .call_raw::<ScriptResult<u32>>(&session, "Runtime.evaluate", params)
+            .call::<ScriptResult<u32>>(&session, "Runtime.evaluate", params)
             .await
         else {
             return;

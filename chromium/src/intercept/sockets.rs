@@ -81,7 +81,7 @@ fn install(
         );
     }
     let params = json!({ "source": source, "runImmediately": true });
-    let added = cdp.call_raw::<Added>(&target.session, "Page.addScriptToEvaluateOnNewDocument", params);
+    let added = cdp.call::<Added>(&target.session, "Page.addScriptToEvaluateOnNewDocument", params);
     let script: Script = added
         .map(|added| added.ok().map(|added| added.identifier))
         .boxed()

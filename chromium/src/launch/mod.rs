@@ -130,7 +130,7 @@ fn unusable(folder: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Folder { path, cause }
 }
 
-fn find_browser() -> Option<PathBuf> {
+pub fn find_browser() -> Option<PathBuf> {
     if let Some(named) = std::env::var_os("CHROME").filter(|path| !path.is_empty()) {
         return Some(named.into());
     }

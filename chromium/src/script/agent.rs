@@ -12,11 +12,10 @@ use util::sync::Lock;
 use super::NodeId;
 use crate::Error;
 use crate::browser::{Browser, NodeHandle};
-use crate::cdp::protocol::dom::{BackendNodeId, DescribeNodeParams, GetFrameOwnerParams, ResolveNodeParams};
-use crate::cdp::runtime::{
-    CallArgument, CallFunctionOnParams, EvaluateParams, ExecutionContextId, ReleaseObjectGroupParams,
+use crate::cdp::{
+    self, BackendNodeId, Cdp, ContextId, Described, DomNode, RemoteObject, Resolved, ScriptResult, Target, TargetKind,
+    Targets,
 };
-use crate::cdp::{Cdp, DomNode, RemoteObject, ScriptResult, Target, TargetKind, Targets};
 
 const SOURCE: &str = concat!(
     include_str!("page/nodes.js"),
@@ -51,7 +50,7 @@ pub struct Agent {
     pub restored: bool,
     /// Calls go by object rather than by context, since another process can reuse a context's id.
     object_id: String,
-    context_id: ExecutionContextId,
+    context_id: ContextId,
 }
 
 #[derive(Deserialize)]
@@ -96,17 +95,9 @@ impl Agents {
         let script = format!(
             "globalThis.{name}?.document === document ? {name} : globalThis.{name} = (() => {{ 'use strict'; {SOURCE}\nreturn new Agent({number}) }})()"
         );
-        let install = EvaluateParams {
-            context_id: Some(context_id),
-            silent: Some(true),
-            ..EvaluateParams::new(script)
-        };
-        let object_id = outcome(
-            cdp.call::<ScriptResult<IgnoredAny>, _>(&target.session, install)
-                .await?,
-        )?
-        .object_id;
-        let object_id = object_id.ok_or(Error::DocumentGone)?;
+        let install = json!({ "expression": script, "contextId": context_id, "silent": true });
+        let installed: ScriptResult<IgnoredAny> = cdp.call(&target.session, "Runtime.evaluate", install).await?;
+        let object_id = outcome(installed)?.object_id.ok_or(Error::DocumentGone)?;
         let frame_id = frame_id.to_owned();
         let agent = Agent {
             cdp: cdp.clone(),
@@ -164,17 +155,25 @@ impl Agent {
         NodeId::new(self.number, local)
     }
 
-    /// The command that calls a method of the agent with an array of arguments.
-    pub(super) fn command(&self, method: &str, arguments: Value) -> CallFunctionOnParams {
-        CallFunctionOnParams {
-            object_id: Some(self.object_id.clone().into()),
-            arguments: Some(vec![CallArgument {
-                value: Some(arguments),
-                ..Default::default()
-            }]),
-            silent: Some(true),
-            ..CallFunctionOnParams::new(format!("function (all) {{ return this.{method}(...all) }}"))
-        }
+    /// The parameters with which `Runtime.callFunctionOn` calls a method of the agent with an array of arguments.
+    pub(super) fn method_call(&self, method: &str, arguments: Value) -> Value {
+        let mut params = json!({
+            "objectId": self.object_id,
+            "functionDeclaration": format!("function (all) {{ return this.{method}(...all) }}"),
+            "arguments": [{}],
+            "silent": true,
+        });
+        params["arguments"][0]["value"] = arguments;
+        params
+    }
+
+    /// Sends a command to the document's target at once.
+    pub(super) fn command<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> impl Future<Output = Result<T, cdp::Error>> + use<T> {
+        self.cdp.call(&self.target.session, method, params)
     }
 
     /// Fails if the method returns nothing. It works while the page is paused in a debugger.
@@ -183,17 +182,13 @@ impl Agent {
     }
 
     pub async fn try_call<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Result<Option<T>, Error> {
-        Ok(self
-            .run(CallFunctionOnParams {
-                return_by_value: Some(true),
-                ..self.command(method, arguments)
-            })
-            .await?
-            .value)
+        let mut params = self.method_call(method, arguments);
+        params["returnByValue"] = json!(true);
+        Ok(self.run(params).await?.value)
     }
 
-    async fn run<T: DeserializeOwned>(&self, command: CallFunctionOnParams) -> Result<RemoteObject<T>, Error> {
-        outcome(self.cdp.call(&self.target.session, command).await?)
+    async fn run<T: DeserializeOwned>(&self, params: Value) -> Result<RemoteObject<T>, Error> {
+        outcome(self.command("Runtime.callFunctionOn", params).await?)
     }
 
     pub(super) fn handles(&self) -> Handles<'_> {
@@ -206,16 +201,18 @@ impl Agent {
 
     /// Calls a method without waiting for it.
     pub fn notify(&self, method: &str, arguments: Value) {
-        self.cdp.send(&self.target.session, self.command(method, arguments));
+        self.cdp.send(
+            &self.target.session,
+            "Runtime.callFunctionOn",
+            self.method_call(method, arguments),
+        );
     }
 
     /// Calls a method at once, and returns when its promise has settled or the document has gone.
     pub fn settled(&self, method: &str, arguments: Value) -> impl Future<Output = ()> + use<> {
-        let command = CallFunctionOnParams {
-            await_promise: Some(true),
-            ..self.command(method, arguments)
-        };
-        let reply = self.cdp.call::<IgnoredAny, _>(&self.target.session, command);
+        let mut params = self.method_call(method, arguments);
+        params["awaitPromise"] = json!(true);
+        let reply = self.command::<IgnoredAny>("Runtime.callFunctionOn", params);
         async { drop(reply.await) }
     }
 
@@ -231,7 +228,7 @@ impl Agent {
 
     /// The id under which other clients of the browser know a node.
     pub async fn backend_node_id(&self, local: u32) -> Result<i64, Error> {
-        Ok(*self.handles().describe(local).await?.backend_node_id.inner())
+        Ok(self.handles().describe(local).await?.backend_node_id.0)
     }
 
     /// With shadow roots, open or closed, as templates.
@@ -243,18 +240,14 @@ impl Agent {
     pub async fn set_files(&self, local: u32, paths: &[String]) -> Result<Result<(), String>, Error> {
         let handles = self.handles();
         let params = json!({ "files": paths, "objectId": handles.node(local).await? });
-        let set = self
-            .cdp
-            .call_raw::<IgnoredAny>(&self.target.session, "DOM.setFileInputFiles", params)
-            .await;
+        let set = self.command::<IgnoredAny>("DOM.setFileInputFiles", params).await;
         Ok(set.map(drop).map_err(|refusal| refusal.to_string()))
     }
 
     /// The element in this document that holds a frame.
     pub async fn owner_of(&self, frame_id: &str) -> Result<u32, Error> {
         let owner: DomNode = self
-            .cdp
-            .call(&self.target.session, GetFrameOwnerParams::new(frame_id.to_owned()))
+            .command("DOM.getFrameOwner", json!({ "frameId": frame_id }))
             .await?;
         self.handles().pass("found", &[owner.backend_node_id]).await
     }
@@ -263,29 +256,15 @@ impl Agent {
 impl Handles<'_> {
     /// The object id of a node.
     pub async fn node(&self, local: u32) -> Result<String, Error> {
-        let command = CallFunctionOnParams {
-            object_group: Some(self.group.clone()),
-            ..self.agent.command("node", json!([local]))
-        };
-        self.agent
-            .run::<IgnoredAny>(command)
-            .await?
-            .object_id
-            .ok_or(Error::DocumentGone)
+        let mut params = self.agent.method_call("node", json!([local]));
+        params["objectGroup"] = json!(self.group);
+        let node = self.agent.run::<IgnoredAny>(params).await?;
+        node.object_id.ok_or(Error::DocumentGone)
     }
 
     pub async fn describe(&self, local: u32) -> Result<DomNode, Error> {
-        let describe = DescribeNodeParams {
-            object_id: Some(self.node(local).await?.into()),
-            depth: Some(0),
-            ..Default::default()
-        };
-        Ok(self
-            .agent
-            .cdp
-            .call::<crate::cdp::Described, _>(&self.agent.target.session, describe)
-            .await?
-            .node)
+        let params = json!({ "objectId": self.node(local).await?, "depth": 0 });
+        Ok(self.agent.command::<Described>("DOM.describeNode", params).await?.node)
     }
 
     /// With shadow roots, open or closed, as templates.
@@ -296,54 +275,41 @@ impl Handles<'_> {
             html: String,
         }
         let params = json!({ "objectId": self.node(local).await?, "includeShadowDOM": true });
-        Ok(self
-            .agent
-            .cdp
-            .call_raw::<Html>(&self.agent.target.session, "DOM.getOuterHTML", params)
-            .await?
-            .html)
+        Ok(self.agent.command::<Html>("DOM.getOuterHTML", params).await?.html)
     }
 
     /// Calls a method of the agent with nodes that the protocol has named, and that still exist.
     pub async fn pass<T: DeserializeOwned>(&self, method: &str, nodes: &[BackendNodeId]) -> Result<T, Error> {
         let resolve = |node: &BackendNodeId| {
-            let (object_group, execution_context_id) = (Some(self.group.clone()), Some(self.agent.context_id));
-            let resolve = ResolveNodeParams {
-                backend_node_id: Some(*node),
-                object_group,
-                execution_context_id,
-                node_id: None,
-            };
-            self.agent
-                .cdp
-                .call::<crate::cdp::Resolved, _>(&self.agent.target.session, resolve)
+            let params = json!({
+                "backendNodeId": node,
+                "objectGroup": self.group,
+                "executionContextId": self.agent.context_id,
+            });
+            self.agent.command::<Resolved>("DOM.resolveNode", params)
         };
         let resolved = futures::future::join_all(nodes.iter().map(resolve).collect::<Vec<_>>()).await;
         let objects = resolved
             .into_iter()
             .filter_map(|resolved| resolved.ok()?.object.object_id);
-        let command = CallFunctionOnParams {
-            function_declaration: format!("function (...nodes) {{ return this.{method}(...nodes) }}"),
-            arguments: Some(
-                objects
-                    .map(|id| CallArgument {
-                        object_id: Some(id.into()),
-                        ..Default::default()
-                    })
-                    .collect(),
-            ),
-            return_by_value: Some(true),
-            ..self.agent.command(method, Value::Null)
-        };
-        self.agent.run(command).await?.value.ok_or(Error::DocumentGone)
+        let params = json!({
+            "objectId": self.agent.object_id,
+            "functionDeclaration": format!("function (...nodes) {{ return this.{method}(...nodes) }}"),
+            "arguments": objects.map(|id| json!({ "objectId": id })).collect::<Value>(),
+            "returnByValue": true,
+            "silent": true,
+        });
+        self.agent.run(params).await?.value.ok_or(Error::DocumentGone)
     }
 }
 
 impl Drop for Handles<'_> {
     fn drop(&mut self) {
-        self.agent
-            .cdp
-            .send(&self.agent.target.session, ReleaseObjectGroupParams::new(&self.group));
+        self.agent.cdp.send(
+            &self.agent.target.session,
+            "Runtime.releaseObjectGroup",
+            json!({ "objectGroup": self.group }),
+        );
     }
 }
 

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use super::NodeId;
 use super::agent::{Agent, Handles};
 use crate::Error;
-use crate::cdp::protocol::dom::BackendNodeId;
-use crate::cdp::runtime::{CallFunctionOnParams, SerializationOptions, SerializationOptionsSerialization};
+use crate::cdp::BackendNodeId;
 
 /// Asking about an element takes about ten times as long as writing it as HTML. Beyond this many,
 /// the document's HTML first tells whether there is anything to find.
@@ -101,23 +100,15 @@ impl Agent {
             Among::New(key) => json!({ "kind": "new", "key": key }),
             Among::One(id) => json!({ "kind": "one", "id": id }),
         };
+        let mut params = self.method_call("suspects", json!([among, most]));
+        params["objectGroup"] = json!(handles.group);
         // This form of serialisation names each element's shadow root, open or not.
-        let serialization = SerializationOptions {
-            max_depth: Some(3),
-            additional_parameters: Some(json!({ "maxNodeDepth": 0, "includeShadowTree": "none" })),
-            ..SerializationOptions::new(SerializationOptionsSerialization::Deep)
-        };
-        let command = CallFunctionOnParams {
-            serialization_options: Some(serialization),
-            object_group: Some(handles.group.clone()),
-            ..self.command("suspects", json!([among, most]))
-        };
-        Ok(self
-            .cdp
-            .call::<Reply, _>(&self.target.session, command)
-            .await?
-            .result
-            .deep_serialized_value
-            .value)
+        params["serializationOptions"] = json!({
+            "serialization": "deep",
+            "maxDepth": 3,
+            "additionalParameters": { "maxNodeDepth": 0, "includeShadowTree": "none" },
+        });
+        let reply: Reply = self.command("Runtime.callFunctionOn", params).await?;
+        Ok(reply.result.deep_serialized_value.value)
     }
 }

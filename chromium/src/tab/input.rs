@@ -16,7 +16,7 @@ impl Tab {
     pub async fn send_input(&self, events: &[InputEvent]) -> Result<(), Error> {
         let page = self.target()?;
         let commands = events.iter().map(command).collect::<Result<Vec<_>, _>>()?;
-        let send = |(method, params)| self.browser.cdp().call_raw::<IgnoredAny>(&page.session, method, params);
+        let send = |(method, params)| self.browser.cdp().call::<IgnoredAny>(&page.session, method, params);
         let replies: Vec<_> = commands.into_iter().map(send).collect();
         match futures::future::try_join_all(replies).await {
             // The input closed the page.

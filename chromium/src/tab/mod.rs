@@ -16,7 +16,6 @@ use self::screencast::Screencast;
 use crate::Error;
 use crate::browser::{Browser, Evaluated, Frame, Step, WaitUntil};
 use crate::cdp::Target;
-use crate::cdp::protocol::{dom, overlay};
 use crate::script::{Agent, Agents, NodeId};
 
 /// A handle on a tab. Its clones share the page scripts and the screencast, so a tab should have only one original.
@@ -138,8 +137,8 @@ impl Tab {
     pub fn clear_highlight(&self) {
         let Ok(page) = self.target() else { return };
         for target in self.browser.targets().documents_of(&page) {
-            self.browser.cdp().send(&target.session, overlay::DisableParams {});
-            self.browser.cdp().send(&target.session, dom::DisableParams {});
+            self.browser.cdp().send(&target.session, "Overlay.disable", json!({}));
+            self.browser.cdp().send(&target.session, "DOM.disable", json!({}));
         }
     }
 
@@ -149,16 +148,12 @@ impl Tab {
     }
 
     async fn command<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Error> {
-        Ok(self
-            .browser
-            .cdp()
-            .call_raw(&self.target()?.session, method, params)
-            .await?)
+        Ok(self.browser.cdp().call(&self.target()?.session, method, params).await?)
     }
 
     /// Sends a command without waiting for its reply.
     fn notify(&self, method: &str, params: Value) -> Result<(), Error> {
-        self.browser.cdp().send_raw(&self.target()?.session, method, params);
+        self.browser.cdp().send(&self.target()?.session, method, params);
         Ok(())
     }
 }

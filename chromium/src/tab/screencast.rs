@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::sync::watch;
 use util::sync::Lock;
 
 use super::Tab;
-use crate::cdp::protocol::page::{
-    ScreencastFrameAckParams, StartScreencastFormat, StartScreencastParams, StopScreencastParams,
-};
 use crate::cdp::{Binary, Target};
 
 /// The browser sends a few frames ahead of their acknowledgements, so this gives about 20 a second.
@@ -72,11 +70,8 @@ impl Tab {
         let (cdp, mut frames) = (self.browser.cdp(), self.browser.cdp().listen(&["Page.screencastFrame"]));
         cdp.send(
             &page.session,
-            StartScreencastParams {
-                format: Some(StartScreencastFormat::Jpeg),
-                quality: Some(80),
-                ..Default::default()
-            },
+            "Page.startScreencast",
+            json!({ "format": "jpeg", "quality": 80 }),
         );
         let forward = async {
             while let Some(event) = frames.recv().await {
@@ -96,7 +91,11 @@ impl Tab {
                     height,
                 }));
                 tokio::time::sleep(ACKNOWLEDGE_AFTER).await;
-                cdp.send(&page.session, ScreencastFrameAckParams::new(frame.session_id));
+                cdp.send(
+                    &page.session,
+                    "Page.screencastFrameAck",
+                    json!({ "sessionId": frame.session_id }),
+                );
             }
             std::future::pending().await
         };
@@ -105,6 +104,6 @@ impl Tab {
             () = pictures.closed() => {}
             () = self.browser.targets().wait_for(|targets| targets.get(&page.session).is_none().then_some(())) => {}
         }
-        cdp.send(&page.session, StopScreencastParams {});
+        cdp.send(&page.session, "Page.stopScreencast", json!({}));
     }
 }

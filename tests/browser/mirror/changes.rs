@@ -150,12 +150,12 @@ async fn it_works_in_a_background_tab_and_while_paused_in_a_debugger() {
     let pause = async {
         let attach = json!({"targetId": frame_id, "flatten": true});
         let attached: serde_json::Value = cdp
-            .call_raw(&Default::default(), "Target.attachToTarget", attach)
+            .call(&Default::default(), "Target.attachToTarget", attach)
             .await
             .unwrap();
         let session = attached["sessionId"].as_str().unwrap().into();
-        cdp.send_raw(&session, "Debugger.enable", json!({}));
-        cdp.send_raw(
+        cdp.send(&session, "Debugger.enable", json!({}));
+        cdp.send(
             &session,
             "Runtime.evaluate",
             json!({"expression": "x.append('!'); debugger"}),

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use chromiumoxide::detection::{DetectionOptions, default_executable};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use tokio::process::Child;
 
@@ -18,7 +17,7 @@ pub const WRAPPER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/su
 /// The one that `$CHROME` names, or else the one that is installed.
 pub fn real_chromium() -> &'static Path {
     static FOUND: LazyLock<Option<PathBuf>> =
-        LazyLock::new(|| std::path::absolute(default_executable(DetectionOptions::default()).ok()?).ok());
+        LazyLock::new(|| std::path::absolute(chromium::internals::find_browser()?).ok());
     FOUND
         .as_deref()
         .expect("these tests need Chromium: install it, or name it in $CHROME")

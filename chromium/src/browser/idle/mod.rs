@@ -5,12 +5,12 @@ mod watch;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::future::{BoxFuture, FutureExt};
+use serde_json::json;
 
 use self::watch::{IdleWatch, Start};
 use super::{Browser, Error};
 use crate::capture::protocol::RequestWillBeSent;
 use crate::cdp::Event;
-use crate::cdp::protocol::page::GetFrameTreeParams;
 
 /// How long a wait for idleness may take, unless its caller says otherwise.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -72,7 +72,11 @@ impl Browser {
         let mut pages = self.targets().pages();
         pages.retain(|page| counts_for(page_id, page.page_id()));
         let reply = match &pages[..] {
-            [page] => self.cdp().run(&page.session, GetFrameTreeParams {}).map(drop).boxed(),
+            [page] => self
+                .cdp()
+                .run(&page.session, "Page.getFrameTree", json!({}))
+                .map(drop)
+                .boxed(),
             _ => async {}.boxed(),
         };
         Ping {

@@ -9,14 +9,13 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use proto::model::Header;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::multipart::{Form, Written};
 use super::assembler::{Answer, FormPost, Place, Query, Stored};
 use super::headers::{content_length, is_network_url, url_as_sent};
 use super::keeper::Keeper;
 use super::protocol::{ExtraInfo, RequestWillBeSent, Ticks};
-use crate::cdp::protocol::page::AddScriptToEvaluateOnNewDocumentParams;
 use crate::cdp::{Cdp, SessionId};
 
 const WORLD: &str = "wiremirror-forms";
@@ -64,7 +63,7 @@ pub fn is_from_script(event: &RequestWillBeSent) -> bool {
 /// Frees the script in a new document from the page's policy, which may forbid it to read files.
 pub fn exempt_from_csp(cdp: &Cdp, session: &SessionId, frame_id: &str) {
     let world = json!({ "frameId": frame_id, "worldName": WORLD, "contentSecurityPolicy": "connect-src blob: data:" });
-    cdp.send_raw(session, "Page.createIsolatedWorld", world);
+    cdp.send(session, "Page.createIsolatedWorld", world);
 }
 
 impl Forms {
@@ -76,15 +75,11 @@ impl Forms {
         }
     }
 
-    /// The command that puts the script into a target's documents.
-    pub fn script(&self) -> AddScriptToEvaluateOnNewDocumentParams {
+    /// The parameters of the command that puts the script into a target's documents.
+    pub fn script(&self) -> Value {
         let settings = json!({ "header": HEADER, "token": self.token, "largestFiles": LARGEST_FILES });
         let source = format!("{}\nreportForms({settings});", include_str!("report.js"));
-        AddScriptToEvaluateOnNewDocumentParams {
-            world_name: Some(WORLD.into()),
-            run_immediately: Some(true),
-            ..AddScriptToEvaluateOnNewDocumentParams::new(source)
-        }
+        json!({ "source": source, "worldName": WORLD, "runImmediately": true })
     }
 
     /// Takes a request that the script made.
