@@ -9,7 +9,7 @@ use proto::model::Totals;
 use proto::model::event::Kind;
 
 use crate::error::At;
-use crate::log::{Entry, Place};
+use crate::log::{Entry, RecordSpan};
 use crate::{Extent, Result};
 
 pub(crate) const FOLDER: &str = "index";
@@ -61,9 +61,9 @@ impl Index {
     }
 
     /// Indexes a record that is already in `log`, and counts it.
-    pub fn add(&self, log: &File, place: Place, entry: &Entry, totals: &mut Totals) -> Result<()> {
+    pub fn add(&self, log: &File, span: RecordSpan, entry: &Entry, totals: &mut Totals) -> Result<()> {
         let sequence = entry.event().sequence;
-        let value = encode(place);
+        let value = encode(span);
         if sequence % CHECKPOINT_EVERY == 1 {
             self.checkpoints.insert(sequence.to_be_bytes(), &value)?;
         }
@@ -101,30 +101,30 @@ impl Index {
         Ok(found.map_or(0, |(_, value)| decode(&value).offset))
     }
 
-    pub fn exchange(&self, id: u64) -> Result<Option<Place>> {
+    pub fn exchange(&self, id: u64) -> Result<Option<RecordSpan>> {
         Ok(self.exchanges.get(id.to_be_bytes())?.as_deref().map(decode))
     }
 
-    pub fn exchanges(&self, ids: std::ops::RangeInclusive<u64>) -> Places {
-        places(
+    pub fn exchanges(&self, ids: std::ops::RangeInclusive<u64>) -> RecordSpans {
+        spans(
             self.exchanges
                 .range(ids.start().to_be_bytes()..=ids.end().to_be_bytes()),
         )
     }
 
-    pub fn messages(&self, exchange_id: u64, from_sequence: u64) -> Places {
-        places(
+    pub fn messages(&self, exchange_id: u64, from_sequence: u64) -> RecordSpans {
+        spans(
             self.messages
                 .range(pair(exchange_id, from_sequence)..=pair(exchange_id, u64::MAX)),
         )
     }
 
-    pub fn visits(&self) -> Places {
-        places(self.visits.iter())
+    pub fn visits(&self) -> RecordSpans {
+        spans(self.visits.iter())
     }
 
-    pub fn losses(&self) -> Places {
-        places(self.losses.iter())
+    pub fn losses(&self) -> RecordSpans {
+        spans(self.losses.iter())
     }
 
     pub fn body(&self, hash: &blake3::Hash) -> Result<Option<Extent>> {
@@ -154,9 +154,9 @@ impl Index {
     }
 }
 
-pub(crate) type Places = std::iter::Map<sled::Iter, fn(sled::Result<(sled::IVec, sled::IVec)>) -> Result<Place>>;
+pub(crate) type RecordSpans = std::iter::Map<sled::Iter, fn(sled::Result<(sled::IVec, sled::IVec)>) -> Result<RecordSpan>>;
 
-fn places(items: sled::Iter) -> Places {
+fn spans(items: sled::Iter) -> RecordSpans {
     items.map(|item| Ok(decode(&item?.1)))
 }
 
@@ -164,12 +164,12 @@ fn pair(high: u64, low: u64) -> [u8; 16] {
     (u128::from(high) << 64 | u128::from(low)).to_be_bytes()
 }
 
-fn encode(place: Place) -> [u8; 16] {
-    pair(place.offset, place.len.into())
+fn encode(span: RecordSpan) -> [u8; 16] {
+    pair(span.offset, span.len.into())
 }
 
-fn decode(mut value: &[u8]) -> Place {
-    Place {
+fn decode(mut value: &[u8]) -> RecordSpan {
+    RecordSpan {
         offset: value.get_u64(),
         len: value.get_u64() as u32,
     }

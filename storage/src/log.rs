@@ -152,12 +152,12 @@ impl Entry {
 
 /// Where a record is in the log, prefix included.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
+pub(crate) struct RecordSpan {
     pub offset: u64,
     pub len: u32,
 }
 
-impl Place {
+impl RecordSpan {
     pub fn read(self, log: &File) -> Result<Entry> {
         Entry::unframe(read_at(log, self.offset, self.len as usize)?)
     }
@@ -172,11 +172,11 @@ pub(crate) struct Window {
 
 impl Window {
     /// `end` is a length that the log is known to have.
-    pub fn read(&mut self, log: &File, place: Place, end: u64) -> Result<Entry> {
-        let place_end = place.offset + u64::from(place.len);
-        if place.offset < self.offset || place_end > self.offset + self.bytes.len() as u64 {
-            let offset = place.offset.saturating_sub(READ_AHEAD as u64 / 4);
-            let window_end = end.min(place.offset + READ_AHEAD as u64).max(place_end);
+    pub fn read(&mut self, log: &File, span: RecordSpan, end: u64) -> Result<Entry> {
+        let span_end = span.offset + u64::from(span.len);
+        if span.offset < self.offset || span_end > self.offset + self.bytes.len() as u64 {
+            let offset = span.offset.saturating_sub(READ_AHEAD as u64 / 4);
+            let window_end = end.min(span.offset + READ_AHEAD as u64).max(span_end);
             *self = Self {
                 offset,
                 bytes: read_at(log, offset, (window_end - offset) as usize)?,
@@ -184,7 +184,7 @@ impl Window {
         }
         Entry::unframe(
             self.bytes
-                .slice((place.offset - self.offset) as usize..(place_end - self.offset) as usize),
+                .slice((span.offset - self.offset) as usize..(span_end - self.offset) as usize),
         )
     }
 }
@@ -209,7 +209,7 @@ impl Cursor {
     }
 
     /// The next record that lies wholly before `end`.
-    pub(crate) fn next(&mut self, log: &File, end: u64) -> Result<Option<(Place, Entry)>> {
+    pub(crate) fn next(&mut self, log: &File, end: u64) -> Result<Option<(RecordSpan, Entry)>> {
         if !self.fill(log, PREFIX, end)? {
             return Ok(None);
         }
@@ -218,13 +218,13 @@ impl Cursor {
             return Ok(None);
         }
         let entry = Entry::unframe(self.ahead.slice(..len))?;
-        let place = Place {
+        let span = RecordSpan {
             offset: self.offset,
             len: len as u32,
         };
         self.ahead.advance(len);
         self.offset += len as u64;
-        Ok(Some((place, entry)))
+        Ok(Some((span, entry)))
     }
 
     fn fill(&mut self, log: &File, wanted: usize, end: u64) -> Result<bool> {

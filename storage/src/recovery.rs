@@ -44,8 +44,8 @@ pub(crate) fn reindex(store: &Store) -> Result<()> {
     let mut cursor = Cursor::at(progress.log_bytes);
     loop {
         match cursor.next(&files.log, end) {
-            Ok(Some((place, entry))) => {
-                files.index.add(&files.log, place, &entry, &mut progress.totals)?;
+            Ok(Some((span, entry))) => {
+                files.index.add(&files.log, span, &entry, &mut progress.totals)?;
                 progress.last_sequence = entry.event().sequence;
             }
             Ok(None) | Err(Error::Damaged(_)) => break,

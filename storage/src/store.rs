@@ -11,7 +11,7 @@ use proto::model::{Loss, Side, Totals, Visit, body};
 
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::error::At;
-use crate::index::{Index, Places};
+use crate::index::{Index, RecordSpans};
 use crate::{BodyReader, Cursor, Entry, Error, Extent, Manifest, Result, log};
 
 /// How far the log has come.
@@ -96,9 +96,9 @@ impl Store {
             return Ok(Cursor::at(progress.log_bytes));
         }
         let mut cursor = Cursor::at(self.0.index.checkpoint(sequence + 1)?);
-        while let Some((place, entry)) = cursor.next(&self.0.log, progress.log_bytes)? {
+        while let Some((span, entry)) = cursor.next(&self.0.log, progress.log_bytes)? {
             if entry.event().sequence > sequence {
-                return Ok(Cursor::at(place.offset));
+                return Ok(Cursor::at(span.offset));
             }
         }
         Ok(cursor)
@@ -200,8 +200,8 @@ impl Store {
         Ok(BodyReader::new(file, extent))
     }
 
-    fn entries(&self, places: Places) -> impl DoubleEndedIterator<Item = Result<Entry>> + use<> {
+    fn entries(&self, spans: RecordSpans) -> impl DoubleEndedIterator<Item = Result<Entry>> + use<> {
         let (store, end, mut window) = (self.clone(), self.progress().log_bytes, log::Window::default());
-        places.map(move |place| window.read(&store.0.log, place?, end))
+        spans.map(move |span| window.read(&store.0.log, span?, end))
     }
 }

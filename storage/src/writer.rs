@@ -12,7 +12,7 @@ use proto::model::event::Kind;
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::error::At;
 use crate::known::KnownBodies;
-use crate::log::{self, Place};
+use crate::log::{self, RecordSpan};
 use crate::{Entry, Error, Extent, Extents, Progress, Result, Store};
 
 /// Bodies are refused below this much free space, so that the log can go on saying so.
@@ -31,7 +31,7 @@ pub struct Writer {
     /// Includes what is not yet committed.
     last_sequence: u64,
     unwritten: Vec<u8>,
-    unindexed: Vec<(Place, Entry)>,
+    unindexed: Vec<(RecordSpan, Entry)>,
     shared_len: u64,
     known: KnownBodies,
     growing: HashMap<u64, Growing>,
@@ -87,11 +87,11 @@ impl Writer {
         );
         let start = self.unwritten.len();
         entry.frame(&mut self.unwritten);
-        let place = Place {
+        let span = RecordSpan {
             offset: start as u64,
             len: (self.unwritten.len() - start) as u32,
         };
-        self.unindexed.push((place, entry));
+        self.unindexed.push((span, entry));
         self.last_sequence
     }
 
@@ -118,12 +118,12 @@ impl Writer {
             progress.log_bytes += self.unwritten.len() as u64;
             progress.last_sequence = self.last_sequence;
             self.unwritten.clear();
-            let indexed = self.unindexed.drain(..).try_for_each(|(place, entry)| {
-                let place = Place {
-                    offset: base + place.offset,
-                    ..place
+            let indexed = self.unindexed.drain(..).try_for_each(|(span, entry)| {
+                let span = RecordSpan {
+                    offset: base + span.offset,
+                    ..span
                 };
-                files.index.add(&files.log, place, &entry, &mut progress.totals)
+                files.index.add(&files.log, span, &entry, &mut progress.totals)
             });
             self.store.lock_manifest().progress = progress;
             indexed?;

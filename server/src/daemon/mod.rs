@@ -29,7 +29,7 @@ use self::metrics::Metrics;
 use crate::api::{Services, Tokens};
 
 /// Time for streams to send their last messages, after the sessions have ended.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 const RETENTION_CHECK: Duration = Duration::from_secs(60);
 /// Finds clients that vanished without closing their connection.
 const KEEPALIVE: Duration = Duration::from_secs(60);
@@ -151,7 +151,7 @@ impl Daemon {
         self.closing.cancel();
         self.services.registry().stop_all().await;
         drop(
-            tokio::time::timeout(SHUTDOWN_PATIENCE, async {
+            tokio::time::timeout(SHUTDOWN_TIMEOUT, async {
                 while self.servers.join_next().await.is_some() {}
             })
             .await,
