@@ -3,6 +3,7 @@
 
 mod filter;
 mod ingest;
+mod listing;
 mod mirror;
 mod range;
 mod stand_in;
@@ -21,6 +22,7 @@ fn main() -> anyhow::Result<()> {
     }
     let benchmarks = [
         ("range", range::run().boxed_local()),
+        ("listing", listing::run().boxed_local()),
         ("ingest", ingest::run().boxed_local()),
         ("subscribers", subscribers::run().boxed_local()),
         ("filter", filter::run().boxed_local()),

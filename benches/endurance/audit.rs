@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{bail, ensure};
 use futures::TryStreamExt;
-use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
 use wiremirror::by_json::JsonSession;
 use wiremirror::model::body::State;
@@ -68,7 +68,7 @@ impl Audit {
         };
         let mut events = session.client.capture().subscribe(request).await?.into_inner();
         while let Some(message) = events.message().await? {
-            if let Some(Said::Event(event)) = message.kind
+            if let Some(SubscribeItem::Event(event)) = message.kind
                 && let Some(Kind::Loss(loss)) = event.kind
             {
                 audit.losses.push(loss.reason);

@@ -7,7 +7,7 @@ use futures::TryFutureExt;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use wiremirror::api::v1::launch::NetLog;
-use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
 use wiremirror::model::event::Kind;
 
@@ -72,7 +72,7 @@ async fn crash(victim: &str, after_exchanges: usize) -> anyhow::Result<(Audit, u
         .into_iter()
         .try_for_each(|pid| kill_process(pid, Signal::KILL))?;
     while let Some(message) = events.message().await? {
-        if matches!(message.kind, Some(Said::Event(event)) if matches!(event.kind, Some(Kind::Loss(_)))) {
+        if matches!(message.kind, Some(SubscribeItem::Event(event)) if matches!(event.kind, Some(Kind::Loss(_)))) {
             break;
         }
     }

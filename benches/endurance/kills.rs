@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use serde_json::json;
 use wiremirror::api::v1::launch::NetLog;
-use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
 use wiremirror::model::Side;
 use wiremirror::model::body::State;
@@ -31,7 +31,7 @@ pub async fn run() -> anyhow::Result<String> {
         daemon.evaluate(LOAD).await?;
         let mut promised = Vec::new();
         while promised.len() as u64 <= round * 37 % 300 {
-            if let Some(Said::Event(event)) = events.message().await?.context("the session ended")?.kind {
+            if let Some(SubscribeItem::Event(event)) = events.message().await?.context("the session ended")?.kind {
                 let is_whole = |exchange: &&wiremirror::model::Exchange| {
                     exchange
                         .body(Side::Response)

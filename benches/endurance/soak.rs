@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use serde_json::json;
 use wiremirror::api::Client;
 use wiremirror::api::v1::launch::NetLog;
-use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
 use wiremirror::model::event::Kind;
 use wiremirror::tree::LiveTree;
@@ -110,13 +110,13 @@ async fn follow_in_turns(address: String) -> anyhow::Result<(u64, u64)> {
                 .and_then(|message| message.kind)
                 .context("the stream broke off")?
             {
-                Said::Subscribed(_) => {}
-                Said::Event(event) => {
+                SubscribeItem::Subscribed(_) => {}
+                SubscribeItem::Event(event) => {
                     ensure!(event.sequence > after, "event {} came after {after}", event.sequence);
                     after = event.sequence;
                     heard += u64::from(matches!(event.kind, Some(Kind::Completed(_))));
                 }
-                Said::Ended(_) => return Ok((heard, subscribers)),
+                SubscribeItem::Ended(_) => return Ok((heard, subscribers)),
             }
         }
     }

@@ -10,6 +10,10 @@ pub enum Error {
     Storage(#[from] storage::Error),
     #[error(transparent)]
     BadRule(#[from] BadRule),
+    #[error(transparent)]
+    Recording(#[from] crate::RecordingError),
+    #[error("cannot start the relay: {0}")]
+    RelayFailed(String),
     /// The caller asked for something that makes no sense.
     #[error("{0}")]
     Invalid(String),

@@ -8,6 +8,8 @@ mod drive;
 mod error;
 mod mirror;
 mod page;
+mod proxy;
+mod recording;
 mod registry;
 mod rules;
 mod session;
@@ -16,12 +18,13 @@ pub use chromium::{
     BrowserSource, CommandError, Conduct, Config as BrowserConfig, Emulation, Error as BrowserError, IDLE_TIMEOUT,
     LaunchError, LaunchOptions, NetLogMode, Picture, Step, Viewport, WaitUntil, parse_url,
 };
-pub use wire::{Relay, Route, Upstream};
 
 pub use self::drive::Driver;
 pub use self::error::{BadRule, Error};
 pub use self::mirror::Lookup;
 pub use self::page::{Batches, Page};
-pub use self::registry::{Recording, Registry};
+pub use self::proxy::start_relay;
+pub use self::recording::{Recording, RecordingError};
+pub use self::registry::Registry;
 pub use self::rules::{Compiler, Enforcer};
 pub use self::session::{Awaited, Config, Session};

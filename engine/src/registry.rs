@@ -1,25 +1,30 @@
 //! All sessions of a data directory: those running here, and the stored ones.
 
-use std::collections::{HashMap, VecDeque};
+mod list;
+mod open_stores;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use chromium::{Status, WaitUntil};
-use storage::{Catalog, Manifest, Purpose, Store};
-use tokio::sync::watch;
+use bytes::Bytes;
+use chromium::WaitUntil;
+use futures::Stream;
+use proto::v1;
+use storage::{Candidate, Catalog, Purpose, Store, short_read};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 use util::sync::{Lock, blocking};
 
+use self::open_stores::OpenStores;
 use crate::Error;
+use crate::recording::{Imports, Recording, RecordingError, clean_label, describe};
 use crate::rules::{self, Compiler};
 use crate::session::{Config, Session};
-
-/// Each open store has an index cache, so only the most recently used stay open.
-const OPEN_STORES: usize = 4;
-/// How often a session that another process records is looked at.
-const GUEST_POLL: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct Registry(Arc<Shared>);
@@ -28,29 +33,18 @@ struct Shared {
     data_dir: PathBuf,
     catalog: Catalog,
     running: Mutex<HashMap<String, Session>>,
-    open: Mutex<VecDeque<(String, Store)>>,
-    /// Held while opening, so that two calls do not both open, or repair, one store.
-    opening: Mutex<()>,
-}
-
-/// A session to read, whether or not it is running.
-#[derive(Clone)]
-pub struct Recording {
-    pub store: Store,
-    pub session: Option<Session>,
-    status: Option<watch::Receiver<Status>>,
-    catalog: Catalog,
+    imports: Imports,
+    stores: OpenStores,
 }
 
 impl Registry {
     pub fn new(data_dir: &Path) -> Self {
-        let (running, open, opening) = Default::default();
         Self(Arc::new(Shared {
             data_dir: data_dir.to_owned(),
             catalog: Catalog::new(data_dir),
-            running,
-            open,
-            opening,
+            running: Mutex::default(),
+            imports: Imports::default(),
+            stores: OpenStores::default(),
         }))
     }
 
@@ -58,14 +52,10 @@ impl Registry {
         &self.0.data_dir
     }
 
-    pub fn catalog(&self) -> &Catalog {
-        &self.0.catalog
-    }
-
     /// Makes rules that may name this directory's sessions.
     pub fn compiler(&self, may_read_files: bool) -> Compiler {
         let registry = self.clone();
-        let open_store = Box::new(move |name: &str| Ok(registry.get_blocking(name)?.store));
+        let open_store = Box::new(move |name: &str| registry.store_blocking(name));
         Compiler {
             data_dir: self.data_dir().to_owned(),
             open_store,
@@ -104,20 +94,35 @@ impl Registry {
         Ok(session)
     }
 
-    async fn start_blank(&self, config: Config) -> Result<Session, Error> {
+    async fn start_blank(&self, mut config: Config) -> Result<Session, Error> {
+        config.browser.label = clean_label(&config.browser.label);
         let session = Session::start(config).await?;
         tracing::info!(session = session.id(), "session started");
         self.0.running.locked().insert(session.id(), session.clone());
-        let (registry, watched) = (self.clone(), session.clone());
-        tokio::spawn(async move {
-            watched.ended().await;
-            let mut running = registry.0.running.locked();
-            // Gone already if it has been deleted.
-            if running.remove(&watched.id()).is_some() && watched.store().manifest().is_finished() {
-                registry.keep_open(watched.store().clone());
-            }
-        });
+        tokio::spawn(self.clone().retire(session.clone()));
         Ok(session)
+    }
+
+    /// Once a session has ended, it is read like any stored one.
+    async fn retire(self, session: Session) {
+        session.ended().await;
+        let id = session.id();
+        let lock = self.0.stores.lock(&id).await;
+        blocking(move || {
+            let _lock = lock;
+            let was_deleted = !self.0.running.locked().contains_key(&id);
+            if !was_deleted && session.store().manifest().is_finished() {
+                self.0.stores.keep(session.store().clone());
+            }
+            let _retired = self.0.running.locked().remove(&id);
+        })
+        .await;
+    }
+
+    /// Makes a session of a HAR. If that fails, or the caller leaves, no session remains.
+    pub async fn import(&self, label: &str, data: impl Stream<Item = io::Result<Bytes>>) -> Result<v1::Session, Error> {
+        let store = self.0.imports.run(self.0.catalog.clone(), label, data).await?;
+        Ok(describe(store.manifest()))
     }
 
     pub fn running(&self) -> Vec<Session> {
@@ -126,138 +131,140 @@ impl Registry {
 
     /// Finds a session by its id, the start of that, or its label. `purpose` says what an empty name means.
     pub async fn get(&self, purpose: Purpose, name: &str) -> Result<Recording, storage::Error> {
-        if let Some(recording) = self.known(name).filter(|known| !known.is_recorded_elsewhere()) {
-            return Ok(recording);
+        match self.current(name) {
+            Some(recording) => Ok(recording),
+            None => self.open(&self.resolve(purpose, name).await?).await,
         }
-        let registry = self.clone();
-        let name = name.to_owned();
-        blocking(move || registry.open(&registry.0.catalog.resolve_for(purpose, &name)?)).await
     }
 
-    /// Finds a session to read.
-    fn get_blocking(&self, name: &str) -> Result<Recording, storage::Error> {
-        self.open(&self.0.catalog.resolve(name)?)
-    }
-
-    /// Every session's id and manifest, oldest first.
-    pub async fn manifests(&self) -> Result<Vec<(String, storage::Result<Manifest>)>, storage::Error> {
-        let registry = self.clone();
-        let manifest = move |registry: &Self, id: &str| match registry.0.catalog.manifest(id)? {
-            manifest if manifest.end_time.is_some() => Ok(manifest),
-            _ => Ok(registry.open(id)?.store.manifest()),
+    /// Gives the session with this id if `name` fits it. No other is looked at, so no error tells of any other.
+    pub async fn get_if_named(&self, id: &str, name: &str) -> Result<Option<Recording>, storage::Error> {
+        let recording = self.open(id).await?;
+        let manifest = recording.store.manifest();
+        let candidate = Candidate {
+            is_running: manifest.end_time.is_none(),
+            id: manifest.id,
+            label: manifest.label,
         };
+        Ok(candidate.answers_to(name).then_some(recording))
+    }
+
+    /// Measures what a session takes of the machine.
+    pub async fn usage(&self, recording: Recording) -> Result<v1::Usage, Error> {
+        let catalog = self.0.catalog.clone();
         blocking(move || {
-            Ok(registry
-                .0
-                .catalog
-                .ids()?
-                .into_iter()
-                .map(|id| (id.clone(), manifest(&registry, &id)))
-                .collect())
+            let browser = recording.running().map(Session::browser_usage).unwrap_or_default();
+            Ok(v1::Usage {
+                browser_cpu_seconds: browser.cpu_seconds,
+                browser_memory_bytes: browser.memory_bytes,
+                disk_bytes: catalog.disk_bytes(&recording.id())?,
+            })
         })
         .await
     }
 
+    /// Ends a session and waits for that. `now` cuts off what is in flight. An import that is stopped is not kept.
+    pub async fn stop(&self, recording: &Recording, now: bool) -> Result<v1::Session, Error> {
+        if recording.store.is_recorded_elsewhere() {
+            return Err(RecordingError::RecordedElsewhere.into());
+        }
+        if let Some(session) = &recording.session {
+            if now {
+                session.abort();
+            } else {
+                session.stop();
+            }
+            session.ended().await;
+        }
+        let was_importing = self.0.imports.stop(&recording.id()).await;
+        let mut manifest = recording.store.manifest();
+        if was_importing && manifest.end_time.is_none() {
+            manifest.end_time = Some(SystemTime::now());
+            manifest.end_reason = "the import was stopped, and nothing of it is kept".into();
+            manifest.failed = true;
+        }
+        Ok(describe(manifest))
+    }
+
     pub async fn delete(&self, name: &str) -> Result<(), storage::Error> {
-        let catalog = self.0.catalog.clone();
-        let name = name.to_owned();
-        let id = blocking(move || catalog.resolve_for(Purpose::Manage, &name)).await?;
+        let id = self.resolve(Purpose::Manage, name).await?;
         let running = self.0.running.locked().get(&id).cloned();
         if let Some(session) = running {
             session.abort();
             session.ended().await;
         }
-        let registry = self.clone();
+        let was_importing = self.0.imports.stop(&id).await;
+        let lock = self.0.stores.lock(&id).await;
+        let shared = self.0.clone();
         blocking(move || {
-            let _not_while_opening = registry.0.opening.locked();
-            registry.0.running.locked().remove(&id);
-            registry.0.open.locked().retain(|(open, _)| *open != id);
+            let _lock = lock;
+            let session = shared.running.locked().remove(&id);
+            drop(session);
+            shared.stores.close(&id);
             tracing::info!(session = id, "deleting session");
-            registry.0.catalog.delete(&id)
+            match shared.catalog.delete(&id) {
+                Err(storage::Error::NoSession(_)) if was_importing => Ok(()),
+                outcome => outcome,
+            }
         })
         .await
     }
 
-    /// Stops every running session, and waits for them.
+    /// Stops every running session and every import, and waits for them.
     pub async fn stop_all(&self) {
         let running = self.running();
         running.iter().for_each(Session::stop);
+        for id in self.0.imports.ids() {
+            self.0.imports.stop(&id).await;
+        }
         futures::future::join_all(running.iter().map(Session::ended)).await;
     }
 
-    fn known(&self, id: &str) -> Option<Recording> {
+    async fn resolve(&self, purpose: Purpose, name: &str) -> storage::Result<String> {
+        let catalog = self.0.catalog.clone();
+        let name = name.to_owned();
+        short_read(move || catalog.resolve_for(purpose, &name)).await
+    }
+
+    /// The session with this id, if it is open and up to date.
+    fn current(&self, id: &str) -> Option<Recording> {
         let session = self.0.running.locked().get(id).cloned();
-        let store = session.as_ref().map(|session| session.store().clone()).or_else(|| {
-            let mut open = self.0.open.locked();
-            let used = open
-                .iter()
-                .position(|(open, _)| open == id)
-                .and_then(|at| open.remove(at))?;
-            open.push_back(used.clone());
-            Some(used.1)
-        })?;
-        Some(Recording {
-            store,
-            status: session.as_ref().map(Session::status),
-            session,
-            catalog: self.0.catalog.clone(),
+        let store = match &session {
+            Some(session) => session.store().clone(),
+            None => self.0.imports.store(id).or_else(|| self.0.stores.get(id))?,
+        };
+        (!store.is_recorded_elsewhere()).then_some(Recording { store, session })
+    }
+
+    async fn open(&self, id: &str) -> storage::Result<Recording> {
+        if let Some(recording) = self.current(id) {
+            return Ok(recording);
+        }
+        // Callers wait here and not on a thread, so any number of them can wait for one repair.
+        let lock = self.0.stores.lock(id).await;
+        let registry = self.clone();
+        let id = id.to_owned();
+        blocking(move || {
+            let _lock = lock;
+            registry.open_locked(&id)
         })
+        .await
     }
 
-    fn open(&self, id: &str) -> storage::Result<Recording> {
-        let _one_at_a_time = self.0.opening.locked();
-        match self.known(id) {
-            Some(known) if !known.is_recorded_elsewhere() || self.0.catalog.catch_up(&known.store)? => {
-                return Ok(known);
-            }
-            _ => self.0.open.locked().retain(|(open, _)| open != id),
+    /// Like `get`, for a thread that may block.
+    fn store_blocking(&self, name: &str) -> storage::Result<Store> {
+        let id = self.0.catalog.resolve(name)?;
+        let _lock = futures::executor::block_on(self.0.stores.lock(&id));
+        Ok(self.open_locked(&id)?.store)
+    }
+
+    fn open_locked(&self, id: &str) -> storage::Result<Recording> {
+        match self.current(id) {
+            Some(recording) => Ok(recording),
+            None => Ok(Recording {
+                store: self.0.stores.open(&self.0.catalog, id)?,
+                session: None,
+            }),
         }
-        let store = self.0.catalog.open(id)?;
-        self.keep_open(store.clone());
-        Ok(Recording {
-            store,
-            session: None,
-            status: None,
-            catalog: self.0.catalog.clone(),
-        })
-    }
-
-    fn keep_open(&self, store: Store) {
-        let id = store.manifest().id;
-        let mut open = self.0.open.locked();
-        open.retain(|(other, _)| *other != id);
-        open.push_back((id, store));
-        if open.len() > OPEN_STORES {
-            open.pop_front();
-        }
-    }
-}
-
-impl Recording {
-    /// The session, if it is running in this process.
-    pub fn running(&self) -> Result<&Session, Error> {
-        let session = self
-            .session
-            .as_ref()
-            .filter(|session| session.status().borrow().end.is_none());
-        session.ok_or_else(|| chromium::Error::NotRunning(self.store.manifest().id).into())
-    }
-
-    /// Waits for news. Once it returns false, the store holds all that it ever will.
-    pub async fn changed(&mut self) -> storage::Result<bool> {
-        if let Some(status) = &mut self.status {
-            let has_ended = status.borrow().end.is_some();
-            return Ok(!has_ended && status.changed().await.is_ok());
-        }
-        if !self.is_recorded_elsewhere() {
-            return Ok(false);
-        }
-        tokio::time::sleep(GUEST_POLL).await;
-        let (catalog, store) = (self.catalog.clone(), self.store.clone());
-        blocking(move || catalog.catch_up(&store)).await
-    }
-
-    fn is_recorded_elsewhere(&self) -> bool {
-        self.store.is_snapshot() && self.store.manifest().end_time.is_none()
     }
 }

@@ -54,6 +54,7 @@ reasons! {
     LoadFailed "LOAD_FAILED" FailedPrecondition,
     TargetGone "TARGET_GONE" Aborted,
     BodyReplaced "BODY_REPLACED" Aborted,
+    ClientStalled "CLIENT_STALLED" Aborted,
     BadToken "BAD_TOKEN" Unauthenticated,
     ReadOnly "READ_ONLY" PermissionDenied,
     Forbidden "FORBIDDEN" PermissionDenied,
@@ -64,6 +65,7 @@ reasons! {
     NotIdle "NOT_IDLE" DeadlineExceeded,
     DiskFull "DISK_FULL" ResourceExhausted,
     StoreDamaged "STORE_DAMAGED" DataLoss,
+    TransferFailed "TRANSFER_FAILED" Internal,
     StoreFailed "STORE_FAILED" Internal,
 }
 

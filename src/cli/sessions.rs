@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use anyhow::bail;
 use client::Client;
+use futures::{Stream, TryStreamExt};
 use proto::v1;
 use storage::{Candidate, Candidates};
 
 use super::{Which, render};
+
+const PAGE_SIZE: u32 = 1000;
 
 #[derive(clap::Subcommand)]
 #[group(skip)]
@@ -34,28 +37,16 @@ pub enum Command {
 
 pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
     let mut service = client.sessions();
-    let list = async || {
-        anyhow::Ok(
-            client
-                .sessions()
-                .list_sessions(v1::ListSessionsRequest {})
-                .await?
-                .into_inner()
-                .sessions,
-        )
-    };
     match command {
         Command::Sessions { json } => {
-            for session in list().await? {
-                writeln!(
-                    io::stdout(),
-                    "{}",
-                    if json {
-                        render::json(&session)
-                    } else {
-                        render::session(&session)
-                    }
-                )?;
+            let mut sessions = std::pin::pin!(list(client));
+            while let Some(session) = sessions.try_next().await? {
+                let line = if json {
+                    render::json(&session)
+                } else {
+                    render::session(&session)
+                };
+                writeln!(io::stdout(), "{line}")?;
             }
         }
         Command::Stop { session } => {
@@ -69,7 +60,7 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
         }
         Command::Rm { mut sessions } => {
             if sessions.is_empty() {
-                sessions.push(only_ended(list().await?)?);
+                sessions.push(only_ended(list(client).try_collect().await?)?);
             }
             for session_id in sessions {
                 service
@@ -93,6 +84,24 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
         }
     }
     Ok(())
+}
+
+/// All sessions, oldest first, fetched a page at a time.
+fn list(client: &Client) -> impl Stream<Item = Result<v1::Session, tonic::Status>> {
+    let pages = futures::stream::try_unfold(Some(String::new()), move |token| async move {
+        let Some(page_token) = token else {
+            return Ok::<_, tonic::Status>(None);
+        };
+        let request = v1::ListSessionsRequest {
+            page_size: PAGE_SIZE,
+            page_token,
+            newest_first: false,
+        };
+        let page = client.sessions().list_sessions(request).await?.into_inner();
+        let next = Some(page.next_page_token).filter(|token| !token.is_empty());
+        Ok(Some((futures::stream::iter(page.sessions.into_iter().map(Ok)), next)))
+    });
+    pages.try_flatten()
 }
 
 /// What a bare `rm` deletes. A running session may be another client's, and of several sessions

@@ -1,44 +1,29 @@
 //! The data directory: creating, finding, opening and deleting sessions.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
+
+use util::sync::Lock;
 
 use platform::files::{private_file, private_folder};
 
 use crate::error::At;
 use crate::index::{self, Index};
+use crate::listing::{Listed, Listing};
+use crate::manifest::{self, FORMAT, Manifest};
 use crate::store::Access;
-use crate::{Candidate, Error, Progress, Result, Store, Writer, bodies, recovery};
+use crate::{Error, Progress, Result, Store, Writer, bodies, recovery};
 
-/// The newest format that this version reads, and the one that it writes.
-pub const FORMAT: u32 = 1;
-const MANIFEST: &str = "session.json";
 const LOCK: &str = "lock";
-
-/// What is known of a session without opening it.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Manifest {
-    pub format: u32,
-    pub id: String,
-    /// What was recorded: the first URL, an endpoint or an imported file.
-    pub label: String,
-    pub browser: String,
-    pub start_time: SystemTime,
-    pub end_time: Option<SystemTime>,
-    pub end_reason: String,
-    /// Whether a fault ended it.
-    pub failed: bool,
-    pub progress: Progress,
-    /// The size of all segments, once everything is on disk for good.
-    pub(crate) segment_bytes: Option<u64>,
-}
 
 /// The sessions under one data directory.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     folder: PathBuf,
+    listing: Arc<Mutex<Listing>>,
 }
 
 impl Catalog {
@@ -46,6 +31,7 @@ impl Catalog {
     pub fn new(data_dir: &Path) -> Self {
         Self {
             folder: data_dir.join("sessions"),
+            listing: Arc::default(),
         }
     }
 
@@ -82,72 +68,33 @@ impl Catalog {
         Writer::new(store)
     }
 
-    /// The ids of all sessions, oldest first, whatever their format.
+    /// The catalog that a store is in.
+    pub(crate) fn of(store: &Store) -> Self {
+        Self {
+            folder: store.folder().with_file_name(""),
+            listing: Arc::default(),
+        }
+    }
+
+    /// All sessions, oldest first, whatever their format.
+    pub fn list(&self) -> Result<Arc<Vec<Arc<Listed>>>> {
+        self.listing.locked().refresh(&self.folder)
+    }
+
+    /// The ids of all sessions, oldest first.
     pub fn ids(&self) -> Result<Vec<String>> {
-        Ok(self.candidates()?.into_iter().map(|session| session.id).collect())
+        Ok(self.list()?.iter().map(|session| session.id.clone()).collect())
     }
 
-    /// All sessions, oldest first. One whose manifest cannot be read has no label.
-    pub(crate) fn candidates(&self) -> Result<Vec<Candidate>> {
-        let folders = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            folders => folders.at(&self.folder)?,
-        };
-        let mut sessions = Vec::new();
-        for folder in folders {
-            let folder = folder.at(&self.folder)?;
-            let (Ok(id), Ok(file)) = (
-                folder.file_name().into_string(),
-                fs::metadata(folder.path().join(MANIFEST)),
-            ) else {
-                continue;
-            };
-            sessions.push(match self.manifest(&id) {
-                Ok(manifest) => {
-                    // A session whose writer was killed has no end either, but nobody holds its lock.
-                    let is_running = manifest.end_time.is_none() && matches!(try_lock(&folder.path()), Ok(None));
-                    (
-                        manifest.start_time,
-                        Candidate {
-                            id,
-                            label: manifest.label,
-                            is_running,
-                        },
-                    )
-                }
-                Err(_) => (
-                    file.modified().at(&self.folder)?,
-                    Candidate {
-                        id,
-                        label: String::new(),
-                        is_running: false,
-                    },
-                ),
-            });
-        }
-        sessions.sort_by_cached_key(|(started, session)| (*started, session.id.clone()));
-        Ok(sessions.into_iter().map(|(_, session)| session).collect())
+    /// A session whose writer was killed has no end either, but nobody holds its lock.
+    pub(crate) fn is_running(&self, session: &Listed) -> bool {
+        let has_no_end = session.manifest.as_ref().is_ok_and(|found| found.end_time.is_none());
+        has_no_end && matches!(try_lock(&self.folder.join(&session.id)), Ok(None))
     }
 
-    /// As last saved: the counts of a session that has not ended are known only by opening it.
+    /// The manifest as it was last saved. The counts of a session that has not ended are known only by opening it.
     pub fn manifest(&self, id: &str) -> Result<Manifest> {
-        #[derive(serde::Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let path = self.session_folder(id)?.join(MANIFEST);
-        let json = fs::read(&path).at(&path)?;
-        let damaged = |error: serde_json::Error| Error::Damaged(format!("{}: {error}", path.display()));
-        match serde_json::from_slice::<Versioned>(&json).map_err(damaged)?.format {
-            found if found > FORMAT => Err(Error::NewerFormat {
-                id: id.to_owned(),
-                found,
-            }),
-            _ => Ok(Manifest {
-                id: id.to_owned(),
-                ..serde_json::from_slice(&json).map_err(damaged)?
-            }),
-        }
+        Manifest::load(&self.session_folder(id)?, id)
     }
 
     /// Opens a session, and repairs it if its writer died. While another process holds it, the
@@ -232,36 +179,15 @@ impl Catalog {
         fs::remove_dir_all(&folder).at(&folder)
     }
 
+    /// Deletes a session that this process was writing and has given up. Its readers may still have it open.
+    pub fn discard(&self, store: &Store) -> Result<()> {
+        fs::remove_dir_all(store.folder()).at(store.folder())
+    }
+
     pub(crate) fn session_folder(&self, id: &str) -> Result<PathBuf> {
         let folder = self.folder.join(id);
-        let known = id.bytes().all(|byte| byte.is_ascii_alphanumeric()) && folder.join(MANIFEST).exists();
+        let known = id.bytes().all(|byte| byte.is_ascii_alphanumeric()) && folder.join(manifest::FILE).exists();
         known.then_some(folder).ok_or_else(|| Error::NoSession(id.to_owned()))
-    }
-}
-
-impl Manifest {
-    /// Whether its writer put everything on disk. If not, the next opening repairs it.
-    pub fn is_finished(&self) -> bool {
-        self.segment_bytes.is_some()
-    }
-
-    fn unindexed(&self) -> Self {
-        Self {
-            progress: Progress::default(),
-            ..self.clone()
-        }
-    }
-
-    pub(crate) fn save(&self, folder: &Path) -> Result<()> {
-        let path = folder.join(MANIFEST);
-        let replace = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec_pretty(self)?)?;
-            file.as_file().sync_data()?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        replace().at(&path)
     }
 }
 

@@ -154,7 +154,8 @@ impl Index {
     }
 }
 
-pub(crate) type RecordSpans = std::iter::Map<sled::Iter, fn(sled::Result<(sled::IVec, sled::IVec)>) -> Result<RecordSpan>>;
+pub(crate) type RecordSpans =
+    std::iter::Map<sled::Iter, fn(sled::Result<(sled::IVec, sled::IVec)>) -> Result<RecordSpan>>;
 
 fn spans(items: sled::Iter) -> RecordSpans {
     items.map(|item| Ok(decode(&item?.1)))

@@ -45,24 +45,44 @@ impl Catalog {
         if !id.is_empty() && self.session_folder(&id).is_ok() {
             return Ok(id);
         }
-        choose(purpose, name, self.candidates()?)
+        let sessions = self.list()?;
+        if let Some(latest) = sessions.last()
+            && name.is_empty()
+            && purpose == Purpose::Read
+        {
+            return Ok(latest.id.clone());
+        }
+        let mut candidates = Vec::new();
+        for session in sessions.iter() {
+            let label = session.manifest.as_ref().map_or("", |manifest| &manifest.label);
+            if name.is_empty() || is_start_of(&id, &session.id) || is_label(name, label) {
+                candidates.push(Candidate {
+                    id: session.id.clone(),
+                    label: label.to_owned(),
+                    is_running: self.is_running(session),
+                });
+            }
+        }
+        choose(purpose, name, candidates)
     }
 }
 
 impl Candidate {
     pub fn answers_to(&self, name: &str) -> bool {
-        name.is_empty() || self.id_starts_with(name) || self.is_labelled(name)
+        name.is_empty() || self.id_starts_with(name) || is_label(name, &self.label)
     }
 
     fn id_starts_with(&self, name: &str) -> bool {
-        let start = name.trim().to_ascii_lowercase();
-        !start.is_empty() && self.id.starts_with(&start)
+        is_start_of(&name.trim().to_ascii_lowercase(), &self.id)
     }
+}
 
-    fn is_labelled(&self, name: &str) -> bool {
-        let label = name.trim();
-        !label.is_empty() && self.label.trim() == label
-    }
+fn is_start_of(start: &str, id: &str) -> bool {
+    !start.is_empty() && id.starts_with(start)
+}
+
+fn is_label(name: &str, label: &str) -> bool {
+    !name.trim().is_empty() && label.trim() == name.trim()
 }
 
 /// `sessions` are oldest first.

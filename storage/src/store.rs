@@ -4,24 +4,17 @@ use std::fs::File;
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use proto::model::event::Kind;
-use proto::model::{Loss, Side, Totals, Visit, body};
+use proto::model::{Loss, Side, Visit, body};
+use tokio::sync::watch;
+use util::sync::Lock;
 
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::error::At;
 use crate::index::{Index, RecordSpans};
-use crate::{BodyReader, Cursor, Entry, Error, Extent, Manifest, Result, log};
-
-/// How far the log has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(default)]
-pub struct Progress {
-    pub last_sequence: u64,
-    pub log_bytes: u64,
-    pub totals: Totals,
-}
+use crate::{BodyReader, Cursor, Entry, Error, Extent, Manifest, Progress, Result, log};
 
 /// A handle for reading a session. Clones share the open files.
 #[derive(Clone)]
@@ -33,6 +26,8 @@ pub(crate) struct Files {
     pub shared_segment: Arc<File>,
     pub index: Index,
     pub manifest: Mutex<Manifest>,
+    /// Whether a writer in this process has the session. It is sent again whenever there is more to read.
+    pub has_writer: watch::Sender<bool>,
     // Declared last, so that it is released after sled has let go of its files.
     pub access: Access,
 }
@@ -64,6 +59,7 @@ impl Store {
             shared_segment: Arc::new(open(segment_path(folder, SHARED_SEGMENT))?),
             index,
             manifest: Mutex::new(manifest),
+            has_writer: watch::Sender::new(false),
             access,
         })))
     }
@@ -85,8 +81,13 @@ impl Store {
         matches!(self.0.access, Access::Guest { .. })
     }
 
+    /// Whether another process was still recording the session when this view was last brought up to date.
+    pub fn is_recorded_elsewhere(&self) -> bool {
+        self.is_snapshot() && self.lock_manifest().end_time.is_none()
+    }
+
     pub(crate) fn lock_manifest(&self) -> MutexGuard<'_, Manifest> {
-        self.0.manifest.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.manifest.locked()
     }
 
     /// A cursor whose first event is the one after `sequence`, or the next to be written.

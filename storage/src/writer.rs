@@ -39,6 +39,8 @@ pub struct Writer {
     obsolete: Vec<u64>,
     unchecked_bytes: u64,
     grown_bytes: u64,
+    /// The last sequence number and the grown bytes of which followers have been told.
+    announced: (u64, u64),
     /// The length that the log can reach on a full disk.
     reserved_to: u64,
 }
@@ -49,9 +51,16 @@ struct Growing {
     hasher: blake3::Hasher,
 }
 
+impl Drop for Writer {
+    /// Followers must learn of the end even if the writer's thread has panicked.
+    fn drop(&mut self) {
+        self.store.0.has_writer.send_replace(false);
+    }
+}
+
 impl Writer {
     pub(crate) fn new(store: Store) -> Result<Self> {
-        Ok(Self {
+        let writer = Self {
             last_sequence: store.progress().last_sequence,
             unwritten: Vec::new(),
             unindexed: Vec::new(),
@@ -62,15 +71,18 @@ impl Writer {
             unchecked_bytes: SPACE_CHECK_EVERY,
             grown_bytes: 0,
             reserved_to: 0,
+            announced: (0, 0),
             store,
-        })
+        };
+        writer.store.0.has_writer.send_replace(true);
+        Ok(writer)
     }
 
     pub fn store(&self) -> &Store {
         &self.store
     }
 
-    /// Of the last event appended, committed or not.
+    /// The number of the last event appended, committed or not.
     pub fn last_sequence(&self) -> u64 {
         self.last_sequence
     }
@@ -99,6 +111,11 @@ impl Writer {
     /// If the log cannot be written, they are kept for the next call.
     pub fn commit(&mut self) -> Result<Progress> {
         let progress = self.write_log()?;
+        let readable = (progress.last_sequence, self.grown_bytes);
+        if self.announced != readable {
+            self.announced = readable;
+            self.store.0.has_writer.send_replace(true);
+        }
         if self.reserved_to < progress.log_bytes + LOG_RESERVE {
             self.reserved_to = progress.log_bytes + 2 * LOG_RESERVE;
             files::reserve(&self.store.0.log, progress.log_bytes, 2 * LOG_RESERVE).at(&self.store.0.folder)?;
@@ -274,7 +291,7 @@ impl Writer {
         let saved = manifest.save(&files.folder);
         manifest.segment_bytes.take_if(|_| saved.is_err());
         drop(manifest);
-        synced.and(saved).map(|()| self.store)
+        synced.and(saved).map(|()| self.store.clone())
     }
 
     fn write_shared(&mut self, bytes: &[u8], offset: u64) -> Result<()> {

@@ -52,18 +52,16 @@ impl Driver {
             Some(until) => until.sequence,
             None => self.tab.browser().commit().await?,
         };
-        let logged = read(self.tab.browser().store(), since.sequence, last)?;
+        let logged = read(self.tab.browser().store(), since.sequence, last).await?;
         Ok(Happenings { added_nodes, ..logged })
     }
 }
 
-fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happenings> {
-    let (mut cursor, mut happened, mut exchanges) =
-        (store.cursor_after(after)?, Happenings::default(), BTreeMap::new());
-    while let Some(entry) = store
-        .next_event(&mut cursor)?
-        .filter(|entry| entry.event().sequence <= last)
-    {
+async fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happenings> {
+    let mut tail = store.tail_after(after);
+    let mut happened = Happenings::default();
+    let mut exchanges = BTreeMap::new();
+    while let Some(entry) = tail.next_until(last).await? {
         if exchanges.len().max(happened.notices.len()) == MOST {
             happened.truncated = true;
             break;

@@ -30,9 +30,7 @@ impl Session {
         if self.capture().is_none() {
             return Err(Error::CaptureStopped);
         }
-        let store = self.store();
-        let mut status = self.status();
-        let mut cursor = store.cursor_after(awaited.after_sequence.unwrap_or(u64::MAX))?;
+        let mut tail = self.store().tail_after(awaited.after_sequence.unwrap_or(u64::MAX));
         let mut swallower = None;
         if awaited.swallow {
             swallower = Some(
@@ -42,24 +40,19 @@ impl Session {
             );
         }
         let find = async {
-            loop {
-                while let Some(entry) = store.next_event(&mut cursor)? {
-                    let exchange = awaited.candidate(&entry.event().kind, swallower.as_ref().map(|once| once.id()));
-                    if let Some(at) = exchange.and_then(|exchange| patterns.first_match(exchange.url())) {
-                        let pattern = awaited.url_patterns[at].clone();
-                        let exchange = Some(entry.into_exchange()?);
-                        return Ok(v1::WaitResponse {
-                            pattern_index: at as u32,
-                            pattern,
-                            exchange,
-                        });
-                    }
-                }
-                let has_ended = status.borrow().end.is_some();
-                if has_ended || status.changed().await.is_err() {
-                    return Err(Error::EndedFirst);
+            while let Some(entry) = tail.next().await? {
+                let exchange = awaited.candidate(&entry.event().kind, swallower.as_ref().map(|once| once.id()));
+                if let Some(at) = exchange.and_then(|exchange| patterns.first_match(exchange.url())) {
+                    let pattern = awaited.url_patterns[at].clone();
+                    let exchange = Some(entry.into_exchange()?);
+                    return Ok(v1::WaitResponse {
+                        pattern_index: at as u32,
+                        pattern,
+                        exchange,
+                    });
                 }
             }
+            Err(Error::EndedFirst)
         };
         tokio::time::timeout(awaited.timeout, find)
             .await

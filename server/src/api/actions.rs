@@ -30,7 +30,6 @@ impl v1::action_service_server::ActionService for Services {
             timeout,
             report,
         } = request.get_ref();
-        let driver = self.driver(&request, session_id, page_id, *timeout).await?;
         if self.is_exposed
             && actions
                 .iter()
@@ -38,6 +37,7 @@ impl v1::action_service_server::ActionService for Services {
         {
             return Err(Reason::LocalOnly.with("a daemon that listens beyond loopback takes no paths of files"));
         }
+        let driver = self.driver(&request, session_id, page_id, *timeout).await?;
         let mark = if *report {
             Some(driver.mark().await.map_err(status)?)
         } else {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use engine::{BrowserError, CommandError, Error, LaunchError};
+use engine::{BrowserError, CommandError, Error, LaunchError, RecordingError};
 use proto::{Reason, reason_of};
 use tonic::Status;
 use traffic::filter;
@@ -16,6 +16,8 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
         Error::Mismatch(_) => return Status::internal(error.to_string()),
         Error::Browser(error) => of_browser(error),
         Error::Storage(error) => of_storage(error),
+        Error::Recording(error) => of_recording(error),
+        Error::RelayFailed(_) => Reason::NoRelay,
         Error::Invalid(_) => Reason::BadArgument,
         Error::BadSelector(_) => Reason::BadSelector,
         Error::BadOrigin(_) => Reason::BadUrl,
@@ -30,6 +32,20 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
         Error::NotReady(_) | Error::Timeout { .. } => Reason::NotReady,
     };
     reason.with(error)
+}
+
+fn of_recording(error: &RecordingError) -> Reason {
+    match error {
+        RecordingError::NoEvent { .. } | RecordingError::BeyondBody { .. } | RecordingError::TooLargeForCurl => {
+            Reason::OutOfRange
+        }
+        RecordingError::NoMessage(_) => Reason::NoExchange,
+        RecordingError::BodyReplaced => Reason::BodyReplaced,
+        RecordingError::RecordedElsewhere => Reason::RecordedElsewhere,
+        RecordingError::BadHar(_) => Reason::BadHar,
+        RecordingError::Stalled => Reason::ClientStalled,
+        RecordingError::TransferFailed(_) => Reason::TransferFailed,
+    }
 }
 
 fn of_storage(error: &storage::Error) -> Reason {

@@ -20,10 +20,11 @@ impl Grant {
             .ok_or_else(|| Reason::BadToken.with("the call has no token"))
     }
 
-    pub(super) fn covers(&self, id: &str) -> bool {
+    /// The one session that the caller may see, unless it may see all.
+    pub(super) fn only_session(&self) -> Option<&str> {
         match self {
-            Self::Owner => true,
-            Self::Reader { session_id, .. } => session_id == id,
+            Self::Owner => None,
+            Self::Reader { session_id, .. } => Some(session_id),
         }
     }
 

@@ -1,7 +1,6 @@
 //! The services of `proto/wiremirror/v1`.
 
 mod actions;
-mod bodies;
 mod capture;
 mod dom;
 mod error;
@@ -13,7 +12,8 @@ mod proxy;
 mod rules;
 mod sessions;
 mod state;
-mod transfer;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::path::Path;
@@ -25,8 +25,8 @@ use tonic::Status;
 use tonic::service::Routes;
 use tower::ServiceExt;
 
-pub use self::grant::{Grant, Tokens};
-pub use self::naming::only_reads;
+pub(crate) use self::grant::{Grant, Tokens};
+pub(crate) use self::naming::only_reads;
 
 /// Rules carry filter lists and bodies, and a state all of localStorage.
 const LARGEST_RULES: usize = 64 << 20;
@@ -53,7 +53,7 @@ impl Services {
         }
     }
 
-    pub fn for_daemon(data_dir: &Path, tokens: Tokens, is_exposed: bool) -> Self {
+    pub(crate) fn for_daemon(data_dir: &Path, tokens: Tokens, is_exposed: bool) -> Self {
         Self {
             tokens: Some(tokens),
             is_exposed,
@@ -76,7 +76,7 @@ impl Services {
     }
 
     /// Each request must carry a [`Grant`] in its extensions.
-    pub fn routes(&self) -> Routes {
+    pub(crate) fn routes(&self) -> Routes {
         let routes = Routes::new(v1::session_service_server::SessionServiceServer::new(self.clone()))
             .add_service(v1::page_service_server::PageServiceServer::new(self.clone()))
             .add_service(v1::proxy_service_server::ProxyServiceServer::new(self.clone()))

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use engine::{Page, Recording, Session};
 use prost_types::method_options::IdempotencyLevel;
 use proto::json::POOL;
-use storage::{Candidate, Purpose};
+use storage::Purpose;
 use tonic::{Request, Status};
 
 use super::error::status;
@@ -73,18 +73,8 @@ impl Services {
         let Grant::Reader { session_id, .. } = Grant::of(request)? else {
             return self.registry.get(purpose, name).await.map_err(status);
         };
-        // Only the token's own session is looked at, so that no error tells of any other.
-        let recording = self.registry.get(purpose, session_id).await.map_err(status)?;
-        let manifest = recording.store.manifest();
-        let own = Candidate {
-            is_running: manifest.end_time.is_none(),
-            id: manifest.id,
-            label: manifest.label,
-        };
-        if !own.answers_to(name) {
-            return Err(Reason::ReadOnly.with("this token is for another session"));
-        }
-        Ok(recording)
+        let own = self.registry.get_if_named(session_id, name).await.map_err(status)?;
+        own.ok_or_else(|| Reason::ReadOnly.with("this token is for another session"))
     }
 }
 

@@ -1,21 +1,18 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use engine::{BrowserConfig, BrowserSource, Config, Emulation, LaunchOptions, NetLogMode, Viewport};
-use storage::{Manifest, Purpose};
+use engine::{BrowserConfig, BrowserSource, Config, Emulation, LaunchOptions, NetLogMode, Recording, Viewport};
+use storage::Purpose;
 use tonic::{Request, Status};
-use util::sync::blocking;
 
 use super::error::status;
 use super::v1::create_session_request::Browser;
-use super::v1::session::State;
 use super::v1::{self};
-use super::{Grant, Reason, Reply, Services, proxy, reply};
+use super::{Grant, Reason, Reply, Services, reply};
 
 const TOKEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
 const LONGEST_TOKEN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 const LARGEST_VIEWPORT: u32 = 16_384;
-const LONGEST_LABEL: usize = 500;
 
 #[tonic::async_trait]
 impl v1::session_service_server::SessionService for Services {
@@ -28,7 +25,7 @@ impl v1::session_service_server::SessionService for Services {
         let lifetime = duration(request.lifetime, "lifetime")?;
         let capture = (!request.capture_stopped).then(|| request.capture.unwrap_or_default());
         let relay = match &request.browser {
-            Some(Browser::Launch(launch)) => proxy::start(launch)?,
+            Some(Browser::Launch(launch)) => engine::start_relay(launch).map_err(status)?,
             _ => None,
         };
         let browser = match request
@@ -59,7 +56,7 @@ impl v1::session_service_server::SessionService for Services {
                 prompt_text,
             },
             browser,
-            label: self::label(&label),
+            label,
             data_dir: self.registry.data_dir().to_owned(),
             policy: None,
             relay,
@@ -78,66 +75,31 @@ impl v1::session_service_server::SessionService for Services {
             )
             .await
             .map_err(status)?;
-        reply(self.describe(session.store().manifest()))
+        reply(Recording::from(session).describe())
     }
 
     async fn list_sessions(&self, request: Request<v1::ListSessionsRequest>) -> Reply<v1::ListSessionsResponse> {
         let grant = Grant::of(&request)?;
-        let manifests = self.registry.manifests().await.map_err(status)?.into_iter();
-        let sessions = manifests
-            .filter(|(id, _)| grant.covers(id))
-            .map(|(id, manifest)| match manifest {
-                Ok(manifest) => as_seen_by(grant, self.describe(manifest)),
-                Err(error) => v1::Session {
-                    id,
-                    state: State::Unreadable.into(),
-                    end_reason: error.to_string(),
-                    ..Default::default()
-                },
-            });
-        reply(v1::ListSessionsResponse {
-            sessions: sessions.collect(),
-        })
+        let page = self.registry.list(request.get_ref(), grant.only_session()).await;
+        let mut page = page.map_err(status)?;
+        for session in &mut page.sessions {
+            hide_from_readers(grant, session);
+        }
+        reply(page)
     }
 
     async fn get_session(&self, request: Request<v1::GetSessionRequest>) -> Reply<v1::Session> {
         let recording = self.recording(&request, &request.get_ref().session_id).await?;
-        let session = as_seen_by(Grant::of(&request)?, self.describe(recording.store.manifest()));
-        let (catalog, id) = (self.registry.catalog().clone(), session.id.clone());
-        let measure = move || {
-            (
-                recording
-                    .running()
-                    .map(|session| session.browser_usage())
-                    .unwrap_or_default(),
-                catalog.disk_bytes(&id),
-            )
-        };
-        let (browser, disk_bytes) = blocking(measure).await;
-        let usage = v1::Usage {
-            browser_cpu_seconds: browser.cpu_seconds,
-            browser_memory_bytes: browser.memory_bytes,
-            disk_bytes: disk_bytes.map_err(status)?,
-        };
-        reply(v1::Session {
-            usage: Some(usage),
-            ..session
-        })
+        let mut session = recording.describe();
+        hide_from_readers(Grant::of(&request)?, &mut session);
+        session.usage = Some(self.registry.usage(recording).await.map_err(status)?);
+        reply(session)
     }
 
     async fn stop_session(&self, request: Request<v1::StopSessionRequest>) -> Reply<v1::Session> {
         let recording = self.recording(&request, &request.get_ref().session_id).await?;
-        if let Some(session) = &recording.session {
-            if request.get_ref().now {
-                session.abort()
-            } else {
-                session.stop()
-            }
-            session.ended().await;
-        } else if recording.store.manifest().end_time.is_none() {
-            return Err(Reason::RecordedElsewhere.with("another process records this session"));
-        }
-        reply(self.describe(recording.store.manifest()))
+        let stopped = self.registry.stop(&recording, request.get_ref().now).await;
+        reply(stopped.map_err(status)?)
     }
 
     async fn delete_session(&self, request: Request<v1::DeleteSessionRequest>) -> Reply<()> {
@@ -159,7 +121,7 @@ impl v1::session_service_server::SessionService for Services {
         let recording = self
             .find_session(&request, Purpose::Manage, &request.get_ref().session_id)
             .await?;
-        let session_id = recording.store.manifest().id;
+        let session_id = recording.id();
         let expires = SystemTime::now() + lifetime;
         reply(v1::Token {
             token: tokens.issue(&session_id, expires),
@@ -170,37 +132,6 @@ impl v1::session_service_server::SessionService for Services {
 }
 
 impl Services {
-    pub(super) fn describe(&self, manifest: Manifest) -> v1::Session {
-        let running = self
-            .registry
-            .running()
-            .into_iter()
-            .find(|session| manifest.end_time.is_none() && session.id() == manifest.id);
-        let state = match manifest.end_time {
-            None => State::Recording,
-            Some(_) if manifest.failed => State::Failed,
-            Some(_) => State::Ended,
-        };
-        v1::Session {
-            state: state.into(),
-            capture: running.as_ref().and_then(|session| session.capture()),
-            cdp_endpoint: running
-                .as_ref()
-                .and_then(|session| session.cdp_endpoint())
-                .unwrap_or_default()
-                .to_owned(),
-            id: manifest.id,
-            label: manifest.label,
-            end_reason: manifest.end_reason,
-            browser: manifest.browser,
-            start_time: Some(manifest.start_time.into()),
-            end_time: manifest.end_time.map(Into::into),
-            totals: Some(manifest.progress.totals),
-            last_sequence: manifest.progress.last_sequence,
-            usage: None,
-        }
-    }
-
     fn launch_options(&self, launch: v1::Launch) -> Result<LaunchOptions, Status> {
         let is_path = Path::new(&launch.profile).is_absolute();
         if self.is_exposed && (is_path || !launch.executable.is_empty()) {
@@ -236,25 +167,10 @@ impl Services {
 }
 
 /// Whoever knows the endpoint can drive the browser.
-fn as_seen_by(grant: &Grant, session: v1::Session) -> v1::Session {
-    if *grant == Grant::Owner {
-        session
-    } else {
-        v1::Session {
-            cdp_endpoint: String::new(),
-            ..session
-        }
+fn hide_from_readers(grant: &Grant, session: &mut v1::Session) {
+    if *grant != Grant::Owner {
+        session.cdp_endpoint.clear();
     }
-}
-
-/// A label is shown to any reader and in every list, so credentials in a URL stay out of it.
-pub(super) fn label(text: &str) -> String {
-    traffic::redact::urls_in(
-        &util::address::trim(text)
-            .chars()
-            .take(LONGEST_LABEL)
-            .collect::<String>(),
-    )
 }
 
 pub(super) fn duration(duration: Option<prost_types::Duration>, field: &str) -> Result<Option<Duration>, Status> {

@@ -25,7 +25,8 @@ pub async fn handle(State(channel): State<Channel>, request: Request) -> Respons
 }
 
 async fn download(channel: Channel, request: Request) -> Result<Response, Status> {
-    let (mut headers, is_body) = (credentials(&request), request.uri().path().ends_with("/body"));
+    let mut headers = credentials(&request);
+    let is_body = request.uri().path().ends_with("/body");
     let form = axum::body::to_bytes(request.into_body(), LARGEST_FORM)
         .await
         .map_err(|error| Reason::BadArgument.with(error))?;

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use http::StatusCode;
 use http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
 use proto::{Channel, Reason, dynamic, reason_of};
@@ -14,14 +14,18 @@ use tokio_util::io::StreamReader;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 
+use super::deadline::Deadline;
+
 /// Holds gRPC's largest message, 4 MiB, as base64.
 const LARGEST_REQUEST: usize = 6 << 20;
+/// Lines that are ready together are sent as one write, until it is this large.
+const BURST_BYTES: usize = 64 << 10;
 
 pub async fn handle(channel: Channel, request: Request) -> Response {
-    let answer = match super::guard::deadline(&request) {
-        Some((at, late)) => tokio::time::timeout_at(at, call(channel, request))
+    let answer = match Deadline::of_caller(&request) {
+        Some(Deadline { at, status }) => tokio::time::timeout_at(at, call(channel, request))
             .await
-            .unwrap_or(Err(late)),
+            .unwrap_or(Err(status)),
         None => call(channel, request).await,
     };
     answer.unwrap_or_else(|status| failure(&status))
@@ -64,12 +68,21 @@ async fn call(channel: Channel, request: Request) -> Result<Response, Status> {
     let lines = futures::stream::iter(first.map(Ok))
         .chain(responses)
         .map(|line| line.unwrap_or_else(|status| error_json(&status)) + "\n");
-    let bursts = lines.ready_chunks(64).map(|lines| Ok::<_, Infallible>(lines.concat()));
-    Ok(respond(
-        StatusCode::OK,
-        "application/x-ndjson",
-        Body::from_stream(bursts),
-    ))
+    let body = Body::from_stream(bursts(lines).map(Ok::<_, Infallible>));
+    Ok(respond(StatusCode::OK, "application/x-ndjson", body))
+}
+
+fn bursts(lines: impl Stream<Item = String>) -> impl Stream<Item = String> {
+    async_stream::stream! {
+        let mut lines = std::pin::pin!(lines.fuse());
+        while let Some(mut burst) = lines.next().await {
+            while burst.len() < BURST_BYTES {
+                let Some(Some(line)) = lines.next().now_or_never() else { break };
+                burst += &line;
+            }
+            yield burst;
+        }
+    }
 }
 
 /// The headers by which the guard judges a call.

@@ -9,7 +9,7 @@ use proto::code_name;
 use proto::model::Totals;
 use util::sync::Lock;
 
-/// How many, and how long they took together.
+/// The number of calls, and how long they took together.
 type Calls = (u64, Duration);
 type Reading = fn(&Totals) -> u64;
 
@@ -40,7 +40,7 @@ const OF_SESSIONS: [(&str, &str, &str, Reading); 6] = [
 
 pub struct Metrics {
     registry: Registry,
-    /// By method and code.
+    /// The key is the method and the status code.
     calls: Mutex<BTreeMap<(&'static str, i32), Calls>>,
 }
 
@@ -55,7 +55,8 @@ impl Metrics {
     pub fn count_call(&self, method: &'static str, code: tonic::Code, elapsed: Duration) {
         let mut calls = self.calls.locked();
         let (count, time) = calls.entry((method, code.into())).or_default();
-        (*count, *time) = (*count + 1, *time + elapsed);
+        *count += 1;
+        *time += elapsed;
     }
 
     pub fn render(&self) -> String {

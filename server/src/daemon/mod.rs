@@ -1,5 +1,7 @@
 //! Serves the API on a socket: as gRPC, as gRPC-Web, and as JSON over HTTP.
 
+mod calls;
+mod deadline;
 pub mod discovery;
 mod downloads;
 mod gateway;
@@ -9,7 +11,7 @@ mod metrics;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::IntoResponse;
@@ -92,7 +94,8 @@ impl Daemon {
         let tokens = Tokens::new(&discovery::ensure_token(&options.data_dir)?);
         let services = Services::for_daemon(&options.data_dir, tokens.clone(), is_exposed);
         let metrics = Arc::new(Metrics::new(services.registry().clone()));
-        let (mut servers, closing) = (tokio::task::JoinSet::new(), CancellationToken::new());
+        let mut servers = tokio::task::JoinSet::new();
+        let closing = CancellationToken::new();
         let mut serve = |address: SocketAddr, identity: Option<Identity>| {
             let listen = |cause| Error::Listen { address, cause };
             let incoming = TcpIncoming::bind(address)
@@ -111,7 +114,7 @@ impl Daemon {
             );
             let mut server = Server::builder()
                 .accept_http1(true)
-                .layer(tower::util::MapRequestLayer::new(guard::note_arrival::<Body>));
+                .layer(tower::util::MapRequestLayer::new(deadline::note_arrival::<Body>));
             if let Some(identity) = identity {
                 server = server.tls_config(ServerTlsConfig::new().identity(identity))?;
             }
@@ -172,7 +175,7 @@ fn router(services: &Services, guard: Arc<Guard>, metrics: Arc<Metrics>) -> axum
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers(Any)
     });
-    let grpc = guard::around(
+    let grpc = calls::supervise(
         with_standard_services(services.routes()),
         guard.clone(),
         metrics.clone(),
@@ -242,15 +245,8 @@ async fn delete_old(registry: &Registry, retention: Option<Duration>) {
         return std::future::pending().await;
     };
     loop {
-        for (id, manifest) in registry.manifests().await.unwrap_or_default() {
-            let age = manifest
-                .ok()
-                .and_then(|manifest| SystemTime::now().duration_since(manifest.end_time?).ok());
-            if age.is_some_and(|age| age >= retention)
-                && let Err(error) = registry.delete(&id).await
-            {
-                tracing::warn!(session = id, %error, "cannot delete an old session");
-            }
+        if let Err(error) = registry.delete_older_than(retention).await {
+            tracing::warn!(%error, "cannot look for old sessions");
         }
         tokio::time::sleep(retention.clamp(Duration::from_secs(1), RETENTION_CHECK)).await;
     }

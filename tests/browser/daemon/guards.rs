@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use serde_json::json;
 use wiremirror::api::Client;
 use wiremirror::api::v1::{EvaluateRequest, GetSessionRequest, ListSessionsRequest, SubscribeRequest};
@@ -53,18 +51,16 @@ async fn a_recorded_page_cannot_call_even_with_the_token() {
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve([("/", page(""))]).await);
     let daemon = Daemon::start(&sandbox, &[]).await;
     daemon.create(json!({"url": origin.url("/")})).await;
-    let (address, token) = (&daemon.address, &daemon.token);
+    // A form's fields can carry the token without a preflight, so only the daemon's own check can refuse this.
     let attempt = format!(
-        "fetch('{address}/SessionService/StopSession', {{ method: 'POST', headers: {{ authorization: 'Bearer {token}' }} }})"
+        "fetch('{}/download/export', {{ method: 'POST', mode: 'no-cors', body: 'token={}' }}).then(() => 'sent')",
+        daemon.address, daemon.token
     );
 
-    assert_eq!(
-        daemon
-            .evaluate(&format!("{attempt}.then(() => 'called', () => 'refused')"))
-            .await,
-        "refused"
-    );
-    assert_eq!(daemon.call("Session/GetSession", json!({})).await["state"], "RECORDING");
+    assert_eq!(daemon.evaluate(&attempt).await, "sent");
+    let bearer = format!("Authorization: Bearer {}", daemon.token);
+    let metrics = daemon.http("GET /metrics", &[&bearer], "").await;
+    assert!(metrics.contains(r#"Export",code="PERMISSION_DENIED"} 1"#), "{metrics}");
 }
 
 #[tokio::test]
@@ -87,7 +83,7 @@ async fn a_read_only_token_reads_one_session_until_it_runs_out() {
     let client = reader("600s").await;
     let listed = client
         .sessions()
-        .list_sessions(ListSessionsRequest {})
+        .list_sessions(ListSessionsRequest::default())
         .await
         .unwrap()
         .into_inner()
@@ -147,17 +143,19 @@ async fn a_deadline_ends_a_call_that_would_hang() {
             .await
             .contains("DEADLINE_EXCEEDED")
     );
-    let mut request = tonic::Request::new(EvaluateRequest {
+    // A tonic client would end the call by itself, so this one is written out as gRPC-Web.
+    let message = EvaluateRequest {
         expression: "new Promise(() => {})".into(),
         ..Default::default()
-    });
-    request.set_timeout(Duration::from_millis(100));
-    assert!(
-        patiently(daemon.client.pages().evaluate(request))
-            .await
-            .unwrap()
-            .is_err()
-    );
+    };
+    let message = String::from_utf8(prost::Message::encode_to_vec(&message)).unwrap();
+    let frame = format!("\0\0\0\0{}{message}", message.len() as u8 as char);
+    let grpc_headers = [headers[0], headers[1], "Content-Type: application/grpc-web+proto"];
+    let answer = daemon
+        .http("POST /wiremirror.v1.PageService/Evaluate", &grpc_headers, &frame)
+        .await;
+    let deadline_exceeded = format!("grpc-status: {}\r\n", tonic::Code::DeadlineExceeded as i32);
+    assert!(answer.contains(&deadline_exceeded), "{answer}");
     let answer = daemon
         .http(
             "POST /Page/Evaluate",

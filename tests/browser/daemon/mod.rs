@@ -6,7 +6,9 @@ mod finding;
 mod guards;
 mod naming;
 mod pages;
+mod readers;
 mod sessions;
+mod stalls;
 mod tokens;
 
 use wiremirror::api::v1::SubscribeRequest;

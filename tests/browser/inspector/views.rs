@@ -111,3 +111,34 @@ async fn proxy_is_set_and_cleared() {
         .await;
     assert!(stage.daemon.call("Proxy/GetProxy", json!({})).await["proxy"].is_null());
 }
+
+#[tokio::test]
+async fn older_sessions_are_on_further_pages() {
+    let stage = stage([("/", html(""))]).await;
+    let mut manifest = stage
+        .sandbox
+        .catalog()
+        .create("")
+        .unwrap()
+        .finish("")
+        .unwrap()
+        .manifest();
+    for age in 1..=200 {
+        manifest.label = format!("aged {age}.");
+        manifest.start_time -= std::time::Duration::from_secs(3600);
+        let folder = stage.sandbox.path(&format!("data/sessions/old{age}"));
+        std::fs::create_dir(&folder).unwrap();
+        std::fs::write(folder.join("session.json"), serde_json::to_vec(&manifest).unwrap()).unwrap();
+    }
+    let rows = inspect(&stage, "")
+        .await
+        .run(
+            "const rows = () => document.querySelectorAll('td.wide').length;
+            await see('td', 'aged 198.'); const first = rows();
+            await click('button', 'Older'); await see('td', 'aged 200.'); const second = rows();
+            await click('button', 'Newer'); await see('td', 'aged 1.');
+            return [first, second];",
+        )
+        .await;
+    assert_eq!(rows, json!([200.0, 2.0]));
+}

@@ -5,7 +5,7 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Child;
 use tonic::Streaming;
-use wiremirror::api::v1::subscribe_response::Kind as Said;
+use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
 use wiremirror::api::{Client, dynamic, reason_of};
 use wiremirror::model::event::Kind;
@@ -91,7 +91,7 @@ impl Daemon {
 
     pub async fn subscribe(&self, request: v1::SubscribeRequest) -> Subscription {
         let mut stream = self.client.capture().subscribe(request).await.unwrap().into_inner();
-        let Some(Said::Subscribed(state)) = stream.message().await.unwrap().unwrap().kind else {
+        let Some(SubscribeItem::Subscribed(state)) = stream.message().await.unwrap().unwrap().kind else {
             panic!("no confirmation")
         };
         Subscription { stream, state }
@@ -114,6 +114,10 @@ impl Daemon {
         socket.write_all(request.as_bytes()).await.unwrap();
         patiently(socket.read_to_string(&mut response)).await.unwrap().unwrap();
         response
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id().unwrap()
     }
 
     pub fn descendants(&self) -> Vec<Process> {
@@ -143,7 +147,7 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub async fn next(&mut self) -> Said {
+    pub async fn next(&mut self) -> SubscribeItem {
         patiently(self.stream.message())
             .await
             .expect("no event came")
@@ -157,7 +161,7 @@ impl Subscription {
     pub async fn until(&mut self, last: impl Fn(&Kind) -> bool) -> Vec<Event> {
         let mut events: Vec<Event> = Vec::new();
         while !events.last().is_some_and(|event| last(event.kind.as_ref().unwrap())) {
-            let Said::Event(event) = self.next().await else {
+            let SubscribeItem::Event(event) = self.next().await else {
                 panic!("the session ended first")
             };
             events.push(event);
@@ -176,9 +180,9 @@ impl Subscription {
         let mut events = Vec::new();
         loop {
             match self.next().await {
-                Said::Event(event) => events.push(event),
-                Said::Ended(session) => return (events, session),
-                Said::Subscribed(_) => panic!("confirmed twice"),
+                SubscribeItem::Event(event) => events.push(event),
+                SubscribeItem::Ended(session) => return (events, session),
+                SubscribeItem::Subscribed(_) => panic!("confirmed twice"),
             }
         }
     }

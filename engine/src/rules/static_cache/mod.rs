@@ -95,30 +95,24 @@ impl StaticCache {
 /// Follows a session's log, and keeps what its `cache` rules match.
 pub(super) async fn fill(browser: Browser, rules: watch::Receiver<Arc<RuleSet>>) {
     let store = browser.store().clone();
-    let mut status = browser.status();
-    let Ok(mut cursor) = store.cursor_after(store.progress().last_sequence) else {
-        return;
-    };
-    while status.changed().await.is_ok() {
-        while let Ok(Some(entry)) = store.next_event(&mut cursor) {
-            let Some(Kind::Completed(exchange)) = &entry.event().kind else {
-                continue;
-            };
-            let current = rules.borrow().clone();
-            let matching = current.rules.iter().find(|rule| {
-                matches!(rule.action, Action::Cache(_))
-                    && rule.matcher.matches_target(exchange.method(), exchange.url())
-            });
-            let Some(rule) = matching.cloned() else { continue };
-            let store = store.clone();
-            blocking(move || {
-                if let Action::Cache(cache) = &rule.action
-                    && let Err(error) = cache.keep(&store, entry)
-                {
-                    tracing::warn!(%error, "cannot fill the static cache");
-                }
-            })
-            .await;
-        }
+    let mut tail = store.tail_after(u64::MAX);
+    while let Ok(Some(entry)) = tail.next().await {
+        let Some(Kind::Completed(exchange)) = &entry.event().kind else {
+            continue;
+        };
+        let current = rules.borrow().clone();
+        let matching = current.rules.iter().find(|rule| {
+            matches!(rule.action, Action::Cache(_)) && rule.matcher.matches_target(exchange.method(), exchange.url())
+        });
+        let Some(rule) = matching.cloned() else { continue };
+        let store = store.clone();
+        blocking(move || {
+            if let Action::Cache(cache) = &rule.action
+                && let Err(error) = cache.keep(&store, entry)
+            {
+                tracing::warn!(%error, "cannot fill the static cache");
+            }
+        })
+        .await;
     }
 }

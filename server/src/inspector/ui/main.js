@@ -73,7 +73,7 @@ async function show() {
   if (!auth.token) return askForToken('A token is needed');
   try {
     if (!Object.hasOwn(VIEWS, view)) {
-      await persist(signal, () => call('SessionService/ListSessions', {}, signal));
+      await persist(signal, () => call('SessionService/ListSessions', { pageSize: 1 }, signal));
       document.title = 'Sessions · wiremirror';
       return fill(main, sessionsView(isReadOnly, signal));
     }

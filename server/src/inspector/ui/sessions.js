@@ -7,6 +7,8 @@ import { link } from './route.js';
 
 /** @typedef {import('./types').Session} Session */
 
+const PAGE_SIZE = 200;
+
 /** @param {Session} session */
 const open = ({ id }) => (location.hash = link({ view: 'network', session: id }));
 
@@ -100,16 +102,47 @@ export function sessionsView(isReadOnly, signal) {
       {},
       titles.map((title, at) => h('th', { className: at === 4 || at === 5 ? 'end' : '' }, title)),
     );
-  poll('SessionService/ListSessions', {}, signal, (/** @type {{ sessions?: Session[] }} */ { sessions = [] }) => {
+  /** The tokens of the pages from the second to the one that is shown. @type {string[]} */
+  const tokens = [];
+  let leavingPage = new AbortController();
+
+  function watchPage() {
+    leavingPage.abort();
+    leavingPage = new AbortController();
+    const request = { pageSize: PAGE_SIZE, pageToken: tokens.at(-1) ?? '', newestFirst: true };
+    poll('SessionService/ListSessions', request, AbortSignal.any([signal, leavingPage.signal]), show).catch(report);
+  }
+
+  function showNewer() {
+    tokens.pop();
+    watchPage();
+  }
+
+  /** @param {string} token */
+  function showOlder(token) {
+    tokens.push(token);
+    watchPage();
+  }
+
+  /** @param {{ sessions?: Session[], nextPageToken?: string }} page */
+  function show({ sessions = [], nextPageToken }) {
+    if (!sessions.length && tokens.length) return showNewer();
     const focused = document.activeElement?.id;
-    const rows = sessions.reverse().map((session) => row(session, isReadOnly));
+    const rows = sessions.map((session) => row(session, isReadOnly));
+    const turners = [
+      tokens.length > 0 && button('Newer', showNewer, { id: 'newer' }),
+      nextPageToken && button('Older', () => showOlder(nextPageToken), { id: 'older' }),
+    ].filter(Boolean);
     fill(
       content,
       rows.length
         ? h('table', {}, head(), rows)
         : empty('No sessions yet', 'Launch a browser on a URL, attach to one that is running, or import a HAR.'),
+      turners.length > 0 && h('div', { className: 'bar' }, turners),
     );
     if (focused) document.getElementById(focused)?.focus();
-  }).catch(report);
+  }
+
+  watchPage();
   return h('section', {}, !isReadOnly && starters(), content);
 }
