@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -43,13 +45,74 @@ pub enum Error {
     TooDeep(usize),
     #[error("node {0} is stale: it or its document has gone")]
     Stale(u64),
+    #[error("the page has crashed: load it again")]
+    Crashed,
+    #[error("the page did not answer within {}", humantime::format_duration(*.0))]
+    NoAnswer(Duration),
+    #[error("the page did not load within {}", humantime::format_duration(*.0))]
+    NotLoaded(Duration),
     #[error("the input was sent, but the page has not finished with it")]
-    Frozen,
-    /// Trying again may help. It says what the element is: absent, hidden, covered, moving and so on.
-    #[error("{0}")]
-    NotReady(String),
-    #[error("after {}: {why}", humantime::format_duration(*.waited))]
-    Timeout { waited: Duration, why: String },
+    UnfinishedInput,
+    /// Trying again may help.
+    #[error(transparent)]
+    NotReady(Obstacle),
+    #[error("after {}: {obstacle}", humantime::format_duration(*.waited))]
+    Timeout { waited: Duration, obstacle: Obstacle },
+}
+
+/// What keeps a call from going on for now.
+#[derive(Debug, thiserror::Error)]
+pub enum Obstacle {
+    #[error("the page does not answer")]
+    SilentPage,
+    #[error("the target is {0}")]
+    Target(Problem),
+    /// It has the problem of each condition that is waited for.
+    #[error("{}", list_conditions(.0))]
+    Conditions(Vec<Problem>),
+}
+
+/// What is wrong with a target or a condition. `page/driver.js` reports those that it can see under these names.
+#[derive(Clone, Debug, PartialEq, Deserialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+pub enum Problem {
+    #[error("absent")]
+    Absent,
+    #[error("hidden")]
+    Hidden,
+    #[error("disabled")]
+    Disabled,
+    #[error("moving")]
+    Moving,
+    #[error("outside the viewport")]
+    OutsideViewport,
+    #[error("not reached by the mouse")]
+    NotHovered,
+    #[error("not taking the focus")]
+    NotFocused,
+    #[error("without such an option")]
+    NoSuchOption,
+    #[error("not met by the page's URL")]
+    OtherUrl,
+    #[error("not met: the document is {0}")]
+    OtherLoadState(String),
+    #[error("covered by {element}")]
+    #[serde(untagged)]
+    Covered {
+        #[serde(rename = "coveredBy")]
+        element: String,
+    },
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::NotReady(Obstacle::Target(problem))
+    }
+}
+
+fn list_conditions(problems: &[Problem]) -> String {
+    let describe = |(index, problem)| format!("condition {index} is {problem}");
+    problems.iter().enumerate().map(describe).collect::<Vec<_>>().join("; ")
 }
 
 /// Names the place in the request, such as `rules[2].mock.status`.

@@ -4,8 +4,10 @@
 //! - A [`Session`] is one that is running here. It has rules, and a [`Page`] for each tab.
 //! - A page has mirrors of its DOM, and a [`Driver`] that acts on it.
 
+mod deadline;
 mod drive;
 mod error;
+mod lookup;
 mod mirror;
 mod page;
 mod proxy;
@@ -19,9 +21,8 @@ pub use chromium::{
     LaunchError, LaunchOptions, NetLogMode, Picture, Step, Viewport, WaitUntil, parse_url,
 };
 
-pub use self::drive::Driver;
-pub use self::error::{BadRule, Error};
-pub use self::mirror::Lookup;
+pub use self::drive::{ActError, Driver};
+pub use self::error::{BadRule, Error, Obstacle, Problem};
 pub use self::page::{Batches, Page};
 pub use self::proxy::start_relay;
 pub use self::recording::{Recording, RecordingError};

@@ -140,6 +140,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
                 history,
                 wait_until: v1::WaitUntil::Load.into(),
                 idle_timeout: None,
+                timeout,
             };
             return print(&client.pages().navigate(request).await?.into_inner().url);
         }
@@ -168,6 +169,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
                 page_id,
                 expression,
                 all_frames,
+                timeout,
                 ..Default::default()
             };
             return print(&render::json(client.pages().evaluate(request).await?.get_ref()));

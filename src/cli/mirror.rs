@@ -75,6 +75,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
                         url,
                         wait_until,
                         idle_timeout: None,
+                        timeout: None,
                     })
                     .await?,
             )

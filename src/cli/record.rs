@@ -223,6 +223,11 @@ async fn visit(
             url,
             wait_until: wait_until.into(),
             idle_timeout,
+            // A recording waits for its page until the user ends it.
+            timeout: Some(prost_types::Duration {
+                seconds: i32::MAX.into(),
+                nanos: 0,
+            }),
         };
         client.pages().open_page(request).await.map(drop)
     };

@@ -122,7 +122,7 @@ impl<'a> Run<'a> {
     async fn goto(&self, url: &str) -> anyhow::Result<()> {
         let load = self
             .session
-            .call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_LOAD" }));
+            .call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_LOAD", "timeout": format!("{}s", self.timeout().as_secs() + 1) }));
         Ok(tokio::time::timeout(self.timeout(), load)
             .await
             .ok()

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
-use util::sync::Lock;
+use util::sync::{Lock, blocking};
 
 use super::cookies::Jar;
 use super::partitioned::PartitionedCookies;
@@ -69,23 +69,26 @@ pub(super) async fn run(browser: Browser, state: Arc<State>, mut events: Unbound
     loop {
         tokio::select! {
             event = events.recv() => match event {
-                Some(event) => interceptor.handle(&event),
+                Some(event) => interceptor.handle(&event).await,
                 None => return,
             },
-            Some(Ok(paused)) = interceptor.forms.join_next() => interceptor.paused(paused),
+            Some(Ok(paused)) = interceptor.forms.join_next() => interceptor.paused(paused).await,
         }
     }
 }
 
 impl Interceptor {
-    fn handle(&mut self, event: &Event) {
+    async fn handle(&mut self, event: &Event) {
         match event.method.as_str() {
             "Fetch.requestPaused" => match event.params.parse::<Paused>() {
-                Ok(paused) => self.admit(Paused {
-                    session: event.session.clone(),
-                    default_language: self.state.language.header(),
-                    ..paused
-                }),
+                Ok(paused) => {
+                    self.admit(Paused {
+                        session: event.session.clone(),
+                        default_language: self.state.language.header(),
+                        ..paused
+                    })
+                    .await
+                }
                 Err(error) => tracing::warn!(%error, "a paused request is left unanswered"),
             },
             "Inspector.targetReloadedAfterCrash" => {
@@ -104,15 +107,15 @@ impl Interceptor {
         }
     }
 
-    fn admit(&mut self, paused: Paused) {
+    async fn admit(&mut self, paused: Paused) {
         if form_files::are_needed(&paused, &*self.state.current()) {
             self.forms.spawn(form_files::add(self.browser.clone(), paused));
         } else {
-            self.paused(paused);
+            self.paused(paused).await;
         }
     }
 
-    fn paused(&mut self, paused: Paused) {
+    async fn paused(&mut self, paused: Paused) {
         let job = paused.job().to_owned();
         let mut memory = self
             .memories
@@ -122,7 +125,7 @@ impl Interceptor {
         if paused.is_response() {
             self.response(paused, &mut memory);
         } else {
-            self.request(&paused, &mut memory);
+            self.request(Arc::new(paused), &mut memory).await;
         }
         if self.memories[0].len() >= GENERATION {
             self.memories = [HashMap::new(), std::mem::take(&mut self.memories[0])];
@@ -133,7 +136,8 @@ impl Interceptor {
         }
     }
 
-    fn request(&mut self, paused: &Paused, memory: &mut Memory) {
+    async fn request(&mut self, paused: Arc<Paused>, memory: &mut Memory) {
+        let paused = &paused;
         let request = PausedRequest::new(self.browser.cdp(), paused);
         if is_worker_probe(paused.url()) {
             return request.answer(shared_workers::probe_answer());
@@ -148,7 +152,7 @@ impl Interceptor {
             request_headers,
             response_edit,
             ..
-        } = self.decide(paused, memory);
+        } = self.decide(paused, memory).await;
         if let Some(answer) = answer {
             return self.answer(request, paused, answer, delay);
         }
@@ -166,9 +170,22 @@ impl Interceptor {
     }
 
     /// Asks the rules, and tells capture what they made of the request.
-    fn decide(&self, paused: &Paused, memory: &mut Memory) -> Decision {
-        let requester = || self.state.frames.locked().requester(paused);
-        let mut decision = self.state.current().decide(paused, &mut memory.earlier, &requester);
+    async fn decide(&self, paused: &Arc<Paused>, memory: &mut Memory) -> Decision {
+        let rules = self.state.current();
+        let reads_disk = rules.reads_disk(paused);
+        let ask = {
+            let state = self.state.clone();
+            let paused = paused.clone();
+            let mut earlier = std::mem::take(&mut memory.earlier);
+            move || {
+                let decision = rules.decide(&paused, &mut earlier, &|| state.frames.locked().requester(&paused));
+                (decision, earlier)
+            }
+        };
+        // The session's thread goes on recording during a read. The next paused request waits for it,
+        // since rules count their hits and a replay gives its answers in the order of the requests.
+        let (mut decision, earlier) = if reads_disk { blocking(ask).await } else { ask() };
+        memory.earlier = earlier;
         if !decision.rules.is_empty() || decision.miss.is_some() {
             let answer = match &decision.answer {
                 Some(Answer::Respond { body, .. }) => Some(body.clone()),

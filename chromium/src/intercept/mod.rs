@@ -17,7 +17,7 @@ mod sockets;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures::future::{BoxFuture, FutureExt, join_all};
+use futures::future::{BoxFuture, FutureExt, Shared, join_all};
 use proto::v1;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -39,7 +39,7 @@ use crate::cdp::{self, Cdp, SessionId, Target, TargetKind};
 const MOST_PATTERNS: usize = 1000;
 const NO_URL: &str = "none:";
 /// A frozen page takes a change when it thaws, before it does anything else.
-const TARGET_PATIENCE: Duration = Duration::from_secs(3);
+const TARGET_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Interception {
     browser: Browser,
@@ -65,6 +65,8 @@ struct Applied {
     /// The URL patterns of the requests that the browser pauses.
     patterns: Vec<String>,
     throttle: Option<v1::Throttle>,
+    /// It is ready once the targets have confirmed all changes so far, or have had their time.
+    confirmed: Option<Shared<BoxFuture<'static, ()>>>,
 }
 
 impl State {
@@ -103,9 +105,9 @@ impl Interception {
         }
     }
 
-    /// Returns when the rules are in force. It must run in a task of `Browser::spawn`, since it starts
-    /// others that have to end with the session.
-    pub async fn apply(&self, rules: Arc<dyn Rules>) -> Result<(), Error> {
+    /// Sends a change to the browser, and returns a future that is ready when the rules are in force.
+    /// It must run in a task of `Browser::spawn`, since it starts others that have to end with the session.
+    pub async fn apply(&self, rules: Arc<dyn Rules>) -> Result<impl Future<Output = ()> + use<>, Error> {
         let browser = &self.browser;
         let mut applied = self.applied.lock().await;
         *self.state.current.locked() = rules.clone();
@@ -126,8 +128,11 @@ impl Interception {
         if rules.needs_language() {
             replies.extend(self.state.language.clone().learn(browser));
         }
-        drop(tokio::time::timeout(TARGET_PATIENCE, join_all(replies)).await);
-        Ok(())
+        replies.extend(applied.confirmed.take().map(FutureExt::boxed));
+        let confirmed = tokio::time::timeout(TARGET_TIMEOUT, join_all(replies)).map(drop);
+        let confirmed = confirmed.boxed().shared();
+        applied.confirmed = Some(confirmed.clone());
+        Ok(confirmed)
     }
 
     /// Starts answering paused requests. The result is ready once the frames that exist are known.

@@ -19,6 +19,9 @@ pub trait Rules: Send + Sync {
 
     fn decide(&self, paused: &Paused, earlier: &mut EarlierPauses, requester: &dyn Fn() -> Requester) -> Decision;
 
+    /// Whether `decide` may read from disk for this request. It is then called on a thread that may block.
+    fn reads_disk(&self, paused: &Paused) -> bool;
+
     /// Whether a decision depends on the files in a form's body, which take time to get.
     fn compares_files(&self, paused: &Paused) -> bool;
 

@@ -22,6 +22,7 @@ const SOURCE: &str = concat!(
     include_str!("page/report.js"),
     include_str!("page/view.js"),
     include_str!("page/meaning.js"),
+    include_str!("page/search.js"),
     include_str!("page/observer.js"),
     include_str!("page/driver.js"),
     include_str!("page/agent.js"),

@@ -1,89 +1,120 @@
-//! Each action: ready its target, then send input once.
+//! Each action readies its target, as often as it takes, and then sends its input once.
 
-use std::time::Duration;
+use std::path::Path;
 
-use proto::v1::action::{Click, Fill, Half, Kind, drag};
+use proto::v1::action::{Click, Drag, Fill, Half, Kind, Select, drag};
 use proto::v1::input_event::Type;
 use proto::v1::node_query::Point;
-use proto::v1::{Action, InputEvent, Locator, locator};
+use proto::v1::{Action, Happenings, InputEvent, Locator, locator};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::wait::{Sighting, steady};
-use super::{Driver, Error};
-use crate::mirror::Found;
+use super::aim::{Needs, Sighting};
+use super::attempts::Attempts;
+use super::input::{Gesture, mouse, move_to};
+use super::{Driver, Error, keys, limits};
+use crate::deadline::unless_crashed;
+use crate::error::Problem;
+use crate::lookup::Found;
 
-/// While anything is animated, a target must stay put for some frames.
-const SETTLED_AFTER: Duration = Duration::from_millis(40);
 const DRAG_STEPS: u32 = 8;
-const MOST_CLICKS: u32 = 100;
 
+#[derive(Debug)]
+pub struct ActError {
+    /// The index of the action that failed. It is `None` if the report did.
+    pub step: Option<usize>,
+    pub cause: Error,
+}
+
+impl ActError {
+    fn at(step: usize, cause: Error) -> Self {
+        let step = Some(step);
+        Self { step, cause }
+    }
+}
+
+impl From<Error> for ActError {
+    fn from(cause: Error) -> Self {
+        Self { step: None, cause }
+    }
+}
+
+/// What the page script says when it has tried to ready an element.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Readied {
-    problem: Option<String>,
+    problem: Option<Problem>,
+    /// Why trying again will not help.
     refusal: Option<String>,
     is_done: bool,
 }
 
 impl Readied {
     fn needs_input(self) -> Result<bool, Error> {
-        self.refusal
-            .map(Error::Invalid)
-            .or(self.problem.map(Error::NotReady))
-            .map_or(Ok(!self.is_done), Err)
+        if let Some(refusal) = self.refusal {
+            return Err(Error::Invalid(refusal));
+        }
+        match self.problem {
+            Some(problem) => Err(problem.into()),
+            None => Ok(!self.is_done),
+        }
     }
 }
 
 impl Driver {
-    pub async fn act(&self, action: &Action) -> Result<(), Error> {
-        self.tab.browser().dismissing_dialogs(self.perform(action)).await
+    /// Runs actions in order until one fails. With `report`, it then says what they caused.
+    pub async fn act(&self, actions: &[Action], report: bool) -> Result<Option<Happenings>, ActError> {
+        for (step, action) in actions.iter().enumerate() {
+            limits::check_action(action).map_err(|cause| ActError::at(step, cause))?;
+        }
+        let mark = if report { Some(self.mark().await?) } else { None };
+        let mut gesture = Gesture::new(self);
+        for (step, action) in actions.iter().enumerate() {
+            let performed = unless_crashed(&self.tab, self.perform(action, &mut gesture));
+            let result = self.tab.browser().dismissing_dialogs(performed).await;
+            result.map_err(|cause| ActError::at(step, cause))?;
+        }
+        gesture.finish();
+        match mark {
+            Some(mark) => Ok(Some(self.report(mark).await?)),
+            None => Ok(None),
+        }
     }
 
-    async fn perform(&self, action: &Action) -> Result<(), Error> {
-        let kind = action
-            .kind
-            .as_ref()
-            .ok_or_else(|| Error::Invalid("an action needs a kind, such as click".into()))?;
+    async fn perform(&self, action: &Action, gesture: &mut Gesture<'_>) -> Result<(), Error> {
+        let Some(kind) = &action.kind else {
+            return Err(Error::Invalid("an action needs a kind, such as click".into()));
+        };
+        let target = action.target.as_ref();
         self.tab.emulate_focus()?;
-        let attempts = self.attempts();
-        let mut sighting = None;
-        let (events, _turn) = loop {
-            let ready = async {
-                let turn = self.input.lock.lock().await;
-                Ok((self.ready(action.target.as_ref(), kind, &mut sighting).await?, turn))
+        let attempts = Attempts::new(self.timeout);
+        let mut sighting = Sighting::default();
+        let (events, _lock) = loop {
+            let attempt = async {
+                let lock = self.input.lock.lock().await;
+                Ok((self.ready(target, kind, &mut sighting).await?, lock))
             };
-            match attempts.make(ready).await {
-                Ok(None) => {}
-                Ok(Some(ready)) => break ready,
-                Err(Error::Timeout { waited, why }) if !why.starts_with("the ") => {
-                    return Err(Error::Timeout {
-                        waited,
-                        why: format!("the target is {why}"),
-                    });
-                }
-                Err(error) => return Err(error),
+            if let Some(ready) = attempts.make(attempt).await? {
+                break ready;
             }
         };
-        match (kind, &action.target) {
-            // Moves that are sent together would be merged into one.
-            (Kind::Drag(_), _) => {
-                for event in events {
-                    self.send(&[event]).await?;
-                }
-                Ok(())
-            }
-            (Kind::Check(wanted), Some(target)) => {
-                self.send(&events).await?;
-                match self.locate(target).await {
-                    Ok(found) if is_checked(&found).await? != *wanted => {
-                        Err(Error::Invalid("a click did not change its state".into()))
+        let input = async {
+            match (kind, target) {
+                (Kind::Drag(_), _) => {
+                    // The browser would merge moves that are sent together.
+                    for event in events {
+                        gesture.send(&[event]).await?;
                     }
-                    _ => Ok(()),
+                    Ok(())
                 }
+                (Kind::Check(wanted), Some(target)) => {
+                    gesture.send(&events).await?;
+                    self.confirm_checked(target, *wanted).await
+                }
+                _ => gesture.send(&events).await,
             }
-            _ => self.send(&events).await,
-        }
+        };
+        self.handled_in_time(input).await
     }
 
     /// Returns the input that is left to send.
@@ -94,135 +125,138 @@ impl Driver {
         sighting: &mut Sighting,
     ) -> Result<Vec<InputEvent>, Error> {
         let needed = || target.ok_or_else(|| Error::Invalid("this action needs a target".into()));
-        let text = |text: &str| {
-            vec![InputEvent {
-                r#type: Type::Text.into(),
-                key: text.to_owned(),
-                ..Default::default()
-            }]
-        };
-        if let (Kind::Type(_) | Kind::InsertText(_) | Kind::Key(_), Some(target)) = (kind, target) {
-            self.focus(target, None).await?;
+        match kind {
+            Kind::Click(click) => Ok(clicks(self.point(needed()?, Needs::TO_CLICK, sighting).await?, click)),
+            Kind::Hover(()) => Ok(vec![move_to(self.point(needed()?, Needs::TO_HOVER, sighting).await?)]),
+            Kind::Drag(drag) => self.ready_drag(needed()?, drag, sighting).await,
+            Kind::Fill(fill) => self.ready_fill(needed()?, fill).await,
+            Kind::Type(text) => self.ready_keyboard(target, keys::typing(text)?).await,
+            Kind::InsertText(text) => self.ready_keyboard(target, vec![insertion(text)]).await,
+            Kind::Key(key) => self.ready_keyboard(target, keys::chord(&key.keys, key.only())?).await,
+            Kind::Select(select) => self.choose_options(needed()?, select).await.map(|()| Vec::new()),
+            Kind::Check(wanted) => self.ready_check(needed()?, *wanted, sighting).await,
+            Kind::Files(files) => self.choose_files(needed()?, &files.paths).await.map(|()| Vec::new()),
+            Kind::Scroll(by) => self.ready_scroll(target, *by, sighting).await,
         }
-        Ok(match kind {
-            Kind::Click(Click { count, .. }) if *count > MOST_CLICKS => {
-                return Err(Error::Invalid(format!("a click's count is at most {MOST_CLICKS}")));
-            }
-            Kind::Click(click) => self.clicks(self.point(needed()?, true, sighting).await?, click),
-            Kind::Hover(()) => vec![self.mouse(Type::MouseMove, self.point(needed()?, false, sighting).await?, 0, 0)],
-            Kind::Drag(drag) => {
-                let from = self.point(needed()?, true, sighting).await?;
-                let to = match drag
-                    .end
-                    .as_ref()
-                    .ok_or_else(|| Error::Invalid("a drag needs `to` or `by`".into()))?
-                {
-                    drag::End::By(by) => Point {
-                        x: from.x + by.x,
-                        y: from.y + by.y,
-                    },
-                    drag::End::To(Locator {
-                        by: Some(locator::By::Point(point)),
-                        ..
-                    }) => *point,
-                    drag::End::To(end) => self.aim(&self.locate(end).await?, false, false).await?.point()?,
-                };
-                let mut events = self.clicks(
-                    from,
-                    &Click {
-                        only: Half::Press.into(),
-                        ..Default::default()
-                    },
-                );
-                for part in (1..=DRAG_STEPS + 1).map(|step| (f64::from(step) / f64::from(DRAG_STEPS)).min(1.)) {
-                    let point = Point {
-                        x: from.x + (to.x - from.x) * part,
-                        y: from.y + (to.y - from.y) * part,
-                    };
-                    events.push(self.mouse(Type::MouseMove, point, 0, 0));
-                }
-                [events, vec![self.mouse(Type::MouseUp, to, 0, 1)]].concat()
-            }
-            Kind::Fill(fill) => match (self.focus(needed()?, Some(fill)).await?, fill.text.as_str()) {
-                (false, _) => Vec::new(),
-                (true, "") => self.keys(&["Delete"], Half::Both)?,
-                (true, words) => text(words),
-            },
-            Kind::Type(words) => {
-                let keys = words
-                    .chars()
-                    .map(|letter| self.keys(&[&letter.to_string()], Half::Both));
-                keys.collect::<Result<Vec<_>, _>>()?.concat()
-            }
-            Kind::InsertText(words) => text(words),
-            Kind::Key(keys) => {
-                let (chord, plus) = keys
-                    .keys
-                    .strip_suffix('+')
-                    .map_or((keys.keys.as_str(), None), |chord| (chord, Some("+")));
-                self.keys(
-                    &chord.split_terminator('+').chain(plus).collect::<Vec<_>>(),
-                    keys.only(),
-                )?
-            }
-            Kind::Select(select) => {
-                let Found { agent, local } = self.locate(needed()?).await?;
-                let arguments = json!([local, select.values, select.labels, select.indexes]);
-                agent
-                    .call::<Readied>("driver.choose", arguments)
-                    .await?
-                    .needs_input()
-                    .map(|_| Vec::new())?
-            }
-            Kind::Check(wanted) if is_checked(&self.locate(needed()?).await?).await? == *wanted => Vec::new(),
-            Kind::Check(_) => self.clicks(self.point(needed()?, true, sighting).await?, &Click::default()),
-            Kind::Files(files) => {
-                if let Some(path) = files
-                    .paths
-                    .iter()
-                    .find(|path| !path.starts_with('/') || !std::path::Path::new(path).exists())
-                {
-                    return Err(Error::Invalid(format!("{path:?} is not the absolute path of a file")));
-                }
-                let Found { agent, local } = self.locate(needed()?).await?;
-                agent.set_files(local, &files.paths).await?.map_err(Error::Invalid)?;
-                Vec::new()
-            }
-            Kind::Scroll(by) => {
-                let point = match target {
-                    Some(target) => self.point(target, false, sighting).await?,
-                    None => self.middle_of_viewport().await?,
-                };
-                vec![InputEvent {
-                    delta_x: by.x,
-                    delta_y: by.y,
-                    ..self.mouse(Type::Wheel, point, 0, 0)
-                }]
-            }
-        })
     }
 
-    /// A point at which input lands on the target.
-    pub(super) async fn point(&self, target: &Locator, enabled: bool, sighting: &mut Sighting) -> Result<Point, Error> {
-        if let Some(locator::By::Point(point)) = target.by {
-            return Ok(point);
+    async fn ready_drag(
+        &self,
+        target: &Locator,
+        drag: &Drag,
+        sighting: &mut Sighting,
+    ) -> Result<Vec<InputEvent>, Error> {
+        let Some(end) = &drag.end else {
+            return Err(Error::Invalid("a drag needs `to` or `by`".into()));
+        };
+        let from = self.point(target, Needs::TO_CLICK, sighting).await?;
+        let to = match end {
+            drag::End::By(by) => Point {
+                x: from.x + by.x,
+                y: from.y + by.y,
+            },
+            drag::End::To(end) => match end.by {
+                Some(locator::By::Point(point)) => point,
+                _ => self.aim(&self.locate(end).await?, Needs::default()).await?.point()?,
+            },
+        };
+        let mut events = vec![move_to(from), mouse(Type::MouseDown, from, 0, 1)];
+        for step in 1..=DRAG_STEPS {
+            let part = f64::from(step) / f64::from(DRAG_STEPS);
+            events.push(move_to(Point {
+                x: from.x + (to.x - from.x) * part,
+                y: from.y + (to.y - from.y) * part,
+            }));
         }
-        let found = self.locate(target).await?;
-        let aim = self.aim(&found, true, enabled).await?;
-        let (settles_after, point) = (if aim.animates { SETTLED_AFTER } else { Duration::ZERO }, aim.point()?);
-        steady(sighting, (found.id().0, point.x, point.y), settles_after)?;
-        // Input is routed to another process by the last picture drawn, which lags behind a scroll.
-        if found.agent.is_out_of_process() {
-            self.send(&[self.mouse(Type::MouseMove, point, 0, 0)]).await?;
-            if !found
-                .agent
-                .call::<bool>("driver.isHovered", json!([found.local]))
-                .await?
-            {
-                return Err(Error::NotReady("not reached by the mouse".into()));
+        // The first move onto a drop target raises only `dragenter`. A second one raises `dragover`.
+        events.extend([move_to(to), mouse(Type::MouseUp, to, 0, 1)]);
+        Ok(events)
+    }
+
+    async fn ready_fill(&self, target: &Locator, fill: &Fill) -> Result<Vec<InputEvent>, Error> {
+        if !self.focus(target, Some(fill)).await? {
+            return Ok(Vec::new());
+        }
+        if fill.text.is_empty() {
+            return keys::chord("Delete", Half::Both);
+        }
+        Ok(vec![insertion(&fill.text)])
+    }
+
+    async fn ready_keyboard(
+        &self,
+        target: Option<&Locator>,
+        events: Vec<InputEvent>,
+    ) -> Result<Vec<InputEvent>, Error> {
+        if let Some(target) = target {
+            self.focus(target, None).await?;
+        } else {
+            self.await_answer().await?;
+        }
+        Ok(events)
+    }
+
+    async fn ready_check(
+        &self,
+        target: &Locator,
+        wanted: bool,
+        sighting: &mut Sighting,
+    ) -> Result<Vec<InputEvent>, Error> {
+        if is_checked(&self.locate(target).await?).await? == wanted {
+            return Ok(Vec::new());
+        }
+        let point = self.point(target, Needs::TO_CLICK, sighting).await?;
+        Ok(clicks(point, &Click::default()))
+    }
+
+    async fn confirm_checked(&self, target: &Locator, wanted: bool) -> Result<(), Error> {
+        // The click may have removed its target, or left the page.
+        if let Ok(found) = self.locate(target).await
+            && is_checked(&found).await? != wanted
+        {
+            return Err(Error::Invalid("a click did not change its state".into()));
+        }
+        Ok(())
+    }
+
+    async fn ready_scroll(
+        &self,
+        target: Option<&Locator>,
+        by: Point,
+        sighting: &mut Sighting,
+    ) -> Result<Vec<InputEvent>, Error> {
+        let point = match target {
+            Some(target) => self.point(target, Needs::TO_HOVER, sighting).await?,
+            None => {
+                let viewport = self.tab.layout().await?.css_layout_viewport;
+                Point {
+                    x: viewport.width / 2.,
+                    y: viewport.height / 2.,
+                }
+            }
+        };
+        Ok(vec![InputEvent {
+            delta_x: by.x,
+            delta_y: by.y,
+            ..mouse(Type::Wheel, point, 0, 0)
+        }])
+    }
+
+    async fn choose_options(&self, target: &Locator, select: &Select) -> Result<(), Error> {
+        let Found { agent, local } = self.locate(target).await?;
+        let arguments = json!([local, select.values, select.labels, select.indexes]);
+        agent.call::<Readied>("driver.choose", arguments).await?.needs_input()?;
+        Ok(())
+    }
+
+    async fn choose_files(&self, target: &Locator, paths: &[String]) -> Result<(), Error> {
+        for path in paths {
+            if !Path::new(path).is_absolute() || tokio::fs::metadata(path).await.is_err() {
+                return Err(Error::Invalid(format!("{path:?} is not the absolute path of a file")));
             }
         }
-        Ok(point)
+        let Found { agent, local } = self.locate(target).await?;
+        agent.set_files(local, paths).await?.map_err(Error::Invalid)
     }
 
     /// Returns whether input is still needed.
@@ -231,15 +265,27 @@ impl Driver {
         let arguments = json!([local, fill.map(|fill| &fill.text), fill.is_some_and(|fill| fill.append)]);
         agent.call::<Readied>("driver.focus", arguments).await?.needs_input()
     }
+}
 
-    fn clicks(&self, point: Point, click: &Click) -> Vec<InputEvent> {
-        let halves = [(Type::MouseDown, Half::Release), (Type::MouseUp, Half::Press)];
-        let mut events = vec![self.mouse(Type::MouseMove, point, 0, 0)];
-        for count in 1..=click.count.max(1) {
-            let kinds = halves.iter().filter(|(_, unless)| click.only() != *unless);
-            events.extend(kinds.map(|(kind, _)| self.mouse(*kind, point, click.button() as u32, count)));
+fn clicks(point: Point, click: &Click) -> Vec<InputEvent> {
+    let button = click.button() as u32;
+    let mut events = vec![move_to(point)];
+    for count in 1..=click.count.max(1) {
+        if click.only() != Half::Release {
+            events.push(mouse(Type::MouseDown, point, button, count));
         }
-        events
+        if click.only() != Half::Press {
+            events.push(mouse(Type::MouseUp, point, button, count));
+        }
+    }
+    events
+}
+
+fn insertion(text: &str) -> InputEvent {
+    InputEvent {
+        r#type: Type::Text.into(),
+        key: text.to_owned(),
+        ..Default::default()
     }
 }
 

@@ -6,24 +6,24 @@ use std::time::Duration;
 
 use proto::model::event::Kind;
 use proto::v1::{Happenings, Moment};
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use storage::Store;
 
 use super::{Driver, Error};
+use crate::deadline::{ask_page, within};
 
 const MOST: usize = 1000;
 /// A report waits this long for the network to be idle.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
+const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Driver {
     pub async fn mark(&self) -> Result<Moment, Error> {
         static LAST_MONITOR: AtomicU32 = AtomicU32::new(0);
         self.tab.browser().listen_to_consoles();
         let monitor = LAST_MONITOR.fetch_add(1, Ordering::Relaxed) + 1;
-        for agent in self.agents("", true).await? {
-            // A frame that has just gone adds nothing.
-            drop(agent.call::<u32>("observer.watch", json!([monitor])).await);
-        }
+        self.ask_frames::<u32>("observer.watch", json!([monitor])).await;
         Ok(Moment {
             sequence: self.tab.browser().commit().await?,
             monitor,
@@ -31,29 +31,37 @@ impl Driver {
     }
 
     /// What happened from a mark until the network was idle, or until the time for that was up.
-    pub async fn report(&self, since: Moment) -> Result<Happenings, Error> {
+    pub(super) async fn report(&self, since: Moment) -> Result<Happenings, Error> {
         // It covers the whole session, since a click may open a tab.
         drop(self.tab.browser().idle("", REPORT_TIMEOUT).await);
         self.happened(since, None, true).await
     }
 
     pub async fn happened(&self, since: Moment, until: Option<Moment>, stop: bool) -> Result<Happenings, Error> {
-        let mut added_nodes = Vec::new();
-        for agent in self.agents("", true).await.unwrap_or_default() {
-            added_nodes.extend(
-                agent
-                    .call::<Vec<String>>("observer.added", json!([since.monitor, stop]))
-                    .await
-                    .unwrap_or_default(),
-            );
+        let added = self.ask_frames::<Vec<String>>("observer.added", json!([since.monitor, stop]));
+        let mut added_nodes = added.await.concat();
+        if until.is_some() {
+            added_nodes.clear();
         }
-        added_nodes.retain(|_| until.is_none());
         let last = match until {
             Some(until) => until.sequence,
             None => self.tab.browser().commit().await?,
         };
         let logged = read(self.tab.browser().store(), since.sequence, last).await?;
         Ok(Happenings { added_nodes, ..logged })
+    }
+
+    /// Calls the page script of each frame. The log is worth reading whatever state the page is in,
+    /// so a frame that is frozen, crashed or gone is left out.
+    async fn ask_frames<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Vec<T> {
+        let frames = ask_page(&self.tab, FRAME_TIMEOUT, async { Ok(self.tab.frames().await?) }).await;
+        let mut answers = Vec::new();
+        for frame in frames.unwrap_or_default() {
+            let arguments = arguments.clone();
+            let call = async move { Ok(self.tab.agent(&frame).await?.call(method, arguments).await?) };
+            answers.push(within(FRAME_TIMEOUT, call));
+        }
+        futures::future::join_all(answers).await.into_iter().flatten().collect()
     }
 }
 

@@ -1,150 +1,148 @@
-//! Real mouse and key events.
+//! Sending real mouse and key events, and knowing what is pressed.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::Mutex;
 
+use futures::FutureExt;
 use proto::v1::InputEvent;
-use proto::v1::action::Half;
 use proto::v1::input_event::Type;
 use proto::v1::node_query::Point;
+use util::sync::Lock;
 
-use super::{Driver, Error};
+use super::{Driver, Error, keys, limits};
+use crate::deadline::unless_crashed;
 
-const INPUT_PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
-/// In the order of their bits.
-const MODIFIERS: [&str; 4] = ["Alt", "Control", "Meta", "Shift"];
-const NAMED_KEYS: [(&str, u32); 18] = [
-    ("Backspace", 8),
-    ("Tab", 9),
-    ("Enter", 13),
-    ("Shift", 16),
-    ("Control", 17),
-    ("Alt", 18),
-    ("Escape", 27),
-    ("PageUp", 33),
-    ("PageDown", 34),
-    ("End", 35),
-    ("Home", 36),
-    ("ArrowLeft", 37),
-    ("ArrowUp", 38),
-    ("ArrowRight", 39),
-    ("ArrowDown", 40),
-    ("Insert", 45),
-    ("Delete", 46),
-    ("Meta", 91),
-];
+/// The browser cannot take events back. Sending a long text in pieces lets it stop when its caller leaves.
+const EVENTS_AT_ONCE: usize = 200;
+/// The bit in `InputEvent.buttons` of the left, the middle and the right button.
+const BUTTON_BITS: [u32; 3] = [1, 4, 2];
+/// A button that is released here clicks nothing and drops nothing.
+const OFF_THE_PAGE: Point = Point { x: -1., y: -1. };
 
 /// What the actions in one tab share.
 #[derive(Default)]
-pub struct InputState {
-    /// Keeps a reaction's click from coming between the readying of a target and its input.
+pub(crate) struct InputState {
+    /// It keeps another action's input from coming between the readying of a target and its own input.
     pub(super) lock: tokio::sync::Mutex<()>,
-    /// What has been pressed and not yet released.
-    modifiers: AtomicU32,
-    buttons: AtomicU32,
+    pressed: Mutex<PressedInputs>,
+}
+
+/// The events that pressed a key or a button which has not been released since.
+#[derive(Default)]
+struct PressedInputs(Vec<InputEvent>);
+
+impl PressedInputs {
+    fn note(&mut self, event: &InputEvent) {
+        let pressing = match event.r#type() {
+            Type::KeyDown | Type::KeyUp => Type::KeyDown,
+            Type::MouseDown | Type::MouseUp => Type::MouseDown,
+            _ => return,
+        };
+        self.0
+            .retain(|press| press.r#type() != pressing || press.key != event.key || press.button != event.button);
+        if event.r#type() == pressing {
+            self.0.push(event.clone());
+        }
+    }
+
+    /// Takes note of an event, and adds to it the modifiers and buttons that are down after it.
+    fn complete(&mut self, event: &InputEvent) -> InputEvent {
+        self.note(event);
+        let mut event = event.clone();
+        for press in &self.0 {
+            match press.r#type() {
+                Type::MouseDown => event.buttons |= BUTTON_BITS[press.button as usize],
+                _ => event.modifiers |= keys::modifier_bit(&press.key),
+            }
+        }
+        event
+    }
+
+    fn releases(&self) -> Vec<InputEvent> {
+        let release = |press: &InputEvent| match press.r#type() {
+            Type::MouseDown => mouse(Type::MouseUp, OFF_THE_PAGE, press.button, 0),
+            _ => InputEvent {
+                r#type: Type::KeyUp.into(),
+                ..press.clone()
+            },
+        };
+        self.0.iter().rev().map(release).collect()
+    }
+}
+
+/// Sends the input of one call. If the call fails or its caller leaves, this releases what the call has pressed.
+pub(super) struct Gesture<'a> {
+    driver: &'a Driver,
+    pressed: PressedInputs,
+}
+
+impl<'a> Gesture<'a> {
+    pub fn new(driver: &'a Driver) -> Self {
+        Self {
+            driver,
+            pressed: PressedInputs::default(),
+        }
+    }
+
+    pub async fn send(&mut self, events: &[InputEvent]) -> Result<(), Error> {
+        for piece in events.chunks(EVENTS_AT_ONCE) {
+            for event in piece {
+                self.pressed.note(event);
+            }
+            self.driver.dispatch(piece).await?;
+        }
+        Ok(())
+    }
+
+    /// What the call has left pressed on purpose stays so.
+    pub fn finish(mut self) {
+        self.pressed = PressedInputs::default();
+    }
+}
+
+impl Drop for Gesture<'_> {
+    fn drop(&mut self) {
+        let releases = self.pressed.releases();
+        if !releases.is_empty() {
+            // The first poll sends all of the events. A frozen page gets them when it thaws.
+            drop(self.driver.dispatch(&releases).now_or_never());
+        }
+    }
 }
 
 impl Driver {
-    pub async fn send(&self, events: &[InputEvent]) -> Result<(), Error> {
-        let sent = tokio::time::timeout(self.timeout.max(INPUT_PATIENCE), self.tab.send_input(events));
-        Ok(sent.await.map_err(|_| Error::Frozen)??)
+    /// Passes a person's events on as they are.
+    pub async fn send_input(&self, events: &[InputEvent]) -> Result<(), Error> {
+        limits::check_events(events)?;
+        let sent = async { Ok(self.tab.send_input(events).await?) };
+        unless_crashed(&self.tab, self.handled_in_time(sent)).await
     }
 
-    pub(super) fn mouse(&self, kind: Type, Point { x, y }: Point, button: u32, click_count: u32) -> InputEvent {
-        let (held, bit) = (&self.input, [1, 4, 2][button as usize]);
-        match kind {
-            Type::MouseDown => held.buttons.fetch_or(bit, Ordering::Relaxed),
-            Type::MouseUp => held.buttons.fetch_and(!bit, Ordering::Relaxed),
-            _ => 0,
-        };
-        let (buttons, modifiers) = (
-            held.buttons.load(Ordering::Relaxed),
-            held.modifiers.load(Ordering::Relaxed),
-        );
-        InputEvent {
-            r#type: kind.into(),
-            x,
-            y,
-            button,
-            buttons,
-            click_count,
-            modifiers,
-            ..Default::default()
-        }
+    pub(super) async fn handled_in_time(&self, input: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+        let handled = tokio::time::timeout(self.work_timeout(), input).await;
+        handled.unwrap_or(Err(Error::UnfinishedInput))
     }
 
-    /// Presses the keys in order, then releases them in reverse.
-    pub(super) fn keys(&self, names: &[&str], only: Half) -> Result<Vec<InputEvent>, Error> {
-        let (held, keys) = (
-            &self.input,
-            names.iter().map(|name| key(name)).collect::<Result<Vec<_>, _>>()?,
-        );
-        let downs = keys
-            .iter()
-            .filter(|_| only != Half::Release)
-            .map(|key| (Type::KeyDown, key));
-        let ups = keys
-            .iter()
-            .rev()
-            .filter(|_| only != Half::Press)
-            .map(|key| (Type::KeyUp, key));
-        let event = |(kind, key): (Type, &InputEvent)| {
-            let bit = MODIFIERS
-                .iter()
-                .position(|name| *name == key.key)
-                .map_or(0, |at| 1 << at);
-            let modifiers = held.modifiers.load(Ordering::Relaxed) & !bit | if kind == Type::KeyDown { bit } else { 0 };
-            held.modifiers.store(modifiers, Ordering::Relaxed);
-            InputEvent {
-                r#type: kind.into(),
-                modifiers,
-                ..key.clone()
-            }
+    /// Sends events together with the modifiers and buttons that are down in this tab.
+    pub(super) async fn dispatch(&self, events: &[InputEvent]) -> Result<(), Error> {
+        let events: Vec<_> = {
+            let mut pressed = self.input.pressed.locked();
+            events.iter().map(|event| pressed.complete(event)).collect()
         };
-        Ok(downs.chain(ups).map(event).collect())
+        Ok(self.tab.send_input(&events).await?)
     }
 }
 
-fn key(name: &str) -> Result<InputEvent, Error> {
-    let name = [
-        ("\n", "Enter"),
-        ("\t", "Tab"),
-        ("Space", " "),
-        ("Ctrl", "Control"),
-        ("Esc", "Escape"),
-    ]
-    .iter()
-    .find(|(alias, _)| alias.eq_ignore_ascii_case(name))
-    .map_or(name, |(_, name)| name);
-    let function = name
-        .strip_prefix('F')
-        .and_then(|number| number.parse::<u32>().ok())
-        .filter(|n| (1..=24).contains(n));
-    let named = NAMED_KEYS
-        .into_iter()
-        .find(|(known, _)| known.eq_ignore_ascii_case(name));
-    let (key, code, key_code) = match (
-        named.or(function.map(|n| (name, 111 + n))),
-        name.to_ascii_uppercase().parse::<char>(),
-    ) {
-        (Some((key, number)), _) => (
-            key,
-            format!("{key}{}", if MODIFIERS.contains(&key) { "Left" } else { "" }),
-            number,
-        ),
-        (_, Ok(letter @ 'A'..='Z')) => (name, format!("Key{letter}"), letter.into()),
-        (_, Ok(digit @ '0'..='9')) => (name, format!("Digit{digit}"), digit.into()),
-        (_, Ok(' ')) => (name, "Space".into(), 32),
-        (_, Ok(_)) => (name, String::new(), 0),
-        _ => {
-            return Err(Error::Invalid(format!(
-                "{name:?} is not a key: use one character, or a name such as Enter"
-            )));
-        }
-    };
-    Ok(InputEvent {
-        key: key.to_owned(),
-        code,
-        key_code,
+pub(super) fn mouse(kind: Type, Point { x, y }: Point, button: u32, click_count: u32) -> InputEvent {
+    InputEvent {
+        r#type: kind.into(),
+        x,
+        y,
+        button,
+        click_count,
         ..Default::default()
-    })
+    }
+}
+
+pub(super) fn move_to(point: Point) -> InputEvent {
+    mouse(Type::MouseMove, point, 0, 0)
 }

@@ -1,183 +1,116 @@
-//! From a locator to an element, and from an element to a point of the viewport.
+//! From a locator to its elements.
 
 use std::sync::Arc;
 
 use chromium::{Agent, Evaluated};
+use proto::v1::find_response::Match;
 use proto::v1::locator::By;
-use proto::v1::node_query::{self, Point};
-use proto::v1::{Locator, find_response};
-use serde::Deserialize;
+use proto::v1::{Locator, node_query};
 use serde_json::json;
 
-use super::{Driver, Error};
-use crate::mirror::Found;
+use super::{Driver, Error, limits};
+use crate::deadline::ask_page;
+use crate::error::Problem;
+use crate::lookup::{Choice, Found, Terms};
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Aim {
-    pub problem: Option<String>,
-    pub x: f64,
-    pub y: f64,
-    pub animates: bool,
-}
+/// An element's id within its document, its text, and the attribute that was asked for.
+type Reading = (u32, String, Option<String>);
 
 impl Driver {
-    pub(crate) async fn agents(&self, frame_id: &str, all: bool) -> Result<Vec<Arc<Agent>>, Error> {
-        if !all && (frame_id.is_empty() || frame_id == self.tab.main_frame_id()?) {
-            return Ok(vec![self.lookup().main().await?]);
-        }
-        let frames = self
-            .tab
-            .frames()
-            .await?
-            .into_iter()
-            .filter(|frame| all || frame.id == frame_id);
-        let agents = frames.map(async |frame| self.tab.agent(&frame).await.ok());
-        let agents: Vec<_> = futures::future::join_all(agents.collect::<Vec<_>>())
-            .await
-            .into_iter()
-            .flatten()
-            .collect();
-        if agents.is_empty() && !all {
-            Err(chromium::Error::NoFrame(frame_id.to_owned()).into())
-        } else {
-            Ok(agents)
-        }
+    /// All that a locator matches now.
+    pub async fn find(&self, locator: &Locator, attribute: &str) -> Result<Vec<Match>, Error> {
+        limits::check_locator(locator)?;
+        let find = async {
+            match terms_of(locator) {
+                Some(terms) => self.read_matches(locator, terms, attribute).await,
+                None => self.read_only_match(locator, attribute).await,
+            }
+        };
+        ask_page(&self.tab, self.timeout, find).await
     }
 
+    /// The element that an action takes.
     pub(super) async fn locate(&self, locator: &Locator) -> Result<Found, Error> {
-        let absent = || Error::NotReady("absent".into());
-        let (kind, value) = match by(locator)? {
-            By::NodeId(id) => {
-                return self
-                    .lookup()
-                    .find_route(&node_query::By::NodeId(*id))
-                    .await?
-                    .pop()
-                    .ok_or(Error::Stale(*id));
-            }
-            By::Point(point) => {
-                return self
-                    .lookup()
-                    .find_route(&node_query::By::Position(*point))
-                    .await?
-                    .pop()
-                    .ok_or_else(absent);
-            }
-            searched => search_terms(searched),
-        };
-        for agent in self.agents(&locator.frame_id, locator.all_frames).await? {
-            let first = async || {
-                agent
-                    .call::<i64>("driver.first", json!([kind, value, locator.name]))
-                    .await
-            };
-            let mut id = if kind == "expression" {
-                self.by_expression(&agent, value).await?
-            } else {
-                first().await?
-            };
-            if id == 0 && kind != "expression" && agent.find_all_closed_roots().await? {
-                id = first().await?;
-            }
-            match u32::try_from(id).map_err(|_| Error::BadSelector(value.to_owned()))? {
-                0 => {}
-                local => return Ok(Found { agent, local }),
-            }
-        }
-        Err(absent())
+        Ok(self.first_match(locator).await?.ok_or(Problem::Absent)?)
     }
 
-    async fn by_expression(&self, agent: &Agent, expression: &str) -> Result<i64, Error> {
-        match self.tab.evaluate(&agent.frame_id, expression, false).await? {
-            Evaluated::Node(node) => Ok(agent.local_id(node).await?.into()),
-            _ => Ok(0),
+    async fn first_match(&self, locator: &Locator) -> Result<Option<Found>, Error> {
+        if let Some(terms) = terms_of(locator) {
+            for agent in self.agents_for(locator).await? {
+                if let Some(found) = terms.first_in(agent, Choice::FirstVisible).await? {
+                    return Ok(Some(found));
+                }
+            }
+            return Ok(None);
+        }
+        match &locator.by {
+            Some(By::NodeId(id)) => {
+                let mut route = self.lookup().route(&node_query::By::NodeId(*id)).await?;
+                Ok(Some(route.pop().ok_or(Error::Stale(*id))?))
+            }
+            Some(By::Point(point)) => Ok(self.lookup().route(&node_query::By::Position(*point)).await?.pop()),
+            Some(By::Expression(expression)) => self.by_expression(locator, expression).await,
+            _ => Err(limits::no_locator()),
         }
     }
 
-    pub async fn find(&self, locator: &Locator, attribute: &str) -> Result<Vec<find_response::Match>, Error> {
-        let (agents, kind, value) = match search_terms(by(locator)?) {
-            (kind @ ("css" | "text" | "role"), value) => (
-                self.agents(&locator.frame_id, locator.all_frames).await?,
-                kind,
-                value.to_owned(),
-            ),
-            _ => match self.locate(locator).await {
-                Err(Error::NotReady(_)) => return Ok(Vec::new()),
-                found => found.map(|found| (vec![found.agent], "id", found.local.to_string()))?,
-            },
-        };
+    async fn by_expression(&self, locator: &Locator, expression: &str) -> Result<Option<Found>, Error> {
+        for agent in self.agents_for(locator).await? {
+            if let Evaluated::Node(node) = self.tab.evaluate(&agent.frame_id, expression, false).await? {
+                let local = agent.local_id(node).await?;
+                return Ok(Some(Found { agent, local }));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn read_matches(&self, locator: &Locator, terms: Terms<'_>, attribute: &str) -> Result<Vec<Match>, Error> {
         let mut matches = Vec::new();
-        for agent in agents {
+        for agent in self.agents_for(locator).await? {
             agent.find_all_closed_roots().await?;
-            let read: Option<Vec<(u32, String, Option<String>)>> = agent
-                .try_call("driver.read", json!([kind, value, locator.name, attribute]))
-                .await?;
-            for (local, text, attribute) in read.ok_or_else(|| Error::BadSelector(value.clone()))? {
-                matches.push(find_response::Match {
-                    node_id: agent.id(local).0,
-                    text,
-                    attribute,
-                });
-            }
+            let readings = agent.try_call("driver.readAll", json!([terms, attribute])).await?;
+            matches.extend(as_matches(&agent, readings.ok_or_else(|| terms.refused())?));
         }
         Ok(matches)
     }
 
-    /// A point of the page's viewport on the element, and what is in the way there, through every frame.
-    pub(super) async fn aim(&self, found: &Found, scroll: bool, enabled: bool) -> Result<Aim, Error> {
-        let needs = json!([found.local, { "scroll": scroll, "enabled": enabled }]);
-        let mut aim: Aim = found.agent.call("driver.aim", needs).await?;
-        if aim.problem.is_some() || found.agent.frame_id == self.tab.main_frame_id()? {
-            return Ok(aim);
+    /// An id, a point or an expression names one element at most.
+    async fn read_only_match(&self, locator: &Locator, attribute: &str) -> Result<Vec<Match>, Error> {
+        let Some(Found { agent, local }) = self.first_match(locator).await? else {
+            return Ok(Vec::new());
+        };
+        agent.find_all_closed_roots().await?;
+        let readings = agent.call("driver.readOne", json!([local, attribute])).await?;
+        Ok(as_matches(&agent, readings))
+    }
+
+    /// The page scripts of the frames that a locator searches.
+    async fn agents_for(&self, locator: &Locator) -> Result<Vec<Arc<Agent>>, Error> {
+        if locator.all_frames {
+            return self.lookup().all_agents().await;
         }
-        let route = self.lookup().find_route(&node_query::By::NodeId(found.id().0)).await?;
-        for frame in route
-            .split_last()
-            .ok_or(Error::NotReady("absent".into()))?
-            .1
-            .iter()
-            .rev()
-        {
-            let outer: Aim = frame
-                .agent
-                .call("driver.through", json!([frame.local, aim.x, aim.y]))
-                .await?;
-            aim = Aim {
-                animates: aim.animates,
-                ..outer
-            };
-            if aim.problem.is_some() {
-                if scroll {
-                    // Frames in other processes follow a moment later, so the caller tries again.
-                    found.agent.call::<bool>("driver.reveal", json!([found.local])).await?;
-                }
-                break;
-            }
-        }
-        Ok(aim)
+        Ok(vec![self.lookup().agent(&locator.frame_id).await?])
     }
 }
 
-impl Aim {
-    pub fn point(self) -> Result<Point, Error> {
-        self.problem.map_or(Ok(Point { x: self.x, y: self.y }), |problem| {
-            Err(Error::NotReady(problem))
-        })
+/// `None` for a locator that names its element without a search.
+fn terms_of(locator: &Locator) -> Option<Terms<'_>> {
+    match locator.by.as_ref()? {
+        By::Css(selector) => Some(Terms::Css { selector }),
+        By::Text(text) => Some(Terms::Text { text }),
+        By::Role(role) => Some(Terms::Role {
+            role,
+            name: &locator.name,
+        }),
+        By::Expression(_) | By::NodeId(_) | By::Point(_) => None,
     }
 }
 
-fn by(locator: &Locator) -> Result<&By, Error> {
-    let complaint = "a locator needs css, expression, text, role, node_id or point";
-    locator.by.as_ref().ok_or_else(|| Error::Invalid(complaint.into()))
-}
-
-fn search_terms(by: &By) -> (&'static str, &str) {
-    match by {
-        By::Css(css) => ("css", css),
-        By::Text(text) => ("text", text),
-        By::Role(role) => ("role", role),
-        By::Expression(expression) => ("expression", expression),
-        By::NodeId(_) | By::Point(_) => ("", ""),
-    }
+fn as_matches(agent: &Agent, readings: Vec<Reading>) -> Vec<Match> {
+    let as_match = |(local, text, attribute)| Match {
+        node_id: agent.id(local).0,
+        text,
+        attribute,
+    };
+    readings.into_iter().map(as_match).collect()
 }

@@ -1,11 +1,16 @@
-//! Driving a page: one locator and one action core, on the mirror's page-side script.
+//! Driving a page: finding a target, waiting until it is ready, and sending it real input.
 
 mod actions;
+mod aim;
+mod attempts;
 mod happenings;
 mod input;
+mod keys;
+mod limits;
 mod locate;
 mod observe;
 mod reactions;
+mod screenshot;
 mod wait;
 
 use std::sync::Arc;
@@ -13,11 +18,14 @@ use std::time::Duration;
 
 use chromium::Tab;
 
+pub use self::actions::ActError;
 pub(crate) use self::input::InputState;
+pub(crate) use self::limits::{check_locator, check_point};
 use crate::Error;
-use crate::mirror::Lookup;
+use crate::lookup::Lookup;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// However short the timeout, a page has this long to handle input or to draw a picture.
+const SHORTEST_WORK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Drives one tab, through whatever documents it shows.
 pub struct Driver {
@@ -28,15 +36,16 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub(crate) fn new(tab: Tab, input: Arc<InputState>, timeout: Option<Duration>) -> Self {
-        Self {
-            tab,
-            input,
-            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
-        }
+    pub(crate) fn new(tab: Tab, input: Arc<InputState>, timeout: Duration) -> Self {
+        Self { tab, input, timeout }
     }
 
-    fn lookup(&self) -> Lookup {
-        Lookup { tab: self.tab.clone() }
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup::new(&self.tab)
+    }
+
+    /// How long the page may take over input or a picture, once the target is ready.
+    fn work_timeout(&self) -> Duration {
+        self.timeout.max(SHORTEST_WORK_TIMEOUT)
     }
 }

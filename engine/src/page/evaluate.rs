@@ -8,11 +8,15 @@ use crate::Error;
 
 impl Page {
     pub async fn evaluate(&self, request: &v1::EvaluateRequest) -> Result<v1::EvaluateResponse, Error> {
+        self.ask(self.evaluate_in_frames(request)).await
+    }
+
+    async fn evaluate_in_frames(&self, request: &v1::EvaluateRequest) -> Result<v1::EvaluateResponse, Error> {
         if !request.all_frames {
             return self.evaluate_in(&request.frame_id, request).await;
         }
         let mut all = v1::EvaluateResponse::default();
-        for frame in self.tab.frames().await? {
+        for frame in self.lookup().frames().await? {
             let response = self.evaluate_in(&frame.id, request).await?;
             all.frames.insert(frame.id, response);
         }
@@ -29,7 +33,7 @@ impl Page {
             Evaluated::Json(json) => response.value = Some(value(json, 0)?),
             Evaluated::Other(description) => response.description = description,
             Evaluated::Node(node) => {
-                let agent = self.driver(None).agents(frame_id, false).await?.remove(0);
+                let agent = self.lookup().agent(frame_id).await?;
                 let id = v1::node_query::By::NodeId(agent.id(agent.local_id(node).await?).0);
                 response.element = Some(self.lookup().inspect(&id, false, false).await?);
             }

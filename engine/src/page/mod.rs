@@ -7,22 +7,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chromium::{Frame, Picture, Step, Tab, WaitUntil};
+use futures::stream::BoxStream;
 use proto::v1;
-use tokio::sync::watch;
 use url::Url;
 
 pub use self::dom::Batches;
 use crate::Error;
+use crate::deadline::{DEFAULT_TIMEOUT, ask_page, within};
 use crate::drive::{Driver, InputState};
-use crate::mirror::{Lookup, Mirrors};
+use crate::lookup::Lookup;
+use crate::mirror::Mirrors;
 
-/// A handle on a page. Its clones share all state.
+/// The wait for idleness says what kept the page busy. It gets this head start on the limit of the whole navigation.
+const IDLE_MARGIN: Duration = Duration::from_secs(1);
+
+/// A handle on a page. Its clones share all state, and every call ends within the handle's timeout.
 #[derive(Clone)]
 pub struct Page {
     /// It holds the page scripts and the screencast, and knows whether the page has crashed.
     pub(crate) tab: Tab,
     input: Arc<InputState>,
     mirrors: Mirrors,
+    /// `None` stands for the default.
+    timeout: Option<Duration>,
 }
 
 impl Page {
@@ -31,6 +38,7 @@ impl Page {
             tab,
             input: Arc::default(),
             mirrors: Mirrors::default(),
+            timeout: None,
         }
     }
 
@@ -38,34 +46,44 @@ impl Page {
         self.tab.id()
     }
 
-    /// `timeout` is how long a target may take to become ready, 30 s by default.
-    pub fn driver(&self, timeout: Option<Duration>) -> Driver {
-        Driver::new(self.tab.clone(), self.input.clone(), timeout)
+    /// Sets the time limit of the calls that are made through this handle. It is 30 s by default.
+    pub fn with_timeout(self, timeout: Option<Duration>) -> Self {
+        Self { timeout, ..self }
     }
 
-    pub fn lookup(&self) -> Lookup {
-        Lookup { tab: self.tab.clone() }
+    pub fn driver(&self) -> Driver {
+        Driver::new(self.tab.clone(), self.input.clone(), self.timeout())
     }
 
     pub async fn navigate(&self, url: &Url, until: WaitUntil) -> Result<(), Error> {
-        Ok(self.tab.navigate(url, until).await?)
+        self.load(self.tab.navigate(url, until), until).await
     }
 
     pub async fn step(&self, step: Step, until: WaitUntil) -> Result<(), Error> {
-        Ok(self.tab.step(step, until).await?)
+        self.load(self.tab.step(step, until), until).await
     }
 
     pub async fn close(&self) -> Result<(), Error> {
-        Ok(self.tab.close().await?)
+        within(self.timeout(), async { Ok(self.tab.close().await?) }).await
     }
 
     pub async fn bring_to_front(&self) -> Result<(), Error> {
-        Ok(self.tab.bring_to_front().await?)
+        within(self.timeout(), async { Ok(self.tab.bring_to_front().await?) }).await
     }
 
-    /// The latest picture of the page. The screencast runs while anyone holds a receiver.
-    pub fn screencast(&self) -> watch::Receiver<Option<Picture>> {
-        self.tab.screencast()
+    /// A picture whenever the page changes, until it closes. A slow reader skips to the latest.
+    pub fn screencast(&self) -> BoxStream<'static, Picture> {
+        let browser = self.tab.browser().clone();
+        let mut pictures = self.tab.screencast();
+        pictures.mark_changed();
+        Box::pin(async_stream::stream! {
+            while let Ok(Ok(())) = browser.unless_ended(pictures.changed()).await {
+                let latest = pictures.borrow_and_update().clone();
+                if let Some(picture) = latest {
+                    yield picture;
+                }
+            }
+        })
     }
 
     pub async fn describe(&self) -> v1::Page {
@@ -82,6 +100,34 @@ impl Page {
             title,
             main_frame,
         }
+    }
+
+    async fn load(
+        &self,
+        navigation: impl Future<Output = Result<(), chromium::Error>>,
+        until: WaitUntil,
+    ) -> Result<(), Error> {
+        let timeout = match (self.timeout, until) {
+            (None, WaitUntil::Idle(timeout)) => timeout.saturating_add(IDLE_MARGIN),
+            _ => self.timeout(),
+        };
+        match tokio::time::timeout(timeout, navigation).await {
+            Ok(result) => Ok(result?),
+            Err(_) => Err(Error::NotLoaded(timeout)),
+        }
+    }
+
+    /// Runs work that needs the page's renderer.
+    async fn ask<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        ask_page(&self.tab, self.timeout(), work).await
+    }
+
+    fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup::new(&self.tab)
     }
 }
 

@@ -10,6 +10,7 @@ use tokio::task::AbortHandle;
 use util::sync::blocking;
 
 use super::{Compiler, Rule, RuleSet, static_cache};
+use crate::deadline::{DEFAULT_TIMEOUT, within};
 use crate::{BadRule, Error};
 
 #[derive(Clone)]
@@ -133,12 +134,14 @@ impl Enforcer {
                 let fill = static_cache::fill(shared.browser.clone(), shared.current.subscribe());
                 *cache_filler = Some(tokio::spawn(fill).abort_handle());
             }
-            shared.interception.apply(rules.clone()).await?;
+            let in_force = shared.interception.apply(rules.clone()).await?;
+            // A frozen page is slow to confirm the change, and the next change need not wait for that.
+            drop(cache_filler);
+            in_force.await;
             Ok(rules)
         });
-        change
-            .await
-            .unwrap_or_else(|_| Err(chromium::Error::from(CommandError::Closed).into()))
+        let closed = || Err(chromium::Error::from(CommandError::Closed).into());
+        within(DEFAULT_TIMEOUT, async { change.await.unwrap_or_else(|_| closed()) }).await
     }
 }
 

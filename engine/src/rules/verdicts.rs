@@ -15,6 +15,13 @@ impl Rules for RuleSet {
         self.decide_in_order(paused, earlier, requester)
     }
 
+    fn reads_disk(&self, paused: &Paused) -> bool {
+        self.rules.iter().any(|rule| {
+            matches!(rule.action, Action::Replay(_) | Action::Cache(_))
+                && rule.matcher.matches_target(paused.method(), paused.url())
+        })
+    }
+
     fn compares_files(&self, paused: &Paused) -> bool {
         let mut replays = self
             .rules

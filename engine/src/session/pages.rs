@@ -12,6 +12,7 @@ use util::sync::Lock;
 
 use super::Session;
 use crate::Error;
+use crate::deadline::{DEFAULT_TIMEOUT, within};
 use crate::page::Page;
 
 impl Session {
@@ -54,15 +55,16 @@ impl Session {
 
     /// Returns once capture is on in the new page.
     pub async fn open_blank_page(&self) -> Result<Page, Error> {
-        self.page(&self.0.browser.open_tab().await?)
+        let page_id = within(DEFAULT_TIMEOUT, async { Ok(self.0.browser.open_tab().await?) }).await?;
+        self.page(&page_id)
     }
 
-    /// A page whose URL cannot be loaded is closed again. One that merely does not come to rest stays.
-    pub async fn open_page(&self, url: &Url, until: WaitUntil) -> Result<Page, Error> {
+    /// A page whose URL cannot be loaded is closed again. One that merely takes too long stays open.
+    pub async fn open_page(&self, url: &Url, until: WaitUntil, timeout: Option<Duration>) -> Result<Page, Error> {
         let page = self.open_blank_page().await?;
-        match page.navigate(url, until).await {
+        match page.clone().with_timeout(timeout).navigate(url, until).await {
             Ok(()) => Ok(page),
-            Err(error @ Error::Browser(chromium::Error::NotIdle { .. })) => Err(error),
+            Err(error @ (Error::NotLoaded(_) | Error::Browser(chromium::Error::NotIdle { .. }))) => Err(error),
             Err(error) => {
                 drop(page.close().await);
                 Err(error)

@@ -16,7 +16,11 @@ impl Services {
     ) -> Result<Driver, Status> {
         let negative = |_| Reason::BadArgument.with("a timeout cannot be negative");
         let timeout = timeout.map(Duration::try_from).transpose().map_err(negative)?;
-        Ok(self.page(request, session_id, page_id).await?.driver(timeout))
+        Ok(self
+            .page(request, session_id, page_id)
+            .await?
+            .with_timeout(timeout)
+            .driver())
     }
 }
 
@@ -38,23 +42,14 @@ impl v1::action_service_server::ActionService for Services {
             return Err(Reason::LocalOnly.with("a daemon that listens beyond loopback takes no paths of files"));
         }
         let driver = self.driver(&request, session_id, page_id, *timeout).await?;
-        let mark = if *report {
-            Some(driver.mark().await.map_err(status)?)
-        } else {
-            None
-        };
-        for (step, action) in actions.iter().enumerate() {
-            driver
-                .act(action)
-                .await
-                .map_err(|cause| error::at_step(status(cause), step, actions.len()))?;
-        }
-        let Some(mark) = mark else {
-            return reply(v1::ActResponse::default());
-        };
-        reply(v1::ActResponse {
-            happened: Some(driver.report(mark).await.map_err(status)?),
-        })
+        let happened = driver
+            .act(actions, *report)
+            .await
+            .map_err(|failure| match failure.step {
+                Some(step) => error::at_step(status(failure.cause), step, actions.len()),
+                None => status(failure.cause),
+            })?;
+        reply(v1::ActResponse { happened })
     }
 
     async fn wait_for(&self, request: Request<v1::WaitForRequest>) -> Reply<v1::WaitForResponse> {

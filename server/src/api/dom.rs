@@ -93,9 +93,9 @@ impl v1::dom_service_server::DomService for Services {
             page_id,
             frame_id,
         } = request.get_ref();
-        let lookup = self.page(&request, session_id, page_id).await?.lookup();
+        let page = self.page(&request, session_id, page_id).await?;
         reply(v1::Revision {
-            revision: lookup.revision(frame_id).await.map_err(status)?,
+            revision: page.revision(frame_id).await.map_err(status)?,
         })
     }
 
@@ -107,10 +107,9 @@ impl v1::dom_service_server::DomService for Services {
             outer_html,
             computed_style,
         } = request.get_ref();
-        let lookup = self.page(&request, session_id, page_id).await?.lookup();
+        let page = self.page(&request, session_id, page_id).await?;
         reply(
-            lookup
-                .inspect(query(node)?, *outer_html, *computed_style)
+            page.inspect(query(node)?, *outer_html, *computed_style)
                 .await
                 .map_err(status)?,
         )
@@ -122,8 +121,8 @@ impl v1::dom_service_server::DomService for Services {
             page_id,
             node,
         } = request.get_ref();
-        let lookup = self.page(&request, session_id, page_id).await?.lookup();
-        reply(lookup.highlight(query(node).ok()).await.map_err(status)?)
+        let page = self.page(&request, session_id, page_id).await?;
+        reply(page.highlight(query(node).ok()).await.map_err(status)?)
     }
 }
 
@@ -147,10 +146,6 @@ fn depth(asked: Option<i32>, default: i32) -> Result<i32, Status> {
 }
 
 fn query(node: &Option<v1::NodeQuery>) -> Result<&By, Status> {
-    match node.as_ref().and_then(|node| node.by.as_ref()) {
-        Some(By::Position(point)) if !(point.x + point.y).is_finite() => {
-            Err(Reason::BadArgument.with("the position is not a number"))
-        }
-        by => by.ok_or_else(|| Reason::BadArgument.with("node needs a node_id, a selector or a position")),
-    }
+    let by = node.as_ref().and_then(|node| node.by.as_ref());
+    by.ok_or_else(|| Reason::BadArgument.with("node needs a node_id, a selector or a position"))
 }

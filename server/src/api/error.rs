@@ -25,8 +25,10 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
         Error::NoMirror(_) => Reason::NoMirror,
         Error::NoRelay => Reason::NoRelay,
         Error::CaptureStopped | Error::EndedFirst => Reason::NotRunning,
-        Error::NoMatch(_) | Error::Frozen => Reason::DeadlineExceeded,
-        Error::SilentFrame | Error::PageClosed => Reason::TargetGone,
+        Error::NoMatch(_) | Error::NoAnswer(_) | Error::NotLoaded(_) | Error::UnfinishedInput => {
+            Reason::DeadlineExceeded
+        }
+        Error::SilentFrame | Error::PageClosed | Error::Crashed => Reason::TargetGone,
         Error::TooDeep(_) => Reason::OutOfRange,
         Error::Stale(_) => Reason::StaleNode,
         Error::NotReady(_) | Error::Timeout { .. } => Reason::NotReady,

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use engine::{Step, WaitUntil};
 use futures::future::join_all;
 use tonic::{Request, Status};
@@ -24,11 +26,15 @@ impl v1::page_service_server::PageService for Services {
 
     async fn open_page(&self, request: Request<v1::OpenPageRequest>) -> Reply<v1::Page> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
+        let timeout = time_limit(&request, request.get_ref().timeout)?;
         let request = request.into_inner();
         let until = wait_until(request.wait_until(), request.idle_timeout)?;
         let page = match request.url.as_str() {
             "" => session.open_blank_page().await,
-            url => session.open_page(&engine::parse_url(url).map_err(status)?, until).await,
+            url => {
+                let url = engine::parse_url(url).map_err(status)?;
+                session.open_page(&url, until, timeout).await
+            }
         };
         reply(page.map_err(status)?.describe().await)
     }
@@ -57,10 +63,12 @@ impl v1::page_service_server::PageService for Services {
 
     async fn navigate(&self, request: Request<v1::NavigateRequest>) -> Reply<v1::Page> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
+        let timeout = time_limit(&request, request.get_ref().timeout)?;
         let request = request.into_inner();
         let destination = destination(&request)?;
         let until = wait_until(request.wait_until(), request.idle_timeout)?;
         let page = session.page_or_first(&request.page_id).await.map_err(status)?;
+        let page = page.with_timeout(timeout);
         let arrived = match destination {
             Destination::Url(url) => page.navigate(&url, until).await,
             Destination::Step(step) => page.step(step, until).await,
@@ -78,14 +86,16 @@ impl v1::page_service_server::PageService for Services {
 
     async fn evaluate(&self, request: Request<v1::EvaluateRequest>) -> Reply<v1::EvaluateResponse> {
         let asked = request.get_ref();
-        reply(
-            self.page(&request, &asked.session_id, &asked.page_id)
-                .await?
-                .evaluate(asked)
-                .await
-                .map_err(status)?,
-        )
+        let timeout = time_limit(&request, asked.timeout)?;
+        let page = self.page(&request, &asked.session_id, &asked.page_id).await?;
+        reply(page.with_timeout(timeout).evaluate(asked).await.map_err(status)?)
     }
+}
+
+/// A call's own deadline takes the place of the default timeout. The daemon ends the call when it has passed.
+fn time_limit<T>(request: &Request<T>, timeout: Option<prost_types::Duration>) -> Result<Option<Duration>, Status> {
+    let has_deadline = request.metadata().contains_key("grpc-timeout");
+    Ok(duration(timeout, "timeout")?.or(has_deadline.then_some(Duration::MAX)))
 }
 
 fn destination(request: &v1::NavigateRequest) -> Result<Destination, Status> {

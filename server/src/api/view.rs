@@ -1,4 +1,5 @@
 use engine::Picture;
+use futures::StreamExt;
 use tonic::Request;
 
 use super::error::status;
@@ -9,17 +10,10 @@ impl v1::view_service_server::ViewService for Services {
     type ScreencastStream = Stream<v1::ScreenFrame>;
 
     async fn screencast(&self, request: Request<v1::ScreencastRequest>) -> Reply<Self::ScreencastStream> {
-        let session = self.running(&request, &request.get_ref().session_id).await?;
-        let mut pictures = session.page(&request.get_ref().page_id).map_err(status)?.screencast();
-        pictures.mark_changed();
-        reply(Box::pin(async_stream::stream! {
-            while let Ok(Ok(())) = session.unless_ended(pictures.changed()).await {
-                let latest = pictures.borrow_and_update().clone();
-                if let Some(Picture { jpeg, width, height }) = latest {
-                    yield Ok(v1::ScreenFrame { jpeg, width, height });
-                }
-            }
-        }))
+        let v1::ScreencastRequest { session_id, page_id } = request.get_ref();
+        let pictures = self.page(&request, session_id, page_id).await?.screencast();
+        let frames = pictures.map(|Picture { jpeg, width, height }| v1::ScreenFrame { jpeg, width, height });
+        reply(Box::pin(frames.map(Ok)))
     }
 
     async fn send_input(&self, request: Request<v1::SendInputRequest>) -> Reply<()> {
@@ -30,7 +24,7 @@ impl v1::view_service_server::ViewService for Services {
         } = request.get_ref();
         self.driver(&request, session_id, page_id, None)
             .await?
-            .send(events)
+            .send_input(events)
             .await
             .map_err(status)?;
         reply(())

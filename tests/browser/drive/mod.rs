@@ -3,6 +3,7 @@
 mod acting;
 mod reading;
 mod sessions;
+mod stalls;
 
 use serde_json::{Value, json};
 

@@ -1,10 +1,10 @@
 // What the daemon calls. There is one agent for each document, shared by all subscribers.
 
 /* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, passwordAttributes,
-   View, OBSERVED_DEEPLY, Driver, Observer */
+   View, OBSERVED_DEEPLY, Driver, Observer, firstMatch */
 /* exported Agent */
 
-/** @typedef {{ op: 'open' | 'pull' | 'poll' | 'expand' | 'collapse' | 'reveal', id: number, depth: number, keep: boolean, live: boolean }} Step */
+/** @typedef {import('./types').Step} Step */
 
 class Agent {
   /** @type {Map<number, View>} */
@@ -139,19 +139,14 @@ class Agent {
     return node !== undefined && this.found(node) === id;
   }
 
-  /** 0 if nothing matches, -1 if it is no selector. @param {string} selector */
-  select(selector) {
-    let match;
-    try {
-      match = document.querySelector(selector);
-    } catch {
-      return -1;
-    }
-    if (!match)
-      walk(
-        document,
-        (node) => node instanceof ShadowRoot && node.isConnected && Boolean((match = node.querySelector(selector))),
-      );
+  /**
+   * @param {Terms} terms
+   * @param {import('./types').Choice} choice
+   * @returns {number | null} the id of the match; 0 if there is none, and null if the selector is not valid
+   */
+  first(terms, choice) {
+    const match = firstMatch(terms, choice);
+    if (match === null) return null;
     return match ? this.found(match) : 0;
   }
 

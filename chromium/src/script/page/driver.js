@@ -1,9 +1,10 @@
-// Finding elements and readying them for input, which the daemon then sends.
+// Reading elements and readying them for input, which the daemon then sends.
 
-/* global Dom, walk, above, attributeOf, roleOf, nameOf, isVisible, isDisabled, eachShown, textOf, squeezed, brief */
+/* global Dom, above, attributeOf, isVisible, isDisabled, textOf, squeezed, brief, allMatches */
 /* exported Driver */
 
-/** Why an element is not ready, or else a point on it in its frame's viewport. @typedef {{ problem?: string, x?: number, y?: number }} Aim */
+/** @typedef {import('./types').Aim} Aim */
+/** @typedef {import('./types').Readied} Readied */
 
 class Driver {
   /** @param {Agent} agent */
@@ -17,76 +18,21 @@ class Driver {
     return /** @type {HTMLElement | undefined} */ (node instanceof Element ? node : (node?.parentElement ?? undefined));
   }
 
-  /** Null if it is no selector. @param {string} by @param {string} value @param {string} name @returns {Element[] | null} */
-  matches(by, value, name) {
-    /** @type {Element[]} */
-    const found = [];
-    const wanted = squeezed(by === 'text' ? value : name).toLowerCase();
-    /** @type {Element[]} */
-    const whole = [];
-    const consider = (/** @type {Element} */ element, /** @type {string} */ text) => {
-      const words = squeezed(text).toLowerCase();
-      if (wanted && words === wanted) whole.push(element);
-      if (words.includes(wanted)) found.push(element);
-    };
-    if (by === 'css') {
-      try {
-        document.createDocumentFragment().querySelector(value);
-      } catch {
-        return null;
-      }
-      walk(
-        document,
-        (node) =>
-          void (
-            node instanceof Element &&
-            node.isConnected &&
-            Element.prototype.matches.call(node, value) &&
-            found.push(node)
-          ),
-      );
-    } else if (by === 'role') {
-      walk(
-        document,
-        (node) =>
-          void (
-            node instanceof Element &&
-            node.isConnected &&
-            roleOf(node) === value &&
-            consider(node, wanted && nameOf(node, value))
-          ),
-      );
-    } else {
-      const visit = (/** @type {Element} */ element) => {
-        const [before, text] = [found.length, textOf(element)];
-        if (!squeezed(text).toLowerCase().includes(wanted)) return;
-        eachShown(element, (child) => child instanceof Element && visit(child));
-        if (found.length === before) consider(element, text);
-      };
-      if (document.body) visit(document.body);
-    }
-    return whole.some(isVisible) ? whole : found;
+  /** Gives null if the selector is not valid. @param {Terms} terms @param {string} attribute */
+  readAll(terms, attribute) {
+    return allMatches(terms)?.map((element) => this.read(element, attribute)) ?? null;
   }
 
-  /** The first visible match, else the first; 0 for none and -1 for no selector. @param {string} by @param {string} value @param {string} name */
-  first(by, value, name) {
-    try {
-      // This spares most calls a walk through every node.
-      const quick = by === 'css' && document.querySelector(value);
-      if (quick && isVisible(quick)) return this.agent.found(quick);
-    } catch {
-      return -1;
-    }
-    const all = this.matches(by, value, name) ?? [];
-    return all.length && this.agent.found(all.find(isVisible) ?? all[0]);
+  /** @param {number} id @param {string} attribute */
+  readOne(id, attribute) {
+    const element = this.element(id);
+    return element ? [this.read(element, attribute)] : [];
   }
 
-  /** @param {string} by @param {string} value @param {string} name @param {string} attribute */
-  read(by, value, name, attribute) {
-    const all = by === 'id' ? [this.element(Number(value)) ?? []].flat() : this.matches(by, value, name);
-    const read = (/** @type {Element} */ element) =>
-      Dom.attribute(element, attribute) === null ? null : attributeOf(element, attribute).toWellFormed();
-    return all?.map((element) => [this.agent.found(element), squeezed(textOf(element)).toWellFormed(), read(element)]);
+  /** Gives an element's id, its text and one attribute. @param {Element} element @param {string} attribute */
+  read(element, attribute) {
+    const value = Dom.attribute(element, attribute) === null ? null : attributeOf(element, attribute).toWellFormed();
+    return [this.agent.found(element), squeezed(textOf(element)).toWellFormed(), value];
   }
 
   /** @param {Element} element @param {number} x @param {number} y @returns {Aim} */
@@ -94,7 +40,7 @@ class Driver {
     const found = this.agent.at(x, y);
     const top = found ? this.element(found.id) : undefined;
     this.agent.found(element);
-    if (!top) return { problem: 'outside the viewport' };
+    if (!top) return { problem: 'outsideViewport' };
     for (
       let at = /** @type {Node | undefined} */ (top);
       at;
@@ -108,7 +54,7 @@ class Driver {
     // An icon or a label inside a button often lets the pointer through to that button.
     return isOwnHost || top === Element.prototype.closest.call(element, 'button, a')
       ? { x, y }
-      : { problem: `covered by ${brief(top).toWellFormed()}` };
+      : { problem: { coveredBy: brief(top).toWellFormed() } };
   }
 
   /** @param {number} id @param {{ scroll: boolean, enabled: boolean }} needs @returns {Aim & { animates?: boolean }} */
@@ -146,7 +92,13 @@ class Driver {
     return Boolean(element && (Element.prototype.closest.call(element, 'button, a') ?? element).matches(':hover'));
   }
 
-  /** Focuses an element and, if given text, readies it for that. @param {number} id @param {string | null} text @param {boolean} append */
+  /**
+   * Focuses an element and, if given text, readies it for that.
+   * @param {number} id
+   * @param {string | null} text
+   * @param {boolean} append
+   * @returns {Readied}
+   */
   focus(id, text, append) {
     const found = this.element(id);
     const element = found instanceof HTMLLabelElement ? (found.control ?? found) : found;
@@ -158,8 +110,7 @@ class Driver {
     if (text !== null && !isPicked && !element.matches(':read-write'))
       return { refusal: `${brief(element)} takes no text` };
     element.focus();
-    if (/** @type {Document} */ (element.getRootNode()).activeElement !== element)
-      return { problem: 'not taking the focus' };
+    if (/** @type {Document} */ (element.getRootNode()).activeElement !== element) return { problem: 'notFocused' };
     if (text === null) return {};
     if (isPicked) {
       if (
@@ -185,7 +136,13 @@ class Driver {
     return { isDone: true };
   }
 
-  /** @param {number} id @param {string[]} values @param {string[]} labels @param {number[]} indexes */
+  /**
+   * @param {number} id
+   * @param {string[]} values
+   * @param {string[]} labels
+   * @param {number[]} indexes
+   * @returns {Readied}
+   */
   choose(id, values, labels, indexes) {
     const select = this.element(id);
     if (!(select instanceof HTMLSelectElement)) return { refusal: 'the target is not a <select>' };
@@ -196,7 +153,7 @@ class Driver {
       ...labels.map((label) => options.find((option) => option.label === label)),
       ...indexes.map((index) => options[index]),
     ];
-    if (chosen.some((option) => !option || option.disabled)) return { problem: 'without such an option' };
+    if (chosen.some((option) => !option || option.disabled)) return { problem: 'noSuchOption' };
     if (!select.multiple && chosen.length !== 1) return { refusal: 'this <select> takes exactly one option' };
     for (const option of options) option.selected = chosen.includes(option);
     return this.changed(select);

@@ -1,23 +1,25 @@
 // What an element is to a person: its role, name and state.
 
 /* global Dom, shadowOf, isControl, formStateOf, above */
-/* exported roleOf, nameOf, stateOf, isVisible, isDisabled, isInteractive, eachShown, textOf, squeezed, shortened, brief */
+/* exported roleOf, nameOf, stateOf, isVisible, isDisabled, isInteractive, eachShown, textOf, squeezed, shortened,
+   brief */
 
-/** @param {string} table @returns {Map<string, string>} */
+/** Reads a table of `name:role` pairs. @param {string} table @returns {Map<string, string>} */
 const rolesBy = (table) => new Map(table.split(' ').map((pair) => /** @type {[string, string]} */ (pair.split(':'))));
 const ROLES = rolesBy(
-  'button:button summary:button textarea:textbox select:combobox option:option img:img nav:navigation main:main form:form ' +
-    'dialog:dialog table:table tr:row td:cell th:columnheader ul:list ol:list li:listitem p:paragraph progress:progressbar ' +
-    'h1:heading h2:heading h3:heading h4:heading h5:heading h6:heading aside:complementary article:article iframe:iframe canvas:canvas',
+  'button:button summary:button textarea:textbox select:combobox option:option img:img nav:navigation main:main ' +
+    'form:form dialog:dialog table:table tr:row td:cell th:columnheader ul:list ol:list li:listitem p:paragraph ' +
+    'progress:progressbar h1:heading h2:heading h3:heading h4:heading h5:heading h6:heading aside:complementary ' +
+    'article:article iframe:iframe canvas:canvas',
 );
 const INPUT_ROLES = rolesBy(
-  'checkbox:checkbox radio:radio range:slider number:spinbutton search:searchbox button:button submit:button reset:button image:button file:button',
+  'checkbox:checkbox radio:radio range:slider number:spinbutton search:searchbox ' +
+    'button:button submit:button reset:button image:button file:button',
 );
-const INTERACTIVE = new Set(
-  'button link textbox searchbox combobox listbox option checkbox radio switch slider spinbutton tab menuitem treeitem'.split(
-    ' ',
-  ),
-);
+const INTERACTIVE = new Set([
+  ...'button link textbox searchbox combobox listbox option checkbox radio'.split(' '),
+  ...'switch slider spinbutton tab menuitem treeitem'.split(' '),
+]);
 const NAMED_BY_CONTENT = new Set(
   'button link heading option tab menuitem treeitem checkbox radio switch cell columnheader'.split(' '),
 );
@@ -72,7 +74,11 @@ const isInteractive = (element, role) =>
   Dom.attribute(element, 'onclick') !== null ||
   Number(Dom.attribute(element, 'tabindex') ?? -1) >= 0;
 
-/** Visits the children that are drawn: a shadow root's, or what a slot was given. @param {Node} parent @param {(node: Node) => void} visit */
+/**
+ * Visits the children that are drawn: a shadow root's, or what a slot was given.
+ * @param {Node} parent
+ * @param {(node: Node) => void} visit
+ */
 function eachShown(parent, visit) {
   const slotted = parent instanceof HTMLSlotElement ? parent.assignedNodes() : undefined;
   if (slotted?.length) return slotted.forEach(visit);
@@ -133,6 +139,10 @@ function stateOf(element) {
 
 /** Names an element in a message. @param {Element} element */
 function brief(element) {
-  const [id, kind] = [Dom.attribute(element, 'id'), Dom.attribute(element, 'class')?.trim().split(/\s+/)[0]];
-  return `<${Dom.localName(element)}${id ? `#${id}` : kind ? `.${kind}` : ''}> ${JSON.stringify(shortened(squeezed(textOf(element)), 80))}`;
+  const id = Dom.attribute(element, 'id');
+  const firstClass = Dom.attribute(element, 'class')?.trim().split(/\s+/)[0];
+  let name = Dom.localName(element);
+  if (id) name += `#${id}`;
+  else if (firstClass) name += `.${firstClass}`;
+  return `<${name}> ${JSON.stringify(shortened(squeezed(textOf(element)), 80))}`;
 }

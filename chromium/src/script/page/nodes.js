@@ -104,7 +104,11 @@ const isControl = (node) =>
 /** The template of each content that has been seen. @type {WeakMap<Node, Element>} */
 const templates = new WeakMap();
 
-/** An element's shadow root or a template's content. @param {Element} element @returns {DocumentFragment | undefined} */
+/**
+ * An element's shadow root or a template's content.
+ * @param {Element} element
+ * @returns {DocumentFragment | undefined}
+ */
 function attachedTo(element) {
   if (!(element instanceof HTMLTemplateElement)) return shadowOf(element);
   templates.set(element.content, element);

@@ -31,7 +31,12 @@ class Changes {
   names = [];
   serial = ++lastReport;
 
-  /** @param {import('./types').Shown} shown @param {number} type @param {import('./types').Kind} kind @param {number} previousId */
+  /**
+   * @param {import('./types').Shown} shown
+   * @param {number} type
+   * @param {import('./types').Kind} kind
+   * @param {number} previousId
+   */
   node({ node, id, parent, names, form, count, children }, type, kind, previousId) {
     const { numbers, strings } = this;
     if (kind.sentIn !== this.serial) [kind.sentIn, kind.sentAt] = [this.serial, this.names.push(kind.name) - 1];

@@ -30,3 +30,38 @@ export interface Shown {
   /** Scratch space for comparing lists of children. */
   index: number;
 }
+
+/** What a search looks for. */
+export type Terms =
+  { by: 'css'; selector: string } | { by: 'text'; text: string } | { by: 'role'; role: string; name: string };
+
+/** Which of several matches a search takes. */
+export type Choice = 'first' | 'firstVisible';
+
+/** Why an element is not ready. The names are those of `Problem` in the engine's `error.rs`. */
+export type Problem =
+  'absent' | 'hidden' | 'disabled' | 'outsideViewport' | 'notFocused' | 'noSuchOption' | { coveredBy: string };
+
+/** Why an element is not ready, or else a point on it in its frame's viewport. */
+export interface Aim {
+  problem?: Problem;
+  x?: number;
+  y?: number;
+}
+
+/** The outcome of readying an element. A problem may pass, and a refusal will not. */
+export interface Readied {
+  problem?: Problem;
+  refusal?: string;
+  /** Whether the action is complete without any input. */
+  isDone?: boolean;
+}
+
+/** One thing that the daemon asks of a view. */
+export interface Step {
+  op: 'open' | 'pull' | 'poll' | 'expand' | 'collapse' | 'reveal';
+  id: number;
+  depth: number;
+  keep: boolean;
+  live: boolean;
+}

@@ -3,7 +3,8 @@
 // An observer only marks nodes as dirty. When the daemon pulls, those are compared with what was
 // sent, so any amount of churn in between costs one comparison.
 
-/* global Dom, idOf, knownId, shadowOf, kindOf, isFrame, isControl, attachedTo, above, attributeOf, formStateOf, Changes, Op */
+/* global Dom, idOf, knownId, shadowOf, kindOf, isFrame, isControl, attachedTo, above, attributeOf, formStateOf,
+   Changes, Op */
 /* exported View, OBSERVED_DEEPLY */
 
 /** @typedef {import('./types').Shown} Shown */
@@ -25,7 +26,10 @@ class View {
   newHosts = [];
   /** @type {Set<Shown>} */
   controls = new Set();
-  /** Whether children or text changed, and which attributes. @type {Map<Shown, { content: boolean, names: Set<string> }>} */
+  /**
+   * Whether children or text changed, and which attributes.
+   * @type {Map<Shown, { content: boolean, names: Set<string> }>}
+   */
   dirty = new Map();
   /** Nodes whose children are still to be sent. @type {Shown[]} */
   unfilled = [];
@@ -75,7 +79,14 @@ class View {
     this.wake?.();
   }
 
-  /** Sends a node that is new to this view. @param {Node} node @param {Shown | null} parent @param {number} previousId @param {number} depth @param {boolean} keep */
+  /**
+   * Sends a node that is new to this view.
+   * @param {Node} node
+   * @param {Shown | null} parent
+   * @param {number} previousId
+   * @param {number} depth
+   * @param {boolean} keep
+   */
   add(node, parent, previousId, depth, keep) {
     const type = Dom.type(node);
     const element = type === Node.ELEMENT_NODE ? /** @type {Element} */ (node) : null;
@@ -113,7 +124,10 @@ class View {
     return shown;
   }
 
-  /** Observing node by node keeps churn below a collapsed one free, but costs too much for a whole tree. @param {Shown} shown */
+  /**
+   * Observing node by node keeps churn below a collapsed one free, but costs too much for a whole tree.
+   * @param {Shown} shown
+   */
   observe(shown) {
     if (shown.covered || !this.live) return;
     shown.covered = shown.depth === Infinity && !shown.isFrame;
@@ -130,7 +144,11 @@ class View {
     });
   }
 
-  /** Parents come before their children. @param {Shown | null | undefined} top @param {(shown: Shown) => void} action */
+  /**
+   * Parents come before their children.
+   * @param {Shown | null | undefined} top
+   * @param {(shown: Shown) => void} action
+   */
   visit(top, action) {
     const left = top ? [top] : [];
     for (let shown; (shown = left.pop());) {
@@ -158,7 +176,10 @@ class View {
     });
   }
 
-  /** Sends the children of nodes that have just been opened. It is a loop, since trees can be deeper than the stack. @param {Shown[]} strays */
+  /**
+   * Sends the children of nodes that have just been opened. It is a loop, since trees can be deeper than the stack.
+   * @param {Shown[]} strays
+   */
   fill(strays) {
     for (let shown; (shown = this.unfilled.pop());) {
       if (shown.isFrame)

@@ -1,0 +1,63 @@
+//! Trying again until a page is ready, or the time is up.
+
+use std::time::Duration;
+
+use chromium::CommandError::{Detached, Refused};
+use chromium::Error::{Command, DocumentGone};
+use tokio::time::Instant;
+
+use super::Error;
+use crate::error::{Obstacle, Problem};
+
+const POLL: Duration = Duration::from_millis(25);
+/// An attempt that has begun is given this much beyond the timeout.
+const LAST_ATTEMPT: Duration = Duration::from_secs(2);
+
+/// Paces the attempts at one thing.
+pub(super) struct Attempts {
+    start: Instant,
+    timeout: Duration,
+}
+
+impl Attempts {
+    pub fn new(timeout: Duration) -> Self {
+        Self {
+            start: Instant::now(),
+            timeout,
+        }
+    }
+
+    /// `None` asks for another attempt.
+    pub async fn make<T>(&self, attempt: impl Future<Output = Result<T, Error>>) -> Result<Option<T>, Error> {
+        let began = Instant::now();
+        let limit = self.time_left().saturating_add(LAST_ATTEMPT);
+        let obstacle = match tokio::time::timeout(limit, attempt).await {
+            Ok(Ok(done)) => return Ok(Some(done)),
+            Ok(Err(error)) => obstacle_of(error)?,
+            Err(_) => Obstacle::SilentPage,
+        };
+        if self.time_left().is_zero() {
+            return Err(Error::Timeout {
+                waited: self.timeout,
+                obstacle,
+            });
+        }
+        // The pause is as long as the attempt was, so that a large page keeps half of its time for itself.
+        tokio::time::sleep(POLL.max(began.elapsed()).min(self.time_left())).await;
+        Ok(None)
+    }
+
+    fn time_left(&self) -> Duration {
+        self.timeout.saturating_sub(self.start.elapsed())
+    }
+}
+
+/// Returns the error itself if trying again cannot help.
+pub(super) fn obstacle_of(error: Error) -> Result<Obstacle, Error> {
+    match error {
+        Error::NotReady(obstacle) => Ok(obstacle),
+        // The document was replaced in the middle of a question.
+        Error::Browser(DocumentGone | Command(Refused(_) | Detached)) => Ok(Obstacle::Target(Problem::Absent)),
+        error => Err(error),
+    }
+}

@@ -1,0 +1,84 @@
+//! Refuses input that no page could use, before any of it is sent.
+
+use proto::v1::action::{Kind, drag};
+use proto::v1::node_query::Point;
+use proto::v1::{Action, InputEvent, Locator, locator};
+
+use super::Error;
+
+/// The browser never acknowledges a mouse event whose position overflows its 32-bit floats.
+const FARTHEST_POINT: f64 = 1e7;
+/// It is far more than any page is long, since a huge distance is a common way to scroll to the end.
+const LONGEST_SCROLL: f64 = 1e10;
+const MOST_CLICKS: usize = 100;
+const MOST_KEYS_AT_ONCE: usize = 100;
+/// The browser handles a few thousand key events a second.
+const MOST_TYPED: usize = 100_000;
+const MOST_EVENTS: usize = 10_000;
+
+pub(super) fn check_action(action: &Action) -> Result<(), Error> {
+    if let Some(target) = &action.target {
+        check_locator(target)?;
+    }
+    match &action.kind {
+        Some(Kind::Click(click)) => check_count("a click's count", click.count as usize, MOST_CLICKS),
+        Some(Kind::Type(text)) => check_count("the number of characters to type", text.chars().count(), MOST_TYPED),
+        Some(Kind::Key(keys)) => {
+            let count = keys.keys.split_terminator('+').count();
+            check_count("the number of keys in a chord", count, MOST_KEYS_AT_ONCE)
+        }
+        Some(Kind::Scroll(by)) => check_scroll(by.x, by.y),
+        Some(Kind::Drag(drag)) => match &drag.end {
+            Some(drag::End::By(by)) => check_pixels("a drag's offset", by.x, by.y, FARTHEST_POINT),
+            Some(drag::End::To(end)) => check_locator(end),
+            None => Ok(()),
+        },
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn check_events(events: &[InputEvent]) -> Result<(), Error> {
+    check_count("the number of events", events.len(), MOST_EVENTS)?;
+    for event in events {
+        check_point(Point { x: event.x, y: event.y })?;
+        check_scroll(event.delta_x, event.delta_y)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn check_locator(locator: &Locator) -> Result<(), Error> {
+    match locator.by {
+        None => Err(no_locator()),
+        Some(locator::By::Point(point)) => check_point(point),
+        Some(_) => Ok(()),
+    }
+}
+
+pub(super) fn no_locator() -> Error {
+    Error::Invalid("a locator needs css, expression, text, role, node_id or point".into())
+}
+
+pub(crate) fn check_point(point: Point) -> Result<(), Error> {
+    check_pixels("a position", point.x, point.y, FARTHEST_POINT)
+}
+
+fn check_scroll(x: f64, y: f64) -> Result<(), Error> {
+    check_pixels("a distance to scroll", x, y, LONGEST_SCROLL)
+}
+
+fn check_pixels(what: &str, x: f64, y: f64, most: f64) -> Result<(), Error> {
+    // Each comparison is false for NaN.
+    if x.abs() <= most && y.abs() <= most {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "{what} must be a number of pixels from -{most} to {most}"
+    )))
+}
+
+fn check_count(what: &str, count: usize, most: usize) -> Result<(), Error> {
+    if count > most {
+        return Err(Error::Invalid(format!("{what} is at most {most}")));
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! From a `NodeQuery` to its node, and the frames on the way there.
+
+use std::time::Duration;
+
+use chromium::{Among, NodeId};
+use proto::v1::node_query::{By, Point};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Choice, Found, Lookup, Terms};
+use crate::Error;
+
+/// A search goes on to the next frame when one takes longer than this.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Lookup<'_> {
+    /// The iframes that lead to a node, outermost first, and then the node. It is empty if there is no such node.
+    pub async fn route(self, query: &By) -> Result<Vec<Found>, Error> {
+        let found = match query {
+            By::Position(point) => return self.route_to_point(*point).await,
+            By::Selector(selector) => self.by_selector(selector).await?,
+            By::NodeId(id) => self.by_id(NodeId(*id)).await,
+        };
+        match found {
+            Some(found) => self.route_to_node(found).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    async fn route_to_node(self, found: Found) -> Result<Vec<Found>, Error> {
+        let main_id = self.tab.main_frame_id()?;
+        if found.agent.frame_id == main_id {
+            return Ok(vec![found]);
+        }
+        let frames = self.frames().await?;
+        let frame_with = |id: &str| frames.iter().find(|frame| frame.id == id);
+        let mut route = vec![found];
+        while route[0].agent.frame_id != main_id {
+            let inner = &route[0].agent.frame_id;
+            let Some(parent) = frame_with(inner).and_then(|frame| frame_with(&frame.parent_id)) else {
+                return Ok(Vec::new());
+            };
+            let agent = self.tab.agent(parent).await?;
+            let local = agent.owner_of(inner).await?;
+            route.insert(0, Found { agent, local });
+        }
+        Ok(route)
+    }
+
+    async fn by_id(self, id: NodeId) -> Option<Found> {
+        let agent = self.tab.agent_of_node(id)?;
+        let local = id.local();
+        let exists: bool = agent.call("has", json!([local])).await.ok()?;
+        exists.then_some(Found { agent, local })
+    }
+
+    async fn by_selector(self, selector: &str) -> Result<Option<Found>, Error> {
+        let terms = Terms::Css { selector };
+        if let Some(found) = terms.first_in(self.tab.main_agent().await?, Choice::First).await? {
+            return Ok(Some(found));
+        }
+        for frame in self.frames().await?.into_iter().skip(1) {
+            let search = async { terms.first_in(self.tab.agent(&frame).await?, Choice::First).await };
+            if let Ok(Ok(Some(found))) = tokio::time::timeout(FRAME_TIMEOUT, search).await {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn route_to_point(self, Point { mut x, mut y }: Point) -> Result<Vec<Found>, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Hit {
+            id: u32,
+            is_frame: bool,
+        }
+        let mut agent = self.tab.main_agent().await?;
+        let mut route = Vec::new();
+        while let Some(Hit { id, is_frame }) = agent.try_call("at", json!([x, y])).await? {
+            if agent.find_closed_roots(Among::One(id)).await? {
+                continue;
+            }
+            let found = Found {
+                agent: agent.clone(),
+                local: id,
+            };
+            if !is_frame {
+                route.push(found);
+                break;
+            }
+            let viewport = found.viewport().await?;
+            route.push(found);
+            x = (x - viewport.x) / viewport.scale_x;
+            y = (y - viewport.y) / viewport.scale_y;
+            let Ok(inner) = self.tab.child_agent(&agent, id).await else {
+                break;
+            };
+            agent = inner;
+        }
+        Ok(route)
+    }
+}
