@@ -68,7 +68,9 @@ impl Pieces {
 
     /// A large node comes without its values, which follow as changes.
     fn insert(&mut self, mut node: Node) {
-        let (node_id, escaped, mut later) = (node.node_id, node.escaped, Vec::new());
+        let node_id = node.node_id;
+        let escaped = node.escaped;
+        let mut later = Vec::new();
         let mut size = node.encoded_len();
         if size > PIECE {
             let mut attributes = std::mem::take(&mut node.attributes).into_iter();
@@ -81,23 +83,22 @@ impl Pieces {
                     escaped,
                 }));
             }
-            let node_value = Some(std::mem::take(&mut node.node_value)).filter(|value| !value.is_empty());
-            later.extend(node_value.map(|node_value| {
-                Kind::Text(change::Text {
+            if !node.node_value.is_empty() {
+                later.push(Kind::Text(change::Text {
                     node_id,
-                    node_value,
+                    node_value: std::mem::take(&mut node.node_value),
                     append: false,
                     escaped,
-                })
-            }));
-            later.extend(node.form.take().map(|state| {
-                Kind::Form(change::Form {
+                }));
+            }
+            if let Some(state) = node.form.take() {
+                later.push(Kind::Form(change::Form {
                     node_id,
                     state: Some(state),
                     append: false,
                     escaped,
-                })
-            }));
+                }));
+            }
             size = node.encoded_len();
         }
         let changes = self.room(size);
@@ -121,9 +122,10 @@ impl Pieces {
         while start < whole.len() {
             let end = whole.floor_char_boundary(start + PIECE);
             let mut piece = kind.clone();
-            value_of(&mut piece)
-                .into_iter()
-                .for_each(|(value, append)| (*value, *append) = (whole[start..end].to_owned(), start > 0));
+            if let Some((value, append)) = value_of(&mut piece) {
+                *value = whole[start..end].to_owned();
+                *append = start > 0;
+            }
             self.push(piece);
             start = end;
         }

@@ -9,6 +9,33 @@ use serde::{Deserialize, de};
 /// A longer list would be copied again and again as it grows, and once more to be cut into messages.
 const LONGEST_RUN: usize = 1024;
 
+/// The number that starts each change. These are the values of `Op` in `page/report.js`.
+mod opcode {
+    pub const NODE: i64 = 1;
+    pub const REMOVE: i64 = 2;
+    pub const MOVE: i64 = 3;
+    pub const CHILDREN: i64 = 4;
+    pub const SET: i64 = 5;
+    pub const UNSET: i64 = 6;
+    pub const TEXT: i64 = 7;
+    pub const FORM: i64 = 8;
+    pub const URL: i64 = 9;
+    pub const OPEN_FRAME: i64 = 10;
+    pub const CLOSE_FRAME: i64 = 11;
+}
+
+/// The bits of `Flag` in `page/report.js`, and those of `formStateOf` in `page/nodes.js`.
+mod flag {
+    pub const EXPANDED: i64 = 1;
+    pub const SVG: i64 = 2;
+    pub const CONTROL: i64 = 4;
+    pub const LOCAL_NAME: i64 = 8;
+
+    pub const CHECKED: i64 = 1;
+    pub const INDETERMINATE: i64 = 2;
+    pub const SELECTED: i64 = 4;
+}
+
 #[derive(Debug)]
 pub enum Item {
     Change(Kind),
@@ -38,7 +65,7 @@ impl<'de> Deserialize<'de> for Text {
                 formatter.write_str("a string")
             }
 
-            /// Asked for bytes, serde_json writes a lone surrogate in three, as UTF-8 would.
+            /// When it is asked for bytes, serde_json gives a lone surrogate as three bytes, in the manner of UTF-8.
             fn visit_bytes<E>(self, mut bytes: &[u8]) -> Result<Text, E> {
                 if let Ok(text) = str::from_utf8(bytes) {
                     return Ok(Text {
@@ -82,20 +109,20 @@ pub fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result<(), Er
         let node_id = reader.id();
         // Runs of inserts and of removals become one change each.
         let item = match (op, items.last_mut()) {
-            (1, Some(Item::Change(Kind::Insert(run)))) if run.nodes.len() < LONGEST_RUN => {
+            (opcode::NODE, Some(Item::Change(Kind::Insert(run)))) if run.nodes.len() < LONGEST_RUN => {
                 run.nodes.push(reader.node(node_id));
                 continue;
             }
-            (2, Some(Item::Change(Kind::Remove(run)))) => {
+            (opcode::REMOVE, Some(Item::Change(Kind::Remove(run)))) => {
                 run.node_ids.push(node_id);
                 continue;
             }
-            (10, _) => Item::OpenFrame {
+            (opcode::OPEN_FRAME, _) => Item::OpenFrame {
                 owner: NodeId(node_id),
                 depth: reader.number() as i32,
                 keep: reader.number() == 1,
             },
-            (11, _) => Item::CloseFrame(NodeId(node_id)),
+            (opcode::CLOSE_FRAME, _) => Item::CloseFrame(NodeId(node_id)),
             _ => Item::Change(
                 reader
                     .change(op, node_id)
@@ -126,24 +153,25 @@ impl Reader<'_> {
 
     fn change(&mut self, op: i64, node_id: u64) -> Option<Kind> {
         Some(match op {
-            1 => Kind::Insert(change::Insert {
+            opcode::NODE => Kind::Insert(change::Insert {
                 nodes: vec![self.node(node_id)],
             }),
-            2 => Kind::Remove(change::Remove {
+            opcode::REMOVE => Kind::Remove(change::Remove {
                 node_ids: vec![node_id],
             }),
-            3 => Kind::Move(change::Move {
+            opcode::MOVE => Kind::Move(change::Move {
                 node_id,
                 parent_id: self.id(),
                 previous_id: self.id(),
             }),
-            4 => Kind::Children(change::Children {
+            opcode::CHILDREN => Kind::Children(change::Children {
                 node_id,
                 expanded: self.number() == 1,
                 child_node_count: self.number() as u32,
             }),
-            5 => {
-                let (name, Text { text, escaped }) = (self.name(), self.text());
+            opcode::SET => {
+                let name = self.name();
+                let Text { text, escaped } = self.text();
                 Kind::Attribute(change::Attribute {
                     node_id,
                     name,
@@ -152,12 +180,12 @@ impl Reader<'_> {
                     escaped,
                 })
             }
-            6 => Kind::Attribute(change::Attribute {
+            opcode::UNSET => Kind::Attribute(change::Attribute {
                 node_id,
                 name: self.name(),
                 ..Default::default()
             }),
-            7 => {
+            opcode::TEXT => {
                 let Text { text, escaped } = self.text();
                 Kind::Text(change::Text {
                     node_id,
@@ -166,7 +194,7 @@ impl Reader<'_> {
                     escaped,
                 })
             }
-            8 => {
+            opcode::FORM => {
                 let (state, escaped) = self.form();
                 Kind::Form(change::Form {
                     node_id,
@@ -175,7 +203,7 @@ impl Reader<'_> {
                     escaped,
                 })
             }
-            9 => Kind::Url(change::Url {
+            opcode::URL => Kind::Url(change::Url {
                 node_id,
                 document_url: self.name(),
                 base_url: self.name(),
@@ -185,25 +213,29 @@ impl Reader<'_> {
     }
 
     fn form(&mut self) -> (FormState, bool) {
-        let (flags, password_length, Text { text: value, escaped }) =
-            (self.number(), self.number().try_into().ok(), self.text());
-        (
-            FormState {
-                value,
-                password_length,
-                checked: flags & 1 != 0,
-                indeterminate: flags & 2 != 0,
-                selected: flags & 4 != 0,
-            },
-            escaped,
-        )
+        let flags = self.number();
+        // The length is -1 for a control that is no password.
+        let password_length = self.number().try_into().ok();
+        let Text { text: value, escaped } = self.text();
+        let state = FormState {
+            value,
+            password_length,
+            checked: flags & flag::CHECKED != 0,
+            indeterminate: flags & flag::INDETERMINATE != 0,
+            selected: flags & flag::SELECTED != 0,
+        };
+        (state, escaped)
     }
 
     fn node(&mut self, node_id: u64) -> Node {
-        let (parent_id, previous_id, node_type, flags) = (self.id(), self.id(), self.number() as u32, self.number());
-        let (child_node_count, attributes, name) = (self.number() as u32, self.number(), self.number() as usize);
+        let parent_id = self.id();
+        let previous_id = self.id();
+        let node_type = self.number() as u32;
+        let flags = self.number();
+        let child_node_count = self.number() as u32;
+        let attributes = self.number();
+        let name = self.number() as usize;
         let node_name = self.names.get(name).map(|name| name.text.clone()).unwrap_or_default();
-        let (expanded, is_svg) = (flags & 1 != 0, flags & 2 != 0);
         let mut node = Node {
             node_id,
             parent_id,
@@ -211,38 +243,42 @@ impl Reader<'_> {
             node_type,
             node_name,
             child_node_count,
-            expanded,
-            is_svg,
+            expanded: flags & flag::EXPANDED != 0,
+            is_svg: flags & flag::SVG != 0,
             ..Node::default()
         };
         match node_type {
             ELEMENT => {
-                node.local_name = if flags & 8 != 0 {
+                node.local_name = if flags & flag::LOCAL_NAME != 0 {
                     self.name()
                 } else {
                     node.node_name.to_ascii_lowercase()
                 };
                 node.attributes.reserve_exact(2 * attributes as usize);
                 for _ in 0..attributes {
-                    let (name, Text { text, escaped }) = (self.name(), self.text());
+                    let name = self.name();
+                    let Text { text, escaped } = self.text();
                     let value = node.adopt_text(text, escaped);
                     node.attributes.extend([name, value]);
                 }
             }
             DOCUMENT => {
-                (node.frame_id, node.document_url, node.base_url) =
-                    (self.agent.frame_id.clone(), self.name(), self.name())
+                node.frame_id = self.agent.frame_id.clone();
+                node.document_url = self.name();
+                node.base_url = self.name();
             }
-            DOCUMENT_TYPE => (node.public_id, node.system_id) = (self.name(), self.name()),
+            DOCUMENT_TYPE => {
+                node.public_id = self.name();
+                node.system_id = self.name();
+            }
             DOCUMENT_FRAGMENT => node.shadow_root_type = self.name(),
             _ => {
-                Text {
-                    text: node.node_value,
-                    escaped: node.escaped,
-                } = self.text()
+                let Text { text, escaped } = self.text();
+                node.node_value = text;
+                node.escaped = escaped;
             }
         }
-        if flags & 4 != 0 {
+        if flags & flag::CONTROL != 0 {
             let (state, escaped) = self.form();
             node.form = Some(FormState {
                 value: node.adopt_text(state.value, escaped),

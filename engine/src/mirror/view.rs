@@ -1,60 +1,26 @@
-//! One subscriber's view of one document, as the daemon drives it.
+//! A real tab's documents and their views, which `page/view.js` keeps.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use chromium::{Agent, Among, Error, NodeId};
+use chromium::{Agent, Among, Error, NodeId, Tab};
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde::Deserialize;
 use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
 use util::sync::blocking;
 
-use super::report::{self, Item};
+use super::documents::{Documents, Op, Update, View};
+use super::report;
 
 /// Reading more than this takes long enough to hold up other calls.
 const LARGE_REPORT: usize = 256 << 10;
 
-#[derive(Clone, Copy, Debug)]
-pub enum Op {
-    /// A depth of -1 is all levels. A view that is not `live` observes nothing.
-    Open {
-        depth: i32,
-        keep: bool,
-        live: bool,
-    },
-    Pull,
-    /// Also looks for changes that raise no mutation, and for closed roots if `scan`.
-    Poll {
-        scan: bool,
-    },
-    Expand {
-        node: NodeId,
-        depth: i32,
-        keep: bool,
-    },
-    Collapse(NodeId),
-    Reveal(NodeId),
-}
-
-impl Op {
-    pub(super) fn node(self) -> Option<NodeId> {
-        match self {
-            Self::Expand { node, .. } | Self::Collapse(node) | Self::Reveal(node) => Some(node),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Update {
-    pub items: Vec<Item>,
-    /// What the operation's node leads to within its document; empty if it is unknown.
-    pub path: Vec<u64>,
-}
-
-/// Dropping it frees what the page holds for it.
-pub struct View {
-    pub agent: Arc<Agent>,
-    pub key: u64,
+struct ScriptView {
+    tab: Tab,
+    agent: Arc<Agent>,
+    key: u64,
 }
 
 #[derive(Deserialize)]
@@ -62,19 +28,70 @@ pub struct View {
 struct Stepped {
     report: String,
     path: Vec<u32>,
+    /// Whether the view shows any element that could have a closed shadow root.
     has_hosts: bool,
 }
 
-impl View {
-    pub fn new(agent: Arc<Agent>) -> Self {
-        static LAST_KEY: AtomicU64 = AtomicU64::new(1);
-        Self {
-            agent,
-            key: LAST_KEY.fetch_add(1, Ordering::Relaxed),
-        }
+impl Documents for Tab {
+    fn main_view(&self) -> BoxFuture<'_, Result<Arc<dyn View>, Error>> {
+        async { Ok(new_view(self, self.main_agent().await?)) }.boxed()
     }
 
-    pub async fn run(&self, op: Op) -> Result<Update, Error> {
+    fn crashed(&self) -> BoxFuture<'_, ()> {
+        Tab::crashed(self).boxed()
+    }
+
+    fn closed(&self) -> BoxFuture<'_, ()> {
+        Tab::closed(self).boxed()
+    }
+
+    fn spare_number(&self) -> u32 {
+        self.spare_document_number()
+    }
+}
+
+fn new_view(tab: &Tab, agent: Arc<Agent>) -> Arc<dyn View> {
+    static LAST_KEY: AtomicU64 = AtomicU64::new(1);
+    Arc::new(ScriptView {
+        tab: tab.clone(),
+        agent,
+        key: LAST_KEY.fetch_add(1, Ordering::Relaxed),
+    })
+}
+
+impl View for ScriptView {
+    fn document(&self) -> u32 {
+        self.agent.number
+    }
+
+    fn key(&self) -> u64 {
+        self.key
+    }
+
+    fn is_restored(&self) -> bool {
+        self.agent.restored
+    }
+
+    fn run(&self, op: Op) -> BoxFuture<'_, Result<Update, Error>> {
+        self.run_with_closed_roots(op).boxed()
+    }
+
+    /// The page needs no timer for this, so it works in a background tab.
+    fn changed(&self) -> BoxFuture<'static, ()> {
+        self.agent.settled("changed", json!([self.key])).boxed()
+    }
+
+    fn child_view(&self, owner: NodeId) -> BoxFuture<'_, Result<Arc<dyn View>, Error>> {
+        Box::pin(async move {
+            let agent = self.tab.child_agent(&self.agent, owner.local()).await?;
+            Ok(new_view(&self.tab, agent))
+        })
+    }
+}
+
+impl ScriptView {
+    /// Runs `op`, and also takes in the closed shadow roots of the elements that it shows.
+    async fn run_with_closed_roots(&self, op: Op) -> Result<Update, Error> {
         let mut update = Update::default();
         let mut stepped = self.step(op).await?;
         update.path = stepped.path.iter().map(|&local| self.agent.id(local).0).collect();
@@ -85,8 +102,10 @@ impl View {
         };
         loop {
             // The page looks for closed roots while its report is being read.
-            let (agent, asked) = (self.agent.clone(), among.filter(|_| stepped.has_hosts));
-            let search = asked.map(|among| tokio::spawn(async move { agent.find_closed_roots(among).await }));
+            let search = among.filter(|_| stepped.has_hosts).map(|among| {
+                let agent = self.agent.clone();
+                AbortOnDropHandle::new(tokio::spawn(async move { agent.find_closed_roots(among).await }))
+            });
             if stepped.report.len() < LARGE_REPORT {
                 report::read(&stepped.report, &self.agent, &mut update.items)?;
             } else {
@@ -99,14 +118,9 @@ impl View {
                 return Ok(update);
             }
             // A root that has just been found may hold more hosts.
-            (stepped, among) = (self.step(Op::Poll { scan: false }).await?, Some(Among::New(self.key)));
+            stepped = self.step(Op::Poll { scan: false }).await?;
+            among = Some(Among::New(self.key));
         }
-    }
-
-    /// Returns when there is something to pull, or the document has gone. The page does not need a
-    /// timer for this, so it works in a background tab.
-    pub fn changed(&self) -> impl Future<Output = ()> + use<> {
-        self.agent.settled("changed", json!([self.key]))
     }
 
     async fn step(&self, op: Op) -> Result<Stepped, Error> {
@@ -124,7 +138,7 @@ impl View {
     }
 }
 
-impl Drop for View {
+impl Drop for ScriptView {
     fn drop(&mut self) {
         self.agent.notify("close", json!([self.key]));
     }

@@ -1,5 +1,7 @@
 //! A page's DOM: mirrors, snapshots, and questions about one node. A depth of -1 stands for all levels.
 
+use std::sync::Arc;
+
 use chromium::NodeId;
 use futures::StreamExt;
 use futures::stream::BoxStream;
@@ -110,7 +112,7 @@ impl Page {
     fn start_mirror(&self, options: Options) -> Batches {
         let session_id = self.tab.browser().id();
         let timeout = self.timeout();
-        let mut batches = self.mirrors.start(self.tab.clone(), options);
+        let mut batches = self.mirrors.start(Arc::new(self.tab.clone()), options);
         Box::pin(async_stream::try_stream! {
             let first = within(timeout, async { batches.recv().await.ok_or(Error::PageClosed) }).await?;
             let mut is_whole = !first.more;
