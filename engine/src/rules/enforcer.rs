@@ -20,7 +20,7 @@ struct Shared {
     browser: Browser,
     interception: Interception,
     current: watch::Sender<Arc<RuleSet>>,
-    /// The task that fills the static cache. The lock is held through a change, so that none is lost.
+    /// The task that fills the static cache. Each change of the rules holds this lock, so that none undoes another.
     cache_filler: tokio::sync::Mutex<Option<AbortHandle>>,
 }
 
@@ -129,7 +129,9 @@ impl Enforcer {
             let rules = Arc::new(rules);
             shared.current.send_replace(rules.clone());
             if !rules.has_cache() {
-                cache_filler.take().inspect(|filler| filler.abort());
+                if let Some(filler) = cache_filler.take() {
+                    filler.abort();
+                }
             } else if cache_filler.is_none() {
                 let fill = static_cache::fill(shared.browser.clone(), shared.current.subscribe());
                 *cache_filler = Some(tokio::spawn(fill).abort_handle());

@@ -36,19 +36,19 @@ const OFFLINE: &str = "offline";
 /// Everything in force at one moment. A change makes a new one, which shares the rules that stay.
 #[derive(Clone, Default)]
 struct RuleSet {
-    pub blocklist: Option<Arc<Blocklist>>,
-    pub rules: Vec<Arc<Rule>>,
-    pub throttle: Option<v1::Throttle>,
+    blocklist: Option<Arc<Blocklist>>,
+    rules: Vec<Arc<Rule>>,
+    throttle: Option<v1::Throttle>,
 }
 
 struct Rule {
-    /// As it is listed.
+    /// The rule as `ListRules` shows it.
     shown: v1::Rule,
     matcher: Matcher,
     action: Action,
     hits: AtomicU64,
-    /// Set for the length of one call, and not listed.
-    pub is_temporary: bool,
+    /// A temporary rule lasts for one call, and is not listed.
+    is_temporary: bool,
 }
 
 enum Action {

@@ -1,5 +1,8 @@
 //! What the rules in force make of one request, in the order that `docs/rules.md` gives.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -11,7 +14,7 @@ use traffic::headers::{is_among, redirect_target, without_framing};
 use traffic::redact;
 
 use super::replay::Replay;
-use super::{Action, BLOCKLIST, OFFLINE, Rule, RuleSet, header_edits};
+use super::{Action, BLOCKLIST, Modify, OFFLINE, Rule, RuleSet, header_edits};
 
 /// The `modify` rules that are to change one response, in order.
 struct Edits(Vec<Arc<Rule>>);
@@ -33,99 +36,48 @@ impl RuleSet {
         earlier: &mut EarlierPauses,
         requester: impl FnOnce() -> Requester,
     ) -> Decision {
-        let by = |id: &str, answer| Decision {
-            rules: vec![id.to_owned()],
-            answer: Some(answer),
-            ..Decision::default()
-        };
-        let mut for_response = Vec::new();
-        if let Some(blocklist) = self
-            .blocklist
-            .as_ref()
-            .filter(|blocklist| blocklist.blocks(paused, requester))
+        if let Some(blocklist) = &self.blocklist
+            && blocklist.blocks(paused, requester)
         {
             blocklist.hits.fetch_add(1, Ordering::Relaxed);
-            return by(BLOCKLIST, Answer::Fail(Failure::BlockedByClient));
+            return answered_by(BLOCKLIST, Answer::Fail(Failure::BlockedByClient));
         }
-        let counted = earlier.font_rules.clone();
-        let is_counted = |rule: &Arc<Rule>| counted.iter().any(|id| id == rule.id());
-        let live = || self.rules.iter().filter(|rule| !rule.is_used_up() || is_counted(rule));
-        let preflighted = paused.preflighted_method();
-        if let Some(method) = preflighted {
-            let will_answer = |rule: &&Arc<Rule>| {
-                rule.matcher.matches_target(method, paused.url())
-                    && match &rule.action {
-                        Action::Replay(replay) => replay.allows_preflight(method, paused.url()),
-                        other => matches!(other, Action::Mock { .. }),
-                    }
-            };
-            if let Some(rule) = live().find(will_answer) {
-                return by(rule.id(), allow_preflight(paused, method));
-            }
-            let changes_cors =
-                |rule: &&Arc<Rule>| rule.edits_cors() && rule.matcher.matches_target(method, paused.url());
-            for_response = live().filter(changes_cors).cloned().collect();
-        }
+        let live = || {
+            self.rules
+                .iter()
+                .filter(|rule| !rule.is_used_up() || has_counted(rule, earlier))
+        };
         let matching: Vec<&Arc<Rule>> = live().filter(|rule| rule.matcher.matches(paused)).collect();
         let mut decision = Decision::default();
-        for rule in matching.iter().filter(|_| preflighted.is_none()) {
-            let Action::Modify(modify) = &rule.action else { continue };
-            decision.rules.push(rule.id().to_owned());
-            if !is_counted(rule) {
-                rule.count_hit();
-                earlier
-                    .font_rules
-                    .extend((paused.resource_type == "Font").then(|| rule.id().to_owned()));
-            }
-            if let Some(edits) = &modify.request_headers {
-                if earlier.origins.iter().all(|(id, _)| id != rule.id()) {
-                    earlier.origins.push((rule.id().to_owned(), paused.origin().to_owned()));
+        let mut for_response = Vec::new();
+        if let Some(method) = paused.preflighted_method() {
+            for rule in live().filter(|rule| rule.matcher.matches_target(method, paused.url())) {
+                if rule.answers_preflight(method, paused.url()) {
+                    return answered_by(rule.id(), allow_preflight(paused, method));
                 }
-                let is_home = earlier
-                    .origins
-                    .iter()
-                    .any(|(id, origin)| id == rule.id() && origin == paused.origin());
-                let headers = decision
-                    .request_headers
-                    .get_or_insert_with(|| paused.headers().to_vec());
-                header_edits::apply(headers, edits, |header| {
-                    is_home || !redact::is_credential_header(&header.name)
-                });
+                if rule.edits_cors() {
+                    for_response.push(rule.clone());
+                }
             }
-            if modify.response_headers.is_some() || modify.status.is_some() || modify.body.is_some() {
-                for_response.push((*rule).clone());
+        } else {
+            for &rule in &matching {
+                let Action::Modify(modify) = &rule.action else { continue };
+                modify_request(rule, modify, paused, earlier, &mut decision);
+                if modify.response_headers.is_some() || modify.status.is_some() || modify.body.is_some() {
+                    for_response.push(rule.clone());
+                }
             }
         }
-        // Mocks come before replays, and those before the cache.
-        for turn in 0..3 {
-            for rule in &matching {
-                let answer = match (&rule.action, turn) {
-                    (Action::Mock { answer, delay }, 0) => {
-                        decision.delay = *delay;
-                        Some(answer.clone())
-                    }
-                    (Action::Replay(replay), 1) => ask_replay(&mut decision, replay, paused),
-                    (Action::Cache(cache), 2) => {
-                        cache.answer(paused, decision.request_headers.as_deref().unwrap_or(paused.headers()))
-                    }
-                    _ => None,
-                };
-                if let Some(answer) = answer {
-                    rule.count_hit();
-                    decision.rules.push(rule.id().to_owned());
-                    let answer = change_response(answer, &for_response, paused).0;
-                    // A recorded or cached response keeps the server's own word on who may read it.
-                    let answer = if turn == 0 {
-                        allow_cross_origin(answer, paused)
-                    } else {
-                        answer
-                    };
-                    return Decision {
-                        answer: Some(answer),
-                        ..decision
-                    };
-                }
+        if let Some((rule, answer)) = first_answer(matching, paused, &mut decision) {
+            rule.count_hit();
+            decision.rules.push(rule.id().to_owned());
+            let (mut answer, _) = change_response(answer, &for_response, paused);
+            // A recorded or cached response keeps the server's own word on who may read it.
+            if matches!(rule.action, Action::Mock { .. }) {
+                answer = allow_cross_origin(answer, paused);
             }
+            decision.answer = Some(answer);
+            return decision;
         }
         if self.is_offline() {
             decision.rules.push(OFFLINE.to_owned());
@@ -137,6 +89,75 @@ impl RuleSet {
         }
         decision
     }
+}
+
+fn answered_by(rule_id: &str, answer: Answer) -> Decision {
+    Decision {
+        rules: vec![rule_id.to_owned()],
+        answer: Some(answer),
+        ..Decision::default()
+    }
+}
+
+/// Whether an earlier pause of the same web font has counted as this rule's hit.
+fn has_counted(rule: &Rule, earlier: &EarlierPauses) -> bool {
+    earlier.font_rules.iter().any(|id| id == rule.id())
+}
+
+/// Counts the hit of a `modify` rule, and applies its edits to the request's headers.
+fn modify_request(rule: &Rule, modify: &Modify, paused: &Paused, earlier: &mut EarlierPauses, decision: &mut Decision) {
+    decision.rules.push(rule.id().to_owned());
+    if !has_counted(rule, earlier) {
+        rule.count_hit();
+        if paused.resource_type == "Font" {
+            earlier.font_rules.push(rule.id().to_owned());
+        }
+    }
+    let Some(edits) = &modify.request_headers else { return };
+    // A credential goes only to the origin of the first hop that the rule matched.
+    let is_first_origin = match earlier.origins.iter().find(|(id, _)| id == rule.id()) {
+        Some((_, origin)) => origin == paused.origin(),
+        None => {
+            earlier.origins.push((rule.id().to_owned(), paused.origin().to_owned()));
+            true
+        }
+    };
+    let headers = decision
+        .request_headers
+        .get_or_insert_with(|| paused.headers().to_vec());
+    header_edits::apply(headers, edits, |header| {
+        is_first_origin || !redact::is_credential_header(&header.name)
+    });
+}
+
+/// Asks the mocks, then the replays, then the cache. Rules of one kind are asked in their own order.
+fn first_answer<'a>(
+    mut matching: Vec<&'a Arc<Rule>>,
+    paused: &Paused,
+    decision: &mut Decision,
+) -> Option<(&'a Rule, Answer)> {
+    matching.sort_by_key(|rule| match rule.action {
+        Action::Mock { .. } => 0,
+        Action::Replay(_) => 1,
+        Action::Cache(_) | Action::Modify(_) => 2,
+    });
+    for rule in matching {
+        let answer = match &rule.action {
+            Action::Mock { answer, delay } => {
+                decision.delay = *delay;
+                Some(answer.clone())
+            }
+            Action::Replay(replay) => ask_replay(decision, replay, paused),
+            Action::Cache(cache) => {
+                cache.answer(paused, decision.request_headers.as_deref().unwrap_or(paused.headers()))
+            }
+            Action::Modify(_) => None,
+        };
+        if let Some(answer) = answer {
+            return Some((rule, answer));
+        }
+    }
+    None
 }
 
 /// `None` is a miss that goes on, perhaps to another replay.
@@ -155,7 +176,16 @@ fn ask_replay(decision: &mut Decision, replay: &Replay, paused: &Paused) -> Opti
 }
 
 impl Rule {
-    /// Such edits can work only if they also apply to the preflight.
+    /// A server may not know a request that a rule answers, so its preflight is answered as well.
+    fn answers_preflight(&self, method: &str, url: &str) -> bool {
+        match &self.action {
+            Action::Mock { .. } => true,
+            Action::Replay(replay) => replay.allows_preflight(method, url),
+            Action::Modify(_) | Action::Cache(_) => false,
+        }
+    }
+
+    /// Edits of CORS headers can work only if they also apply to the preflight.
     fn edits_cors(&self) -> bool {
         let Action::Modify(modify) = &self.action else {
             return false;
