@@ -4,6 +4,7 @@
 mod audit;
 mod crashes;
 mod disk;
+mod growth;
 mod huge;
 mod kills;
 mod limits;
@@ -28,6 +29,7 @@ async fn main() -> anyhow::Result<()> {
         ("cut-files", disk::cut().boxed_local()),
         ("huge", huge::run().boxed_local()),
         ("sessions", sessions::run().boxed_local()),
+        ("growth", growth::run().boxed_local()),
         ("kills", kills::run().boxed_local()),
         ("soak", soak::run().boxed_local()),
     ];
