@@ -13,7 +13,8 @@ use storage::Store;
 use super::{Driver, Error};
 use crate::deadline::{ask_page, within};
 
-const MOST: usize = 1000;
+/// A report holds this many exchanges, and as many notices.
+const MOST_ITEMS: usize = 1000;
 /// A report waits this long for the network to be idle.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
 const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
@@ -70,7 +71,7 @@ async fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happening
     let mut happened = Happenings::default();
     let mut exchanges = BTreeMap::new();
     while let Some(entry) = tail.next_until(last).await? {
-        if exchanges.len().max(happened.notices.len()) == MOST {
+        if exchanges.len().max(happened.notices.len()) == MOST_ITEMS {
             happened.truncated = true;
             break;
         }
