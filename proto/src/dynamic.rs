@@ -57,15 +57,15 @@ pub async fn call(
     let input = method.input();
     let (complaints, mut complaint) = tokio::sync::mpsc::channel(1);
     let requests = requests.then(move |text| {
-        let (parsed, complaints) = (text.and_then(|text| parse(input.clone(), &text)), complaints.clone());
+        let parsed = text.and_then(|text| parse(input.clone(), &text));
+        let complaints = complaints.clone();
         async move {
             match parsed {
                 Ok(message) => message,
                 // Ending the stream would pass for success, so it hangs until the call is dropped.
                 Err(status) => {
-                    futures::future::join(complaints.send(status), std::future::pending())
-                        .await
-                        .1
+                    drop(complaints.send(status).await);
+                    std::future::pending().await
                 }
             }
         }

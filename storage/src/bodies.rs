@@ -3,7 +3,7 @@
 //! Bodies that arrive whole share one segment. One that arrives in pieces gets a segment of its
 //! own, named by its exchange, so every body is one extent and a range read is one `pread`.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -29,6 +29,14 @@ pub struct Extent {
 
 pub(crate) fn segment_path(session: &Path, segment: u64) -> PathBuf {
     session.join(FOLDER).join(format!("{segment}.seg"))
+}
+
+/// The files of all segments.
+pub(crate) fn segments(session: &Path) -> Result<Vec<PathBuf>> {
+    let folder = session.join(FOLDER);
+    fs::read_dir(&folder)
+        .and_then(|files| files.map(|file| Ok(file?.path())).collect())
+        .at(&folder)
 }
 
 /// One body, to be read by range or from start to end.

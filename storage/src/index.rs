@@ -23,17 +23,17 @@ const CHECKPOINT_EVERY: u64 = 64;
 
 pub(crate) struct Index {
     db: sled::Db,
-    /// Sequence number of every 64th event.
+    /// Maps the sequence number of every 64th event to its record.
     checkpoints: sled::Tree,
-    /// Exchange id, to its latest record.
+    /// Maps an exchange's id to its latest record.
     exchanges: sled::Tree,
-    /// Exchange id and sequence number.
+    /// Maps an exchange's id and a sequence number to the record of that message.
     messages: sled::Tree,
-    /// Visit id, to its latest record.
+    /// Maps a visit's id to its latest record.
     visits: sled::Tree,
-    /// Sequence number.
+    /// Maps the sequence number of a loss to its record.
     losses: sled::Tree,
-    /// BLAKE3 hash, to the extent that holds those bytes.
+    /// Maps a BLAKE3 hash to the extent that holds those bytes.
     hashes: sled::Tree,
 }
 
@@ -70,10 +70,10 @@ impl Index {
         match &entry.event().kind {
             Some(Kind::Pending(exchange) | Kind::Completed(exchange) | Kind::Amended(exchange)) => {
                 if let Some(earlier) = self.exchanges.insert(exchange.id.to_be_bytes(), &value)? {
-                    decode(&earlier)
-                        .read(log)?
-                        .exchange()
-                        .inspect(|earlier| totals.count(earlier, -1));
+                    let earlier = decode(&earlier).read(log)?;
+                    if let Some(earlier) = earlier.exchange() {
+                        totals.count(earlier, -1);
+                    }
                 }
                 totals.count(exchange, 1);
             }

@@ -4,6 +4,7 @@
 //! are written before anything names them, so after a crash the index is rebuilt from the log.
 
 mod bodies;
+mod candidate;
 mod catalog;
 mod error;
 mod index;
@@ -18,12 +19,13 @@ mod tail;
 mod writer;
 
 pub use bodies::{BodyReader, Extent};
+pub use candidate::{Candidate, Candidates};
 pub use catalog::Catalog;
 pub use error::{Error, Result};
 pub use listing::Listed;
-pub use log::{Cursor, Entry, Extents};
+pub use log::{Entry, Extents};
 pub use manifest::{FORMAT, Manifest, Progress};
-pub use naming::{Candidate, Candidates, Purpose};
+pub use naming::Purpose;
 pub use store::Store;
 pub use tail::{Changes, LogTail, short_read};
 pub use writer::Writer;

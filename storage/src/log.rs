@@ -107,7 +107,7 @@ impl Entry {
         self.extents
     }
 
-    /// What `load_details` would decode, in which every header's name and value stands as it is.
+    /// The encoded details. Each header's name and value is in there unchanged, so they can be searched undecoded.
     pub fn raw_details(&self) -> &[u8] {
         &self.details
     }
@@ -191,7 +191,7 @@ impl Window {
 
 /// A position in the log. It holds no more than one read's worth of it.
 #[derive(Debug, Default)]
-pub struct Cursor {
+pub(crate) struct Cursor {
     offset: u64,
     ahead: Bytes,
 }

@@ -1,12 +1,7 @@
 //! Decides which session a name means. A name is an id, the start of one, a label, or empty.
 
-use std::fmt;
-
+use crate::candidate::{Candidate, Candidates, is_label, is_start_of};
 use crate::{Catalog, Error, Result};
-
-/// An error lists this many sessions at most, so that it fits in a gRPC status.
-const LISTED: usize = 6;
-const LONGEST_LISTED_LABEL: usize = 48;
 
 /// What a session is wanted for. It decides which sessions fit a name, and whether one is guessed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,18 +15,6 @@ pub enum Purpose {
     /// Deleting a session or giving access to it. An empty name means the only session.
     Manage,
 }
-
-/// A session that a name may mean.
-#[derive(Clone, Debug)]
-pub struct Candidate {
-    pub id: String,
-    pub label: String,
-    pub is_running: bool,
-}
-
-/// Some sessions, oldest first, as an error shows them.
-#[derive(Debug)]
-pub struct Candidates(pub Vec<Candidate>);
 
 impl Catalog {
     /// The session to read for this name.
@@ -67,24 +50,6 @@ impl Catalog {
     }
 }
 
-impl Candidate {
-    pub fn answers_to(&self, name: &str) -> bool {
-        name.is_empty() || self.id_starts_with(name) || is_label(name, &self.label)
-    }
-
-    fn id_starts_with(&self, name: &str) -> bool {
-        is_start_of(&name.trim().to_ascii_lowercase(), &self.id)
-    }
-}
-
-fn is_start_of(start: &str, id: &str) -> bool {
-    !start.is_empty() && id.starts_with(start)
-}
-
-fn is_label(name: &str, label: &str) -> bool {
-    !name.trim().is_empty() && label.trim() == name.trim()
-}
-
 /// `sessions` are oldest first.
 fn choose(purpose: Purpose, name: &str, mut sessions: Vec<Candidate>) -> Result<String> {
     sessions.retain(|session| session.answers_to(name));
@@ -109,25 +74,6 @@ fn choose(purpose: Purpose, name: &str, mut sessions: Vec<Candidate>) -> Result<
     match sessions.last() {
         Some(latest) if takes_latest || sessions.len() == 1 => Ok(latest.id.clone()),
         _ => Err(Error::AmbiguousSession(Candidates(sessions))),
-    }
-}
-
-impl fmt::Display for Candidates {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut listed: Vec<String> = self.0.iter().rev().take(LISTED).map(Candidate::to_string).collect();
-        if self.0.len() > LISTED {
-            listed.push(format!("and {} older", self.0.len() - LISTED));
-        }
-        f.write_str(&listed.join(", "))
-    }
-}
-
-impl fmt::Display for Candidate {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let label: String = self.label.chars().take(LONGEST_LISTED_LABEL).collect();
-        let cut = if label.len() < self.label.len() { "…" } else { "" };
-        let state = if self.is_running { " (running)" } else { "" };
-        write!(f, "{} \"{label}{cut}\"{state}", self.id)
     }
 }
 

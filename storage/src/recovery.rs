@@ -2,25 +2,19 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use proto::model::event::Kind;
 use proto::model::{Body, Loss, Side, body};
 
-use crate::bodies::{self, segment_path};
+use crate::bodies::{segment_path, segments};
 use crate::error::At;
+use crate::log::{self, Cursor};
 use crate::store::Access;
-use crate::{Cursor, Error, Extent, Extents, Manifest, Result, Store, Writer, log};
+use crate::{Error, Extent, Extents, Manifest, Result, Store, Writer};
 
 const INTERRUPTED: &str = "the recording was interrupted";
 const CUT_OFF: &str = "the store's file was cut off";
-
-pub(crate) fn segments(session: &Path) -> Result<Vec<PathBuf>> {
-    let folder = session.join(bodies::FOLDER);
-    fs::read_dir(&folder)
-        .and_then(|files| files.map(|file| Ok(file?.path())).collect())
-        .at(&folder)
-}
 
 fn segment_bytes(session: &Path) -> Result<u64> {
     Ok(segments(session)?.iter().map(|path| file_len(path)).sum())
@@ -32,7 +26,7 @@ pub(crate) fn is_intact(session: &Path, manifest: &Manifest) -> Result<bool> {
         && file_len(&session.join(log::FILE)) == manifest.progress.log_bytes)
 }
 
-/// Indexes the part of the log that is not yet, up to the first record that is torn.
+/// Indexes the part of the log that has no index yet, up to the first record that is torn.
 pub(crate) fn reindex(store: &Store) -> Result<()> {
     let files = &store.0;
     let end = files.log.metadata().at(&files.folder)?.len();
@@ -57,7 +51,7 @@ pub(crate) fn reindex(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// Ends what was in flight, and makes every record true to the bytes that are there.
+/// Ends the exchanges that were in flight, and amends each record whose body has lost bytes.
 pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
     let folder = store.0.folder.clone();
     let last_write = store.0.log.metadata().and_then(|log| log.modified()).at(&folder)?;
@@ -122,29 +116,27 @@ pub(crate) fn repair(store: Store, before: &Manifest) -> Result<Store> {
         );
         writer.write_log()?;
     }
-    for (lost, reason) in [
-        (
-            before.end_time.is_none() || !before.is_finished() && store.progress().totals.losses == 0,
-            INTERRUPTED,
-        ),
-        (any_cut, CUT_OFF),
-    ] {
-        if lost {
-            writer.append(
-                Kind::Loss(Loss {
-                    time: Some(last_write.into()),
-                    reason: reason.into(),
-                }),
-                Extents::default(),
-            );
-        }
+    let was_interrupted = before.end_time.is_none() || !before.is_finished() && store.progress().totals.losses == 0;
+    let mut log_loss = |reason: &str| {
+        let loss = Loss {
+            time: Some(last_write.into()),
+            reason: reason.into(),
+        };
+        writer.append(Kind::Loss(loss), Extents::default());
+    };
+    if was_interrupted {
+        log_loss(INTERRUPTED);
+    }
+    if any_cut {
+        log_loss(CUT_OFF);
     }
     writer.finish_at(last_write, INTERRUPTED, true)
 }
 
-/// What follows a damaged record cannot be read, but it is not ours to destroy either.
+/// The bytes after a damaged record cannot be read. They move to a file of their own, so that none is destroyed.
 fn set_aside_torn_tail(store: &Store) -> Result<()> {
-    let (log, good) = (store.0.folder.join(log::FILE), store.progress().log_bytes);
+    let log = store.0.folder.join(log::FILE);
+    let good = store.progress().log_bytes;
     if file_len(&log) > good {
         let aside = log.with_extension(format!("{good}.torn"));
         let copy = || {
@@ -161,7 +153,7 @@ fn set_aside_torn_tail(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// 0 for a file that is missing.
+/// A file that is missing has length 0.
 fn file_len(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |file| file.len())
 }

@@ -14,7 +14,8 @@ use util::sync::Lock;
 use crate::bodies::{SHARED_SEGMENT, segment_path};
 use crate::error::At;
 use crate::index::{Index, RecordSpans};
-use crate::{BodyReader, Cursor, Entry, Error, Extent, Manifest, Progress, Result, log};
+use crate::log::{self, Cursor};
+use crate::{BodyReader, Entry, Error, Extent, Manifest, Progress, Result};
 
 /// A handle for reading a session. Clones share the open files.
 #[derive(Clone)]
@@ -28,14 +29,14 @@ pub(crate) struct Files {
     pub manifest: Mutex<Manifest>,
     /// Whether a writer in this process has the session. It is sent again whenever there is more to read.
     pub has_writer: watch::Sender<bool>,
-    // Declared last, so that it is released after sled has let go of its files.
+    // This comes last, so that the lock is released after sled has let go of its files.
     pub access: Access,
 }
 
 pub(crate) enum Access {
     /// This process holds the session's lock, and with it the index.
     Owner { _lock: File },
-    /// Another process does, so this one has indexed the log for itself.
+    /// Another process holds the lock, so this one has indexed the log for itself.
     Guest {
         _index: tempfile::TempDir,
         indexing: Mutex<()>,
@@ -91,7 +92,7 @@ impl Store {
     }
 
     /// A cursor whose first event is the one after `sequence`, or the next to be written.
-    pub fn cursor_after(&self, sequence: u64) -> Result<Cursor> {
+    pub(crate) fn cursor_after(&self, sequence: u64) -> Result<Cursor> {
         let progress = self.progress();
         if sequence >= progress.last_sequence {
             return Ok(Cursor::at(progress.log_bytes));
@@ -106,7 +107,7 @@ impl Store {
     }
 
     /// The cursor's next event, or `None` while it has caught up.
-    pub fn next_event(&self, cursor: &mut Cursor) -> Result<Option<Entry>> {
+    pub(crate) fn next_event(&self, cursor: &mut Cursor) -> Result<Option<Entry>> {
         Ok(cursor
             .next(&self.0.log, self.progress().log_bytes)?
             .map(|(_, entry)| entry))
@@ -134,7 +135,7 @@ impl Store {
         self.entries(self.0.index.messages(exchange_id, from_sequence))
     }
 
-    /// In the order in which they started.
+    /// The visits, in the order in which they started.
     pub fn visits(&self) -> Result<Vec<Visit>> {
         let mut visits = Vec::new();
         for entry in self.entries(self.0.index.visits()) {
@@ -202,7 +203,9 @@ impl Store {
     }
 
     fn entries(&self, spans: RecordSpans) -> impl DoubleEndedIterator<Item = Result<Entry>> + use<> {
-        let (store, end, mut window) = (self.clone(), self.progress().log_bytes, log::Window::default());
+        let store = self.clone();
+        let end = self.progress().log_bytes;
+        let mut window = log::Window::default();
         spans.map(move |span| window.read(&store.0.log, span?, end))
     }
 }

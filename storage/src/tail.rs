@@ -6,7 +6,8 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use util::sync::blocking;
 
-use crate::{Catalog, Cursor, Entry, Result, Store};
+use crate::log::Cursor;
+use crate::{Catalog, Entry, Result, Store};
 
 /// How often a session that another process records is looked at.
 const GUEST_POLL: Duration = Duration::from_millis(200);

@@ -9,7 +9,7 @@ use platform::files::{self, FileExt, private_file};
 use proto::model::Event;
 use proto::model::event::Kind;
 
-use crate::bodies::{SHARED_SEGMENT, segment_path};
+use crate::bodies::{SHARED_SEGMENT, segment_path, segments};
 use crate::error::At;
 use crate::known::KnownBodies;
 use crate::log::{self, RecordSpan};
@@ -17,7 +17,7 @@ use crate::{Entry, Error, Extent, Extents, Progress, Result, Store};
 
 /// Bodies are refused below this much free space, so that the log can go on saying so.
 const DISK_RESERVE: u64 = 64 << 20;
-/// Free space is looked up again after this many bytes; a fraction of the reserve.
+/// Free space is looked up again after this many bytes, which are a small part of the reserve.
 const SPACE_CHECK_EVERY: u64 = 4 << 20;
 /// A streamed body up to this size moves to the shared segment, so that files stay few.
 const OWN_SEGMENT_FROM: u64 = 256 << 10;
@@ -28,7 +28,7 @@ const LOG_RESERVE: u64 = 2 << 20;
 /// The one writer of a session. Events become visible to readers at `commit`.
 pub struct Writer {
     store: Store,
-    /// Includes what is not yet committed.
+    /// This counts the events that are not yet committed too.
     last_sequence: u64,
     unwritten: Vec<u8>,
     unindexed: Vec<(RecordSpan, Entry)>,
@@ -273,7 +273,7 @@ impl Writer {
         let freed = files.log.set_len(self.store.progress().log_bytes).at(&files.folder);
         let synced = freed.and(written).and_then(|progress| {
             let mut segment_bytes = 0;
-            for path in crate::recovery::segments(&files.folder)? {
+            for path in segments(&files.folder)? {
                 let file = File::open(&path).at(&path)?;
                 file.sync_data().at(&path)?;
                 segment_bytes += file.metadata().at(&path)?.len();
@@ -285,7 +285,8 @@ impl Writer {
         let mut manifest = self.store.lock_manifest();
         manifest.end_time.get_or_insert(time);
         if manifest.end_reason.is_empty() {
-            (manifest.end_reason, manifest.failed) = (reason.to_owned(), failed);
+            manifest.end_reason = reason.to_owned();
+            manifest.failed = failed;
         }
         manifest.segment_bytes = synced.as_ref().ok().copied();
         let saved = manifest.save(&files.folder);

@@ -5,12 +5,14 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use proto::model::event::Kind;
 use proto::model::{Body, Header, Headers, Loss, Message, Request};
-use wiremirror_storage::{Cursor, Extents, Store};
+use wiremirror_storage::{Extents, LogTail};
 
-fn drain(store: &Store, cursor: &mut Cursor) -> Vec<u64> {
-    std::iter::from_fn(|| store.next_event(cursor).unwrap())
-        .map(|entry| entry.event().sequence)
-        .collect()
+async fn drain(tail: &mut LogTail) -> Vec<u64> {
+    let mut sequences = Vec::new();
+    while let Some(entry) = tail.next_until(u64::MAX).await.unwrap() {
+        sequences.push(entry.event().sequence);
+    }
+    sequences
 }
 
 #[test]
@@ -81,20 +83,22 @@ proptest! {
     ) {
         let (_session, mut writer) = Session::start();
         let store = writer.store().clone();
-        let (mut follower, mut followed) = (store.cursor_after(0).unwrap(), Vec::new());
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let mut follower = store.tail_after(0);
+        let mut followed = Vec::new();
         for &(size, commit) in &events {
             writer.append(Kind::Loss(Loss::now("x".repeat(size))), Extents::default());
             if commit {
                 writer.commit().unwrap();
             }
-            followed.extend(drain(&store, &mut follower));
+            followed.extend(runtime.block_on(drain(&mut follower)));
             prop_assert_eq!(followed.len() as u64, store.progress().last_sequence);
         }
         let last = writer.commit().unwrap().last_sequence;
-        followed.extend(drain(&store, &mut follower));
+        followed.extend(runtime.block_on(drain(&mut follower)));
         prop_assert_eq!(followed, Vec::from_iter(1..=events.len() as u64));
         for after in 0..=last + 1 {
-            prop_assert_eq!(drain(&store, &mut store.cursor_after(after).unwrap()), Vec::from_iter(after + 1..=last));
+            prop_assert_eq!(runtime.block_on(drain(&mut store.tail_after(after))), Vec::from_iter(after + 1..=last));
         }
     }
 }

@@ -16,7 +16,7 @@ use super::{Recording, RecordingError};
 use crate::Error;
 
 /// A stalled client holds several chunks, in the queues here and in those of its connection.
-const CHUNK: usize = 64 << 10;
+const CHUNK: usize = 128 << 10;
 
 static EXPORTS: Turns = Turns::new();
 

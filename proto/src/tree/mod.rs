@@ -22,7 +22,7 @@ pub struct Mismatch(pub u64);
 /// No operation on it recurses, so any depth is fine.
 #[derive(Debug, Default)]
 pub struct Tree {
-    /// Boxed, since a table of whole nodes is slow to grow.
+    /// The nodes are boxed, since a table of whole nodes is slow to grow.
     slots: FxHashMap<u64, Box<Slot>>,
     root: u64,
 }
@@ -79,7 +79,7 @@ impl Tree {
         })
     }
 
-    /// Equal for trees that are equal but for ids and the URLs of documents.
+    /// Two trees have the same hash if they differ only in ids and in the URLs of documents.
     pub fn hash(&self) -> String {
         let mut hasher = blake3::Hasher::new();
         for (depth, node) in self.walk(self.root) {
@@ -167,7 +167,8 @@ impl Tree {
                 append,
                 escaped,
             }) => {
-                let (node, state) = (&mut self.slot(node_id)?.node, state.unwrap_or_default());
+                let node = &mut self.slot(node_id)?.node;
+                let state = state.unwrap_or_default();
                 let piece = node.adopt_text(state.value, escaped);
                 let mut value = node.form.take().unwrap_or_default().value;
                 set(&mut value, piece, append);

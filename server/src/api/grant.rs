@@ -59,16 +59,12 @@ impl Tokens {
         format!("{claims}.{}", self.sign(&claims))
     }
 
-    /// Hashes compare in constant time.
     pub fn verify(&self, token: &str, now: SystemTime) -> Result<Grant, Status> {
+        // Tokens and signatures are compared as `blake3::Hash`, whose comparison takes constant time.
         if blake3::hash(token.as_bytes()) == self.owner {
             return Ok(Grant::Owner);
         }
-        let signed = token
-            .rsplit_once('.')
-            .filter(|(claims, mark)| mark.parse().is_ok_and(|mark: blake3::Hash| mark == self.sign(claims)));
-        let claims = signed.and_then(|(claims, _)| claims.strip_prefix("ro.")?.split_once('.'));
-        match claims.and_then(|(id, millis)| Some((id, UNIX_EPOCH + Duration::from_millis(millis.parse().ok()?)))) {
+        match self.signed_claims(token) {
             Some((id, expires)) if now < expires => Ok(Grant::Reader {
                 session_id: id.to_owned(),
                 expires,
@@ -76,6 +72,16 @@ impl Tokens {
             Some(_) => Err(Reason::BadToken.with("the token has run out")),
             None => Err(Reason::BadToken.with("the token is wrong")),
         }
+    }
+
+    /// The session and the expiry of a read-only token, if its signature is right.
+    fn signed_claims<'a>(&self, token: &'a str) -> Option<(&'a str, SystemTime)> {
+        let (claims, signature) = token.rsplit_once('.')?;
+        if signature.parse::<blake3::Hash>().ok()? != self.sign(claims) {
+            return None;
+        }
+        let (id, millis) = claims.strip_prefix("ro.")?.split_once('.')?;
+        Some((id, UNIX_EPOCH + Duration::from_millis(millis.parse().ok()?)))
     }
 
     fn sign(&self, claims: &str) -> blake3::Hash {
@@ -89,7 +95,8 @@ mod tests {
 
     #[test]
     fn a_read_only_token_holds_only_as_issued() {
-        let (tokens, expires) = (Tokens::new("secret"), UNIX_EPOCH + Duration::from_secs(10));
+        let tokens = Tokens::new("secret");
+        let expires = UNIX_EPOCH + Duration::from_secs(10);
         let token = tokens.issue("abc", expires);
         assert_eq!(
             tokens.verify(&token, UNIX_EPOCH).unwrap(),

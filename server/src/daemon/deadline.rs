@@ -61,7 +61,8 @@ impl Deadline {
         }
         Body::new(StreamBody::new(async_stream::stream! {
             // The time is checked first, since a stream that is always ready never times out.
-            while let (true, Ok(frame)) = (Instant::now() < at, timeout_at(at, body.frame()).await) {
+            while Instant::now() < at {
+                let Ok(frame) = timeout_at(at, body.frame()).await else { break };
                 let Some(frame) = frame else { return };
                 let is_last = frame.as_ref().is_ok_and(Frame::is_trailers);
                 yield frame;

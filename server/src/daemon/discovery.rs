@@ -46,7 +46,7 @@ impl Claim {
             .map_err(at(&self.path))
     }
 
-    /// Must come before the ports are closed, since anyone may take them then.
+    /// This must be called before the ports are closed, since anyone may take them then.
     pub fn withdraw(&self) {
         drop(self.address.unlock());
         drop(fs::remove_file(&self.path));
@@ -93,10 +93,8 @@ pub(super) fn ensure_token(data_dir: &Path) -> Result<String, Error> {
         Some(token) if token.len() >= 8 && token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(token),
         Some(_) => Err(Error::WeakToken),
         None => {
-            let (token, path) = (
-                blake3::Hash::from_bytes(rand::random()).to_string(),
-                data_dir.join(TOKEN),
-            );
+            let token = blake3::Hash::from_bytes(rand::random()).to_string();
+            let path = data_dir.join(TOKEN);
             writeln!(private(&path)?, "{token}").map_err(at(&path))?;
             Ok(token)
         }

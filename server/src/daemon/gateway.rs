@@ -86,7 +86,7 @@ fn bursts(lines: impl Stream<Item = String>) -> impl Stream<Item = String> {
 }
 
 /// The headers by which the guard judges a call.
-pub fn credentials(request: &Request) -> http::HeaderMap {
+pub(super) fn credentials(request: &Request) -> http::HeaderMap {
     let mut headers = http::HeaderMap::new();
     headers.extend(super::guard::host(request).parse().ok().map(|host| (HOST, host)));
     for name in [AUTHORIZATION, ORIGIN, http::HeaderName::from_static("grpc-timeout")] {

@@ -26,8 +26,8 @@ impl Guard {
         }
     }
 
-    /// Keeps web pages out. One that has pointed its own name at this machine still sends that name
-    /// as Host; with TLS, the certificate stops it.
+    /// Keeps web pages out. A page that has pointed its own domain at this machine has the same origin as the
+    /// daemon, but it sends that domain as Host. With TLS, the certificate stops such a page instead.
     fn check_origin<B>(&self, request: &Request<B>) -> Result<(), Status> {
         let host = host(request);
         let name = host

@@ -65,7 +65,7 @@ pub struct Options {
 
 pub struct Daemon {
     pub address: String,
-    /// Comes before the servers, so that it is dropped while they still hold their ports.
+    /// This field comes before the servers, so that it is dropped while they still hold their ports.
     claim: discovery::Claim,
     services: Services,
     retention: Option<Duration>,
