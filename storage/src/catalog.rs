@@ -1,5 +1,6 @@
 //! The data directory: creating, finding, opening and deleting sessions.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -24,6 +25,20 @@ const LOCK: &str = "lock";
 pub struct Catalog {
     folder: PathBuf,
     listing: Arc<Mutex<Listing>>,
+    /// The sessions whose lock is held only to open, and perhaps repair, them.
+    opening: Arc<Mutex<HashSet<String>>>,
+}
+
+/// Takes a session out of `Catalog::opening` when it is dropped.
+struct Opening<'a> {
+    catalog: &'a Catalog,
+    id: &'a str,
+}
+
+impl Drop for Opening<'_> {
+    fn drop(&mut self) {
+        self.catalog.opening.locked().remove(self.id);
+    }
 }
 
 impl Catalog {
@@ -32,6 +47,7 @@ impl Catalog {
         Self {
             folder: data_dir.join("sessions"),
             listing: Arc::default(),
+            opening: Arc::default(),
         }
     }
 
@@ -73,6 +89,7 @@ impl Catalog {
         Self {
             folder: store.folder().with_file_name(""),
             listing: Arc::default(),
+            opening: Arc::default(),
         }
     }
 
@@ -88,8 +105,23 @@ impl Catalog {
 
     /// A session whose writer was killed has no end either, but nobody holds its lock.
     pub(crate) fn is_running(&self, session: &Listed) -> bool {
-        let has_no_end = session.manifest.as_ref().is_ok_and(|found| found.end_time.is_none());
-        has_no_end && matches!(try_lock(&self.folder.join(&session.id)), Ok(None))
+        let has_no_end = |manifest: &Manifest| manifest.end_time.is_none();
+        let has_writer = || {
+            let opening = self.opening.locked();
+            !opening.contains(&session.id) && matches!(try_lock(&self.folder.join(&session.id)), Ok(None))
+        };
+        // A reader keeps the lock after its repair, so the manifest is read again.
+        session.manifest.as_ref().is_ok_and(has_no_end)
+            && has_writer()
+            && self.manifest(&session.id).as_ref().is_ok_and(has_no_end)
+    }
+
+    /// Takes the session's lock, in a way that `is_running` does not mistake for a writer.
+    fn lock_to_open<'a>(&'a self, id: &'a str, folder: &Path) -> Result<Option<(File, Opening<'a>)>> {
+        let mut opening = self.opening.locked();
+        let Some(lock) = try_lock(folder)? else { return Ok(None) };
+        opening.insert(id.to_owned());
+        Ok(Some((lock, Opening { catalog: self, id })))
     }
 
     /// The manifest as it was last saved. The counts of a session that has not ended are known only by opening it.
@@ -102,10 +134,10 @@ impl Catalog {
     pub fn open(&self, id: &str) -> Result<Store> {
         let folder = self.session_folder(id)?;
         self.manifest(id)?;
-        let lock = try_lock(&folder)?;
+        let lock = self.lock_to_open(id, &folder)?;
         // Read again, since its holder may have finished it just before letting go.
         let manifest = self.manifest(id)?;
-        let Some(lock) = lock else {
+        let Some((lock, _opening)) = lock else {
             let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
             let store = Store::open(
                 &folder,

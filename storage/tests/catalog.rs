@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use common::*;
 use proto::model::body::State;
-use wiremirror_storage::{Error, FORMAT};
+use wiremirror_storage::{Error, FORMAT, Purpose};
 
 #[test]
 fn a_session_is_for_its_owner_only() {
@@ -73,4 +73,22 @@ fn a_session_can_be_deleted_once_it_has_ended() {
     session.catalog.delete(&session.id).unwrap();
     assert!(!session.folder.exists());
     assert!(matches!(session.catalog.resolve(""), Err(Error::NoSessions)));
+}
+
+#[test]
+fn a_session_that_is_being_repaired_is_not_taken_for_a_running_one() {
+    let (broken, mut writer) = Session::start();
+    for id in 1..=1000 {
+        begin(&mut writer, id);
+    }
+    drop(writer);
+    let running = broken.catalog.create("running").unwrap();
+    let id = running.store().manifest().id;
+    std::thread::scope(|scope| {
+        let repair = scope.spawn(|| broken.open());
+        while !repair.is_finished() {
+            assert_eq!(broken.catalog.resolve_for(Purpose::Act, "").unwrap(), id);
+        }
+        assert!(repair.join().unwrap().manifest().failed);
+    });
 }
