@@ -9,7 +9,7 @@ use crate::Error;
 /// The limit of a call that names none.
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// For work that can succeed on a crashed page too, such as navigating or closing it.
+/// Limits work that can succeed on a crashed page too, such as closing it.
 pub(crate) async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     match tokio::time::timeout(timeout, work).await {
         Ok(result) => result,
@@ -17,7 +17,7 @@ pub(crate) async fn within<T>(timeout: Duration, work: impl Future<Output = Resu
     }
 }
 
-/// For work that needs the page's renderer. It fails at once if that has crashed.
+/// Limits work that needs the page's renderer. It fails at once if that has crashed.
 pub(crate) async fn ask_page<T>(
     tab: &Tab,
     timeout: Duration,

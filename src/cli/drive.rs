@@ -36,7 +36,7 @@ pub struct Args {
     /// Look in every frame, not only the main one
     #[arg(long, global = true)]
     all_frames: bool,
-    /// How long to wait for an element
+    /// How long to wait for an element, a load or a script
     #[arg(long, global = true, default_value = "30s", value_parser = humantime::parse_duration)]
     timeout: Duration,
     /// Say what an action caused

@@ -43,7 +43,8 @@ impl Blocklist {
         let engine = (!filters.is_empty()).then(|| Engine::new_with_list_text(filters.join("\n")));
         let socket_table = match &engine {
             Some(engine) => socket_table::build(&filters, |socket_host, page_host| {
-                let (socket, page) = (format!("wss://{socket_host}/"), format!("https://{page_host}/"));
+                let socket = format!("wss://{socket_host}/");
+                let page = format!("https://{page_host}/");
                 is_listed(engine, &socket, &page, "websocket", "GET")
             }),
             None => String::new(),

@@ -40,7 +40,7 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// For the engine's own rules, which name no file and no session.
+    /// This compiler is for the engine's own rules, which name no file and no session.
     pub(super) fn inline() -> Self {
         let open_store = Box::new(|name: &str| Err(storage::Error::NoSession(name.to_owned())));
         Self {
@@ -61,7 +61,7 @@ impl Compiler {
         asked.into_iter().enumerate().map(compile).collect()
     }
 
-    /// `added` go after `kept`.
+    /// Checks that the rules can be added after those that are kept: ids are unique, and there are not too many.
     pub(super) fn check_together(kept: &[Arc<Rule>], added: &[Arc<Rule>]) -> Result<(), BadRule> {
         let mut ids: HashSet<&str> = kept.iter().map(|rule| rule.id()).chain([BLOCKLIST, OFFLINE]).collect();
         match added.iter().position(|rule| !ids.insert(rule.id())) {
@@ -251,7 +251,8 @@ impl Compiler {
         let store = self.store(&stored.session_id)?;
         let load = || {
             let entry = store.exchange(stored.exchange_id)?;
-            let (reader, exchange) = (store.body(&entry, Side::Response)?, entry.into_exchange()?);
+            let reader = store.body(&entry, Side::Response)?;
+            let exchange = entry.into_exchange()?;
             let is_usable = exchange
                 .body(Side::Response)
                 .is_some_and(|body| body.state() == State::Complete)

@@ -30,6 +30,14 @@ pub(crate) struct Once {
     rule: Arc<Rule>,
 }
 
+/// Who has to confirm a change before it counts as being in force.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ConfirmedBy {
+    /// The browser process makes navigations by itself, so a rule for one need not wait for a frozen page.
+    Browser,
+    Pages,
+}
+
 impl Enforcer {
     pub(crate) fn new(browser: &Browser) -> Self {
         let no_rules = Arc::new(RuleSet::default());
@@ -59,10 +67,15 @@ impl Enforcer {
         if self.current().rules.iter().all(|rule| rule.id() != id) {
             return Err(Error::NoRule(id));
         }
-        Ok(self.change(without(id)).await?.listing())
+        Ok(self.change(ConfirmedBy::Pages, without(id)).await?.listing())
     }
 
-    pub(crate) async fn once(&self, urls: Vec<String>, action: v1::rule::Action) -> Result<Once, Error> {
+    pub(crate) async fn once(
+        &self,
+        urls: Vec<String>,
+        action: v1::rule::Action,
+        by: ConfirmedBy,
+    ) -> Result<Once, Error> {
         let asked = v1::Rule {
             r#match: Some(v1::Match {
                 urls,
@@ -77,7 +90,7 @@ impl Enforcer {
             enforcer: self.clone(),
             rule: rule.clone(),
         };
-        self.change(move |rules| {
+        self.change(by, move |rules| {
             rules.rules.insert(0, rule);
             Ok(())
         })
@@ -112,12 +125,13 @@ impl Enforcer {
             rules.throttle = throttle.unwrap_or(rules.throttle);
             Ok(())
         };
-        Ok(self.change(edit).await?.listing())
+        Ok(self.change(ConfirmedBy::Pages, edit).await?.listing())
     }
 
     /// Changes the rules, and returns when the change is in force. It is carried through even if the caller leaves.
     async fn change(
         &self,
+        by: ConfirmedBy,
         edit: impl FnOnce(&mut RuleSet) -> Result<(), BadRule> + Send + 'static,
     ) -> Result<Arc<RuleSet>, Error> {
         let enforcer = self.clone();
@@ -139,7 +153,9 @@ impl Enforcer {
             let in_force = shared.interception.apply(rules.clone()).await?;
             // A frozen page is slow to confirm the change, and the next change need not wait for that.
             drop(cache_filler);
-            in_force.await;
+            if by == ConfirmedBy::Pages {
+                in_force.await;
+            }
             Ok(rules)
         });
         let closed = || Err(chromium::Error::from(CommandError::Closed).into());
@@ -160,7 +176,7 @@ impl Drop for Once {
         self.enforcer
             .0
             .browser
-            .spawn(async move { enforcer.change(without(id)).await.map(drop) });
+            .spawn(async move { enforcer.change(ConfirmedBy::Pages, without(id)).await.map(drop) });
     }
 }
 

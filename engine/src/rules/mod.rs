@@ -24,6 +24,7 @@ use proto::v1;
 
 use self::blocklist::Blocklist;
 pub use self::compile::Compiler;
+pub(crate) use self::enforcer::ConfirmedBy;
 pub use self::enforcer::Enforcer;
 use self::matcher::Matcher;
 pub(crate) use self::static_cache::clear as clear_static_cache;

@@ -25,9 +25,9 @@ const OTHER_SOCKET: &str = "other-socket.invalid";
 struct Mentions {
     domains: BTreeSet<String>,
     has_exception: bool,
-    /// Whether one is `||host^` with no option.
+    /// Whether one of the host's filters is `||host^` with no option.
     blocks_all: bool,
-    /// Whether one is neither that nor `||host^$third-party`.
+    /// Whether one of them is neither `||host^` nor `||host^$third-party`.
     has_other: bool,
 }
 

@@ -102,7 +102,7 @@ impl Session {
         self.0.browser.stop();
     }
 
-    /// Like `stop`, but cuts off what is in flight.
+    /// Stops the session, and cuts off what is in flight.
     pub fn abort(&self) {
         self.0.browser.abort();
     }

@@ -14,6 +14,7 @@ use super::Session;
 use crate::Error;
 use crate::deadline::{DEFAULT_TIMEOUT, within};
 use crate::page::Page;
+use crate::rules::ConfirmedBy;
 
 impl Session {
     /// The open pages, oldest first.
@@ -92,9 +93,10 @@ impl Session {
             }),
             ..Default::default()
         };
+        let urls = vec![url[..Position::AfterQuery].to_owned()];
         let _once = self
             .rules()
-            .once(vec![url[..Position::AfterQuery].to_owned()], Action::Mock(mock))
+            .once(urls, Action::Mock(mock), ConfirmedBy::Browser)
             .await?;
         page.navigate(url, WaitUntil::Commit).await
     }

@@ -10,6 +10,7 @@ use traffic::pattern::Patterns;
 
 use super::Session;
 use crate::Error;
+use crate::rules::ConfirmedBy;
 
 /// The exchange that a caller waits for.
 pub struct Awaited {
@@ -35,7 +36,7 @@ impl Session {
         if awaited.swallow {
             swallower = Some(
                 self.rules()
-                    .once(awaited.url_patterns.clone(), awaited.swallowing())
+                    .once(awaited.url_patterns.clone(), awaited.swallowing(), ConfirmedBy::Pages)
                     .await?,
             );
         }

@@ -74,7 +74,8 @@ impl Differences {
             }
             (Some(Value::List(recorded)), Some(Value::List(sent))) => {
                 for at in 0..recorded.len().max(sent.len()) {
-                    let (recorded, sent) = (recorded.get(at), sent.get(at));
+                    let recorded = recorded.get(at);
+                    let sent = sent.get(at);
                     // Naming a place takes longer than comparing, and lists can be long.
                     if recorded != sent || sent.is_some_and(|sent| !sent.is_fully_seen()) {
                         self.compare(&place.within(&at.to_string()), recorded, sent);

@@ -17,7 +17,7 @@ use util::sync::Lock;
 const FOLDER: &str = "static";
 /// The subfolder for this layout. Other subfolders hold the first layout, which ignored cookies, and are deleted.
 const LAYOUT: &str = "2";
-/// Of one URL. More of them push out the least recently used.
+/// One URL keeps this many variants. Another one pushes out the least recently used.
 const MOST_VARIANTS: usize = 16;
 /// Making room frees this fraction of the limit, so that the files are listed only once in a while.
 const SPARE_FRACTION: u64 = 10;
