@@ -163,6 +163,21 @@ async fn every_call_ends_on_a_crashed_page_until_it_is_loaded_again() {
 }
 
 #[tokio::test]
+async fn a_navigation_that_gets_no_answer_ends_and_leaves_its_page_open() {
+    let stage = stage().await;
+    let unanswered = json!({"url": stage.origin.url("/frozen"), "timeout": "1s"});
+    assert_reason(answer(&stage, "Page/OpenPage", &unanswered).await, LATE);
+    assert_reason(answer(&stage, "Page/Navigate", &unanswered).await, LATE);
+    let pages = stage.daemon.call("Page/ListPages", json!({})).await;
+    assert_eq!(pages["pages"].as_array().unwrap().len(), 2);
+
+    stage.navigate("/framed").await;
+    let never = json!({"expression": "new Promise(() => {})", "timeout": "1s"});
+    assert_reason(answer(&stage, "Page/Evaluate", &never).await, LATE);
+    assert_eq!(stage.daemon.evaluate("location.pathname").await, "/framed");
+}
+
+#[tokio::test]
 async fn a_frozen_frame_leaves_the_rest_of_its_page_usable() {
     let stage = stage().await;
     stage.navigate("/framed").await;
