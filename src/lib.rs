@@ -2,22 +2,25 @@
 //!
 //! This crate is the `wiremirror` command. For programs it gathers the client of a daemon.
 
-pub mod by_json;
-pub mod cli;
+mod cli;
 mod flow;
 mod mcp;
+mod page_client;
 mod sample;
 
 pub use proto::model;
 
+#[doc(hidden)]
+pub use self::cli::main;
+
 /// The services of `proto/wiremirror/v1`, and a client for them.
 pub mod api {
-    pub use client::{Client, DaemonUrl, locator};
-    pub use proto::{Channel, Reason, dynamic, reason_of, v1};
+    pub use client::Client;
+    pub use proto::{dynamic, reason_of, v1};
 }
 
 /// A page's DOM on the client's side.
 pub mod tree {
     pub use client::LiveTree;
-    pub use proto::tree::*;
+    pub use proto::tree::Tree;
 }

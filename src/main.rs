@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    wiremirror::cli::main()
+    wiremirror::main()
 }

@@ -6,12 +6,11 @@ use anyhow::{bail, ensure};
 use futures::TryStreamExt;
 use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
-use wiremirror::by_json::JsonSession;
 use wiremirror::model::body::State;
 use wiremirror::model::event::Kind;
 use wiremirror::model::{Exchange, Side, Source};
 
-use crate::support::site::Item;
+use crate::support::{Session, site::Item};
 
 /// A wrong byte, an item recorded twice or a lack without a reason is an error instead.
 #[derive(Default)]
@@ -24,7 +23,7 @@ pub struct Audit {
 
 impl Audit {
     /// The session must have ended.
-    pub async fn of(session: &JsonSession) -> anyhow::Result<Self> {
+    pub async fn of(session: &Session) -> anyhow::Result<Self> {
         let mut audit = Self::default();
         let mut request = v1::ListExchangesRequest {
             session_id: session.id.clone(),
@@ -91,7 +90,7 @@ impl Audit {
     }
 }
 
-async fn is_whole(session: &JsonSession, exchange: &Exchange, item: Item) -> anyhow::Result<bool> {
+async fn is_whole(session: &Session, exchange: &Exchange, item: Item) -> anyhow::Result<bool> {
     ensure!(!exchange.in_flight, "{item:?} never ended");
     let Some(body) = exchange.body(Side::Response) else {
         ensure!(!exchange.error.is_empty(), "{item:?} has neither a body nor an error");

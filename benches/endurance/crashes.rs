@@ -5,7 +5,6 @@ use std::fs;
 use anyhow::{Context, ensure};
 use futures::TryFutureExt;
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
 use wiremirror::api::v1::launch::NetLog;
 use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
@@ -79,15 +78,10 @@ async fn crash(victim: &str, after_exchanges: usize) -> anyhow::Result<(Audit, u
 
     let goes_on = victim != VICTIMS[2].0;
     if goes_on {
-        let navigate = || {
-            session.call(
-                "Page/Navigate",
-                json!({ "url": site.url("b"), "waitUntil": "WAIT_UNTIL_LOAD" }),
-            )
-        };
+        let navigate = || session.navigate(site.url("b"));
         // The first may be given to a spare renderer that the browser does not yet know to be dead.
         navigate().or_else(|_| navigate()).await?;
-        session.call("Page/WaitForIdle", json!({})).await?;
+        session.wait_for_idle().await?;
         daemon
             .evaluate(&format!("burst({}, 1, {})", AFTERWARDS.number, AFTERWARDS.size))
             .await?;

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io;
 
 use anyhow::{Context, ensure};
-use serde_json::json;
 use wiremirror::api::v1::launch::NetLog;
 
 use crate::audit::Audit;
@@ -32,11 +31,11 @@ pub async fn full() -> anyhow::Result<String> {
         whole + declared == 530 && whole > 0 && declared > 0,
         "{whole} whole and {declared} declared"
     );
-    session.call("Session/DeleteSession", json!({})).await?;
+    session.delete().await?;
 
     let session = daemon.open(&site, NetLog::Headers).await?;
     daemon.evaluate("burst(1000, 200, 2000).then(() => 0)").await?;
-    session.call("Page/WaitForIdle", json!({})).await?;
+    session.wait_for_idle().await?;
     let filler = format!("/proc/{}/root{}/filler", daemon.pid()?, folder.path().display());
     let filled = io::copy(&mut io::repeat(1), &mut File::create(&filler)?);
     ensure!(

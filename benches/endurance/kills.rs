@@ -1,7 +1,6 @@
 //! `kill -9` of the daemon during capture, 100 times on one data directory.
 
 use anyhow::{Context, ensure};
-use serde_json::json;
 use wiremirror::api::v1::launch::NetLog;
 use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
 use wiremirror::api::v1::{self};
@@ -57,7 +56,7 @@ pub async fn run() -> anyhow::Result<String> {
             lost.is_none(),
             "round {round} lost {lost:?}, which a subscriber had been told of"
         );
-        daemon.session(&id).call("Session/DeleteSession", json!({})).await?;
+        daemon.session(&id).delete().await?;
         (whole, declared) = (whole + audit.whole.len(), declared + audit.declared.len());
     }
     Ok(format!(

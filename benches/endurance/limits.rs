@@ -5,10 +5,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use futures::{StreamExt, TryStreamExt};
 use rustix::process::{Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use wiremirror::api::v1::launch::NetLog;
+use wiremirror::api::{Client, dynamic};
 
 use crate::support::{Daemon, Site, TOKEN, timed, wiremirror};
 
@@ -44,6 +46,19 @@ impl Trials {
     }
 }
 
+async fn call_by_name(client: &Client, method: &str, request: Value) -> Result<(), tonic::Status> {
+    let requests = futures::stream::iter([Ok(request.to_string())]).boxed();
+    let mut replies = dynamic::call(
+        client.channel(),
+        &dynamic::method(method)?,
+        Default::default(),
+        requests,
+    )
+    .await?;
+    replies.try_next().await?;
+    Ok(())
+}
+
 pub async fn run() -> anyhow::Result<String> {
     let (folder, site) = (tempfile::tempdir()?, Site::start().await?);
     let daemon = Daemon::start(wiremirror(folder.path())).await?;
@@ -59,17 +74,15 @@ pub async fn run() -> anyhow::Result<String> {
     )?;
     let mut trials = Trials::default();
 
-    for (name, method, request, refusal) in calls() {
+    for (name, method, mut request, refusal) in calls() {
+        request["sessionId"] = session.id.as_str().into();
         let call = async {
-            Ok(session
-                .call(method, request)
-                .await
-                .map(drop)
-                .map_err(|status| status.message().to_owned()))
+            let answer = call_by_name(&daemon.client, method, request).await;
+            Ok(answer.map_err(|status| status.message().to_owned()))
         };
         trials.run(name, refusal, call).await?;
     }
-    session.call("Rule/SetRules", json!({ "rules": {} })).await?;
+    session.set_rules(json!({})).await?;
 
     let evaluation = |size: usize| json!({ "expression": " ".repeat(size) + "0" }).to_string();
     for (name, body, refusal) in [

@@ -18,7 +18,7 @@ pub async fn run() -> anyhow::Result<String> {
     futures::future::try_join_all(each().map(|(session, own)| {
         let mock = json!({ "match": { "urls": [format!("*/mocked/{own}")] }, "mock": { "body": { "text": "mock" } } });
         let rules = json!({ "rules": [mock], "blocklist": { "patterns": [format!("*/blocked/{own}")] } });
-        session.call("Rule/SetRules", json!({ "rules": rules }))
+        session.set_rules(rules)
     }))
     .await?;
     futures::future::try_join_all(each().map(async |(session, own)| {
@@ -32,10 +32,7 @@ pub async fn run() -> anyhow::Result<String> {
                     await where((n) => fetch('/blocked/' + n).then(() => false, () => true))].join(' ');
             }})()"
         );
-        let ruled = session
-            .call("Page/Evaluate", json!({ "expression": expression }))
-            .await?["value"]
-            .take();
+        let ruled = session.evaluate(&expression).await?;
         ensure!(
             ruled == format!("{own} {own}"),
             "session {own} met the mocks and blocks of {ruled}"
@@ -45,7 +42,7 @@ pub async fn run() -> anyhow::Result<String> {
     .await?;
 
     for (session, own) in each() {
-        session.call("Session/StopSession", json!({})).await?;
+        session.stop().await?;
         let audit = Audit::of(session).await?;
         let foreign = audit
             .whole

@@ -1,7 +1,6 @@
 //! 200,000 exchanges from pages, frames and workers that come and go, as do subscribers, under a mirror.
 
 use anyhow::{Context, ensure};
-use serde_json::json;
 use wiremirror::api::Client;
 use wiremirror::api::v1::launch::NetLog;
 use wiremirror::api::v1::subscribe_response::Kind as SubscribeItem;
@@ -27,12 +26,7 @@ pub async fn run() -> anyhow::Result<String> {
     let mut samples = Vec::new();
     for round in 0..ROUNDS {
         let (first, here, there) = (round * PER_ROUND, ["a", "b"][round as usize % 2], site.url("c"));
-        session
-            .call(
-                "Page/Navigate",
-                json!({ "url": site.url(here), "waitUntil": "WAIT_UNTIL_LOAD" }),
-            )
-            .await?;
+        session.navigate(site.url(here)).await?;
         let (second, third) = (first + 400, first + 450);
         let load = format!(
             "document.body.innerHTML = '<p>row'.repeat(200); Promise.all([burst({first}, 400, 2000), \

@@ -6,13 +6,12 @@ use std::process::Stdio;
 
 use anyhow::Context;
 use rustix::process::Pid;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use wiremirror::api::{Client, v1};
-use wiremirror::by_json::JsonSession;
 
-use super::Site;
+use super::{Session, Site};
 
 pub const CHROMIUM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/lab/chromium");
 pub const TOKEN: &str = "benchmark-token";
@@ -96,15 +95,15 @@ impl Daemon {
     }
 
     /// An empty id is the latest session.
-    pub fn session(&self, id: &str) -> JsonSession {
-        JsonSession {
+    pub fn session(&self, id: &str) -> Session {
+        Session {
             client: self.client.clone(),
             id: id.to_owned(),
         }
     }
 
     /// Starts a session on the site's first page.
-    pub async fn open(&self, site: &Site, netlog: v1::launch::NetLog) -> anyhow::Result<JsonSession> {
+    pub async fn open(&self, site: &Site, netlog: v1::launch::NetLog) -> anyhow::Result<Session> {
         let launch = v1::Launch {
             netlog: netlog.into(),
             ..Default::default()
@@ -115,22 +114,13 @@ impl Daemon {
             ..Default::default()
         };
         let session = self.session(&self.client.sessions().create_session(request).await?.into_inner().id);
-        session
-            .call(
-                "Page/Navigate",
-                json!({ "url": site.url("a"), "waitUntil": "WAIT_UNTIL_LOAD" }),
-            )
-            .await?;
+        session.navigate(site.url("a")).await?;
         Ok(session)
     }
 
     /// In the latest session.
     pub async fn evaluate(&self, expression: &str) -> anyhow::Result<Value> {
-        Ok(self
-            .session("")
-            .call("Page/Evaluate", json!({ "expression": expression }))
-            .await?["value"]
-            .take())
+        self.session("").evaluate(expression).await
     }
 
     /// Has the site's page fetch that many items of 2 KiB, and returns how long it took.
@@ -140,11 +130,6 @@ impl Daemon {
     }
 
     pub async fn stop_session(&self) -> anyhow::Result<v1::Session> {
-        Ok(self
-            .client
-            .sessions()
-            .stop_session(v1::StopSessionRequest::default())
-            .await?
-            .into_inner())
+        self.session("").stop().await
     }
 }

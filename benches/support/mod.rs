@@ -2,12 +2,14 @@
 #![allow(dead_code, reason = "each program uses a part")]
 
 mod daemon;
+mod session;
 pub mod site;
 
 use std::time::{Duration, Instant};
 
 #[allow(unused_imports)]
 pub use daemon::{CHROMIUM, Daemon, TOKEN, connect, wiremirror, wrapped};
+pub use session::Session;
 pub use site::Site;
 
 /// The programs named on the command line, or all.

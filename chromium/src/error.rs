@@ -12,8 +12,8 @@ pub enum Error {
     Command(#[from] cdp::Error),
     #[error(transparent)]
     Storage(#[from] storage::Error),
-    #[error("{url:?} is not a URL that can be opened: {cause}")]
-    BadUrl { url: String, cause: String },
+    #[error(transparent)]
+    BadUrl(#[from] util::address::BadPageUrl),
     #[error("cannot load {url}: {cause}")]
     Load { url: String, cause: String },
     #[error("there is no page {0:?}")]

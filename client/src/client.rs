@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use proto::Channel;
+use proto::model::Side;
 use proto::v1::action_service_client::ActionServiceClient;
 use proto::v1::capture_service_client::CaptureServiceClient;
 use proto::v1::dom_service_client::DomServiceClient;
@@ -14,6 +14,7 @@ use proto::v1::rule_service_client::RuleServiceClient;
 use proto::v1::session_service_client::SessionServiceClient;
 use proto::v1::state_service_client::StateServiceClient;
 use proto::v1::view_service_client::ViewServiceClient;
+use proto::{Channel, v1};
 use tonic::Status;
 use tonic::body::Body;
 use tonic::transport::{ClientTlsConfig, Endpoint};
@@ -21,8 +22,13 @@ use tower::{BoxError, ServiceExt};
 
 use crate::DaemonUrl;
 
-/// Wide enough that a body's chunk is one frame, and is never held up by flow control.
+/// HTTP/2's window is wide enough that a body's chunk is one frame, and is never held up by flow control.
 const WINDOW: u32 = 4 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// While a call is open, a silent connection is pinged this often. If the daemon is suspended or out of
+/// reach, the ping gets no answer, and every call fails instead of waiting for ever.
+const PING_EVERY: Duration = Duration::from_secs(10);
+const PING_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Client {
@@ -57,7 +63,10 @@ impl Client {
                 Ok(hyper_util::rt::TokioIo::new(stream))
             }
         });
-        let mut endpoint = Endpoint::from_shared(url.to_string())?.connect_timeout(Duration::from_secs(10));
+        let mut endpoint = Endpoint::from_shared(url.to_string())?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .http2_keep_alive_interval(PING_EVERY)
+            .keep_alive_timeout(PING_TIMEOUT);
         if url.has_tls() {
             endpoint = endpoint.tls_config(ClientTlsConfig::new().with_native_roots())?;
         }
@@ -101,6 +110,29 @@ impl Client {
     /// Whether the services are in another process, which then has their log.
     pub fn is_remote(&self) -> bool {
         self.is_remote
+    }
+
+    /// Reads what has been recorded of a body so far, up to `limit` bytes if there is a limit.
+    pub async fn body(
+        &self,
+        session_id: &str,
+        exchange_id: u64,
+        side: Side,
+        limit: Option<u64>,
+    ) -> Result<Vec<u8>, Status> {
+        let request = v1::ReadBodyRequest {
+            session_id: session_id.to_owned(),
+            exchange_id,
+            request: side == Side::Request,
+            length: limit.unwrap_or(0),
+            ..Default::default()
+        };
+        let mut chunks = self.exchanges().stream_body(request).await?.into_inner();
+        let mut body = Vec::new();
+        while let Some(chunk) = chunks.message().await? {
+            body.extend_from_slice(&chunk.data);
+        }
+        Ok(body)
     }
 
     pub fn sessions(&self) -> SessionServiceClient<Channel> {

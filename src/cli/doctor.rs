@@ -6,29 +6,35 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use client::Client;
-use serde_json::{Value, json};
+use proto::model::{Exchange, Side, body};
+use proto::v1::observe_request::Form;
+use proto::v1::{self, WaitUntil};
 use tokio::time::timeout;
 
 use super::{launch, render};
-use crate::by_json::{JsonSession, items};
+use crate::page_client::{Destination, PageClient};
 
-const PATIENCE: Duration = Duration::from_secs(30);
-const BODY_PATIENCE: Duration = Duration::from_secs(5);
-const POLL: Duration = Duration::from_millis(50);
-/// The sample site's page, and two cross-site frames within each other.
+const CHECKS_TIMEOUT: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(5);
+const POLL_EVERY: Duration = Duration::from_millis(50);
+/// The sample site has a page, and two cross-site frames within each other.
 const FRAMES: usize = 3;
 
 pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow::Result<()> {
     let site = crate::sample::Site::start().await?;
     let (id, _tie) = launch::start(client, args.request(None)?).await?;
-    let session = JsonSession {
-        client: client.clone(),
-        id,
+    let page = PageClient::oldest(client, id.clone());
+    let both = async {
+        let findings = examine(&page, site.url()).await?;
+        let extras = examine_extras(&page).await?;
+        anyhow::Ok((findings, extras))
     };
-    let both = async { anyhow::Ok((examine(&session, &site.url()).await?, examine_extras(&session).await?)) };
-    let findings = timeout(PATIENCE, both).await;
-    let stopped = session.call("Session/StopSession", json!({})).await?;
-    session.call("Session/DeleteSession", json!({})).await?;
+    let findings = timeout(CHECKS_TIMEOUT, both).await;
+    let stopped = page.stop_session().await?;
+    client
+        .sessions()
+        .delete_session(v1::DeleteSessionRequest { session_id: id })
+        .await?;
     let (findings, extras) = findings
         .ok()
         .context("the browser did not finish loading the sample site")??;
@@ -37,7 +43,7 @@ pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow
     writeln!(
         out,
         "{}, with data in {}",
-        render::plain(stopped["browser"].as_str().unwrap_or_default()),
+        render::plain(&stopped.browser),
         data_dir.display()
     )?;
     for (checks, otherwise) in [(&findings[..], "FAILED"), (&extras, "lacking")] {
@@ -58,22 +64,21 @@ pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow
     Ok(())
 }
 
-/// What recording works without, at the price of some bodies.
-async fn examine_extras(session: &JsonSession) -> anyhow::Result<[(&'static str, bool); 2]> {
+/// Checks the features that recording can do without, at the price of some bodies.
+async fn examine_extras(page: &PageClient) -> anyhow::Result<[(&'static str, bool); 2]> {
     let requests = "fetch('/api/menu').then((menu) => menu.text()).then(() => fetch('/api/ticker')).then((ticker) => ticker.body.getReader().read())";
-    session.call("Page/Evaluate", json!({ "expression": requests })).await?;
-    let body_becomes = async |path: &str, state: &str| loop {
-        let listed = session
-            .call("Exchange/ListExchanges", json!({ "filter": path }))
-            .await?;
-        if listed["exchanges"][0]["response"]["body"]["state"] == state {
+    page.evaluate(requests, false).await?;
+    let body_becomes = async |path: &str, state: body::State| loop {
+        let listed = exchanges(page, path).await?;
+        let body = listed.first().and_then(|exchange| exchange.body(Side::Response));
+        if body.is_some_and(|body| body.state() == state) {
             return anyhow::Ok(());
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_EVERY).await;
     };
     let (durable, streamed) = tokio::join!(
-        timeout(BODY_PATIENCE, body_becomes("/api/menu", "COMPLETE")),
-        timeout(BODY_PATIENCE, body_becomes("/api/ticker", "GROWING")),
+        timeout(BODY_TIMEOUT, body_becomes("/api/menu", body::State::Complete)),
+        timeout(BODY_TIMEOUT, body_becomes("/api/ticker", body::State::Growing)),
     );
     Ok([
         (
@@ -87,39 +92,46 @@ async fn examine_extras(session: &JsonSession) -> anyhow::Result<[(&'static str,
     ])
 }
 
-async fn examine(session: &JsonSession, url: &str) -> anyhow::Result<[(&'static str, bool); 6]> {
-    session
-        .call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_IDLE" }))
-        .await?;
-    let seen = session.call("Action/Observe", json!({ "form": "TEXT" })).await?;
-    let picture = session.call("Action/Screenshot", json!({})).await;
-    let totals = session.call("Session/GetSession", json!({})).await?["totals"].take();
-    let listed = session.call("Exchange/ListExchanges", json!({})).await?;
-    let any = |test: fn(&Value) -> bool| items(&listed["exchanges"]).iter().any(test);
+async fn examine(page: &PageClient, url: String) -> anyhow::Result<[(&'static str, bool); 6]> {
+    page.navigate(Destination::Url(url), WaitUntil::Idle).await?;
+    let seen = page.observe(Form::Text, u32::MAX, 0).await?;
+    let picture = page.screenshot(None, CHECKS_TIMEOUT).await;
+    let totals = page.session().await?.totals.unwrap_or_default();
+    let listed = exchanges(page, "").await?;
+    let has_wire_order = listed
+        .iter()
+        .filter_map(|exchange| exchange.headers(Side::Request))
+        .any(|headers| headers.wire_order);
+    let has_redirect = listed.iter().any(|exchange| exchange.next_hop != 0);
+    let has_worker = listed
+        .iter()
+        .filter_map(|exchange| exchange.requester.as_ref())
+        .any(|requester| !requester.worker_id.is_empty());
+    let frames_read = seen.frames.iter().filter(|frame| !frame.content.is_empty()).count();
     Ok([
         (
             "headers as on the wire",
-            totals["provisionalHeaders"].is_null()
-                && any(|exchange| exchange["request"]["headers"]["wireOrder"] == true),
+            totals.provisional_headers == 0 && has_wire_order,
         ),
-        (
-            "whole bodies",
-            totals["incompleteBodies"].is_null() && totals["bodyBytes"].is_number(),
-        ),
-        (
-            "redirects and workers",
-            any(|exchange| exchange["nextHop"].is_number())
-                && any(|exchange| exchange["requester"]["workerId"].is_string()),
-        ),
-        ("WebSocket messages", totals["messages"].is_number()),
-        (
-            "the DOM of cross-site frames",
-            items(&seen["frames"])
-                .iter()
-                .filter(|frame| frame["content"].is_string())
-                .count()
-                == FRAMES,
-        ),
+        ("whole bodies", totals.incomplete_bodies == 0 && totals.body_bytes > 0),
+        ("redirects and workers", has_redirect && has_worker),
+        ("WebSocket messages", totals.messages > 0),
+        ("the DOM of cross-site frames", frames_read == FRAMES),
         ("screenshots", picture.is_ok()),
     ])
+}
+
+async fn exchanges(page: &PageClient, filter: &str) -> anyhow::Result<Vec<Exchange>> {
+    let request = v1::ListExchangesRequest {
+        session_id: page.session_id.clone(),
+        filter: filter.to_owned(),
+        ..Default::default()
+    };
+    Ok(page
+        .client
+        .exchanges()
+        .list_exchanges(request)
+        .await?
+        .into_inner()
+        .exchanges)
 }

@@ -1,21 +1,19 @@
 //! The commands that act on a running session's page, or read it.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use client::Client;
-use client::locator::parse as locator;
-use proto::v1::action::{self, Kind};
-use proto::v1::action_service_client::ActionServiceClient;
+use client::{Client, locator};
+use proto::v1::action::Kind;
 use proto::v1::observe_request::Form;
 use proto::v1::screenshot_request::Of;
-use proto::v1::state_service_client::StateServiceClient;
 use proto::{dynamic, v1};
 
 use super::output::Output;
 use super::{Which, render};
+use crate::page_client::{self, Destination, PageClient, within};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -90,189 +88,117 @@ enum Command {
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
-    let Args {
-        command,
-        which: Which { session: session_id },
-        page: page_id,
-        all_frames,
-        timeout,
-        report,
-    } = args;
-    let mut service = ActionServiceClient::new(client.channel()).max_decoding_message_size(usize::MAX);
-    let mut states = StateServiceClient::new(client.channel()).max_decoding_message_size(usize::MAX);
-    let timeout = Some(timeout.try_into()?);
-    let on = |target: &str, kind| {
-        anyhow::Ok(vec![v1::Action {
-            target: Some(locator(target, all_frames)?),
-            kind: Some(kind),
-        }])
+    let page = PageClient {
+        client: client.clone(),
+        session_id: args.which.session,
+        page_id: args.page,
     };
-    let actions = match command {
-        Command::Click { locator } => on(&locator, Kind::Click(Default::default()))?,
-        Command::Hover { locator } => on(&locator, Kind::Hover(()))?,
-        Command::Fill { locator, text } => {
-            let text = if text == "-" {
-                io::read_to_string(io::stdin())?
-                    .trim_end_matches(['\r', '\n'])
-                    .to_owned()
-            } else {
-                text
-            };
-            on(&locator, Kind::Fill(action::Fill { text, append: false }))?
+    let timeout = args.timeout;
+    let parse = |text: &str| locator::parse(text, args.all_frames);
+    let act = async |actions| print_effects(&page.act(actions, timeout, args.report).await?);
+    match args.command {
+        Command::Click { locator } => act(vec![page_client::click(parse(&locator)?)]).await,
+        Command::Hover { locator } => act(vec![page_client::action(Some(parse(&locator)?), Kind::Hover(()))]).await,
+        Command::Fill { locator, text } => act(vec![page_client::fill(parse(&locator)?, &text_to_fill(text)?)]).await,
+        Command::Press { keys } => act(vec![page_client::press(&keys)]).await,
+        Command::Act { json } => {
+            let request: v1::ActRequest = dynamic::parse_as(&format!("{{\"actions\":{json}}}"))?;
+            act(request.actions).await
         }
-        Command::Press { keys } => {
-            vec![v1::Action {
-                target: None,
-                kind: Some(Kind::Key(action::Keys {
-                    keys,
-                    ..Default::default()
-                })),
-            }]
-        }
-        Command::Act { json } => dynamic::parse_as::<v1::ActRequest>(&format!("{{\"actions\":{json}}}"))?.actions,
         Command::Goto { url } => {
-            let history = v1::navigate_request::History::from_str_name(&url.trim().to_uppercase());
-            let (url, history) = history.map_or((url, 0), |history| (String::new(), history.into()));
-            let request = v1::NavigateRequest {
-                session_id,
-                page_id,
-                url,
-                history,
-                wait_until: v1::WaitUntil::Load.into(),
-                idle_timeout: None,
-                timeout,
-            };
-            return print(&client.pages().navigate(request).await?.into_inner().url);
+            let load = page.navigate(Destination::parse(&url), v1::WaitUntil::Load);
+            print(&within(timeout, load).await?.url)
         }
         Command::Wait { locators } => {
-            let condition = |text: &String| {
-                anyhow::Ok(v1::Condition {
-                    kind: Some(v1::condition::Kind::Locator(locator(text, all_frames)?)),
-                    ..Default::default()
-                })
-            };
-            let conditions = locators.iter().map(condition).collect::<Result<_, _>>()?;
-            let met = service
-                .wait_for(v1::WaitForRequest {
-                    session_id,
-                    page_id,
-                    conditions,
-                    timeout,
-                })
-                .await?
-                .into_inner();
-            return print(locators.get(met.index as usize).context("no such condition")?);
+            let mut conditions = Vec::new();
+            for locator in &locators {
+                conditions.push(page_client::visible(parse(locator)?));
+            }
+            let met = page.wait_for(conditions, timeout).await?;
+            print(locators.get(met.index as usize).context("no such condition")?)
         }
         Command::Eval { expression } => {
-            let request = v1::EvaluateRequest {
-                session_id,
-                page_id,
-                expression,
-                all_frames,
-                timeout,
-                ..Default::default()
-            };
-            return print(&render::json(client.pages().evaluate(request).await?.get_ref()));
+            let result = within(timeout, page.evaluate(&expression, args.all_frames)).await?;
+            print(&render::json(&result))
         }
         Command::Observe { interactive, text } => {
-            let form = if text {
-                Form::Text
-            } else if interactive {
-                Form::Interactive
-            } else {
-                Form::Elements
+            let form = match (text, interactive) {
+                (true, _) => Form::Text,
+                (_, true) => Form::Interactive,
+                _ => Form::Elements,
             };
-            let request = v1::ObserveRequest {
-                session_id,
-                page_id,
-                form: form.into(),
-                budget: u32::MAX,
-                from_line: 0,
-            };
-            for frame in service.observe(request).await?.into_inner().frames {
+            for frame in within(timeout, page.observe(form, u32::MAX, 0)).await?.frames {
                 print(&format!(
                     "# {} {:?} {}\n{}",
                     frame.url, frame.title, frame.error, frame.content
                 ))?;
             }
-            return Ok(());
+            Ok(())
         }
-        Command::Screenshot {
-            file,
-            locator: element,
-            full,
-        } => {
+        Command::Screenshot { file, locator, full } => {
+            let element = locator.as_deref().map(parse).transpose()?;
             let is_pdf = file
                 .extension()
                 .is_some_and(|extension| extension.eq_ignore_ascii_case("pdf"));
-            let element = element
-                .map(|text| locator(&text, all_frames).map(Of::Element))
-                .transpose()?;
-            let of = is_pdf
-                .then_some(Of::Pdf(()))
-                .or(element)
-                .or(full.then_some(Of::FullPage(())));
-            return Output::save(
-                &file,
-                &service
-                    .screenshot(v1::ScreenshotRequest {
-                        session_id,
-                        page_id,
-                        of,
-                        timeout,
-                    })
-                    .await?
-                    .into_inner()
-                    .data,
-            );
+            let of = match element {
+                _ if is_pdf => Some(Of::Pdf(())),
+                Some(element) => Some(Of::Element(element)),
+                None if full => Some(Of::FullPage(())),
+                None => None,
+            };
+            Output::save(&file, &page.screenshot(of, timeout).await?)
         }
-        Command::SaveState { file } => {
-            let state = states
-                .get_state(v1::StateRequest {
-                    session_id,
-                    ..Default::default()
-                })
-                .await?;
-            return Output::save(&file, proto::json::to_string(state.get_ref()).as_bytes());
-        }
-        Command::LoadState { file } => {
-            let text = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
-            states
-                .set_state(v1::SetStateRequest {
-                    session_id,
-                    state: Some(dynamic::parse_as(&text)?),
-                })
-                .await?;
-            return Ok(());
-        }
+        Command::SaveState { file } => save_state(&page, &file, timeout).await,
+        Command::LoadState { file } => load_state(&page, &file, timeout).await,
+    }
+}
+
+fn text_to_fill(argument: String) -> io::Result<String> {
+    if argument != "-" {
+        return Ok(argument);
+    }
+    let text = io::read_to_string(io::stdin())?;
+    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+}
+
+async fn save_state(page: &PageClient, file: &Path, timeout: Duration) -> anyhow::Result<()> {
+    let request = v1::StateRequest {
+        session_id: page.session_id.clone(),
+        ..Default::default()
     };
-    let happened = service
-        .act(v1::ActRequest {
-            session_id,
-            page_id,
-            actions,
-            timeout,
-            report,
-        })
-        .await?
-        .into_inner()
-        .happened
-        .unwrap_or_default();
-    let lines = (happened.exchanges.iter().map(render::line))
-        .chain(
-            happened
-                .navigations
-                .iter()
-                .map(|visit| format!("navigated: {}", visit.url)),
-        )
-        .chain(happened.notices.iter().map(render::notice))
-        .chain(happened.added_nodes.iter().map(|node| format!("added: {node}")))
-        .chain(happened.truncated.then(|| "and more".to_owned()));
-    print(&lines.collect::<Vec<_>>().join("\n"))
+    let state = within(timeout, page.client.state().get_state(request)).await?;
+    Output::save(file, proto::json::to_string(state.get_ref()).as_bytes())
+}
+
+async fn load_state(page: &PageClient, file: &Path, timeout: Duration) -> anyhow::Result<()> {
+    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let request = v1::SetStateRequest {
+        session_id: page.session_id.clone(),
+        state: Some(dynamic::parse_as(&text)?),
+    };
+    within(timeout, page.client.state().set_state(request)).await?;
+    Ok(())
+}
+
+fn print_effects(happened: &v1::Happenings) -> anyhow::Result<()> {
+    let mut lines: Vec<String> = happened.exchanges.iter().map(render::line).collect();
+    lines.extend(
+        happened
+            .navigations
+            .iter()
+            .map(|visit| format!("navigated: {}", visit.url)),
+    );
+    lines.extend(happened.notices.iter().map(render::notice));
+    lines.extend(happened.added_nodes.iter().map(|node| format!("added: {node}")));
+    if happened.truncated {
+        lines.push("and more".to_owned());
+    }
+    print(&lines.join("\n"))
 }
 
 fn print(text: &str) -> anyhow::Result<()> {
-    Ok(text
-        .lines()
-        .try_for_each(|line| writeln!(io::stdout(), "{}", render::plain(line)))?)
+    for line in text.lines() {
+        writeln!(io::stdout(), "{}", render::plain(line))?;
+    }
+    Ok(())
 }

@@ -6,8 +6,8 @@ use proto::v1;
 use rmcp::ServiceExt;
 
 use super::launch;
-use crate::by_json::JsonSession;
 use crate::mcp::Server;
+use crate::page_client::PageClient;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -34,20 +34,11 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         ..args.launch.request(None)?
     };
     let (id, _tie) = launch::start(client, request).await?;
-    let server = Server::new(
-        JsonSession {
-            client: client.clone(),
-            id,
-        },
-        !args.show_secrets,
-    );
+    let server = Server::new(PageClient::oldest(client, id), !args.show_secrets);
     let serve = async {
-        Ok(server
-            .serve((tokio::io::stdin(), tokio::io::stdout()))
-            .await?
-            .waiting()
-            .await
-            .map(drop)?)
+        let running = server.serve((tokio::io::stdin(), tokio::io::stdout())).await?;
+        running.waiting().await?;
+        Ok(())
     };
     tokio::select! {
         served = serve => served,

@@ -7,12 +7,17 @@ use std::time::Duration;
 use client::{Client, LiveTree};
 use platform::signals::Interrupts;
 use proto::v1;
+use proto::v1::dom_change::Kind;
+use tonic::Status;
 
 use super::output::Output;
 use super::{launch, outline, render};
+use crate::page_client::within;
 
-/// A page that is stuck must not keep the tree that we have from being written.
-const CATCH_UP_PATIENCE: Duration = Duration::from_secs(3);
+/// At Ctrl-C we wait this long for the page's last changes, and then write the tree that we have.
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(3);
+/// With `--once`, the page has this long to give its tree after it has loaded.
+const FIRST_TREE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +47,7 @@ pub struct Args {
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
-    args.url.as_deref().map(engine::parse_url).transpose()?;
+    args.url.as_deref().map(util::address::parse_page_url).transpose()?;
     let output = args.out.as_deref().map(Output::check).transpose()?;
     let mut request = v1::MirrorRequest {
         page_id: args.page.unwrap_or_default(),
@@ -50,59 +55,51 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         keep_open: true,
         ..Default::default()
     };
-    let own = match args.url.is_some() || args.launch.attach.is_some() {
-        true => Some(launch::start(client, args.launch.request(args.url.as_deref())?).await?),
-        false => None,
-    };
-    request.session_id = own
-        .as_ref()
-        .map(|(id, _)| id.clone())
-        .or(args.session)
-        .unwrap_or_default();
-    if let Some(url) = args.url {
-        let wait_until = if args.once {
-            v1::WaitUntil::Load
-        } else {
-            v1::WaitUntil::Commit
-        }
-        .into();
-        let open = async {
-            anyhow::Ok(
-                client
-                    .pages()
-                    .open_page(v1::OpenPageRequest {
-                        session_id: request.session_id.clone(),
-                        url,
-                        wait_until,
-                        idle_timeout: None,
-                        timeout: None,
-                    })
-                    .await?,
-            )
-        };
-        request.page_id = interrupts.abort(open).await?.into_inner().id;
+    let mut own = None;
+    if args.url.is_some() || args.launch.attach.is_some() {
+        own = Some(launch::start(client, args.launch.request(args.url.as_deref())?).await?);
     }
-
-    let mut live = LiveTree::subscribe(client, request).await?;
-    let mut is_printing = !matches!(output, Some(Output::Stdout));
+    request.session_id = match &own {
+        Some((id, _)) => id.clone(),
+        None => args.session.unwrap_or_default(),
+    };
+    let subscribe = async {
+        if let Some(url) = args.url {
+            let wait_until = if args.once {
+                v1::WaitUntil::Load
+            } else {
+                v1::WaitUntil::Commit
+            };
+            let open = v1::OpenPageRequest {
+                session_id: request.session_id.clone(),
+                url,
+                wait_until: wait_until.into(),
+                ..Default::default()
+            };
+            request.page_id = client.pages().open_page(open).await?.into_inner().id;
+        }
+        anyhow::Ok(LiveTree::subscribe(client, request).await?)
+    };
+    let mut live = interrupts.abort(subscribe).await?;
+    let mut format = match output {
+        Some(Output::Stdout) => Format::Silent,
+        _ if args.json => Format::Json,
+        _ => Format::Outline,
+    };
     let follow = async {
         loop {
-            let (mut as_json, mut as_text, mut was_reset) = (String::new(), String::new(), false);
-            let on_message =
-                |batch: &v1::DomBatch| as_json.extend((is_printing && args.json).then(|| render::json(batch) + "\n"));
-            let on_change = |tree: &_, kind: &_| {
-                was_reset |= matches!(kind, v1::dom_change::Kind::Reset(_));
-                if is_printing && !args.json && (!was_reset || matches!(kind, v1::dom_change::Kind::Reset(_))) {
-                    outline::change(tree, kind, &mut as_text);
-                }
+            let mut text = String::new();
+            let next = next_batch(&mut live, format, &mut text);
+            let goes_on = if args.once {
+                within(FIRST_TREE_TIMEOUT, next).await?
+            } else {
+                next.await?
             };
-            let goes_on = live.next_with(on_message, on_change).await?;
-            if was_reset && is_printing && !args.json {
-                outline::tree(live.tree(), &mut as_text);
-            }
-            match io::stdout().write_all((as_json + &as_text).as_bytes()) {
+            match io::stdout().write_all(text.as_bytes()) {
+                Ok(()) => {}
                 Err(error) if output.is_none() => return Err(error.into()),
-                printed => is_printing &= printed.is_ok(),
+                // Nobody reads the changes any more, but the file is still wanted.
+                Err(_) => format = Format::Silent,
             }
             if !goes_on || args.once {
                 return anyhow::Ok(());
@@ -112,7 +109,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let outcome = tokio::select! {
         outcome = follow => outcome,
         () = interrupts.next() => {
-            drop(tokio::time::timeout(CATCH_UP_PATIENCE, live.catch_up()).await);
+            drop(tokio::time::timeout(CATCH_UP_TIMEOUT, live.catch_up()).await);
             Ok(())
         }
     };
@@ -133,4 +130,39 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         anyhow::ensure!(session.state() != v1::session::State::Failed, "{}", session.end_reason);
     }
     outcome
+}
+
+/// How the changes are printed.
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Silent,
+    Json,
+    Outline,
+}
+
+/// Applies the next batch, and describes it in `text`. Returns false once the page has closed.
+async fn next_batch(live: &mut LiveTree, format: Format, text: &mut String) -> Result<bool, Status> {
+    if format != Format::Outline {
+        let on_message = |batch: &v1::DomBatch| {
+            if format == Format::Json {
+                *text += &render::json(batch);
+                text.push('\n');
+            }
+        };
+        return live.next_with(on_message, |_, _| {}).await;
+    }
+    // After a reset, the whole tree is shown in place of the changes that built it.
+    let mut was_reset = false;
+    let on_change = |tree: &_, change: &Kind| {
+        let is_reset = matches!(change, Kind::Reset(_));
+        was_reset |= is_reset;
+        if is_reset || !was_reset {
+            outline::change(tree, change, text);
+        }
+    };
+    let goes_on = live.next_with(|_| {}, on_change).await?;
+    if was_reset {
+        outline::tree(live.tree(), text);
+    }
+    Ok(goes_on)
 }

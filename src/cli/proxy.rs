@@ -45,11 +45,9 @@ pub fn message(url: String, bypass: Vec<String>) -> anyhow::Result<v1::Proxy> {
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
-    let mut service = v1::proxy_service_client::ProxyServiceClient::new(client.channel());
-    let (session_id, proxy) = (
-        args.which.session,
-        args.url.map(|url| message(url, args.bypass)).transpose()?,
-    );
+    let mut service = client.proxy();
+    let session_id = args.which.session;
+    let proxy = args.url.map(|url| message(url, args.bypass)).transpose()?;
     let state = if proxy.is_some() || args.clear {
         service
             .set_proxy(v1::SetProxyRequest { session_id, proxy })
@@ -61,7 +59,8 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             .await?
             .into_inner()
     };
-    let (mut out, proxy) = (io::stdout(), state.proxy.unwrap_or_default());
+    let mut out = io::stdout();
+    let proxy = state.proxy.unwrap_or_default();
     let route = if proxy.url.is_empty() { "direct" } else { &proxy.url };
     writeln!(out, "{route}{}", if state.has_login { " with a login" } else { "" })?;
     for pattern in proxy.bypass {

@@ -100,7 +100,7 @@ pub async fn record(
     let mut interrupts = Interrupts::catch()?;
     let mut rules = args.rules.load()?;
     rules.rules.extend(last_rule);
-    url.as_deref().map(engine::parse_url).transpose()?;
+    url.as_deref().map(util::address::parse_page_url).transpose()?;
     let idle_timeout = args
         .idle_timeout
         .map(TryInto::try_into)

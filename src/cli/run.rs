@@ -8,16 +8,16 @@ use anyhow::{Context, anyhow};
 use client::Client;
 use platform::signals::Interrupts;
 use proto::v1;
-use proto::v1::action_service_client::ActionServiceClient;
+use proto::v1::node_query::By;
 use serde_json::{Value, json};
 
 use super::output::Output;
 use super::{files, launch, render, rules};
-use crate::by_json::JsonSession;
 use crate::flow::{self, Hidden, Run, Withheld};
+use crate::page_client::PageClient;
 
-/// The page may be what has hung.
-const LAST_LOOK: Duration = Duration::from_secs(10);
+/// The result needs the page's title and picture, but a page that hangs may be why the flow failed.
+const LAST_LOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -72,20 +72,20 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         return Ok(writeln!(io::stdout(), "{}", render::json(&written))?);
     }
     flow.rules = flow.rules.map(|rules| rules::beside(rules, &path)).transpose()?;
-    let (mut interrupts, start) = (Interrupts::catch()?, Instant::now());
+    let mut interrupts = Interrupts::catch()?;
+    let start = Instant::now();
     let request = v1::CreateSessionRequest {
         label: format!("run {}", path.display()),
         ..args.launch.request(None)?
     };
     let (id, _tie) = launch::start(client, request).await?;
-    let session = JsonSession {
-        client: client.clone(),
-        id,
-    };
-    let mut run = Run::new(&flow, &session);
+    let page = PageClient::oldest(client, id);
+    let mut run = Run::new(&flow, &page);
     let mut outcome = interrupts.abort(run.run()).await;
 
-    run.passwords.iter().for_each(|password| hidden.note_password(password));
+    for password in &run.passwords {
+        hidden.note_password(password);
+    }
     let mut redacted = Vec::new();
     for (name, value) in &mut run.values {
         let withheld = hidden.withhold(value);
@@ -106,18 +106,13 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     }
     let screenshot = args
         .screenshot
-        .unwrap_or_else(|| format!("failure-{}.png", session.id).into());
-    let look = last_look(
-        &session,
-        flow.html,
-        outcome.is_err().then_some(&screenshot),
-        &mut result,
-    );
-    let looked = tokio::time::timeout(LAST_LOOK, look)
+        .unwrap_or_else(|| format!("failure-{}.png", page.session_id).into());
+    let look = last_look(&page, flow.html, outcome.is_err().then_some(&screenshot), &mut result);
+    let looked = tokio::time::timeout(LAST_LOOK_TIMEOUT, look)
         .await
         .unwrap_or_else(|_| Err(anyhow!("the page does not answer")));
     result["ok"] = (outcome.is_ok() && looked.is_ok()).into();
-    let stopped = session.call("Session/StopSession", json!({})).await;
+    let stopped = page.stop_session().await;
     for key in ["startUrl", "finalUrl", "title", "html"] {
         if let Some(Value::String(text)) = result.get_mut(key)
             && hidden.in_data.appear_in(text.as_bytes())
@@ -133,42 +128,35 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         );
         result["redacted"] = redacted.into();
     }
-    result["sessionId"] = session.id.as_str().into();
+    result["sessionId"] = page.session_id.as_str().into();
     result["totalMs"] = (start.elapsed().as_millis() as u64).into();
     writeln!(io::stdout(), "{}", render::plain_json(result.to_string()))?;
-    outcome
-        .with_context(|| format!("{} failed", run.step))
-        .and(looked)
-        .and(Ok(stopped.map(drop)?))
+    outcome.with_context(|| format!("{} failed", run.step))?;
+    looked?;
+    stopped?;
+    Ok(())
 }
 
 async fn last_look(
-    session: &JsonSession,
+    page: &PageClient,
     with_html: bool,
     screenshot: Option<&Path>,
     result: &mut Value,
 ) -> anyhow::Result<()> {
-    let page = session.call("Page/ListPages", json!({})).await?["pages"][0].take();
-    (result["finalUrl"], result["title"]) = (page["url"].clone(), page["title"].clone());
+    let oldest = page.list_pages().await?.into_iter().next().unwrap_or_default();
+    for (key, text) in [("finalUrl", oldest.url), ("title", oldest.title)] {
+        result[key] = if text.is_empty() { Value::Null } else { text.into() };
+    }
     if let Some(file) = screenshot {
-        let mut service = ActionServiceClient::new(session.client.channel()).max_decoding_message_size(usize::MAX);
-        let picture = service
-            .screenshot(v1::ScreenshotRequest {
-                session_id: session.id.clone(),
-                ..Default::default()
-            })
-            .await?;
-        Output::save(file, &picture.into_inner().data)?;
+        Output::save(file, &page.screenshot(None, LAST_LOOK_TIMEOUT).await?)?;
         result["error"]["screenshot"] = file.to_string_lossy().into();
     }
     if with_html {
-        result["html"] = session
-            .call(
-                "Dom/Inspect",
-                json!({ "node": { "selector": ":root" }, "outerHtml": true }),
-            )
-            .await?["outerHtml"]
-            .take();
+        result["html"] = page
+            .inspect(By::Selector(":root".into()), true)
+            .await?
+            .outer_html
+            .into();
     }
     Ok(())
 }

@@ -2,17 +2,17 @@
 
 use anyhow::{Context, bail, ensure};
 use client::locator;
-use engine::parse_url;
 use proto::v1;
 use proto::v1::flow::extract::Source;
 use proto::v1::flow::step::Kind;
+use util::address::parse_page_url;
 
 use super::totp;
 
 pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
-    parse_url(&flow.url).context("url")?;
+    parse_page_url(&flow.url).context("url")?;
     if let Some(login) = &flow.login {
-        parse_url(&login.url).context("login.url")?;
+        parse_page_url(&login.url).context("login.url")?;
         let needed = [
             ("userField", &login.user_field),
             ("passwordField", &login.password_field),
@@ -48,7 +48,7 @@ fn check_step<'a>(step: &'a v1::flow::Step, names: &mut Vec<&'a str>) -> anyhow:
         .as_ref()
         .context("the step is empty; in YAML, a text that starts with # must be quoted")?
     {
-        Kind::Goto(url) => Ok(parse_url(url).map(drop)?),
+        Kind::Goto(url) => Ok(parse_page_url(url).map(drop)?),
         Kind::Fill(fill) if fill.text.is_none() => bail!("fill needs a text; \"\" clears the field"),
         Kind::Click(target) | Kind::WaitFor(target) | Kind::Fill(v1::flow::Fill { target, .. }) => is_locator(target),
         Kind::Sleep(_) => Ok(()),

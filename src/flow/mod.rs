@@ -1,6 +1,7 @@
 //! Runs a flow file's steps through the API.
 
 mod check;
+mod responses;
 mod schema;
 mod totp;
 mod variables;
@@ -8,25 +9,23 @@ mod variables;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
-use proto::model::{Exchange, body};
+use client::locator;
 use proto::v1::flow::extract::Source;
 use proto::v1::flow::step::Kind;
 use proto::v1::flow::{Extract, Login};
-use proto::v1::{self, Flow};
+use proto::v1::{self, Flow, WaitUntil};
 use serde_json::{Map, Value, json};
-use traffic::pattern::Patterns;
 
 pub use self::check::check;
 pub use self::schema::schema;
 pub use self::variables::{Hidden, Withheld, expand};
-use crate::by_json::{self, JsonSession, items, to_value};
+use crate::page_client::{self, Destination, PageClient, within};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Run<'a> {
     flow: &'a Flow,
-    session: &'a JsonSession,
+    page: &'a PageClient,
     /// The step in progress, such as `steps[2]`.
     pub step: String,
     pub values: Map<String, Value>,
@@ -36,10 +35,10 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(flow: &'a Flow, session: &'a JsonSession) -> Self {
+    pub fn new(flow: &'a Flow, page: &'a PageClient) -> Self {
         Self {
             flow,
-            session,
+            page,
             step: "rules".into(),
             values: Map::new(),
             timings: Vec::new(),
@@ -51,10 +50,10 @@ impl<'a> Run<'a> {
         let flow = self.flow;
         if flow.rules.is_some() {
             let rules = v1::SetRulesRequest {
-                session_id: self.session.id.clone(),
+                session_id: self.page.session_id.clone(),
                 rules: flow.rules.clone(),
             };
-            self.session.client.rules().set_rules(rules).await?;
+            self.page.client.rules().set_rules(rules).await?;
         }
         if let Some(login) = &flow.login {
             self.timed("login".into(), async |run| run.log_in(login).await).await?;
@@ -84,7 +83,7 @@ impl<'a> Run<'a> {
         self.flow
             .timeout
             .and_then(|timeout| timeout.try_into().ok())
-            .unwrap_or(TIMEOUT)
+            .unwrap_or(DEFAULT_TIMEOUT)
     }
 
     async fn take(&mut self, kind: &Kind) -> anyhow::Result<()> {
@@ -99,77 +98,80 @@ impl<'a> Run<'a> {
             Kind::Click(target) => self.click(target).await?,
             Kind::WaitFor(target) => drop(self.wait(&[target], false).await?),
             Kind::Sleep(time) => tokio::time::sleep((*time).try_into()?).await,
-            Kind::Action(action) => self.act(to_value(action)).await?,
-            Kind::Extract(extract) => {
-                let mut found = match extract.source.as_ref().context("there is nothing to extract from")? {
-                    Source::From(target) => self.elements(target, extract).await?,
-                    Source::Response(pattern) => self.responses(pattern, extract).await?,
-                };
-                found.truncate(if extract.all { usize::MAX } else { 1 });
-                self.values.insert(
-                    extract.name.clone(),
-                    if extract.all {
-                        found.into()
-                    } else {
-                        found.pop().context("nothing matches")?
-                    },
-                );
-            }
+            Kind::Action(action) => self.act(action.clone()).await?,
+            Kind::Extract(extract) => self.extract(extract).await?,
         }
         Ok(())
     }
 
-    async fn goto(&self, url: &str) -> anyhow::Result<()> {
-        let load = self
-            .session
-            .call("Page/Navigate", json!({ "url": url, "waitUntil": "WAIT_UNTIL_LOAD", "timeout": format!("{}s", self.timeout().as_secs() + 1) }));
-        Ok(tokio::time::timeout(self.timeout(), load)
-            .await
-            .ok()
-            .context("the page did not load in time")?
-            .map(drop)?)
+    async fn extract(&mut self, extract: &Extract) -> anyhow::Result<()> {
+        let found = match extract.source.as_ref().context("there is nothing to extract from")? {
+            Source::From(target) => self.elements(target, &extract.attribute).await?,
+            Source::Response(pattern) => {
+                responses::extract(
+                    &self.page.client,
+                    &self.page.session_id,
+                    pattern,
+                    extract,
+                    self.timeout(),
+                )
+                .await?
+            }
+        };
+        let value = if extract.all {
+            found.into()
+        } else {
+            found.into_iter().next().context("nothing matches")?
+        };
+        self.values.insert(extract.name.clone(), value);
+        Ok(())
     }
 
-    async fn act(&self, action: Value) -> anyhow::Result<()> {
-        let request = json!({ "actions": [action], "timeout": format!("{:.3}s", self.timeout().as_secs_f64()) });
-        Ok(self.session.call("Action/Act", request).await.map(drop)?)
+    fn locator(&self, target: &str) -> anyhow::Result<v1::Locator> {
+        Ok(locator::parse(target, self.flow.all_frames)?)
+    }
+
+    async fn goto(&self, url: &str) -> anyhow::Result<()> {
+        let load = self.page.navigate(Destination::Url(url.to_owned()), WaitUntil::Load);
+        let loaded = tokio::time::timeout(self.timeout(), load).await;
+        loaded.ok().context("the page did not load in time")??;
+        Ok(())
+    }
+
+    async fn act(&self, action: v1::Action) -> anyhow::Result<()> {
+        self.page.act(vec![action], self.timeout(), false).await?;
+        Ok(())
     }
 
     async fn fill(&self, target: &str, text: &str) -> anyhow::Result<()> {
-        self.act(json!({ "target": by_json::target(target, self.flow.all_frames)?, "fill": { "text": text } }))
-            .await
+        self.act(page_client::fill(self.locator(target)?, text)).await
     }
 
     /// A page that has moved on and no longer answers for the field cannot tell, which counts as yes.
     async fn may_be_password_field(&self, target: &str) -> anyhow::Result<bool> {
-        let request = json!({ "locator": by_json::target(target, self.flow.all_frames)?, "attribute": "type" });
-        let Ok(Ok(found)) = tokio::time::timeout(self.timeout(), self.session.call("Action/Find", request)).await
-        else {
+        let Ok(matches) = within(self.timeout(), self.page.find(self.locator(target)?, "type")).await else {
             return Ok(true);
         };
-        let mut types = items(&found["matches"])
+        Ok(matches
             .iter()
-            .filter_map(|found| found["attribute"].as_str());
-        Ok(types.any(|input_type| input_type.eq_ignore_ascii_case("password")))
+            .any(|found| found.attribute().eq_ignore_ascii_case("password")))
     }
 
     async fn click(&self, target: &str) -> anyhow::Result<()> {
-        self.act(json!({ "target": by_json::target(target, self.flow.all_frames)?, "click": {} }))
-            .await
+        self.act(page_client::click(self.locator(target)?)).await
     }
 
-    /// Returns which appeared.
-    async fn wait(&self, targets: &[&String], allow_hidden: bool) -> anyhow::Result<u64> {
-        let condition = |target: &&String| {
-            anyhow::Ok(
-                json!({ "locator": by_json::target(target, self.flow.all_frames)?, "allowHidden": allow_hidden, "steadyFor": "0s" }),
-            )
-        };
-        let conditions = targets.iter().map(condition).collect::<Result<Vec<_>, _>>()?;
-        let request = json!({ "conditions": conditions, "timeout": format!("{:.3}s", self.timeout().as_secs_f64()) });
-        Ok(self.session.call("Action/WaitFor", request).await?["index"]
-            .as_u64()
-            .unwrap_or(0))
+    /// Returns the index of the target that appeared.
+    async fn wait(&self, targets: &[&str], allow_hidden: bool) -> anyhow::Result<u32> {
+        let mut conditions = Vec::new();
+        for target in targets {
+            conditions.push(v1::Condition {
+                allow_hidden,
+                steady_for: Some(prost_types::Duration::default()),
+                ..page_client::visible(self.locator(target)?)
+            });
+        }
+        Ok(self.page.wait_for(conditions, self.timeout()).await?.index)
     }
 
     async fn log_in(&self, login: &Login) -> anyhow::Result<()> {
@@ -179,116 +181,36 @@ impl<'a> Run<'a> {
             .await
             .context("passwordField")?;
         self.click(&login.submit).await.context("submit")?;
-        if let Some(key) = totp::key(&login.totp_secret)
-            && self
-                .wait(&[&login.success, &login.code_field], false)
-                .await
-                .context("neither success nor codeField appeared")?
-                == 1
-        {
-            self.fill(
-                &login.code_field,
-                &totp::code(&key, SystemTime::UNIX_EPOCH.elapsed()?.as_secs()),
-            )
-            .await?;
-            match login.code_submit.as_str() {
-                "" => self.act(json!({ "key": { "keys": "Enter" } })).await?,
-                button => self.click(button).await.context("codeSubmit")?,
-            }
+        if let Some(key) = totp::key(&login.totp_secret) {
+            self.enter_code_if_asked(login, &key).await?;
         }
         self.wait(&[&login.success], false)
             .await
-            .map(drop)
-            .context("success did not appear")
+            .context("success did not appear")?;
+        Ok(())
     }
 
-    async fn elements(&self, target: &String, extract: &Extract) -> anyhow::Result<Vec<Value>> {
+    async fn enter_code_if_asked(&self, login: &Login, key: &[u8]) -> anyhow::Result<()> {
+        let appeared = self.wait(&[&login.success, &login.code_field], false).await;
+        if appeared.context("neither success nor codeField appeared")? == 0 {
+            return Ok(());
+        }
+        let code = totp::code(key, SystemTime::UNIX_EPOCH.elapsed()?.as_secs());
+        self.fill(&login.code_field, &code).await?;
+        match login.code_submit.as_str() {
+            "" => self.act(page_client::press("Enter")).await,
+            button => self.click(button).await.context("codeSubmit"),
+        }
+    }
+
+    /// Gives each match's text, or else the attribute if one is named.
+    async fn elements(&self, target: &str, attribute: &str) -> anyhow::Result<Vec<Value>> {
         self.wait(&[target], true).await?;
-        let request =
-            json!({ "locator": by_json::target(target, self.flow.all_frames)?, "attribute": extract.attribute });
-        let value = |found: &Value| match extract.attribute.as_str() {
-            "" => found["text"].as_str().unwrap_or_default().into(),
-            _ => found["attribute"].clone(),
+        let matches = within(self.timeout(), self.page.find(self.locator(target)?, attribute)).await?;
+        let value = |found: v1::find_response::Match| match attribute {
+            "" => Value::from(found.text),
+            _ => Value::from(found.attribute),
         };
-        Ok(items(&self.session.call("Action/Find", request).await?["matches"])
-            .iter()
-            .map(value)
-            .collect())
-    }
-
-    async fn responses(&self, pattern: &str, extract: &Extract) -> anyhow::Result<Vec<Value>> {
-        let (patterns, start) = (Patterns::new(&[pattern])?, Instant::now());
-        // The step before may have started a request that is newer than any recorded so far.
-        drop(
-            tokio::time::timeout(
-                self.timeout().min(Duration::from_secs(2)),
-                self.session.call("Page/WaitForIdle", json!({})),
-            )
-            .await,
-        );
-        let mut matching = self.exchanges(&patterns).await?;
-        while matching.is_empty() || matching.iter().any(|exchange| exchange.in_flight) {
-            anyhow::ensure!(
-                start.elapsed() < self.timeout(),
-                "no response that matches {pattern} was complete in time"
-            );
-            tokio::time::sleep(LOOK_EVERY).await;
-            matching = self.exchanges(&patterns).await?;
-        }
-        let pointer = match extract.field.as_str() {
-            field if field.is_empty() || field.starts_with('/') => field.to_owned(),
-            field => format!("/{}", field.replace('.', "/")),
-        };
-        let mut values = Vec::new();
-        for Exchange { id, response, .. } in &matching[if extract.all { 0 } else { matching.len() - 1 }..] {
-            let state = response
-                .as_ref()
-                .and_then(|response| response.body.as_ref())
-                .map(|body| body.state());
-            anyhow::ensure!(
-                matches!(state, Some(body::State::Complete | body::State::Transcoded)),
-                "exchange {id} has no complete response"
-            );
-            let json: Value = serde_json::from_slice(&self.session.body(*id, false, 0, 0).await?)
-                .with_context(|| format!("the response of exchange {id} is not JSON"))?;
-            values.push(
-                json.pointer(&pointer)
-                    .with_context(|| format!("the response of exchange {id} has no {}", extract.field))?
-                    .clone(),
-            );
-        }
-        Ok(values)
-    }
-
-    /// Oldest first, without preflights and the hops that redirect.
-    async fn exchanges(&self, patterns: &Patterns) -> anyhow::Result<Vec<Exchange>> {
-        let mut request = v1::ListExchangesRequest {
-            session_id: self.session.id.clone(),
-            brief: true,
-            page_size: 10_000,
-            ..Default::default()
-        };
-        let mut matching = Vec::new();
-        loop {
-            let page = self
-                .session
-                .client
-                .exchanges()
-                .list_exchanges(request.clone())
-                .await?
-                .into_inner();
-            let is_wanted = |exchange: &Exchange| {
-                exchange.next_hop == 0
-                    && exchange
-                        .request
-                        .as_ref()
-                        .is_some_and(|sent| sent.method != "OPTIONS" && patterns.matches(&sent.url))
-            };
-            matching.extend(page.exchanges.into_iter().filter(is_wanted));
-            if page.next_page_token.is_empty() {
-                return Ok(matching);
-            }
-            request.page_token = page.next_page_token;
-        }
+        Ok(matches.into_iter().map(value).collect())
     }
 }

@@ -9,15 +9,13 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 use traffic::redact::{self, MARK, Secrets};
 
-use crate::by_json::{self, each_text};
-
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("the pattern is valid"));
 
 #[derive(Default)]
 pub struct Hidden {
-    /// Every value from the environment that is no plain variable's. None of them shows in an error.
+    /// The values that came from the environment, except through a plain variable. None of them shows in an error.
     pub in_errors: Secrets,
-    /// The credentials among them. A user name such as `admin` is none, and pages are full of it.
+    /// The credentials among them. A user name such as `admin` does not count, since pages are full of it.
     pub in_data: Secrets,
 }
 
@@ -82,7 +80,7 @@ pub fn expand(mut flow: v1::Flow, given: &[(String, String)], hidden: &mut Hidde
             secret.insert(name.to_owned(), value.clone());
         }),
     };
-    let mut value = by_json::to_value(&flow);
+    let mut value = serde_json::from_str(&proto::json::to_string(&flow))?;
     let mut failure = Ok(());
     each_text(&mut value, &mut |text| match fill(text, &mut look_up) {
         Ok(filled) => *text = filled,
@@ -109,6 +107,15 @@ pub fn expand(mut flow: v1::Flow, given: &[(String, String)], hidden: &mut Hidde
         }
     }
     Ok(expanded)
+}
+
+fn each_text(value: &mut Value, visit: &mut dyn FnMut(&mut String)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, visit)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| each_text(field, visit)),
+        _ => {}
+    }
 }
 
 fn from_environment(name: &str) -> anyhow::Result<String> {

@@ -1,238 +1,203 @@
 //! The tools that act on a page or read it.
 
+use std::time::Duration;
+
+use client::locator;
 use proto::Reason;
 use proto::model::Side;
-use serde_json::{Value, json};
+use proto::v1::action::{Kind, Select};
+use proto::v1::node_query::{By, Point};
+use proto::v1::observation::PasswordField;
+use proto::v1::observe_request::Form;
+use proto::v1::{self, WaitUntil};
 use tonic::Status;
 use traffic::redact::Format;
 
-use super::tools::{Form, Tool};
-use super::traffic::line;
-use super::{BUDGET, Browser, part};
-use crate::by_json::{items, target};
+use super::{BUDGET, ToolRunner, describe, part};
+use crate::page_client::{self, Destination, action};
 
-const LISTED: usize = 30;
+/// An action's target has this long to become ready. A model that expects it later calls `wait` first.
+const ACTION_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_WAIT_SECONDS: u32 = 10;
+/// This leaves time to answer before the whole call's timeout.
+const LONGEST_WAIT_SECONDS: u32 = 50;
 
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-impl Browser {
-    pub(super) async fn in_page(&self, method: &str, mut request: Value) -> Result<Value, Status> {
-        request["pageId"] = json!(self.page_id);
-        self.session.call(method, request).await
+impl ToolRunner {
+    pub(super) async fn navigate(&mut self, url: &str) -> Result<String, Status> {
+        let session_id = self.page.session_id.clone();
+        if self.page.list_pages().await?.is_empty() {
+            let blank = v1::OpenPageRequest {
+                session_id: session_id.clone(),
+                ..Default::default()
+            };
+            self.page.page_id = self.page.client.pages().open_page(blank).await?.into_inner().id;
+        }
+        let mut actions = self.page.client.actions();
+        let mark = v1::MarkRequest {
+            session_id: session_id.clone(),
+            page_id: self.page.page_id.clone(),
+        };
+        let since = actions.mark(mark).await?.into_inner();
+        let mut page = self.page.navigate(Destination::parse(url), WaitUntil::Load).await?;
+        let request = v1::WhatHappenedRequest {
+            session_id,
+            page_id: self.page.page_id.clone(),
+            since: Some(since),
+            until: None,
+            stop: true,
+        };
+        let mut happened = actions.what_happened(request).await?.into_inner();
+        let mut texts = describe::effect_texts(&mut happened);
+        texts.extend([&mut page.url, &mut page.title]);
+        self.hide(texts).await?;
+        Ok(format!(
+            "{}\n{}",
+            describe::url_and_title(&page),
+            describe::effects(&happened)
+        ))
     }
 
-    pub(super) async fn run(&mut self, tool: Tool) -> Result<String, Status> {
-        match tool {
-            Tool::Navigate { url } => {
-                if items(&self.session.call("Page/ListPages", json!({})).await?["pages"]).is_empty() {
-                    self.page_id = text(&self.session.call("Page/OpenPage", json!({})).await?["id"]).into();
-                }
-                let mut request = match url.as_str() {
-                    "back" | "forward" | "reload" => json!({ "history": url.to_uppercase() }),
-                    _ => json!({ "url": url }),
-                };
-                request["waitUntil"] = "WAIT_UNTIL_LOAD".into();
-                let since = self.in_page("Action/Mark", json!({})).await?;
-                let page = self.in_page("Page/Navigate", request).await?;
-                let happened = self
-                    .in_page("Action/WhatHappened", json!({ "since": since, "stop": true }))
-                    .await?;
-                let shown = self.hide(json!({ "page": page, "happened": happened })).await?;
-                Ok(format!(
-                    "{} {}\n{}",
-                    text(&shown["page"]["url"]),
-                    shown["page"]["title"],
-                    report(&shown["happened"])
-                ))
-            }
-            Tool::Observe { form, from_line } => {
-                let form = ["ELEMENTS", "INTERACTIVE", "TEXT"][form.unwrap_or(Form::Elements) as usize];
-                let seen = self
-                    .in_page(
-                        "Action/Observe",
-                        json!({ "form": form, "fromLine": from_line, "budget": BUDGET }),
-                    )
-                    .await?;
-                let seen = self.hide(seen).await?;
-                let frame = |frame: &Value| {
-                    format!(
-                        "# {} {} {}\n{}",
-                        text(&frame["url"]),
-                        text(&frame["title"]),
-                        text(&frame["error"]),
-                        text(&frame["content"])
-                    )
-                };
-                let rest = seen["nextLine"]
-                    .as_u64()
-                    .map(|line| format!("[Go on with from_line {line}.]"));
-                Ok(items(&seen["frames"]).iter().map(frame).chain(rest).collect())
-            }
-            Tool::Click { target: to } => self.act(json!({ "target": target(&to, true)?, "click": {} })).await,
-            Tool::Fill { target: to, text } => {
-                // A password must not end up in whichever frame happens to have such a field.
-                let to = target(&to, false)?;
-                match self
-                    .inspect(&to, false)
-                    .await
-                    .is_ok_and(|found| found["node"]["localName"] == "select")
-                {
-                    true => self.act(json!({ "target": to, "select": { "labels": [text] } })).await,
-                    false => {
-                        self.enter(&text, json!({ "target": to, "fill": { "text": text } }))
-                            .await
-                    }
-                }
-            }
-            Tool::Type { text } => {
-                self.enter(text.trim_end_matches(['\n', '\t']), json!({ "type": text }))
-                    .await
-            }
-            Tool::Press { keys } => self.act(json!({ "key": { "keys": keys } })).await,
-            Tool::Scroll { down, target: over } => {
-                self.act(
-                    json!({ "target": over.map(|over| target(&over, true)).transpose()?, "scroll": { "y": down } }),
-                )
-                .await
-            }
-            Tool::Wait {
-                target: awaited,
-                seconds,
-            } => {
-                let request = json!({ "conditions": [{ "locator": target(&awaited, true)? }], "timeout": format!("{}s", seconds.unwrap_or(10).min(50)) });
-                Ok(format!(
-                    "It is there: node={}",
-                    self.in_page("Action/WaitFor", request).await?["nodeId"]
-                ))
-            }
-            Tool::Evaluate { expression } => {
-                // The script may remove from the page the very value that it returns.
-                self.catch_up().await?;
-                let result = self
-                    .in_page("Page/Evaluate", json!({ "expression": expression }))
-                    .await?;
-                self.hide_body(Format::Json, Side::Response, result.to_string().as_bytes())
-                    .await
-            }
-            Tool::Tabs { switch_to, close } => {
-                if let Some(id) = switch_to {
-                    self.session.call("Page/FocusPage", json!({ "pageId": id })).await?;
-                    self.page_id = id;
-                }
-                if let Some(id) = close {
-                    self.session.call("Page/ClosePage", json!({ "pageId": id })).await?;
-                }
-                let pages = self.session.call("Page/ListPages", json!({})).await?["pages"].take();
-                if items(&pages).iter().all(|page| page["id"] != *self.page_id) {
-                    self.page_id = text(&pages[0]["id"]).into();
-                }
-                let tab = |page: &Value| {
-                    format!(
-                        "{}{} {} {}\n",
-                        text(&page["id"]),
-                        if page["id"] == *self.page_id { " (in use)" } else { "" },
-                        text(&page["url"]),
-                        page["title"]
-                    )
-                };
-                let tabs: Vec<String> = items(&pages).iter().map(tab).collect();
-                Ok(items(&self.hide(tabs.into()).await?).iter().map(text).collect())
-            }
-            Tool::ExpandDom { target: of, offset } => {
-                let found = self.inspect(&target(&of, true)?, true).await?;
-                let html = self
-                    .hide_body(Format::Markup, Side::Response, text(&found["outerHtml"]).as_bytes())
-                    .await?;
-                Ok(part(&html, offset.unwrap_or(0), u64::MAX))
-            }
-            other => self.run_on_traffic(other).await,
+    pub(super) async fn observe(&mut self, form: Form, from_line: u32) -> Result<String, Status> {
+        let mut seen = self.page.observe(form, BUDGET as u32, from_line).await?;
+        let mut texts = Vec::new();
+        for frame in &mut seen.frames {
+            texts.extend([&mut frame.url, &mut frame.title, &mut frame.error, &mut frame.content]);
+        }
+        self.hide(texts).await?;
+        let mut answer = String::new();
+        for frame in &seen.frames {
+            answer += &format!("# {} {} {}\n{}", frame.url, frame.title, frame.error, frame.content);
+        }
+        if seen.next_line > 0 {
+            answer += &format!("[Go on with from_line {}.]", seen.next_line);
+        }
+        Ok(answer)
+    }
+
+    pub(super) async fn click(&mut self, target: &str) -> Result<String, Status> {
+        self.act(page_client::click(locator::parse(target, true)?)).await
+    }
+
+    pub(super) async fn fill(&mut self, target: &str, text: &str) -> Result<String, Status> {
+        // A password must not end up in whichever frame happens to have such a field.
+        let target = locator::parse(target, false)?;
+        let node = self.inspect(target.clone(), false).await.unwrap_or_default().node;
+        if node.is_some_and(|node| node.local_name == "select") {
+            let select = Select {
+                labels: vec![text.to_owned()],
+                ..Default::default()
+            };
+            return self.act(action(Some(target), Kind::Select(select))).await;
+        }
+        self.enter(text, page_client::fill(target, text)).await
+    }
+
+    pub(super) async fn type_text(&mut self, text: &str) -> Result<String, Status> {
+        let entered = text.trim_end_matches(['\n', '\t']);
+        self.enter(entered, action(None, Kind::Type(text.to_owned()))).await
+    }
+
+    pub(super) async fn scroll(&mut self, down: f64, target: Option<String>) -> Result<String, Status> {
+        let target = target.map(|target| locator::parse(&target, true)).transpose()?;
+        self.act(action(target, Kind::Scroll(Point { x: 0.0, y: down }))).await
+    }
+
+    pub(super) async fn wait(&self, target: &str, seconds: Option<u32>) -> Result<String, Status> {
+        let condition = page_client::visible(locator::parse(target, true)?);
+        let seconds = seconds.unwrap_or(DEFAULT_WAIT_SECONDS).min(LONGEST_WAIT_SECONDS);
+        let met = self
+            .page
+            .wait_for(vec![condition], Duration::from_secs(seconds.into()))
+            .await?;
+        Ok(format!("It is there: node={}", met.node_id))
+    }
+
+    pub(super) async fn evaluate(&mut self, expression: &str) -> Result<String, Status> {
+        // The script may remove from the page the very value that it returns.
+        self.catch_up().await?;
+        let result = proto::json::to_string(&self.page.evaluate(expression, false).await?);
+        self.hide_body(Format::Json, Side::Response, result.as_bytes()).await
+    }
+
+    pub(super) async fn tabs(&mut self, switch_to: Option<String>, close: Option<String>) -> Result<String, Status> {
+        let mut service = self.page.client.pages();
+        if let Some(page_id) = switch_to {
+            let request = v1::FocusPageRequest {
+                session_id: self.page.session_id.clone(),
+                page_id: page_id.clone(),
+            };
+            service.focus_page(request).await?;
+            self.page.page_id = page_id;
+        }
+        if let Some(page_id) = close {
+            let request = v1::ClosePageRequest {
+                session_id: self.page.session_id.clone(),
+                page_id,
+            };
+            service.close_page(request).await?;
+        }
+        let mut pages = self.page.list_pages().await?;
+        if pages.iter().all(|page| page.id != self.page.page_id) {
+            self.page.page_id = pages.first().map(|page| page.id.clone()).unwrap_or_default();
+        }
+        let texts = pages.iter_mut().flat_map(|page| [&mut page.url, &mut page.title]);
+        self.hide(texts.collect()).await?;
+        let mut answer = String::new();
+        for page in &pages {
+            let in_use = if page.id == self.page.page_id { " (in use)" } else { "" };
+            answer += &format!("{}{in_use} {}\n", page.id, describe::url_and_title(page));
+        }
+        Ok(answer)
+    }
+
+    pub(super) async fn expand_dom(&mut self, target: &str, offset: u64) -> Result<String, Status> {
+        let html = self.inspect(locator::parse(target, true)?, true).await?.outer_html;
+        let html = self.hide_body(Format::Markup, Side::Response, html.as_bytes()).await?;
+        Ok(part(&html, offset, u64::MAX))
+    }
+
+    async fn inspect(&self, target: v1::Locator, with_html: bool) -> Result<v1::Inspection, Status> {
+        match self.page.find(target, "").await?.first() {
+            Some(found) => self.page.inspect(By::NodeId(found.node_id), with_html).await,
+            None => Err(Reason::NotReady.with("the target is absent")),
         }
     }
 
-    async fn inspect(&self, locator: &Value, with_html: bool) -> Result<Value, Status> {
-        let node_id = self.in_page("Action/Find", json!({ "locator": locator })).await?["matches"][0]["nodeId"].take();
-        if node_id.is_null() {
-            return Err(Reason::NotReady.with("the target is absent"));
-        }
-        self.in_page(
-            "Dom/Inspect",
-            json!({ "node": { "nodeId": node_id }, "outerHtml": with_html }),
-        )
-        .await
+    pub(super) async fn act(&mut self, action: v1::Action) -> Result<String, Status> {
+        let happened = self.page.act(vec![action], ACTION_TIMEOUT, true).await?;
+        self.report(happened).await
     }
 
-    async fn act(&mut self, action: Value) -> Result<String, Status> {
-        let happened = self.perform(action).await?;
-        Ok(report(&self.hide(happened).await?))
-    }
-
-    /// Returns what the action caused, with nothing hidden yet.
-    async fn perform(&self, action: Value) -> Result<Value, Status> {
-        let request = json!({ "actions": [action], "report": true, "timeout": "5s" });
-        Ok(self.in_page("Action/Act", request).await?["happened"].take())
+    async fn report(&mut self, mut happened: v1::Happenings) -> Result<String, Status> {
+        self.hide(describe::effect_texts(&mut happened)).await?;
+        Ok(describe::effects(&happened))
     }
 
     /// Text is a secret if entering it changes a password field, or takes one away.
-    async fn enter(&mut self, entered: &str, action: Value) -> Result<String, Status> {
+    async fn enter(&mut self, entered: &str, action: v1::Action) -> Result<String, Status> {
         if self.privacy.is_none() {
             return self.act(action).await;
         }
         let before = self.password_fields().await;
-        let happened = self.perform(action).await;
+        let happened = self.page.act(vec![action], ACTION_TIMEOUT, true).await;
         let after = self.password_fields().await;
         let has_changed = before.iter().any(|field| !after.contains(field));
-        let has_its_length = after
-            .iter()
-            .any(|field| field["length"] == entered.encode_utf16().count());
+        let length = entered.encode_utf16().count();
+        let has_its_length = after.iter().any(|field| field.length as usize == length);
         if let Some(privacy) = &mut self.privacy
             && (has_changed || has_its_length)
         {
             privacy.redactor.learn_secret(entered);
         }
-        Ok(report(&self.hide(happened?).await?))
+        self.report(happened?).await
     }
 
-    async fn password_fields(&self) -> Vec<Value> {
-        let seen = self
-            .in_page("Action/Observe", json!({ "form": "INTERACTIVE", "budget": 1 }))
-            .await
-            .unwrap_or_default();
-        items(&seen["frames"])
-            .iter()
-            .flat_map(|frame| items(&frame["passwordFields"]))
-            .cloned()
+    async fn password_fields(&self) -> Vec<PasswordField> {
+        // The fields are listed whatever the budget, so we ask for the least content.
+        let seen = self.page.observe(Form::Interactive, 1, 0).await.unwrap_or_default();
+        seen.frames
+            .into_iter()
+            .flat_map(|frame| frame.password_fields)
             .collect()
     }
-}
-
-/// Cuts long texts, so the secrets in `happened` must be hidden already.
-fn report(happened: &Value) -> String {
-    let list = |name: &str, describe: &dyn Fn(&Value) -> String| {
-        let all = items(&happened[name]);
-        let more = (all.len() > LISTED).then(|| format!("[{} more {name}.]\n", all.len() - LISTED));
-        all.iter()
-            .take(LISTED)
-            .map(|item| describe(item) + "\n")
-            .chain(more)
-            .collect::<String>()
-    };
-    let notice = |notice: &Value| {
-        format!(
-            "{}: {:.300} {}",
-            text(&notice["kind"]).to_lowercase(),
-            text(&notice["text"]),
-            text(&notice["url"])
-        )
-    };
-    let all = [
-        list("navigations", &|visit| format!("navigated: {}", text(&visit["url"]))),
-        list("exchanges", &line),
-        list("notices", &notice),
-        list("addedNodes", &|node| format!("added: {}", text(node))),
-    ];
-    Some(all.concat())
-        .filter(|all| !all.is_empty())
-        .unwrap_or_else(|| "Done. It caused no request, navigation or new node.".into())
 }

@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
+use prost_types::value::Kind as ValueKind;
 use proto::model::event::Kind;
 use proto::model::{Exchange, Message, Side};
 use proto::v1::{self, subscribe_response};
-use serde_json::{Value, json};
 use tonic::Status;
 use traffic::redact::{self, Format, INSPECTION_LIMIT, Redactor};
 
-use super::Browser;
-use super::page::text;
-use crate::by_json::{each_text, items};
+use super::ToolRunner;
 
 /// A larger script is a library, which is not worth reading at every page load. `read_body` still reads it.
 const LARGEST_SCRIPT: u64 = 256 << 10;
@@ -33,15 +31,20 @@ pub(super) struct Privacy {
     last_read: u64,
 }
 
-impl Browser {
-    /// Hides the secrets in every text of a reply. Each text is learned from first, since one may give away another.
-    pub(super) async fn hide(&mut self, mut reply: Value) -> Result<Value, Status> {
+impl ToolRunner {
+    /// Hides the secrets in the texts of one answer. It learns from all of them first, since one may give away another.
+    pub(super) async fn hide(&mut self, texts: Vec<&mut String>) -> Result<(), Status> {
         self.catch_up().await?;
-        if let Some(Privacy { redactor, .. }) = &mut self.privacy {
-            each_text(&mut reply, &mut |text| redactor.learn_text(text));
-            each_text(&mut reply, &mut |text| *text = redactor.hide_text(text));
+        let Some(Privacy { redactor, .. }) = &mut self.privacy else {
+            return Ok(());
+        };
+        for text in &texts {
+            redactor.learn_text(text);
         }
-        Ok(reply)
+        for text in texts {
+            *text = redactor.hide_text(text);
+        }
+        Ok(())
     }
 
     pub(super) async fn hide_body(&mut self, format: Format, side: Side, body: &[u8]) -> Result<String, Status> {
@@ -53,7 +56,7 @@ impl Browser {
         Ok(String::from_utf8_lossy(&redactor.hide_body(format, body)).into())
     }
 
-    /// Hides with what is known, even if the session has gone.
+    /// If the session has gone, this hides the secrets that are known already.
     pub(super) async fn hide_error(&mut self, message: &str) -> String {
         drop(tokio::time::timeout(2 * PAGE_TIMEOUT, self.catch_up()).await);
         let Some(Privacy { redactor, .. }) = &mut self.privacy else {
@@ -84,44 +87,49 @@ impl Browser {
     }
 
     async fn learn_from_cookies(&mut self) -> Result<(), Status> {
-        let state = self
-            .session
-            .call("State/GetState", json!({ "cookiesOnly": true }))
-            .await?;
-        for cookie in items(&state["cookies"]) {
-            self.redactor()
-                .learn_cookie(text(&cookie["name"]), text(&cookie["value"]));
+        let request = v1::StateRequest {
+            session_id: self.page.session_id.clone(),
+            cookies_only: true,
+            ..Default::default()
+        };
+        let state = self.page.client.state().get_state(request).await?.into_inner();
+        for cookie in state.cookies {
+            self.redactor().learn_cookie(cookie.name(), cookie.value());
         }
         Ok(())
     }
 
     /// This fails under `--no-evaluate`, where no tool can read a page's storage either.
     async fn learn_from_page(&mut self) {
-        let request = json!({ "expression": NAMED_VALUES, "isolated": true, "allFrames": true });
-        let Ok(Ok(reply)) = tokio::time::timeout(PAGE_TIMEOUT, self.in_page("Page/Evaluate", request)).await else {
+        let request = v1::EvaluateRequest {
+            session_id: self.page.session_id.clone(),
+            page_id: self.page.page_id.clone(),
+            expression: NAMED_VALUES.into(),
+            isolated: true,
+            all_frames: true,
+            ..Default::default()
+        };
+        let Ok(Ok(reply)) = tokio::time::timeout(PAGE_TIMEOUT, self.page.client.pages().evaluate(request)).await else {
             return;
         };
-        for frame in reply["frames"]
-            .as_object()
-            .into_iter()
-            .flat_map(|frames| frames.values())
-        {
-            for pair in items(&frame["value"]) {
-                self.redactor().learn_field(text(&pair[0]), text(&pair[1]));
+        for pairs in reply.into_inner().frames.into_values().filter_map(|frame| frame.value) {
+            for pair in items(&pairs) {
+                if let [name, value] = items(pair) {
+                    self.redactor().learn_field(text(name), text(value));
+                }
             }
         }
     }
 
     async fn learn_from_log(&mut self) -> Result<(), Status> {
-        let session = self.session.call("Session/GetSession", json!({})).await?;
-        let last = session["lastSequence"].as_u64().unwrap_or(0);
+        let last = self.page.session().await?.last_sequence;
         let mut last_read = self.privacy.get_or_insert_default().last_read;
         if last_read >= last {
             return Ok(());
         }
         // Every event is asked for, so that the last one is sure to come.
         let request = v1::SubscribeRequest {
-            session_id: self.session.id.clone(),
+            session_id: self.page.session_id.clone(),
             after_sequence: Some(last_read),
             filter: "is:web,internal".into(),
             include_pending: true,
@@ -129,7 +137,7 @@ impl Browser {
             include_visits: true,
             ..Default::default()
         };
-        let mut events = self.session.client.capture().subscribe(request).await?.into_inner();
+        let mut events = self.page.client.capture().subscribe(request).await?.into_inner();
         while last_read < last
             && let Some(reply) = events.message().await?
         {
@@ -164,8 +172,9 @@ impl Browser {
             };
             if size > 0 && is_worth_reading {
                 let body = self
-                    .session
-                    .body(exchange.id, side == Side::Request, 0, INSPECTION_LIMIT)
+                    .page
+                    .client
+                    .body(&self.page.session_id, exchange.id, side, Some(INSPECTION_LIMIT))
                     .await?;
                 self.redactor()
                     .learn_body(Format::of_body(content_type, &body), side, &body);
@@ -182,5 +191,19 @@ impl Browser {
             message.text.as_bytes()
         };
         self.redactor().learn_body(Format::of_message(message), side, payload);
+    }
+}
+
+fn items(list: &prost_types::Value) -> &[prost_types::Value] {
+    match &list.kind {
+        Some(ValueKind::ListValue(list)) => &list.values,
+        _ => &[],
+    }
+}
+
+fn text(value: &prost_types::Value) -> &str {
+    match &value.kind {
+        Some(ValueKind::StringValue(text)) => text,
+        _ => "",
     }
 }

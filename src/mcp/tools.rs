@@ -89,8 +89,9 @@ pub fn descriptions() -> serde_json::Result<Vec<rmcp::model::Tool>> {
         schemars::generate::SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<Tool>().to_value();
     let describe = |tool: &serde_json::Value| {
-        let (name, input) = (&tool["properties"]["name"]["const"], &tool["properties"]["arguments"]);
+        let name = &tool["properties"]["name"]["const"];
+        let input = &tool["properties"]["arguments"];
         serde_json::from_value(json!({ "name": name, "description": tool["description"], "inputSchema": input }))
     };
-    crate::by_json::items(&schema["oneOf"]).iter().map(describe).collect()
+    schema["oneOf"].as_array().into_iter().flatten().map(describe).collect()
 }

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use url::{Host, Url};
 
-/// No message quotes the address, since it may hold a password.
+/// No message of these quotes the address, since it may hold a password.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("a bare number is a port, which is 65535 at most")]
@@ -13,6 +13,26 @@ pub enum Error {
     NumberAsHost,
     #[error("it is not a port, HOST:PORT or a URL: {0}")]
     Malformed(#[from] url::ParseError),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{url:?} is not a URL that can be opened: {cause}")]
+pub struct BadPageUrl {
+    url: String,
+    cause: String,
+}
+
+/// Reads a URL that a page can be sent to. A session may allow fewer schemes than this does.
+pub fn parse_page_url(text: &str) -> Result<Url, BadPageUrl> {
+    let cause = match Url::parse(trim(text)) {
+        Ok(url) if matches!(url.scheme(), "http" | "https" | "file" | "data" | "about") => return Ok(url),
+        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => "it must start with http:// or https://".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(BadPageUrl {
+        url: text.to_owned(),
+        cause,
+    })
 }
 
 /// Removes white space, and the invisible characters that come along when text is pasted.

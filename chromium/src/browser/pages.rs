@@ -45,15 +45,7 @@ pub enum Step {
 
 /// Checks a URL that a user wants opened.
 pub fn parse_url(text: &str) -> Result<Url, Error> {
-    let cause = match Url::parse(util::address::trim(text)) {
-        Ok(url) if matches!(url.scheme(), "http" | "https" | "file" | "data" | "about") => return Ok(url),
-        Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => "it must start with http:// or https://".into(),
-        Err(error) => error.to_string(),
-    };
-    Err(Error::BadUrl {
-        url: text.to_owned(),
-        cause,
-    })
+    Ok(util::address::parse_page_url(text)?)
 }
 
 /// A URL for a message: without its login and its query, which may hold credentials.

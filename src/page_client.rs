@@ -1,0 +1,232 @@
+//! The calls on one page that the commands, flows and MCP tools have in common.
+
+use std::time::Duration;
+
+use client::Client;
+use proto::Reason;
+use proto::v1::navigate_request::History;
+use proto::v1::observe_request::Form;
+use proto::v1::{self, WaitUntil};
+use tonic::Status;
+
+/// A call that has a timeout of its own gets this much longer, so that the daemon's error, which
+/// names the cause, comes before ours.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct PageClient {
+    pub client: Client,
+    pub session_id: String,
+    /// An empty id means the session's oldest page.
+    pub page_id: String,
+}
+
+pub enum Destination {
+    Url(String),
+    History(History),
+}
+
+impl Destination {
+    /// Reads `back`, `forward` or `reload` in any letter case, and takes anything else for a URL.
+    pub fn parse(text: &str) -> Self {
+        match History::from_str_name(&text.trim().to_uppercase()) {
+            Some(history) => Self::History(history),
+            None => Self::Url(text.to_owned()),
+        }
+    }
+}
+
+impl PageClient {
+    pub fn oldest(client: &Client, session_id: String) -> Self {
+        Self {
+            client: client.clone(),
+            session_id,
+            page_id: String::new(),
+        }
+    }
+
+    /// Lists every page of the session, oldest first.
+    pub async fn list_pages(&self) -> Result<Vec<v1::Page>, Status> {
+        let request = v1::ListPagesRequest {
+            session_id: self.session_id.clone(),
+        };
+        Ok(self.client.pages().list_pages(request).await?.into_inner().pages)
+    }
+
+    pub async fn session(&self) -> Result<v1::Session, Status> {
+        let request = v1::GetSessionRequest {
+            session_id: self.session_id.clone(),
+        };
+        Ok(self.client.sessions().get_session(request).await?.into_inner())
+    }
+
+    pub async fn stop_session(&self) -> Result<v1::Session, Status> {
+        let request = v1::StopSessionRequest {
+            session_id: self.session_id.clone(),
+            now: false,
+        };
+        Ok(self.client.sessions().stop_session(request).await?.into_inner())
+    }
+
+    pub async fn navigate(&self, destination: Destination, wait_until: WaitUntil) -> Result<v1::Page, Status> {
+        let mut request = v1::NavigateRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            wait_until: wait_until.into(),
+            ..Default::default()
+        };
+        match destination {
+            Destination::Url(url) => request.url = url,
+            Destination::History(history) => request.history = history.into(),
+        }
+        Ok(self.client.pages().navigate(request).await?.into_inner())
+    }
+
+    /// Runs the expression among the page's own scripts.
+    pub async fn evaluate(&self, expression: &str, all_frames: bool) -> Result<v1::EvaluateResponse, Status> {
+        let request = v1::EvaluateRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            expression: expression.to_owned(),
+            all_frames,
+            ..Default::default()
+        };
+        Ok(self.client.pages().evaluate(request).await?.into_inner())
+    }
+
+    /// What happened is empty unless `report` is set.
+    pub async fn act(
+        &self,
+        actions: Vec<v1::Action>,
+        timeout: Duration,
+        report: bool,
+    ) -> Result<v1::Happenings, Status> {
+        let request = v1::ActRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            actions,
+            timeout: Some(as_message(timeout)?),
+            report,
+        };
+        let response = self.client.actions().act(request).await?.into_inner();
+        Ok(response.happened.unwrap_or_default())
+    }
+
+    pub async fn wait_for(
+        &self,
+        conditions: Vec<v1::Condition>,
+        timeout: Duration,
+    ) -> Result<v1::WaitForResponse, Status> {
+        let request = v1::WaitForRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            conditions,
+            timeout: Some(as_message(timeout)?),
+        };
+        let mut actions = self.client.actions();
+        Ok(within(timeout.saturating_add(GRACE), actions.wait_for(request))
+            .await?
+            .into_inner())
+    }
+
+    /// Reads `attribute` of each match, unless it is empty.
+    pub async fn find(&self, locator: v1::Locator, attribute: &str) -> Result<Vec<v1::find_response::Match>, Status> {
+        let request = v1::FindRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            locator: Some(locator),
+            attribute: attribute.to_owned(),
+        };
+        Ok(self.client.actions().find(request).await?.into_inner().matches)
+    }
+
+    pub async fn inspect(&self, node: v1::node_query::By, outer_html: bool) -> Result<v1::Inspection, Status> {
+        let request = v1::InspectRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            node: Some(v1::NodeQuery { by: Some(node) }),
+            outer_html,
+            computed_style: false,
+        };
+        Ok(self.client.dom().inspect(request).await?.into_inner())
+    }
+
+    pub async fn observe(&self, form: Form, budget: u32, from_line: u32) -> Result<v1::Observation, Status> {
+        let request = v1::ObserveRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            form: form.into(),
+            budget,
+            from_line,
+        };
+        Ok(self.client.actions().observe(request).await?.into_inner())
+    }
+
+    /// The picture is of the viewport, unless `of` says otherwise.
+    pub async fn screenshot(
+        &self,
+        of: Option<v1::screenshot_request::Of>,
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Status> {
+        let request = v1::ScreenshotRequest {
+            session_id: self.session_id.clone(),
+            page_id: self.page_id.clone(),
+            of,
+            timeout: Some(as_message(timeout)?),
+        };
+        let mut actions = self.client.actions();
+        let picture = within(timeout.saturating_add(GRACE), actions.screenshot(request)).await?;
+        Ok(picture.into_inner().data.into())
+    }
+}
+
+pub fn action(target: Option<v1::Locator>, kind: v1::action::Kind) -> v1::Action {
+    v1::Action {
+        target,
+        kind: Some(kind),
+    }
+}
+
+pub fn fill(target: v1::Locator, text: &str) -> v1::Action {
+    let fill = v1::action::Fill {
+        text: text.to_owned(),
+        append: false,
+    };
+    action(Some(target), v1::action::Kind::Fill(fill))
+}
+
+pub fn click(target: v1::Locator) -> v1::Action {
+    action(Some(target), v1::action::Kind::Click(Default::default()))
+}
+
+pub fn press(keys: &str) -> v1::Action {
+    let keys = v1::action::Keys {
+        keys: keys.to_owned(),
+        ..Default::default()
+    };
+    action(None, v1::action::Kind::Key(keys))
+}
+
+/// The condition that an element is visible, and has stopped moving.
+pub fn visible(target: v1::Locator) -> v1::Condition {
+    v1::Condition {
+        kind: Some(v1::condition::Kind::Locator(target)),
+        ..Default::default()
+    }
+}
+
+/// Gives up a call that has not ended after `timeout`.
+pub async fn within<T>(timeout: Duration, call: impl Future<Output = Result<T, Status>>) -> Result<T, Status> {
+    match tokio::time::timeout(timeout, call).await {
+        Ok(result) => result,
+        Err(_) => Err(Reason::DeadlineExceeded.with(format!(
+            "the page did not finish within {}",
+            humantime::format_duration(timeout)
+        ))),
+    }
+}
+
+fn as_message(timeout: Duration) -> Result<prost_types::Duration, Status> {
+    timeout
+        .try_into()
+        .map_err(|_| Reason::BadArgument.with("the timeout is too long"))
+}
