@@ -85,7 +85,10 @@ impl ToolRunner {
         let mut text = match tool {
             Tool::Screenshot {} => {
                 let png = self.page.screenshot(None, SCREENSHOT_TIMEOUT).await?;
-                return Ok(ContentBlock::image(data_encoding::BASE64.encode(&png), "image/png"));
+                return Ok(ContentBlock::image(
+                    base64_simd::STANDARD.encode_to_string(&png),
+                    "image/png",
+                ));
             }
             Tool::Navigate { url } => self.navigate(&url).await?,
             Tool::Observe { form, from_line } => {

@@ -1,6 +1,5 @@
 //! Bodies byte for byte, whatever the page makes of them.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use wiremirror::model::Side;
 
 use crate::support::{bytes, generated, noise, page, page_with, record, status, text, typed};
@@ -14,7 +13,8 @@ const ZSTD: &str = "KLUv/WRgbLUAAHBkw6lqw6AgdnUg4piVIAEAT23sUwmQVwnq";
 #[tokio::test]
 async fn content_codings_are_removed() {
     let plain = "déjà vu ☕ ".repeat(2000);
-    let coded = |coding, wire| typed("text/plain", BASE64_STANDARD.decode(wire).unwrap()).coded(coding, &plain);
+    let coded =
+        |coding, wire| typed("text/plain", base64_simd::STANDARD.decode_to_vec(wire).unwrap()).coded(coding, &plain);
     let recording = record([
         (
             "/",

@@ -3,7 +3,6 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use wiremirror::model::{Header, Side};
 
@@ -20,7 +19,7 @@ fn decoded(body: &Value) -> Vec<u8> {
     let text = body["text"].as_str().unwrap_or("");
     let is_base64 = body["encoding"] == "base64" || body["_encoding"] == "base64";
     if is_base64 {
-        BASE64_STANDARD.decode(text).unwrap()
+        base64_simd::STANDARD.decode_to_vec(text).unwrap()
     } else {
         text.into()
     }

@@ -1,6 +1,5 @@
 //! Which way a connection goes. Nothing that holds a login is `Debug`, and no error quotes a URL.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
 use traffic::pattern::{self, Patterns};
@@ -113,7 +112,7 @@ impl Upstream {
 
     pub(super) fn authorization(&self) -> Option<HeaderValue> {
         let (username, password) = self.login.as_ref()?;
-        let encoded = BASE64_STANDARD.encode(format!("{username}:{password}"));
+        let encoded = base64_simd::STANDARD.encode_to_string(format!("{username}:{password}"));
         let mut value = HeaderValue::try_from(format!("Basic {encoded}")).ok()?;
         value.set_sensitive(true);
         Some(value)

@@ -2,6 +2,7 @@
 
 pub mod assembler;
 mod barrier;
+mod base64_reader;
 mod decode;
 mod forms;
 mod gaps;

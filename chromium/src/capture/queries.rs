@@ -3,12 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{Read, Seek};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use base64::prelude::BASE64_STANDARD;
-use base64::read::DecoderReader;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -247,7 +245,7 @@ fn read(payload: &Payload, exchange_id: u64, keeper: &mut Keeper) -> Option<Answ
                 return file.read_to_end(&mut bytes).ok().map(|_| Answer::Buffered(bytes));
             }
             match base64_encoded {
-                true => keeper.put_from(exchange_id, DecoderReader::new(BufReader::new(file), &BASE64_STANDARD)),
+                true => keeper.put_from(exchange_id, super::base64_reader::Base64Reader::new(file)),
                 false => keeper.put_from(exchange_id, file),
             }
         }

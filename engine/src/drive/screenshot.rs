@@ -1,6 +1,5 @@
 //! A page as a picture or a PDF.
 
-use base64::Engine;
 use chromium::Area;
 use proto::v1::screenshot_request::Of;
 use proto::v1::{Locator, node_query};
@@ -73,6 +72,6 @@ impl Driver {
 
 async fn pixels_of(canvas: Found) -> Result<Vec<u8>, Error> {
     let encoded: Option<String> = canvas.agent.try_call("driver.pixels", json!([canvas.local])).await?;
-    let png = encoded.and_then(|encoded| base64::prelude::BASE64_STANDARD.decode(encoded).ok());
+    let png = encoded.and_then(|encoded| base64_simd::STANDARD.decode_to_vec(encoded).ok());
     png.ok_or_else(|| Error::Invalid("the target is no canvas, or holds another origin's pixels".into()))
 }

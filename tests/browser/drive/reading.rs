@@ -1,4 +1,3 @@
-use base64::Engine;
 use serde_json::{Value, json};
 
 use super::{act, css, nested};
@@ -57,8 +56,8 @@ async fn pictures() {
     let stage = nested("<canvas width=70 height=30 style=width:140px;height:60px></canvas><p id=blink>x</p><script>blink.animate({ opacity: [0, 1] }, 1e6)</script>").await;
     let take = async |request: Value| {
         let reply = stage.daemon.call("Action/Screenshot", request).await;
-        base64::prelude::BASE64_STANDARD
-            .decode(reply["data"].as_str().unwrap())
+        base64_simd::STANDARD
+            .decode_to_vec(reply["data"].as_str().unwrap())
             .unwrap()
     };
     let size = |png: Vec<u8>| [16, 20].map(|at| u32::from_be_bytes(png[at..at + 4].try_into().unwrap()));

@@ -5,7 +5,6 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
@@ -21,7 +20,7 @@ pub const USER: &str = "ada";
 pub const PASSWORD: &str = "opensesame";
 
 pub fn basic_login() -> String {
-    BASE64_STANDARD.encode(format!("{USER}:{PASSWORD}"))
+    base64_simd::STANDARD.encode_to_string(format!("{USER}:{PASSWORD}"))
 }
 
 pub struct Tinyproxy {

@@ -1,4 +1,3 @@
-use base64::prelude::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use prost_types::Timestamp;
@@ -372,7 +371,7 @@ fn a_secret_goes_even_if_only_a_later_or_filtered_exchange_names_it() {
     assert_eq!(entries[0]["response"]["content"]["text"], "<p>REDACTED and tea</p>");
     assert_eq!(
         entries[0]["_webSocketMessages"][0]["data"],
-        BASE64_STANDARD.encode("\0REDACTED")
+        base64_simd::STANDARD.encode_to_string("\0REDACTED")
     );
     assert_eq!(entries[1]["response"]["content"].get("text"), None);
 }
@@ -577,7 +576,7 @@ proptest! {
             for (part, key) in [(&entry["request"]["postData"], "_encoding"), (&entry["response"]["content"], "encoding")] {
                 let (text, base64) = (part["text"].as_str().unwrap(), part[key] == "base64");
                 prop_assert_eq!(base64, str::from_utf8(body).is_err());
-                let decoded = if base64 { BASE64_STANDARD.decode(text).unwrap() } else { text.into() };
+                let decoded = if base64 { base64_simd::STANDARD.decode_to_vec(text).unwrap() } else { text.into() };
                 prop_assert!(decoded == *body);
             }
         }

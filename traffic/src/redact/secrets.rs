@@ -8,8 +8,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Included, Unbounded};
 use std::ops::Range;
 
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
-
 use super::{MARK, escapes, values};
 
 /// How many layers of escapes are undone. JSON within a URL within a URL within HTML has four.
@@ -76,8 +74,8 @@ impl Secrets {
                 let form = Form::Base64 {
                     before: (left_out.len() * 8).div_ceil(6) + 1,
                 };
-                for alphabet in [&BASE64_STANDARD_NO_PAD, &BASE64_URL_SAFE_NO_PAD] {
-                    self.add_form(alphabet.encode(&shifted)[own.clone()].into(), form);
+                for alphabet in [base64_simd::STANDARD_NO_PAD, base64_simd::URL_SAFE_NO_PAD] {
+                    self.add_form(alphabet.encode_to_string(&shifted)[own.clone()].into(), form);
                 }
             }
         }

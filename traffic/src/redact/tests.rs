@@ -1,4 +1,3 @@
-use base64::prelude::*;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -273,7 +272,7 @@ fn basic_credentials_and_cookies_are_learned_decoded() {
     let mut redactor = Redactor::default();
     redactor.learn_exchange(&request_with(
         "Authorization",
-        &format!("Basic {}", BASE64_STANDARD.encode("ann:letmein")),
+        &format!("Basic {}", base64_simd::STANDARD.encode_to_string("ann:letmein")),
     ));
     redactor.learn_exchange(&request_with(
         "Cookie",
@@ -486,8 +485,8 @@ proptest! {
 
     #[test]
     fn base64_keeps_no_character_of_a_secret(secret in "[!-~]{7,60}", before in "[a-z:]{0,8}", after in "[a-z]{0,4}") {
-        for alphabet in [&BASE64_STANDARD, &BASE64_URL_SAFE_NO_PAD] {
-            let encoded = alphabet.encode(format!("{before}{secret}{after}"));
+        for alphabet in [base64_simd::STANDARD, base64_simd::URL_SAFE_NO_PAD] {
+            let encoded = alphabet.encode_to_string(format!("{before}{secret}{after}"));
             let hidden = knowing(&secret).hide_text(&encoded);
             let (start, end) = hidden.split_once(MARK).unwrap();
             prop_assert!(start.len() * 6 <= before.len() * 8, "{hidden}");

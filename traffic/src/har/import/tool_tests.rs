@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use data_encoding::HEXLOWER;
 use proto::model::body::State;
 use proto::model::{Exchange, Side, Source};
@@ -145,13 +144,13 @@ fn a_body_that_is_still_compressed_or_in_hexadecimal_is_unpacked() {
     for (headers, content) in [
         (
             &gzip,
-            json!({"encoding": "base64", "text": chunks(&|chunk| BASE64_STANDARD.encode(chunk))}),
+            json!({"encoding": "base64", "text": chunks(&|chunk| base64_simd::STANDARD.encode_to_string(chunk))}),
         ),
         (&gzip, json!({"_isBinary": true, "text": in_hex})),
         (&gzip, json!({"text": in_hex})),
         (
             &gzip,
-            json!({"encoding": "base64", "text": BASE64_STANDARD.encode(&packed)}),
+            json!({"encoding": "base64", "text": base64_simd::STANDARD.encode_to_string(&packed)}),
         ),
         (&json!([]), json!({"_isBinary": true, "size": 8, "text": "7468c3a9"})),
         (&headers(&[("content-length", json!("4"))]), json!({"text": "7468c3a9"})),
