@@ -33,7 +33,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         .await
         .map_err(with_reason)?;
     while let Some(response) = responses.try_next().await.map_err(with_reason)? {
-        writeln!(io::stdout(), "{}", render::plain_json(response))?;
+        writeln!(io::stdout(), "{}", render::escape_json_for_terminal(response))?;
     }
     Ok(())
 }

@@ -43,7 +43,7 @@ pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow
     writeln!(
         out,
         "{}, with data in {}",
-        render::plain(&stopped.browser),
+        render::escape_for_terminal(&stopped.browser),
         data_dir.display()
     )?;
     for (checks, otherwise) in [(&findings[..], "FAILED"), (&extras, "lacking")] {

@@ -12,7 +12,7 @@ use proto::v1::screenshot_request::Of;
 use proto::{dynamic, v1};
 
 use super::output::Output;
-use super::{Which, render};
+use super::{SessionArg, render};
 use crate::page_client::{self, Destination, PageClient, within};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Args {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    which: Which,
+    which: SessionArg,
     /// A page's id [default: the oldest]
     #[arg(
         long,
@@ -198,7 +198,7 @@ fn print_effects(happened: &v1::Happenings) -> anyhow::Result<()> {
 
 fn print(text: &str) -> anyhow::Result<()> {
     for line in text.lines() {
-        writeln!(io::stdout(), "{}", render::plain(line))?;
+        writeln!(io::stdout(), "{}", render::escape_for_terminal(line))?;
     }
     Ok(())
 }

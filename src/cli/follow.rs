@@ -8,12 +8,12 @@ use client::Client;
 use futures::StreamExt;
 use proto::model::Event;
 use proto::model::event::Kind;
-use proto::v1::subscribe_response::Kind as SubscribeItem;
+use proto::v1::subscribe_response::Kind as Item;
 use proto::v1::{self};
 use tokio::io::AsyncWriteExt;
 use tonic::Streaming;
 
-use super::{Which, render};
+use super::{SessionArg, render};
 
 /// Lines are printed in bursts this far apart, which costs far less than a wake-up for each.
 const PRINT_EVERY: Duration = Duration::from_millis(25);
@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     filter: String,
     #[command(flatten)]
-    which: Which,
+    which: SessionArg,
     /// Start after this sequence number: 0 for the beginning [default: now]
     #[arg(long, value_name = "SEQUENCE")]
     after: Option<u64>,
@@ -53,7 +53,7 @@ pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
     let line = |event: &Event| match &event.kind {
         _ if args.json => Some(render::json(event)),
         Some(Kind::Message(message)) => Some(format!("{:>5} {}", message.exchange_id, render::message(message))),
-        Some(Kind::Loss(loss)) => Some(format!("loss: {}", render::plain(&loss.reason))),
+        Some(Kind::Loss(loss)) => Some(format!("loss: {}", render::escape_for_terminal(&loss.reason))),
         Some(Kind::Notice(notice)) => Some(render::notice(notice)),
         _ => event.exchange().map(render::line),
     };
@@ -66,7 +66,7 @@ pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
     note!(
         "Session {} has ended: {}",
         session.id,
-        render::plain(&session.end_reason)
+        render::escape_for_terminal(&session.end_reason)
     );
     Ok(())
 }
@@ -86,8 +86,8 @@ pub async fn print(
         let mut failure = None;
         for message in burst {
             match message.map(|message| message.kind) {
-                Ok(Some(SubscribeItem::Event(event))) => text.extend(line(&event).map(|line| line + "\n")),
-                Ok(Some(SubscribeItem::Ended(session))) => ended = Some(session),
+                Ok(Some(Item::Event(event))) => text.extend(line(&event).map(|line| line + "\n")),
+                Ok(Some(Item::Ended(session))) => ended = Some(session),
                 Ok(_) => {}
                 Err(status) => failure = Some(status),
             }

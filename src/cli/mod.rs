@@ -112,7 +112,7 @@ enum ClientCommand {
 
 /// Names the session that a command works on.
 #[derive(clap::Args)]
-struct Which {
+struct SessionArg {
     /// A session's id, its start, or its label [default: to read, the latest; to act, the only running one]
     #[arg(
         long,
@@ -136,7 +136,7 @@ pub fn main() -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    note!("wiremirror: {}", render::plain(&causes(&error)));
+    note!("wiremirror: {}", render::escape_for_terminal(&causes(&error)));
     ExitCode::FAILURE
 }
 

@@ -4,7 +4,7 @@ use proto::tree::{COMMENT, DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, 
 use proto::v1::dom_change::{Kind, Reset};
 use proto::v1::{FormState, Node};
 
-use super::render::{count, plain, shortened};
+use super::render::{count, escape_for_terminal, shortened};
 
 const LONGEST_VALUE: usize = 80;
 /// Deeper nodes are indented no further.
@@ -92,7 +92,7 @@ pub fn change(tree: &Tree, kind: &Kind, out: &mut String) {
 }
 
 fn line(out: &mut String, text: &str) {
-    out.extend([&*plain(text), "\n"]);
+    out.extend([&*escape_for_terminal(text), "\n"]);
 }
 
 fn quoted(value: &str) -> String {

@@ -7,7 +7,7 @@ use client::Client;
 use proto::v1;
 use util::address;
 
-use super::{Which, render};
+use super::{SessionArg, render};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["url", "bypass"])]
     clear: bool,
     #[command(flatten)]
-    which: Which,
+    which: SessionArg,
 }
 
 /// Keeps a login off the command line, which other users can read.
@@ -64,7 +64,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let route = if proxy.url.is_empty() { "direct" } else { &proxy.url };
     writeln!(out, "{route}{}", if state.has_login { " with a login" } else { "" })?;
     for pattern in proxy.bypass {
-        writeln!(out, "bypass {}", render::plain(&pattern))?;
+        writeln!(out, "bypass {}", render::escape_for_terminal(&pattern))?;
     }
     if state.draining_tunnels > 0 {
         writeln!(

@@ -8,7 +8,7 @@ use proto::model::body::State;
 use proto::model::event::Kind;
 use proto::v1;
 
-use super::{Which, render};
+use super::{SessionArg, render};
 
 #[derive(clap::Subcommand)]
 #[group(skip)]
@@ -27,7 +27,7 @@ pub struct Ls {
     #[arg(allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     filter: String,
     #[command(flatten)]
-    which: Which,
+    which: SessionArg,
     /// Print JSON lines
     #[arg(long)]
     json: bool,
@@ -40,7 +40,7 @@ pub struct Ls {
 pub struct Show {
     id: u64,
     #[command(flatten)]
-    which: Which,
+    which: SessionArg,
     /// Print it as JSON
     #[arg(long)]
     json: bool,
@@ -53,7 +53,7 @@ pub struct Show {
 pub struct Body {
     id: u64,
     #[command(flatten)]
-    which: Which,
+    which: SessionArg,
     /// The request's body instead
     #[arg(long)]
     request: bool,
@@ -212,7 +212,10 @@ async fn body(args: Body, client: &Client, out: &mut impl Write) -> anyhow::Resu
         ),
         Some(body) if body.state() == State::Unavailable => bail!("the body is unavailable: {}", body.reason),
         Some(body) if body.state() != State::Complete => {
-            note!("The body is not complete: {}", render::plain(&render::body(&body)))
+            note!(
+                "The body is not complete: {}",
+                render::escape_for_terminal(&render::body(&body))
+            )
         }
         Some(_) => {}
     }

@@ -246,7 +246,7 @@ fn warn_if_not_idle(waited: Result<(), tonic::Status>) -> anyhow::Result<()> {
         Err(status) if reason_of(&status) == Reason::NotIdle.name() => {
             note!(
                 "Stopping at the limit, since {}. --idle-timeout raises it.",
-                render::plain(status.message())
+                render::escape_for_terminal(status.message())
             );
             Ok(())
         }

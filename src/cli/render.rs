@@ -10,7 +10,7 @@ use proto::v1;
 const LONGEST_URL: usize = 300;
 
 /// Whether a terminal would act on the character rather than show it.
-fn is_order(c: char) -> bool {
+fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -24,20 +24,20 @@ fn escaped(text: &str, is_special: fn(char) -> bool, escape: fn(char) -> String)
 }
 
 /// Escapes control characters, so that captured text cannot give the terminal orders.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    escaped(text, is_order, |c| c.escape_default().collect())
+pub fn escape_for_terminal(text: &str) -> Cow<'_, str> {
+    escaped(text, is_terminal_control, |c| c.escape_default().collect())
 }
 
 /// JSON escapes only the first 32 control characters by itself.
-pub fn plain_json(json: String) -> String {
+pub fn escape_json_for_terminal(json: String) -> String {
     if json.is_ascii() {
         return json;
     }
-    escaped(&json, is_order, |c| format!("\\u{:04x}", u32::from(c))).into_owned()
+    escaped(&json, is_terminal_control, |c| format!("\\u{:04x}", u32::from(c))).into_owned()
 }
 
 pub fn json(message: &impl prost::Name) -> String {
-    plain_json(proto::json::to_string(message))
+    escape_json_for_terminal(proto::json::to_string(message))
 }
 
 /// Makes a body that comes in chunks safe for a terminal, and keeps its lines.
@@ -55,7 +55,7 @@ impl TerminalText {
         let text = String::from_utf8_lossy(&bytes[..bytes.len() - held]).replace("\r\n", "\n");
         escaped(
             &text,
-            |c| is_order(c) && c != '\n' && c != '\t',
+            |c| is_terminal_control(c) && c != '\n' && c != '\t',
             |c| c.escape_default().collect(),
         )
         .into_owned()
@@ -72,7 +72,7 @@ pub fn session(session: &v1::Session) -> String {
         session.start_time.map(time).unwrap_or_default(),
         session.totals.as_ref().map(summary).unwrap_or_default(),
     );
-    plain(&format!(
+    escape_for_terminal(&format!(
         "{}  {started}  {state:<9}  {}  {totals}{outcome}",
         session.id,
         shortened(&session.label, 80)
@@ -156,7 +156,7 @@ pub fn line(exchange: &Exchange) -> String {
     if exchange.lacks_wire_headers() {
         note("provisional headers");
     }
-    plain(&line).into_owned()
+    escape_for_terminal(&line).into_owned()
 }
 
 pub fn notice(notice: &proto::model::Notice) -> String {
@@ -167,7 +167,7 @@ pub fn notice(notice: &proto::model::Notice) -> String {
     format!(
         "{}: {}",
         notice.kind().as_str_name().to_lowercase(),
-        plain(&words.collect::<Vec<_>>().join(" "))
+        escape_for_terminal(&words.collect::<Vec<_>>().join(" "))
     )
 }
 
@@ -223,7 +223,7 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
         if value.is_empty() {
             Ok(())
         } else {
-            writeln!(out, "{name:<13}{}", plain(value))
+            writeln!(out, "{name:<13}{}", escape_for_terminal(value))
         }
     };
     let hop = |id: u64| if id == 0 { String::new() } else { id.to_string() };
@@ -321,14 +321,23 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
             continue;
         };
         match headers.state() {
-            headers::State::Provisional => writeln!(out, "\n{name} headers (provisional: {})", plain(&headers.reason))?,
+            headers::State::Provisional => writeln!(
+                out,
+                "\n{name} headers (provisional: {})",
+                escape_for_terminal(&headers.reason)
+            )?,
             _ => writeln!(out, "\n{name} headers")?,
         }
         for header in &headers.entries {
-            writeln!(out, "  {}: {}", plain(&header.name), plain(&header.value))?;
+            writeln!(
+                out,
+                "  {}: {}",
+                escape_for_terminal(&header.name),
+                escape_for_terminal(&header.value)
+            )?;
         }
         if let Some(described) = exchange.body(side) {
-            writeln!(out, "{name} body: {}", plain(&body(described)))?;
+            writeln!(out, "{name} body: {}", escape_for_terminal(&body(described)))?;
         }
     }
     Ok(())
@@ -345,13 +354,13 @@ pub fn message(message: &Message) -> String {
     } else {
         message.event_name.clone()
     };
-    plain(format!("{} {kind} {payload}", if message.sent { "→" } else { "←" }).trim_end()).into_owned()
+    escape_for_terminal(format!("{} {kind} {payload}", if message.sent { "→" } else { "←" }).trim_end()).into_owned()
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn control_characters_are_escaped() {
-        assert_eq!(super::plain("é\x1b[2J\n\u{9b}"), r"é\u{1b}[2J\n\u{9b}");
+        assert_eq!(super::escape_for_terminal("é\x1b[2J\n\u{9b}"), r"é\u{1b}[2J\n\u{9b}");
     }
 }

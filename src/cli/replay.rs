@@ -71,7 +71,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
 
     let missed = list_misses(client, &recorded.session_id).await?;
     for line in summary(&missed) {
-        note!("{}", render::plain(&line));
+        note!("{}", render::escape_for_terminal(&line));
     }
     recorded.outcome?;
     let failures = missed.iter().filter(|exchange| !is_tab_icon(exchange)).count();

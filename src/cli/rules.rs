@@ -10,7 +10,7 @@ use proto::v1::content::Source;
 use proto::v1::rule::Action;
 use proto::v1::{self};
 
-use super::{Which, render};
+use super::{SessionArg, render};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -30,7 +30,7 @@ pub struct Options {
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    which: Which,
+    which: SessionArg,
     /// Remove the rule with this id; may be repeated
     #[arg(long, value_name = "ID")]
     remove: Vec<String>,
@@ -69,11 +69,11 @@ impl Options {
 }
 
 fn read_rules(path: &Path) -> anyhow::Result<v1::Rules> {
-    beside(super::files::read(path)?, path)
+    resolve_paths(super::files::read(path)?, path)
 }
 
 /// Takes the rules' paths as relative to the file that they were written in.
-pub fn beside(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
+pub fn resolve_paths(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
     let lists = rules.blocklist.iter_mut().flat_map(|blocklist| &mut blocklist.lists);
     let lists = lists.filter_map(|list| {
         if let Some(filter_list::Content::File(file)) = &mut list.content {
@@ -146,13 +146,17 @@ pub fn warn_of_hidden(listing: &v1::Rules) {
             "Rule {} is hidden by {}, which takes all of its requests first.",
             rule.id, rule.hidden_by
         );
-        note!("{}", render::plain(&warning));
+        note!("{}", render::escape_for_terminal(&warning));
     }
 }
 
 fn table(listing: &v1::Rules) -> String {
-    let row =
-        |hits: u64, id: &str, what: String| format!("{}\n", render::plain(&format!("{hits:>7}  {id:<12} {what}")));
+    let row = |hits: u64, id: &str, what: String| {
+        format!(
+            "{}\n",
+            render::escape_for_terminal(&format!("{hits:>7}  {id:<12} {what}"))
+        )
+    };
     let blocklist = listing.blocklist.iter().map(|blocklist| {
         let lists = blocklist
             .lists

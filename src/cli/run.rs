@@ -71,7 +71,7 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     if args.check {
         return Ok(writeln!(io::stdout(), "{}", render::json(&written))?);
     }
-    flow.rules = flow.rules.map(|rules| rules::beside(rules, &path)).transpose()?;
+    flow.rules = flow.rules.map(|rules| rules::resolve_paths(rules, &path)).transpose()?;
     let mut interrupts = Interrupts::catch()?;
     let start = Instant::now();
     let request = v1::CreateSessionRequest {
@@ -124,13 +124,13 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     if !redacted.is_empty() {
         note!(
             "A credential was replaced by REDACTED in: {}",
-            render::plain(&redacted.join(", "))
+            render::escape_for_terminal(&redacted.join(", "))
         );
         result["redacted"] = redacted.into();
     }
     result["sessionId"] = page.session_id.as_str().into();
     result["totalMs"] = (start.elapsed().as_millis() as u64).into();
-    writeln!(io::stdout(), "{}", render::plain_json(result.to_string()))?;
+    writeln!(io::stdout(), "{}", render::escape_json_for_terminal(result.to_string()))?;
     outcome.with_context(|| format!("{} failed", run.step))?;
     looked?;
     stopped?;

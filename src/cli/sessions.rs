@@ -9,7 +9,7 @@ use futures::{Stream, TryStreamExt};
 use proto::v1;
 use storage::{Candidate, Candidates};
 
-use super::{Which, render};
+use super::{SessionArg, render};
 
 const PAGE_SIZE: u32 = 1000;
 
@@ -29,7 +29,7 @@ pub enum Command {
     /// Print a token that can only read one session, for a short time
     Token {
         #[command(flatten)]
-        which: Which,
+        which: SessionArg,
         #[arg(long, default_value = "15m", value_parser = humantime::parse_duration)]
         lifetime: Duration,
     },
@@ -68,7 +68,7 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
                         session_id: session_id.clone(),
                     })
                     .await?;
-                note!("Deleted session {}", render::plain(&session_id));
+                note!("Deleted session {}", render::escape_for_terminal(&session_id));
             }
         }
         Command::Token { which, lifetime } => {

@@ -54,7 +54,7 @@ impl Write for LogLine {
 /// An error that is logged may quote a page's text or a URL.
 fn safe_line(event: &[u8]) -> String {
     let text = traffic::redact::urls_in(String::from_utf8_lossy(event).trim_end());
-    render::plain(&text).into_owned()
+    render::escape_for_terminal(&text).into_owned()
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use tokio::io::AsyncRead;
 use tokio_util::io::ReaderStream;
 
 use super::output::Output;
-use super::{Which, render};
+use super::{SessionArg, render};
 
 /// Quicker work shows no progress bar.
 const SHOW_PROGRESS_AFTER: Duration = Duration::from_millis(500);
@@ -29,7 +29,7 @@ pub enum Command {
         #[arg(allow_hyphen_values = true, default_value = "", hide_default_value = true)]
         filter: String,
         #[command(flatten)]
-        which: Which,
+        which: SessionArg,
         /// Write a HAR file
         #[arg(long, value_name = "FILE")]
         har: Option<PathBuf>,

@@ -20,7 +20,7 @@ use util::sync::blocking;
 
 use super::route::{Address, Scheme, Upstream};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// The head start of each of a name's addresses over the next, as in RFC 8305.
 const STAGGER: Duration = Duration::from_millis(250);
 
@@ -62,13 +62,13 @@ pub async fn tunnel(upstream: Option<&Upstream>, target: &Address) -> io::Result
             Some(upstream) => connect(upstream, target).await,
         }
     };
-    tokio::time::timeout(PATIENCE, open).await?
+    tokio::time::timeout(CONNECT_TIMEOUT, open).await?
 }
 
 /// A stream to an HTTP proxy itself, for plain requests to `target`.
 pub async fn proxy(upstream: &Upstream, target: &Address) -> io::Result<Stream> {
     check_confinement(target)?;
-    tokio::time::timeout(PATIENCE, reach(upstream)).await?
+    tokio::time::timeout(CONNECT_TIMEOUT, reach(upstream)).await?
 }
 
 /// Whether the proxy answers a CONNECT with `status`. Such an answer cannot be an origin's.

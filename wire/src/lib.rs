@@ -30,7 +30,7 @@ use self::ports::Ports;
 pub use self::route::{Error, Route, Upstream};
 
 /// The end of a request is reported a little after its page has seen it.
-const DRAIN_PATIENCE: Duration = Duration::from_millis(500);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 /// Accepting fails while the process is out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -116,7 +116,7 @@ impl Relay {
         let mut listening = self.listening.lock().await;
         self.shared.route.send_replace(route.into());
         let mut tunnels = self.shared.tunnels.subscribe();
-        drop(tokio::time::timeout(DRAIN_PATIENCE, tunnels.wait_for(|open| self.count_stale(open) == 0)).await);
+        drop(tokio::time::timeout(DRAIN_TIMEOUT, tunnels.wait_for(|open| self.count_stale(open) == 0)).await);
         if self.draining_tunnels() == 0 {
             return;
         }
