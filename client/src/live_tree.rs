@@ -8,6 +8,8 @@ use tonic::{Status, Streaming};
 
 use crate::Client;
 
+/// A copy of a page's DOM, which stays current as long as its batches are read.
+///
 /// ```no_run
 /// # async fn example(client: wiremirror_client::Client) -> Result<(), tonic::Status> {
 /// use proto::v1::{MirrorRequest, node_query::By};
@@ -27,9 +29,9 @@ pub struct LiveTree {
     tree: Tree,
     session_id: String,
     mirror_id: String,
-    /// Of the last whole batch.
+    /// The sequence number of the last batch that was applied.
     sequence: u64,
-    /// The messages of a batch that has not all come.
+    /// A batch may come as several messages, which wait here until the last one is in.
     parts: Vec<DomBatch>,
 }
 
@@ -93,13 +95,12 @@ impl LiveTree {
 
     /// Opens `depth` levels below a node, or all for -1. Returns whether the node is known.
     pub async fn expand(&mut self, node_id: u64, depth: i32, keep_open: bool) -> Result<bool, Status> {
-        let (session_id, mirror_id) = (self.session_id.clone(), self.mirror_id.clone());
         let answer = self
             .client
             .dom()
             .expand(v1::ExpandRequest {
-                session_id,
-                mirror_id,
+                session_id: self.session_id.clone(),
+                mirror_id: self.mirror_id.clone(),
                 node_id,
                 depth: Some(depth),
                 keep_open,
@@ -109,13 +110,12 @@ impl LiveTree {
     }
 
     pub async fn collapse(&mut self, node_id: u64) -> Result<bool, Status> {
-        let (session_id, mirror_id) = (self.session_id.clone(), self.mirror_id.clone());
         let answer = self
             .client
             .dom()
             .collapse(v1::CollapseRequest {
-                session_id,
-                mirror_id,
+                session_id: self.session_id.clone(),
+                mirror_id: self.mirror_id.clone(),
                 node_id,
             })
             .await?;
@@ -124,18 +124,13 @@ impl LiveTree {
 
     /// Opens the path down to a node, and returns its ids; none if there is no such node.
     pub async fn reveal(&mut self, by: By) -> Result<Vec<u64>, Status> {
-        let (session_id, mirror_id, node) = (
-            self.session_id.clone(),
-            self.mirror_id.clone(),
-            Some(v1::NodeQuery { by: Some(by) }),
-        );
         let answer = self
             .client
             .dom()
             .reveal(v1::RevealRequest {
-                session_id,
-                mirror_id,
-                node,
+                session_id: self.session_id.clone(),
+                mirror_id: self.mirror_id.clone(),
+                node: Some(v1::NodeQuery { by: Some(by) }),
             })
             .await?;
         self.reach(answer.into_inner()).await
@@ -143,20 +138,23 @@ impl LiveTree {
 
     /// Takes in every change that the page has made so far.
     pub async fn catch_up(&mut self) -> Result<(), Status> {
-        while let Some(root) = self
-            .tree
-            .root()
-            .filter(|root| !root.frame_id.is_empty())
-            .map(|root| root.node_id)
-        {
-            // The top is unknown if the page has gone on to another document.
-            if self.expand(root, 0, false).await? || self.tree.get(root).is_some() && !self.next().await? {
+        while let Some(root) = self.tree.root() {
+            if root.frame_id.is_empty() {
+                break;
+            }
+            let root_id = root.node_id;
+            if self.expand(root_id, 0, false).await? {
+                break;
+            }
+            // The page has gone on to another document. If we still have the old one, we wait for the new.
+            if self.tree.get(root_id).is_some() && !self.next().await? {
                 break;
             }
         }
         Ok(())
     }
 
+    /// Applies batches until the tree shows the result of a call, and returns the path in its answer.
     async fn reach(&mut self, answer: MirrorAnswer) -> Result<Vec<u64>, Status> {
         while self.sequence < answer.sequence && self.next().await? {}
         Ok(answer.path)

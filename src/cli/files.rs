@@ -4,9 +4,10 @@ use std::path::Path;
 
 use prost_reflect::DynamicMessage;
 
-/// As JSON if its name says so, and otherwise as YAML.
+/// Reads the file as JSON if its name says so, and otherwise as YAML.
 pub fn read<M: prost::Name + Default>(path: &Path) -> anyhow::Result<M> {
-    let (text, descriptor) = (std::fs::read_to_string(path)?, proto::json::descriptor::<M>());
+    let text = std::fs::read_to_string(path)?;
+    let descriptor = proto::json::descriptor::<M>();
     let text = text.trim_start_matches('\u{feff}');
     // JSON may be indented with tabs, which YAML forbids.
     let message = if path

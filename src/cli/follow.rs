@@ -71,7 +71,7 @@ pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Prints a line for each event until the session ends, and returns that. If standard output
+/// Prints a line for each event until the session ends, and returns the ended session. If standard output
 /// fails, `go_on` decides whether to wait for the end all the same.
 pub async fn print(
     stream: Streaming<v1::SubscribeResponse>,
@@ -79,10 +79,13 @@ pub async fn print(
     go_on: impl Fn(&io::Error) -> bool,
 ) -> anyhow::Result<(Option<v1::Session>, io::Result<()>)> {
     let mut bursts = stream.ready_chunks(BURST);
-    let (mut out, mut printed, mut ended) = (tokio::io::stdout(), Ok(()), None);
+    let mut out = tokio::io::stdout();
+    let mut printed = Ok(());
+    let mut ended = None;
     while ended.is_none() {
         let burst = bursts.next().await.context(DAEMON_GONE)?;
-        let (is_full, mut text) = (burst.len() == BURST, String::new());
+        let is_full = burst.len() == BURST;
+        let mut text = String::new();
         let mut failure = None;
         for message in burst {
             match message.map(|message| message.kind) {

@@ -50,7 +50,7 @@ enum NetLog {
     Bytes,
 }
 
-/// Creates a session that lasts no longer than the subscription to it, and returns its id with that.
+/// Creates a session, and returns its id and a subscription to it. Dropping the subscription stops the session.
 pub async fn start(
     client: &Client,
     request: v1::CreateSessionRequest,
@@ -67,7 +67,7 @@ pub async fn start(
 
 impl Args {
     pub fn request(self, url: Option<&str>) -> anyhow::Result<v1::CreateSessionRequest> {
-        // A daemon has a working directory and an environment of its own.
+        // Paths and `$CHROME` are resolved here, since a daemon has a working directory and an environment of its own.
         let absolute = |path: &Path| {
             std::path::absolute(path)?
                 .into_os_string()
@@ -112,7 +112,7 @@ impl Args {
         let browser = self.attach.map_or(Browser::Launch(launch), |endpoint| {
             Browser::Attach(v1::Attach { endpoint })
         });
-        // The user has typed the URL.
+        // The user has typed the URL, so it may name a local file.
         let conduct = Some(v1::Conduct {
             allow_schemes: vec!["file".into(), "data".into()],
             ..Default::default()

@@ -65,12 +65,12 @@ pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow:
         ),
         None => sample.as_ref().map(|(id, _)| id.clone()),
     };
-    let mut place = url::form_urlencoded::Serializer::new(String::new());
-    session
-        .iter()
-        .for_each(|session| _ = place.append_pair("view", "network").append_pair("session", session));
+    let mut fragment = url::form_urlencoded::Serializer::new(String::new());
+    if let Some(session) = &session {
+        fragment.append_pair("view", "network").append_pair("session", session);
+    }
     // A fragment is sent to no server, and the page takes the token out of it at once.
-    let url = format!("{address}/#{}", place.append_pair("token", &token).finish());
+    let url = format!("{address}/#{}", fragment.append_pair("token", &token).finish());
     writeln!(io::stdout(), "{url}")?;
     if !args.print {
         show(&url, data_dir)

@@ -9,7 +9,7 @@ use super::render::{count, escape_for_terminal, shortened};
 const LONGEST_VALUE: usize = 80;
 /// Deeper nodes are indented no further.
 const DEEPEST_INDENT: usize = 40;
-/// Of one insert; `--json` has them all.
+/// An insert shows this many nodes at most. `--json` has them all.
 const MOST_NODES: usize = 20;
 
 pub fn tree(tree: &Tree, out: &mut String) {

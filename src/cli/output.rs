@@ -69,7 +69,7 @@ impl Output {
     }
 }
 
-/// Dropping it leaves what was at its path as it was.
+/// A file that is being written. If it is dropped before `finish`, the file at its path stays as it was.
 pub struct Draft {
     out: Box<dyn Write + Send>,
     path: PathBuf,

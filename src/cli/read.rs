@@ -67,7 +67,7 @@ pub struct Body {
 
 #[derive(Clone, Copy)]
 enum Range {
-    /// A length of 0 is all the rest.
+    /// A length of 0 means the rest of the body.
     From {
         offset: u64,
         length: u64,
@@ -195,7 +195,8 @@ async fn body(args: Body, client: &Client, out: &mut impl Write) -> anyhow::Resu
         None => {}
     }
     let mut chunks = service.stream_body(request).await?.into_inner();
-    let (mut described, mut terminal) = (None, io::stdout().is_terminal().then(render::TerminalText::default));
+    let mut described = None;
+    let mut terminal = io::stdout().is_terminal().then(render::TerminalText::default);
     while let Some(chunk) = chunks.message().await? {
         match &mut terminal {
             Some(text) => out.write_all(text.push(&chunk.data).as_bytes())?,

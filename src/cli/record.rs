@@ -148,7 +148,9 @@ pub async fn record(
         let _stop_when_done = unwanted.clone().drop_guard();
         // With nobody left to read the lines, only a HAR is a reason to go on.
         let go_on = |_: &std::io::Error| {
-            har.is_none().then(|| unwanted.cancel());
+            if har.is_none() {
+                unwanted.cancel();
+            }
             true
         };
         follow::print(events, line, go_on).await
@@ -236,8 +238,11 @@ async fn visit(
         Some(Until::Elapsed(time)) => time,
         None => Duration::MAX,
     };
-    let failure = async { open(WaitUntil::Commit).await.map(|()| std::future::pending())?.await };
-    tokio::time::timeout(time, failure).await.unwrap_or(Ok(()))
+    let open_and_stay = async {
+        open(WaitUntil::Commit).await?;
+        std::future::pending().await
+    };
+    tokio::time::timeout(time, open_and_stay).await.unwrap_or(Ok(()))
 }
 
 /// A page that never comes to rest has still been recorded, so the limit is no failure.

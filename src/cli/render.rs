@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use proto::model::{Body, Exchange, Message, Side, Source, Totals, body, headers, message};
+use proto::model::{Body, Exchange, Message, Miss, Side, Source, Totals, body, headers, message};
 use proto::v1;
 
 /// A `data:` URL can be megabytes long.
 const LONGEST_URL: usize = 300;
+pub const LONGEST_MISSED_URL: usize = 200;
 
 /// Whether a terminal would act on the character rather than show it.
 fn is_terminal_control(c: char) -> bool {
@@ -23,7 +24,7 @@ fn escaped(text: &str, is_special: fn(char) -> bool, escape: fn(char) -> String)
         .collect()
 }
 
-/// Escapes control characters, so that captured text cannot give the terminal orders.
+/// Escapes control characters, so that the terminal shows captured text and does not act on it.
 pub fn escape_for_terminal(text: &str) -> Cow<'_, str> {
     escaped(text, is_terminal_control, |c| c.escape_default().collect())
 }
@@ -34,6 +35,23 @@ pub fn escape_json_for_terminal(json: String) -> String {
         return json;
     }
     escaped(&json, is_terminal_control, |c| format!("\\u{:04x}", u32::from(c))).into_owned()
+}
+
+/// Says in short lines why a replay had no answer.
+pub fn miss_lines(miss: &Miss) -> Vec<String> {
+    let mut lines = vec![miss.reason.clone()];
+    if miss.passed {
+        lines.push("passed to the network".into());
+    }
+    if miss.nearest_exchange_id != 0 {
+        let request = shortened(&miss.nearest_request, LONGEST_MISSED_URL);
+        lines.push(format!(
+            "nearest is exchange {} of the recording, {request}",
+            miss.nearest_exchange_id
+        ));
+    }
+    lines.extend(miss.differences.iter().cloned());
+    lines
 }
 
 pub fn json(message: &impl prost::Name) -> String {
@@ -68,10 +86,8 @@ pub fn session(session: &v1::Session) -> String {
         v1::session::State::Failed | v1::session::State::Unreadable => format!("  [{}]", session.end_reason),
         _ => String::new(),
     };
-    let (started, totals) = (
-        session.start_time.map(time).unwrap_or_default(),
-        session.totals.as_ref().map(summary).unwrap_or_default(),
-    );
+    let started = session.start_time.map(time).unwrap_or_default();
+    let totals = session.totals.as_ref().map(summary).unwrap_or_default();
     escape_for_terminal(&format!(
         "{}  {started}  {state:<9}  {}  {totals}{outcome}",
         session.id,
@@ -146,7 +162,7 @@ pub fn line(exchange: &Exchange) -> String {
         note(&exchange.error);
     }
     if let Some(miss) = &exchange.miss {
-        note(&format!("miss: {}", super::replay::explanation(miss).join("; ")));
+        note(&format!("miss: {}", miss_lines(miss).join("; ")));
     }
     for (side, name) in [(Side::Request, "request body"), (Side::Response, "body")] {
         if let Some(body) = exchange.incomplete_body(side) {
@@ -227,10 +243,8 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
         }
     };
     let hop = |id: u64| if id == 0 { String::new() } else { id.to_string() };
-    let (requester, initiator) = (
-        exchange.requester.clone().unwrap_or_default(),
-        exchange.initiator.clone().unwrap_or_default(),
-    );
+    let requester = exchange.requester.clone().unwrap_or_default();
+    let initiator = exchange.initiator.clone().unwrap_or_default();
     let connection = exchange.connection.clone().unwrap_or_default();
     let place = initiator
         .stack
@@ -258,7 +272,7 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
             .unwrap_or_default(),
     )?;
     field("Rules", &exchange.rules.join(", "))?;
-    for line in exchange.miss.iter().flat_map(super::replay::explanation) {
+    for line in exchange.miss.iter().flat_map(miss_lines) {
         field("Miss", &line)?;
     }
     field("Previous hop", &hop(exchange.previous_hop))?;

@@ -14,7 +14,6 @@ use super::{record, render, transfer};
 
 /// The summary lists this many kinds of miss.
 const MOST_LISTED: usize = 20;
-const LONGEST_URL: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -134,7 +133,7 @@ async fn list_misses(client: &Client, session_id: &str) -> anyhow::Result<Vec<Ex
     }
 }
 
-/// The browser asks for this by itself, at a time of its own choosing, and most tools do not record it.
+/// The browser asks for a favicon by itself, at a time of its own choosing, and most tools do not record it.
 fn is_tab_icon(exchange: &Exchange) -> bool {
     exchange.resource_type == "other" && exchange.url().ends_with("/favicon.ico")
 }
@@ -166,13 +165,13 @@ fn summary(missed: &[Exchange]) -> Vec<String> {
         lines.push(format!(
             "  {} {}{more}",
             first.method(),
-            render::shortened(&url, LONGEST_URL)
+            render::shortened(&url, render::LONGEST_MISSED_URL)
         ));
         lines.extend(
             first
                 .miss
                 .iter()
-                .flat_map(explanation)
+                .flat_map(render::miss_lines)
                 .map(|line| format!("      {line}")),
         );
     }
@@ -193,21 +192,4 @@ fn differs_only_in_content(exchange: &Exchange) -> bool {
         .miss
         .as_ref()
         .is_some_and(|miss| is_alike(miss) && !miss.differences.is_empty())
-}
-
-/// A miss in words, as short lines.
-pub fn explanation(miss: &Miss) -> Vec<String> {
-    let mut lines = vec![miss.reason.clone()];
-    if miss.passed {
-        lines.push("passed to the network".into());
-    }
-    if miss.nearest_exchange_id != 0 {
-        let request = render::shortened(&miss.nearest_request, LONGEST_URL);
-        lines.push(format!(
-            "nearest is exchange {} of the recording, {request}",
-            miss.nearest_exchange_id
-        ));
-    }
-    lines.extend(miss.differences.iter().cloned());
-    lines
 }

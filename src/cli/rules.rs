@@ -74,33 +74,26 @@ fn read_rules(path: &Path) -> anyhow::Result<v1::Rules> {
 
 /// Takes the rules' paths as relative to the file that they were written in.
 pub fn resolve_paths(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
-    let lists = rules.blocklist.iter_mut().flat_map(|blocklist| &mut blocklist.lists);
-    let lists = lists.filter_map(|list| {
-        if let Some(filter_list::Content::File(file)) = &mut list.content {
-            Some(file)
-        } else {
-            None
+    let folder = path.parent().unwrap_or(path);
+    if let Some(blocklist) = &mut rules.blocklist {
+        for list in &mut blocklist.lists {
+            if let Some(filter_list::Content::File(file)) = &mut list.content {
+                *file = absolute(folder, Path::new(file))?;
+            }
         }
-    });
-    let bodies = rules.rules.iter_mut().filter_map(|rule| match &mut rule.action {
-        Some(Action::Mock(v1::Mock { body, .. }) | Action::Modify(v1::Modify { body, .. })) => {
-            body.as_mut()?.source.as_mut()
+    }
+    for rule in &mut rules.rules {
+        if let Some(Action::Mock(v1::Mock { body, .. }) | Action::Modify(v1::Modify { body, .. })) = &mut rule.action
+            && let Some(body) = body
+            && let Some(Source::File(file)) = &mut body.source
+        {
+            *file = absolute(folder, Path::new(file))?;
         }
-        _ => None,
-    });
-    for file in lists.chain(bodies.filter_map(|source| {
-        if let Source::File(file) = source {
-            Some(file)
-        } else {
-            None
-        }
-    })) {
-        *file = absolute(path.parent().unwrap_or(path), Path::new(file))?;
     }
     Ok(rules)
 }
 
-/// A daemon has a working directory of its own.
+/// Paths are sent as absolute ones, since a daemon has a working directory of its own.
 fn absolute(folder: &Path, file: &Path) -> anyhow::Result<String> {
     std::path::absolute(folder.join(file))?
         .into_os_string()
@@ -110,7 +103,8 @@ fn absolute(folder: &Path, file: &Path) -> anyhow::Result<String> {
 }
 
 pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
-    let (mut service, session_id) = (client.rules(), args.which.session);
+    let mut service = client.rules();
+    let session_id = args.which.session;
     let rules = args.options.load()?;
     for rule_id in args.remove {
         service

@@ -51,7 +51,7 @@ impl Write for LogLine {
     }
 }
 
-/// An error that is logged may quote a page's text or a URL.
+/// The log is escaped, since an error in it may quote a page's text or a URL.
 fn safe_line(event: &[u8]) -> String {
     let text = traffic::redact::urls_in(String::from_utf8_lossy(event).trim_end());
     render::escape_for_terminal(&text).into_owned()

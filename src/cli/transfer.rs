@@ -17,7 +17,7 @@ use tokio_util::io::ReaderStream;
 use super::output::Output;
 use super::{SessionArg, render};
 
-/// Quicker work shows no progress bar.
+/// Work that ends sooner than this shows no progress bar.
 const SHOW_PROGRESS_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(clap::Subcommand)]
@@ -106,14 +106,13 @@ pub async fn import(client: &Client, path: &std::path::Path) -> anyhow::Result<v
         }
     };
     let mut label = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let (bar, (failures, mut failure)) = (
-        progress_bar("{wide_bar} {bytes}/{total_bytes}"),
-        tokio::sync::mpsc::channel(1),
-    );
+    let bar = progress_bar("{wide_bar} {bytes}/{total_bytes}");
+    let (failures, mut failure) = tokio::sync::mpsc::channel(1);
     let chunks = ReaderStream::with_capacity(input, 256 << 10).filter_map(move |data| {
         let data = data.map_err(|error| failures.try_send(error)).ok();
-        data.as_ref()
-            .inspect(|data| advance(&bar, bar.position() + data.len() as u64, size));
+        if let Some(data) = &data {
+            advance(&bar, bar.position() + data.len() as u64, size);
+        }
         std::future::ready(data.map(|data| v1::ImportChunk {
             data,
             label: std::mem::take(&mut label),

@@ -21,7 +21,7 @@ use util::sync::blocking;
 use super::route::{Address, Scheme, Upstream};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// The head start of each of a name's addresses over the next, as in RFC 8305.
+/// Each of a name's addresses is tried this much later than the one before, as in RFC 8305.
 const STAGGER: Duration = Duration::from_millis(250);
 
 static LOOPBACK_ONLY: LazyLock<bool> =
@@ -52,7 +52,7 @@ pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 pub type Stream = Box<dyn Duplex>;
 
-/// A stream whose other end is `target`.
+/// Opens a stream whose other end is `target`.
 pub async fn tunnel(upstream: Option<&Upstream>, target: &Address) -> io::Result<Stream> {
     check_confinement(target)?;
     let open = async {
@@ -65,7 +65,7 @@ pub async fn tunnel(upstream: Option<&Upstream>, target: &Address) -> io::Result
     tokio::time::timeout(CONNECT_TIMEOUT, open).await?
 }
 
-/// A stream to an HTTP proxy itself, for plain requests to `target`.
+/// Opens a stream to an HTTP proxy itself, for plain requests to `target`.
 pub async fn proxy(upstream: &Upstream, target: &Address) -> io::Result<Stream> {
     check_confinement(target)?;
     tokio::time::timeout(CONNECT_TIMEOUT, reach(upstream)).await?
@@ -90,7 +90,8 @@ async fn reach(upstream: &Upstream) -> io::Result<Stream> {
 }
 
 async fn socks(upstream: &Upstream, target: &Address) -> io::Result<Stream> {
-    let (socket, target) = (tcp(&upstream.address).await?, (target.bare_host(), target.port));
+    let socket = tcp(&upstream.address).await?;
+    let target = (target.bare_host(), target.port);
     let stream = match &upstream.login {
         Some((name, password)) => Socks5Stream::connect_with_password_and_socket(socket, target, name, password).await,
         None => Socks5Stream::connect_with_socket(socket, target).await,
@@ -149,7 +150,7 @@ async fn tcp(address: &Address) -> io::Result<TcpStream> {
     Ok(socket)
 }
 
-/// Chromium takes these for loopback without asking a resolver.
+/// Chromium takes `localhost` and the names below it for loopback without asking a resolver.
 fn is_localhost(host: &str) -> bool {
     host.strip_suffix('.').unwrap_or(host).rsplit('.').next() == Some("localhost")
 }

@@ -29,7 +29,8 @@ struct Onward {
 
 impl Forwarder {
     pub async fn send(&self, mut request: Request<Incoming>, shared: &Shared) -> io::Result<Response<Body>> {
-        let (route, target) = (shared.route(), Address::of(request.uri())?);
+        let route = shared.route();
+        let target = Address::of(request.uri())?;
         let upstream = route.upstream_for(&target);
         let http_proxy = upstream.filter(|upstream| upstream.scheme != Scheme::Socks5);
         request.headers_mut().remove("proxy-connection");
@@ -62,7 +63,7 @@ impl Forwarder {
                     .preserve_header_case(true)
                     .title_case_headers(true)
                     .max_headers(MOST_HEADERS);
-                // As lenient as a browser.
+                // A browser accepts these faults in a response, so the relay must too.
                 builder
                     .allow_spaces_after_header_name_in_responses(true)
                     .ignore_invalid_headers_in_responses(true);

@@ -29,15 +29,16 @@ pub use self::ports::PROBE_DOMAIN;
 use self::ports::Ports;
 pub use self::route::{Error, Route, Upstream};
 
-/// The end of a request is reported a little after its page has seen it.
+/// A switch waits this long for old tunnels to close, since the browser reports the end of a request
+/// a little after its page has seen it.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
-/// Accepting fails while the process is out of descriptors.
+/// We pause after a failed accept, since it fails at once for as long as the process is out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Dropping it closes its port and every connection.
+/// Dropping a relay closes its port and every connection.
 pub struct Relay {
     ports: Ports,
-    /// As `--proxy-server` takes them.
+    /// The ports' addresses, in the form that `--proxy-server` takes.
     servers: String,
     listening: Mutex<Listening>,
     shared: Arc<Shared>,
@@ -45,6 +46,7 @@ pub struct Relay {
 }
 
 struct Listening {
+    /// How often the relay has moved to its next port.
     turn: usize,
     stop: CancellationToken,
     task: JoinHandle<()>,

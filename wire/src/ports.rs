@@ -9,12 +9,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use tokio::net::{TcpListener, TcpSocket};
 
-/// The relay answers for the names below this itself.
+/// The relay itself answers requests for the names in this domain.
 pub const PROBE_DOMAIN: &str = ".wiremirror.invalid";
 const COUNT: usize = 16;
 const BACKLOG: u32 = 1024;
 
-/// Bound but not listening, so that each refuses connections and no other user can take it.
+/// Each port is bound but not listening, so that it refuses connections and no other user can take it.
 pub struct Ports(Vec<TcpSocket>);
 
 impl Ports {
@@ -22,7 +22,7 @@ impl Ports {
         let reserve = |_| {
             let socket = TcpSocket::new_v4()?;
             socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-            // Set earlier, it could be given a port that another relay holds.
+            // If this were set before binding, the socket could be given a port that another relay holds.
             socket.set_reuseport(true)?;
             Ok(socket)
         };

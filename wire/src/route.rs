@@ -58,13 +58,13 @@ pub struct Upstream {
     pub(super) scheme: Scheme,
     pub(super) address: Address,
     pub(super) login: Option<(String, String)>,
-    /// Without the login.
+    /// The proxy's URL, without its login.
     pub url: String,
     pub bypass: Vec<String>,
     bypassed: Patterns,
 }
 
-/// The default is direct.
+/// The default route has no upstream, and so is direct.
 #[derive(Default)]
 pub struct Route(pub Option<Upstream>);
 

@@ -24,7 +24,7 @@ struct Tunnel {
     shared: Arc<Shared>,
     route: Arc<Route>,
     target: Address,
-    /// Of the port that it came through.
+    /// How often the relay had moved to its next port when this tunnel was opened.
     turn: usize,
 }
 
@@ -97,7 +97,8 @@ impl Drop for Tunnel {
     }
 }
 
-/// Chromium tunnels plain text only for `ws:`, and offers HTTP/2 to all but `wss:`.
+/// Tells a WebSocket by its first bytes. Chromium sends plain text through a tunnel only for `ws:`,
+/// and its TLS handshake offers HTTP/2 for everything but `wss:`.
 fn opens_websocket(opening: &[u8]) -> bool {
     opening.first() != Some(&TLS_HANDSHAKE) || memchr::memmem::find(opening, ONLY_HTTP1).is_some()
 }
