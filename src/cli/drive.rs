@@ -158,7 +158,10 @@ fn text_to_fill(argument: String) -> io::Result<String> {
         return Ok(argument);
     }
     let text = io::read_to_string(io::stdin())?;
-    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+    Ok(text
+        .trim_start_matches('\u{feff}')
+        .trim_end_matches(['\r', '\n'])
+        .to_owned())
 }
 
 async fn save_state(page: &PageClient, file: &Path, timeout: Duration) -> anyhow::Result<()> {

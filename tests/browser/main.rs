@@ -31,6 +31,7 @@ mod speculation;
 mod streams;
 mod support;
 mod terminal;
+mod timeouts;
 mod uploads;
 mod viewers;
 mod visits;
