@@ -120,7 +120,7 @@ pub fn time(time: impl TryInto<std::time::SystemTime>) -> String {
         .ok()
         .and_then(|time| jiff::Timestamp::try_from(time).ok())
         .unwrap_or_default();
-    time.to_zoned(jiff::tz::TimeZone::system())
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%F %T")
         .to_string()
 }
