@@ -1,4 +1,5 @@
 //! The calls on one page that the commands, flows and MCP tools have in common.
+//! The daemon ends each of them within its timeout, or within a default.
 
 use std::time::Duration;
 
@@ -8,10 +9,6 @@ use proto::v1::navigate_request::History;
 use proto::v1::observe_request::Form;
 use proto::v1::{self, WaitUntil};
 use tonic::Status;
-
-/// A call that has a timeout of its own gets this much longer, so that the daemon's error, which
-/// names the cause, comes before ours.
-const GRACE: Duration = Duration::from_secs(5);
 
 pub struct PageClient {
     pub client: Client,
@@ -67,11 +64,17 @@ impl PageClient {
         Ok(self.client.sessions().stop_session(request).await?.into_inner())
     }
 
-    pub async fn navigate(&self, destination: Destination, wait_until: WaitUntil) -> Result<v1::Page, Status> {
+    pub async fn navigate(
+        &self,
+        destination: Destination,
+        wait_until: WaitUntil,
+        timeout: Duration,
+    ) -> Result<v1::Page, Status> {
         let mut request = v1::NavigateRequest {
             session_id: self.session_id.clone(),
             page_id: self.page_id.clone(),
             wait_until: wait_until.into(),
+            timeout: Some(as_message(timeout)?),
             ..Default::default()
         };
         match destination {
@@ -82,12 +85,18 @@ impl PageClient {
     }
 
     /// Runs the expression among the page's own scripts.
-    pub async fn evaluate(&self, expression: &str, all_frames: bool) -> Result<v1::EvaluateResponse, Status> {
+    pub async fn evaluate(
+        &self,
+        expression: &str,
+        all_frames: bool,
+        timeout: Duration,
+    ) -> Result<v1::EvaluateResponse, Status> {
         let request = v1::EvaluateRequest {
             session_id: self.session_id.clone(),
             page_id: self.page_id.clone(),
             expression: expression.to_owned(),
             all_frames,
+            timeout: Some(as_message(timeout)?),
             ..Default::default()
         };
         Ok(self.client.pages().evaluate(request).await?.into_inner())
@@ -122,10 +131,7 @@ impl PageClient {
             conditions,
             timeout: Some(as_message(timeout)?),
         };
-        let mut actions = self.client.actions();
-        Ok(within(timeout.saturating_add(GRACE), actions.wait_for(request))
-            .await?
-            .into_inner())
+        Ok(self.client.actions().wait_for(request).await?.into_inner())
     }
 
     /// Reads `attribute` of each match, unless it is empty.
@@ -173,8 +179,7 @@ impl PageClient {
             of,
             timeout: Some(as_message(timeout)?),
         };
-        let mut actions = self.client.actions();
-        let picture = within(timeout.saturating_add(GRACE), actions.screenshot(request)).await?;
+        let picture = self.client.actions().screenshot(request).await?;
         Ok(picture.into_inner().data.into())
     }
 }
@@ -211,17 +216,6 @@ pub fn visible(target: v1::Locator) -> v1::Condition {
     v1::Condition {
         kind: Some(v1::condition::Kind::Locator(target)),
         ..Default::default()
-    }
-}
-
-/// Gives up a call that has not ended after `timeout`.
-pub async fn within<T>(timeout: Duration, call: impl Future<Output = Result<T, Status>>) -> Result<T, Status> {
-    match tokio::time::timeout(timeout, call).await {
-        Ok(result) => result,
-        Err(_) => Err(Reason::DeadlineExceeded.with(format!(
-            "the page did not finish within {}",
-            humantime::format_duration(timeout)
-        ))),
     }
 }
 

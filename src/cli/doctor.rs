@@ -67,7 +67,7 @@ pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow
 /// Checks the features that recording can do without, at the price of some bodies.
 async fn examine_extras(page: &PageClient) -> anyhow::Result<[(&'static str, bool); 2]> {
     let requests = "fetch('/api/menu').then((menu) => menu.text()).then(() => fetch('/api/ticker')).then((ticker) => ticker.body.getReader().read())";
-    page.evaluate(requests, false).await?;
+    page.evaluate(requests, false, CHECKS_TIMEOUT).await?;
     let body_becomes = async |path: &str, state: body::State| loop {
         let listed = exchanges(page, path).await?;
         let body = listed.first().and_then(|exchange| exchange.body(Side::Response));
@@ -93,7 +93,8 @@ async fn examine_extras(page: &PageClient) -> anyhow::Result<[(&'static str, boo
 }
 
 async fn examine(page: &PageClient, url: String) -> anyhow::Result<[(&'static str, bool); 6]> {
-    page.navigate(Destination::Url(url), WaitUntil::Idle).await?;
+    page.navigate(Destination::Url(url), WaitUntil::Idle, CHECKS_TIMEOUT)
+        .await?;
     let seen = page.observe(Form::Text, u32::MAX, 0).await?;
     let picture = page.screenshot(None, CHECKS_TIMEOUT).await;
     let totals = page.session().await?.totals.unwrap_or_default();

@@ -13,7 +13,7 @@ use proto::{dynamic, v1};
 
 use super::output::Output;
 use super::{SessionArg, render};
-use crate::page_client::{self, Destination, PageClient, within};
+use crate::page_client::{self, Destination, PageClient};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -106,8 +106,8 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             act(request.actions).await
         }
         Command::Goto { url } => {
-            let load = page.navigate(Destination::parse(&url), v1::WaitUntil::Load);
-            print(&within(timeout, load).await?.url)
+            let load = page.navigate(Destination::parse(&url), v1::WaitUntil::Load, timeout);
+            print(&load.await?.url)
         }
         Command::Wait { locators } => {
             let mut conditions = Vec::new();
@@ -118,7 +118,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             print(locators.get(met.index as usize).context("no such condition")?)
         }
         Command::Eval { expression } => {
-            let result = within(timeout, page.evaluate(&expression, args.all_frames)).await?;
+            let result = page.evaluate(&expression, args.all_frames, timeout).await?;
             print(&render::json(&result))
         }
         Command::Observe { interactive, text } => {
@@ -127,7 +127,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
                 (_, true) => Form::Interactive,
                 _ => Form::Elements,
             };
-            for frame in within(timeout, page.observe(form, u32::MAX, 0)).await?.frames {
+            for frame in page.observe(form, u32::MAX, 0).await?.frames {
                 print(&format!(
                     "# {} {:?} {}\n{}",
                     frame.url, frame.title, frame.error, frame.content
@@ -148,8 +148,8 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             };
             Output::save(&file, &page.screenshot(of, timeout).await?)
         }
-        Command::SaveState { file } => save_state(&page, &file, timeout).await,
-        Command::LoadState { file } => load_state(&page, &file, timeout).await,
+        Command::SaveState { file } => save_state(&page, &file).await,
+        Command::LoadState { file } => load_state(&page, &file).await,
     }
 }
 
@@ -164,22 +164,22 @@ fn text_to_fill(argument: String) -> io::Result<String> {
         .to_owned())
 }
 
-async fn save_state(page: &PageClient, file: &Path, timeout: Duration) -> anyhow::Result<()> {
+async fn save_state(page: &PageClient, file: &Path) -> anyhow::Result<()> {
     let request = v1::StateRequest {
         session_id: page.session_id.clone(),
         ..Default::default()
     };
-    let state = within(timeout, page.client.state().get_state(request)).await?;
+    let state = page.client.state().get_state(request).await?;
     Output::save(file, proto::json::to_string(state.get_ref()).as_bytes())
 }
 
-async fn load_state(page: &PageClient, file: &Path, timeout: Duration) -> anyhow::Result<()> {
+async fn load_state(page: &PageClient, file: &Path) -> anyhow::Result<()> {
     let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
     let request = v1::SetStateRequest {
         session_id: page.session_id.clone(),
         state: Some(dynamic::parse_as(&text)?),
     };
-    within(timeout, page.client.state().set_state(request)).await?;
+    page.client.state().set_state(request).await?;
     Ok(())
 }
 

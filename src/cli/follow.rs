@@ -8,7 +8,7 @@ use client::Client;
 use futures::StreamExt;
 use proto::model::Event;
 use proto::model::event::Kind;
-use proto::v1::subscribe_response::Kind as Item;
+use proto::v1::subscribe_response::Kind as SubscribeItem;
 use proto::v1::{self};
 use tokio::io::AsyncWriteExt;
 use tonic::Streaming;
@@ -89,8 +89,8 @@ pub async fn print(
         let mut failure = None;
         for message in burst {
             match message.map(|message| message.kind) {
-                Ok(Some(Item::Event(event))) => text.extend(line(&event).map(|line| line + "\n")),
-                Ok(Some(Item::Ended(session))) => ended = Some(session),
+                Ok(Some(SubscribeItem::Event(event))) => text.extend(line(&event).map(|line| line + "\n")),
+                Ok(Some(SubscribeItem::Ended(session))) => ended = Some(session),
                 Ok(_) => {}
                 Err(status) => failure = Some(status),
             }

@@ -12,12 +12,9 @@ use tonic::Status;
 
 use super::output::Output;
 use super::{launch, outline, render};
-use crate::page_client::within;
 
 /// At Ctrl-C we wait this long for the page's last changes, and then write the tree that we have.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(3);
-/// With `--once`, the page has this long to give its tree after it has loaded.
-const FIRST_TREE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,12 +86,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let follow = async {
         loop {
             let mut text = String::new();
-            let next = next_batch(&mut live, format, &mut text);
-            let goes_on = if args.once {
-                within(FIRST_TREE_TIMEOUT, next).await?
-            } else {
-                next.await?
-            };
+            let goes_on = next_batch(&mut live, format, &mut text).await?;
             match io::stdout().write_all(text.as_bytes()) {
                 Ok(()) => {}
                 Err(error) if output.is_none() => return Err(error.into()),

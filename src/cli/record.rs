@@ -15,6 +15,12 @@ use tokio_util::sync::CancellationToken;
 use super::output::Output;
 use super::{follow, launch, render, rules, transfer};
 
+/// Unless it is to stop at `load`, a recording waits for its page until `--until` or the user ends it.
+const NO_LIMIT: prost_types::Duration = prost_types::Duration {
+    seconds: i32::MAX as i64,
+    nanos: 0,
+};
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The page to open
@@ -39,8 +45,8 @@ pub struct Options {
     /// Stop at `load`, at network `idle`, or after a time such as 10s [default: at Ctrl-C]
     #[arg(long, value_name = "WHEN", value_parser = parse_until)]
     until: Option<Until>,
-    /// Stop with a warning if `--until idle` has not come within this time [default: 30s]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    /// How long to wait for `--until load`, which then fails, or `--until idle`, which warns [default: 30s]
+    #[arg(long, visible_alias = "timeout", value_name = "TIME", value_parser = humantime::parse_duration)]
     idle_timeout: Option<Duration>,
     /// Print exchanges as JSON lines
     #[arg(long)]
@@ -225,11 +231,11 @@ async fn visit(
             url,
             wait_until: wait_until.into(),
             idle_timeout,
-            // A recording waits for its page until the user ends it.
-            timeout: Some(prost_types::Duration {
-                seconds: i32::MAX.into(),
-                nanos: 0,
-            }),
+            timeout: if wait_until == WaitUntil::Load {
+                idle_timeout
+            } else {
+                Some(NO_LIMIT)
+            },
         };
         client.pages().open_page(request).await.map(drop)
     };

@@ -19,7 +19,7 @@ use serde_json::{Map, Value, json};
 pub use self::check::check;
 pub use self::schema::schema;
 pub use self::variables::{Hidden, Withheld, expand};
-use crate::page_client::{self, Destination, PageClient, within};
+use crate::page_client::{self, Destination, PageClient};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -132,9 +132,9 @@ impl<'a> Run<'a> {
     }
 
     async fn goto(&self, url: &str) -> anyhow::Result<()> {
-        let load = self.page.navigate(Destination::Url(url.to_owned()), WaitUntil::Load);
-        let loaded = tokio::time::timeout(self.timeout(), load).await;
-        loaded.ok().context("the page did not load in time")??;
+        self.page
+            .navigate(Destination::Url(url.to_owned()), WaitUntil::Load, self.timeout())
+            .await?;
         Ok(())
     }
 
@@ -149,7 +149,8 @@ impl<'a> Run<'a> {
 
     /// A page that has moved on and no longer answers for the field cannot tell, which counts as yes.
     async fn may_be_password_field(&self, target: &str) -> anyhow::Result<bool> {
-        let Ok(matches) = within(self.timeout(), self.page.find(self.locator(target)?, "type")).await else {
+        let find = self.page.find(self.locator(target)?, "type");
+        let Ok(Ok(matches)) = tokio::time::timeout(self.timeout(), find).await else {
             return Ok(true);
         };
         Ok(matches
@@ -206,7 +207,11 @@ impl<'a> Run<'a> {
     /// Gives each match's text, or else the attribute if one is named.
     async fn elements(&self, target: &str, attribute: &str) -> anyhow::Result<Vec<Value>> {
         self.wait(&[target], true).await?;
-        let matches = within(self.timeout(), self.page.find(self.locator(target)?, attribute)).await?;
+        let find = self.page.find(self.locator(target)?, attribute);
+        let matches = tokio::time::timeout(self.timeout(), find)
+            .await
+            .ok()
+            .context("the page does not answer")??;
         let value = |found: v1::find_response::Match| match attribute {
             "" => Value::from(found.text),
             _ => Value::from(found.attribute),

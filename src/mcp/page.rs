@@ -13,7 +13,7 @@ use proto::v1::{self, WaitUntil};
 use tonic::Status;
 use traffic::redact::Format;
 
-use super::{BUDGET, ToolRunner, describe, part};
+use super::{BUDGET, CALL_TIMEOUT, ToolRunner, describe, part};
 use crate::page_client::{self, Destination, action};
 
 /// An action's target has this long to become ready. A model that expects it later calls `wait` first.
@@ -38,7 +38,10 @@ impl ToolRunner {
             page_id: self.page.page_id.clone(),
         };
         let since = actions.mark(mark).await?.into_inner();
-        let mut page = self.page.navigate(Destination::parse(url), WaitUntil::Load).await?;
+        let mut page = self
+            .page
+            .navigate(Destination::parse(url), WaitUntil::Load, CALL_TIMEOUT)
+            .await?;
         let request = v1::WhatHappenedRequest {
             session_id,
             page_id: self.page.page_id.clone(),
@@ -115,7 +118,7 @@ impl ToolRunner {
     pub(super) async fn evaluate(&mut self, expression: &str) -> Result<String, Status> {
         // The script may remove from the page the very value that it returns.
         self.catch_up().await?;
-        let result = proto::json::to_string(&self.page.evaluate(expression, false).await?);
+        let result = proto::json::to_string(&self.page.evaluate(expression, false, CALL_TIMEOUT).await?);
         self.hide_body(Format::Json, Side::Response, result.as_bytes()).await
     }
 

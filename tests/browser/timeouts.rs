@@ -8,13 +8,22 @@ use crate::support::{Origin, Outcome, Sandbox, Stage, html, redirect, text, type
 async fn page_commands_end_at_their_timeout() {
     let stage = Stage::new([("/", html("")), ("/endless", html("<p>start").endless())]).await;
     let page = async |args: &[&str]| stage.sandbox.run(&[&["page", "--timeout", "1s"], args].concat()).await;
-    page(&["eval", "new Promise(() => {})"])
-        .await
-        .assert_refused("within 1s");
+    page(&["eval", "new Promise(() => {})"]).await.assert_refused("1s");
     let endless = stage.daemon.evaluate("new URL('/endless', location).href").await;
-    page(&["goto", endless.as_str().unwrap()])
-        .await
-        .assert_refused("within 1s");
+    page(&["goto", endless.as_str().unwrap()]).await.assert_refused("1s");
+}
+
+#[tokio::test]
+async fn record_gives_up_on_a_page_that_never_loads_and_keeps_its_traffic() {
+    let origin = Origin::serve([("/", html("<p>start").endless())]).await;
+    let sandbox = Sandbox::new().await;
+    let url = origin.url("/");
+    let outcome = sandbox
+        .run(&["record", &url, "--until=load", "--timeout=5s", "--har=out.har"])
+        .await;
+    assert_eq!(outcome.status.code(), Some(1), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("5s"), "{}", outcome.stderr);
+    assert_eq!(sandbox.read_json("out.har")["log"]["entries"][0]["request"]["url"], url);
 }
 
 async fn extract_price(origin: &Origin, timeout: &str) -> Outcome {

@@ -1,6 +1,5 @@
 //! Clients that stop reading, stop sending, or vanish.
 
-use base64::prelude::*;
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 use storage::Extents;
@@ -111,7 +110,7 @@ async fn an_import_whose_client_vanishes_leaves_nothing() {
     let daemon = Daemon::start(&sandbox, &[]).await;
     let line = format!(
         "{}\n",
-        json!({"data": BASE64_STANDARD.encode(r#"{"log": {"entries": ["#)})
+        json!({"data": base64_simd::STANDARD.encode_to_string(r#"{"log": {"entries": ["#)})
     );
     let socket = post(&daemon, "/Exchange/Import", 1 << 20, &line).await;
     eventually("the import has begun", || sandbox.catalog().ids().unwrap().pop()).await;
