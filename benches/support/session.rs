@@ -25,6 +25,8 @@ impl Session {
         let request = v1::EvaluateRequest {
             session_id: self.id.clone(),
             expression: expression.to_owned(),
+            // Some scripts load the daemon for minutes.
+            timeout: Some(std::time::Duration::from_secs(20 * 60).try_into()?),
             ..Default::default()
         };
         let response = self.client.pages().evaluate(request).await?.into_inner();

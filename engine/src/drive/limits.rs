@@ -6,13 +6,13 @@ use proto::v1::{Action, InputEvent, Locator, locator};
 
 use super::Error;
 
-/// The browser never acknowledges a mouse event whose position overflows its 32-bit floats.
+/// No viewport comes near this size. With a position such as 1e300, the browser never finishes a drag.
 const FARTHEST_POINT: f64 = 1e7;
 /// It is far more than any page is long, since a huge distance is a common way to scroll to the end.
 const LONGEST_SCROLL: f64 = 1e10;
 const MOST_CLICKS: usize = 100;
 const MOST_KEYS_AT_ONCE: usize = 100;
-/// The browser handles a few thousand key events a second.
+/// Each character takes two events, so longer text is better inserted than typed.
 const MOST_TYPED: usize = 100_000;
 const MOST_EVENTS: usize = 10_000;
 

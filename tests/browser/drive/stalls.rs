@@ -32,6 +32,7 @@ fn calls(mirror_id: &str, document: u64) -> Vec<Call> {
     let button = json!({"css": "button"});
     let selector = json!({"selector": "button"});
     let action = |action: Value| json!({"timeout": "1s", "actions": [action]});
+    let cookie = json!({"name": "a", "value": "b", "domain": "a.test", "path": "/"});
     let mock = json!({"rules": [{"match": {"urls": ["*/mocked"]}, "mock": {}}]});
     vec![
         ("Page/ListPages", json!({}), OK, OK),
@@ -67,7 +68,7 @@ fn calls(mirror_id: &str, document: u64) -> Vec<Call> {
         ("Dom/Reveal", json!({"mirrorId": mirror_id, "node": selector}), LATE, GONE),
         ("View/SendInput", json!({"events": [{"type": "KEY_DOWN", "key": "a"}]}), LATE, GONE),
         ("State/GetState", json!({}), OK, OK),
-        ("State/SetState", json!({"state": {"cookies": [{"name": "a", "value": "b", "domain": "a.test", "path": "/"}]}}), OK, OK),
+        ("State/SetState", json!({"state": {"cookies": [cookie]}}), OK, OK),
         ("State/ClearState", json!({}), OK, OK),
         ("Rule/AddRules", json!({"rules": mock}), OK, OK),
         ("Rule/SetBlocklist", json!({"blocklist": {"patterns": ["*/blocked"]}}), OK, OK),
