@@ -141,10 +141,11 @@ pub fn main() -> ExitCode {
 }
 
 fn causes(error: &anyhow::Error) -> String {
-    let words = |cause: &(dyn std::error::Error + 'static)| {
-        cause
-            .downcast_ref::<tonic::Status>()
-            .map_or(cause.to_string(), |status| status.message().to_owned())
+    let words = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<tonic::Status>() {
+        // Only an error of the connection has a source, and its message is just "http2 error" or the like.
+        Some(_) if cause.source().is_some() => "the daemon does not answer".to_owned(),
+        Some(status) => status.message().to_owned(),
+        None => cause.to_string(),
     };
     let mut causes: Vec<String> = error.chain().map(words).collect();
     causes.dedup();
