@@ -78,7 +78,7 @@ impl Registry {
             let unended: Vec<_> = all.iter().filter(|listed| listed.ended().is_none()).collect();
             shared
                 .stores
-                .close_guests(|id| !unended.iter().any(|listed| listed.id == id));
+                .close_outdated(|id| !unended.iter().any(|listed| listed.id == id));
             Ok(all)
         })
         .await

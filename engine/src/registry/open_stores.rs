@@ -40,7 +40,12 @@ impl OpenStores {
         lock.lock_owned().await
     }
 
+    /// `None` also if another process has deleted the session, whose open files could still be read.
     pub fn get(&self, id: &str) -> Option<Store> {
+        self.mark_used(id).filter(|store| store.folder().exists())
+    }
+
+    fn mark_used(&self, id: &str) -> Option<Store> {
         let mut stores = self.stores.locked();
         let at = stores.iter().position(|open| open.id == id)?;
         stores[at..].rotate_left(1);
@@ -93,9 +98,11 @@ impl OpenStores {
         drop(closed);
     }
 
-    /// Closes the views of other processes' sessions for which `is_over` holds. It blocks.
-    pub fn close_guests(&self, is_over: impl Fn(&str) -> bool) {
-        let is_closed = |open: &mut Open| open.store.is_recorded_elsewhere() && is_over(&open.id);
+    /// Closes deleted sessions, and the views of other processes' sessions for which `is_over` holds. It blocks.
+    pub fn close_outdated(&self, is_over: impl Fn(&str) -> bool) {
+        let is_closed = |open: &mut Open| {
+            !open.store.folder().exists() || (open.store.is_recorded_elsewhere() && is_over(&open.id))
+        };
         let closed: Vec<_> = self.stores.locked().extract_if(.., is_closed).collect();
         drop(closed);
     }

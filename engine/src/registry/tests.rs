@@ -102,6 +102,16 @@ async fn the_list_follows_what_other_processes_do() {
 }
 
 #[tokio::test]
+async fn an_open_session_that_another_process_deletes_is_not_found() {
+    let (registry, others, _data) = setup();
+    let id = ended(&others, "");
+    registry.get(Purpose::Read, &id).await.unwrap();
+    others.delete(&id).unwrap();
+    let found = registry.get(Purpose::Read, &id).await;
+    assert!(matches!(found, Err(storage::Error::NoSession(_))));
+}
+
+#[tokio::test]
 async fn any_number_of_sessions_recorded_elsewhere_stay_indexed() {
     let (registry, others, _data) = setup();
     let mut writers: Vec<_> = (0..6).map(|_| others.create("").unwrap()).collect();
