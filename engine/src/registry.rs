@@ -68,8 +68,14 @@ impl Registry {
         blocking(move || rules::clear_static_cache(&data_dir)).await
     }
 
-    /// Starts a session, opens `url` in it, and stops it after `lifetime`.
-    pub async fn start(&self, config: Config, url: Option<Url>, lifetime: Option<Duration>) -> Result<Session, Error> {
+    /// Starts a session, opens `url` in it within `timeout`, and stops it after `lifetime`.
+    pub async fn start(
+        &self,
+        config: Config,
+        url: Option<Url>,
+        timeout: Option<Duration>,
+        lifetime: Option<Duration>,
+    ) -> Result<Session, Error> {
         let session = self.start_blank(config).await?;
         // A caller that gets an error, or gives up, never learns of the session, so it must not stay.
         let unclaimed = CancellationToken::new();
@@ -87,6 +93,7 @@ impl Registry {
             session
                 .open_blank_page()
                 .await?
+                .with_timeout(timeout)
                 .navigate(&url, WaitUntil::Commit)
                 .await?;
         }

@@ -14,6 +14,7 @@ mod sessions;
 mod state;
 #[cfg(test)]
 mod tests;
+mod time_limit;
 mod view;
 
 use std::path::Path;
@@ -27,6 +28,7 @@ use tower::ServiceExt;
 
 pub(crate) use self::grant::{Grant, Tokens};
 pub(crate) use self::naming::only_reads;
+pub(crate) use self::time_limit::parse_grpc_timeout;
 
 /// Rules carry filter lists and bodies, and a state all of localStorage.
 const LARGEST_RULES: usize = 64 << 20;

@@ -1,11 +1,10 @@
-use std::time::Duration;
-
 use engine::{Step, WaitUntil};
 use futures::future::join_all;
 use tonic::{Request, Status};
 
 use super::error::status;
 use super::sessions::duration;
+use super::time_limit::time_limit;
 use super::v1::navigate_request::History;
 use super::{Reason, Reply, Services, reply, v1};
 
@@ -26,7 +25,7 @@ impl v1::page_service_server::PageService for Services {
 
     async fn open_page(&self, request: Request<v1::OpenPageRequest>) -> Reply<v1::Page> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        let timeout = time_limit(&request, request.get_ref().timeout)?;
+        let timeout = time_limit(&request, duration(request.get_ref().timeout, "timeout")?);
         let request = request.into_inner();
         let until = wait_until(request.wait_until(), request.idle_timeout)?;
         let page = match request.url.as_str() {
@@ -63,7 +62,7 @@ impl v1::page_service_server::PageService for Services {
 
     async fn navigate(&self, request: Request<v1::NavigateRequest>) -> Reply<v1::Page> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        let timeout = time_limit(&request, request.get_ref().timeout)?;
+        let timeout = time_limit(&request, duration(request.get_ref().timeout, "timeout")?);
         let request = request.into_inner();
         let destination = destination(&request)?;
         let until = wait_until(request.wait_until(), request.idle_timeout)?;
@@ -86,16 +85,10 @@ impl v1::page_service_server::PageService for Services {
 
     async fn evaluate(&self, request: Request<v1::EvaluateRequest>) -> Reply<v1::EvaluateResponse> {
         let asked = request.get_ref();
-        let timeout = time_limit(&request, asked.timeout)?;
+        let timeout = time_limit(&request, duration(asked.timeout, "timeout")?);
         let page = self.page(&request, &asked.session_id, &asked.page_id).await?;
         reply(page.with_timeout(timeout).evaluate(asked).await.map_err(status)?)
     }
-}
-
-/// A call's own deadline takes the place of the default timeout. The daemon ends the call when it has passed.
-fn time_limit<T>(request: &Request<T>, timeout: Option<prost_types::Duration>) -> Result<Option<Duration>, Status> {
-    let has_deadline = request.metadata().contains_key("grpc-timeout");
-    Ok(duration(timeout, "timeout")?.or(has_deadline.then_some(Duration::MAX)))
 }
 
 fn destination(request: &v1::NavigateRequest) -> Result<Destination, Status> {

@@ -6,6 +6,7 @@ use storage::Purpose;
 use tonic::{Request, Status};
 
 use super::error::status;
+use super::time_limit::time_limit;
 use super::v1::create_session_request::Browser;
 use super::v1::{self};
 use super::{Grant, Reason, Reply, Services, reply};
@@ -17,6 +18,7 @@ const LARGEST_VIEWPORT: u32 = 16_384;
 #[tonic::async_trait]
 impl v1::session_service_server::SessionService for Services {
     async fn create_session(&self, request: Request<v1::CreateSessionRequest>) -> Reply<v1::Session> {
+        let timeout = time_limit(&request, None);
         let request = request.into_inner();
         let url = (!request.url.is_empty())
             .then(|| engine::parse_url(&request.url))
@@ -71,6 +73,7 @@ impl v1::session_service_server::SessionService for Services {
                     console,
                 },
                 url,
+                timeout,
                 lifetime,
             )
             .await

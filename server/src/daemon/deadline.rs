@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use tonic::Status;
 use tonic::body::Body;
 
-use crate::api::Grant;
+use crate::api::{Grant, parse_grpc_timeout};
 
 pub struct Deadline {
     pub at: Instant,
@@ -32,7 +32,7 @@ pub fn note_arrival<B>(mut request: Request<B>) -> Request<B> {
 impl Deadline {
     /// The deadline that the caller has set.
     pub fn of_caller<B>(request: &Request<B>) -> Option<Self> {
-        let timeout = parse_timeout(request.headers().get("grpc-timeout")?.to_str().ok()?)?;
+        let timeout = parse_grpc_timeout(request.headers().get("grpc-timeout")?.to_str().ok()?)?;
         let arrival = request.extensions().get::<Arrival>();
         let start = arrival.map_or_else(Instant::now, |arrival| arrival.0);
         Some(Self {
@@ -74,17 +74,4 @@ impl Deadline {
             yield status.add_header(&mut trailers).map(|()| Frame::trailers(trailers));
         }))
     }
-}
-
-fn parse_timeout(text: &str) -> Option<Duration> {
-    let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
-    let nanoseconds = [
-        ("H", 3_600_000_000_000),
-        ("M", 60_000_000_000),
-        ("S", 1_000_000_000),
-        ("m", 1_000_000),
-        ("u", 1000),
-        ("n", 1),
-    ];
-    Duration::from_nanos(nanoseconds.iter().find(|(name, _)| *name == unit)?.1).checked_mul(count.parse().ok()?)
 }
