@@ -1,6 +1,6 @@
 //! Finds the stored body that a new one equals.
 
-use std::collections::HashMap;
+use util::recent::RecentMap;
 
 use crate::index::Index;
 use crate::{Extent, Result};
@@ -10,9 +10,16 @@ const INDEXED_FROM: u64 = 16 << 10;
 /// At least this many of the small bodies used last are remembered, and at most twice as many.
 const GENERATION: usize = 7000;
 
-#[derive(Default)]
 pub(crate) struct KnownBodies {
-    recent: [HashMap<blake3::Hash, Extent>; 2],
+    recent: RecentMap<blake3::Hash, Extent>,
+}
+
+impl Default for KnownBodies {
+    fn default() -> Self {
+        Self {
+            recent: RecentMap::new(GENERATION),
+        }
+    }
 }
 
 impl KnownBodies {
@@ -20,21 +27,19 @@ impl KnownBodies {
         if len >= INDEXED_FROM {
             return index.body(&hash);
         }
-        if let Some(older) = self.recent[1].remove(&hash) {
-            self.add(hash, older, index)?;
+        let found = self.recent.get(&hash).copied();
+        if let Some(extent) = found {
+            // A body that is in use stays among the newest.
+            self.recent.insert(hash, extent);
         }
-        Ok(self.recent[0].get(&hash).copied())
+        Ok(found)
     }
 
     pub fn add(&mut self, hash: blake3::Hash, extent: Extent, index: &Index) -> Result<()> {
         if extent.len >= INDEXED_FROM {
             return index.add_body(&hash, extent);
         }
-        if self.recent[0].len() == GENERATION {
-            self.recent.swap(0, 1);
-            self.recent[0].clear();
-        }
-        self.recent[0].insert(hash, extent);
+        self.recent.insert(hash, extent);
         Ok(())
     }
 }

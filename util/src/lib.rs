@@ -1,6 +1,7 @@
 //! Small parts that several crates need, and that know nothing of browsers or recordings.
 
 pub mod address;
+pub mod recent;
 pub mod sync;
 
 /// Makes a property test give the same cases in every run.

@@ -1,11 +1,11 @@
 //! What rules have done to requests, until their exchanges are completed.
 
-use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
 use std::time::SystemTime;
 
 use bytes::Bytes;
 use proto::model::{Exchange, Miss, Request};
+use util::recent::RecentMap;
 use util::sync::Lock;
 
 use super::assembler::Input;
@@ -78,14 +78,24 @@ impl Touch {
 
 type SocketJudge = Box<dyn Fn(&Exchange) -> Option<Miss> + Send + Sync>;
 
-#[derive(Default)]
 pub struct Touches {
     /// By request id, which is empty for requests that only NetLog sees.
-    notes: Mutex<[HashMap<String, Vec<Touch>>; 2]>,
+    notes: Mutex<RecentMap<String, Vec<Touch>>>,
     /// The misses among the notes that have been dropped, up to a generation of them.
     unshown: Mutex<Vec<Exchange>>,
     socket_judge: OnceLock<SocketJudge>,
     pub forms: RebuiltForms,
+}
+
+impl Default for Touches {
+    fn default() -> Self {
+        Self {
+            notes: Mutex::new(RecentMap::new(GENERATION)),
+            unshown: Mutex::default(),
+            socket_judge: OnceLock::new(),
+            forms: RebuiltForms::default(),
+        }
+    }
 }
 
 impl Touches {
@@ -96,13 +106,11 @@ impl Touches {
 
     pub fn note(&self, request_id: &str, touch: Touch) {
         let mut notes = self.notes.locked();
-        if notes[0].len() >= GENERATION {
-            notes.swap(0, 1);
-            self.keep_misses(std::mem::take(&mut notes[0]));
-        }
-        let hops = notes[0].entry(request_id.to_owned()).or_default();
+        let mut hops = notes.remove(request_id).unwrap_or_default();
         hops.drain(..hops.len().saturating_sub(GENERATION));
         hops.push(touch);
+        let forgotten = notes.insert(request_id.to_owned(), hops);
+        self.keep_misses(forgotten.into_values().flatten());
     }
 
     /// Adds to the note of a request's latest hop to `url`.
@@ -126,8 +134,7 @@ impl Touches {
     /// Calls `visit` with the note of a request's latest hop to `url`, or to any URL.
     fn with_latest<T>(&self, request_id: &str, url: Option<&str>, visit: impl FnOnce(&mut Touch) -> T) -> Option<T> {
         let mut notes = self.notes.locked();
-        let of_request = notes.iter_mut().filter_map(|notes| notes.get_mut(request_id));
-        let mut hops = of_request.flat_map(|hops| hops.iter_mut().rev());
+        let mut hops = notes.get_mut(request_id)?.iter_mut().rev();
         hops.find(|touch| url.is_none_or(|url| touch.url == url)).map(visit)
     }
 
@@ -145,10 +152,9 @@ impl Touches {
         match input {
             Input::Response(event, _) => mark(&event.request_id, &mut event.response),
             Input::Request(event, _) => {
-                event
-                    .redirect_response
-                    .iter_mut()
-                    .for_each(|response| mark(&event.request_id, response));
+                if let Some(response) = &mut event.redirect_response {
+                    mark(&event.request_id, response);
+                }
                 if let Some((rule, url)) = blocked_socket(&event.request.url) {
                     event.request.url = url_as_sent(url);
                     self.note(
@@ -163,7 +169,7 @@ impl Touches {
             }
             Input::Ended(event)
                 if event.error_text.ends_with("net::ERR_UNSAFE_PORT")
-                    && self.notes.locked()[0].contains_key(&event.request_id) =>
+                    && self.notes.locked().get(&event.request_id).is_some() =>
             {
                 event.error_text = "net::ERR_BLOCKED_BY_CLIENT".into();
             }
@@ -184,41 +190,27 @@ impl Touches {
     /// At a session's end, the misses that have no exchange. The browser shows none for a beacon that
     /// is failed while its page is left.
     pub(super) fn take_unshown_misses(&self) -> Vec<Exchange> {
-        for notes in std::mem::take(&mut *self.notes.locked()) {
-            self.keep_misses(notes);
-        }
+        self.keep_misses(self.notes.locked().drain().flat_map(|(_, hops)| hops));
         let mut unshown = std::mem::take(&mut *self.unshown.locked());
         unshown.sort_by_key(|exchange| exchange.start_time.map(|time| (time.seconds, time.nanos)));
         unshown
     }
 
-    fn keep_misses(&self, dropped: HashMap<String, Vec<Touch>>) {
+    fn keep_misses(&self, dropped: impl Iterator<Item = Touch>) {
         let mut unshown = self.unshown.locked();
         let room = GENERATION - unshown.len();
-        unshown.extend(
-            dropped
-                .into_values()
-                .flatten()
-                .filter_map(Touch::into_failed_exchange)
-                .take(room),
-        );
+        unshown.extend(dropped.filter_map(Touch::into_failed_exchange).take(room));
     }
 
     fn take(&self, request_id: &str, url: &str) -> Option<Touch> {
-        for notes in self.notes.locked().iter_mut().rev() {
-            let Some(hops) = notes.get_mut(request_id) else {
-                continue;
-            };
-            let Some(at) = hops.iter().position(|touch| touch.url == url) else {
-                continue;
-            };
-            let touch = hops.remove(at);
-            if hops.is_empty() {
-                notes.remove(request_id);
-            }
-            return Some(touch);
+        let mut notes = self.notes.locked();
+        let hops = notes.get_mut(request_id)?;
+        let at = hops.iter().position(|touch| touch.url == url)?;
+        let touch = hops.remove(at);
+        if hops.is_empty() {
+            notes.remove(request_id);
         }
-        None
+        Some(touch)
     }
 }
 

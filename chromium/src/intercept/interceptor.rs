@@ -8,6 +8,7 @@ use futures::FutureExt;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+use util::recent::RecentMap;
 use util::sync::{Lock, blocking};
 
 use super::cookies::Jar;
@@ -51,7 +52,7 @@ struct Memory {
 struct Interceptor {
     browser: Browser,
     state: Arc<State>,
-    memories: [HashMap<String, Memory>; 2],
+    memories: RecentMap<String, Memory>,
     /// For each request whose response a rule will change, by the id under which capture knows it.
     wire_heads: HashMap<String, oneshot::Sender<WireHead>>,
     /// The forms that stay paused until a replay can see their files.
@@ -62,7 +63,7 @@ pub(super) async fn run(browser: Browser, state: Arc<State>, mut events: Unbound
     let mut interceptor = Interceptor {
         browser,
         state,
-        memories: Default::default(),
+        memories: RecentMap::new(GENERATION),
         wire_heads: HashMap::new(),
         forms: JoinSet::new(),
     };
@@ -117,22 +118,14 @@ impl Interceptor {
 
     async fn paused(&mut self, paused: Paused) {
         let job = paused.job().to_owned();
-        let mut memory = self
-            .memories
-            .iter_mut()
-            .find_map(|all| all.remove(&job))
-            .unwrap_or_default();
+        let mut memory = self.memories.remove(&job).unwrap_or_default();
         if paused.is_response() {
             self.response(paused, &mut memory);
         } else {
             self.request(Arc::new(paused), &mut memory).await;
         }
-        if self.memories[0].len() >= GENERATION {
-            self.memories = [HashMap::new(), std::mem::take(&mut self.memories[0])];
-            self.wire_heads.retain(|_, waiting| !waiting.is_closed());
-        }
         if memory.awaited.is_some() || memory.earlier != EarlierPauses::default() {
-            self.memories[0].insert(job, memory);
+            self.memories.insert(job, memory);
         }
     }
 
@@ -246,6 +239,10 @@ impl Interceptor {
     }
 
     fn await_response(&mut self, paused: &Paused, edit: Box<dyn ResponseEdit>) -> Awaited {
+        // A response from the cache never has a wire head, so its entry is left over.
+        if self.wire_heads.len() >= GENERATION {
+            self.wire_heads.retain(|_, waiting| !waiting.is_closed());
+        }
         let (sender, wire_head) = oneshot::channel();
         self.wire_heads.insert(paused.network_id.clone(), sender);
         let jar = self.jar_of(paused);
@@ -276,10 +273,6 @@ impl Interceptor {
             }
             .run(),
         );
-        // A response from the cache never has a wire head.
-        if self.wire_heads.len() >= GENERATION {
-            self.wire_heads.retain(|_, waiting| !waiting.is_closed());
-        }
     }
 
     fn pass_wire_head_on(&mut self, event: &Event) {

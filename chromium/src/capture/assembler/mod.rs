@@ -13,10 +13,11 @@ mod response;
 mod tests;
 mod wire;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Instant;
 
 use proto::model::Side;
+use util::recent::RecentMap;
 
 use self::chain::{Chain, Download, End, PATIENCE};
 pub use self::describe::timestamp;
@@ -36,7 +37,7 @@ const CLOSED_GENERATION: usize = 4096;
 
 pub struct Assembler {
     chains: HashMap<String, Chain>,
-    closed: [HashSet<String>; 2],
+    closed: RecentMap<String, ()>,
     /// A service worker's navigation preload has a request id of its own, but its extra info
     /// comes under the navigation's. This maps the latter to the former, for each side.
     preloads: [HashMap<String, String>; 2],
@@ -77,7 +78,7 @@ impl Assembler {
         let (wire, orphans, outputs) = Default::default();
         Self {
             chains: HashMap::new(),
-            closed: Default::default(),
+            closed: RecentMap::new(CLOSED_GENERATION),
             preloads: Default::default(),
             world: World {
                 netlog,
@@ -97,7 +98,7 @@ impl Assembler {
         let request_id = self.route(&input);
         if !self.chains.contains_key(&request_id) {
             let opens = !matches!(input, Input::Answer { .. } | Input::DownloadEnded(_));
-            if !opens || self.stopped.is_some() || self.closed.iter().any(|ids| ids.contains(&request_id)) {
+            if !opens || self.stopped.is_some() || self.closed.get(&request_id).is_some() {
                 return;
             }
             self.chains
@@ -217,10 +218,7 @@ impl Assembler {
 
     /// Passes over whatever else is said of a request that is not in flight.
     pub fn ignore(&mut self, request_id: String) {
-        if self.closed[0].len() == CLOSED_GENERATION {
-            self.closed = [HashSet::new(), std::mem::take(&mut self.closed[0])];
-        }
-        self.closed[0].insert(request_id);
+        self.closed.insert(request_id, ());
     }
 
     /// Takes NetLog's next events.
