@@ -1,5 +1,7 @@
-//! The hosts to which tunnels are carrying something. The relay cannot see that through TLS, so
-//! it goes by the browser's events, which come whatever is being captured.
+//! The hosts to which tunnels are carrying something.
+//!
+//! The relay cannot see that through TLS, so the recorder tells it, whatever is being captured. Only the recorder
+//! decides when a request has ended. This module adds each request's host, and the port that it may have used.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
@@ -27,21 +29,37 @@ struct Flight {
 }
 
 impl InFlight {
-    /// Notes the start of a request or a redirect hop. `socket_of` names the holder of a WebSocket.
-    pub fn started(&self, request_id: String, url: &str, socket_of: Option<String>) {
-        let Some(target) = tunnelled(url) else {
-            return self.ended(&request_id);
-        };
+    /// Notes the start of a request or of a redirect's next hop. It counts until `keep_requests` drops it.
+    pub fn request_started(&self, request_id: &str, url: &str) {
+        // Of all requests only these use a tunnel. The handshake of a WebSocket counts with its socket.
+        if url.starts_with("https:") {
+            self.add(request_id, url, None);
+        } else if url.starts_with("http:") {
+            self.remove(request_id);
+        }
+    }
+
+    /// Notes a WebSocket, which counts until it closes or its `holder`, a page or worker, ends.
+    pub fn socket_opened(&self, request_id: &str, url: &str, holder: &str) {
+        self.add(request_id, url, Some(holder.to_owned()));
+    }
+
+    pub fn socket_closed(&self, request_id: &str) {
+        self.remove(request_id);
+    }
+
+    fn add(&self, request_id: &str, url: &str, socket_of: Option<String>) {
+        let Some(target) = address_of(url) else { return };
         let flight = Flight {
             target,
             socket_of,
             turn: self.turn.load(Relaxed),
         };
         self.flights
-            .send_if_modified(|flights| flights.insert(request_id, flight).is_some());
+            .send_if_modified(|flights| flights.insert(request_id.to_owned(), flight).is_some());
     }
 
-    pub fn ended(&self, request_id: &str) {
+    fn remove(&self, request_id: &str) {
         self.flights
             .send_if_modified(|flights| flights.remove(request_id).is_some());
     }
@@ -54,7 +72,7 @@ impl InFlight {
         self.retain(|_, flight| flight.socket_of.as_deref() != Some(holder));
     }
 
-    /// The browser reports no end for some requests, such as those of a page that was left.
+    /// Drops the requests that have ended.
     pub fn keep_requests(&self, is_in_flight: impl Fn(&str) -> bool) {
         self.retain(|id, flight| flight.socket_of.is_some() || is_in_flight(id));
     }
@@ -83,9 +101,8 @@ impl InFlight {
     }
 }
 
-fn tunnelled(url: &str) -> Option<Address> {
-    let is_tunnelled = ["https:", "ws:", "wss:"].iter().any(|scheme| url.starts_with(scheme));
-    let url = is_tunnelled.then(|| Url::parse(url))?.ok()?;
+fn address_of(url: &str) -> Option<Address> {
+    let url = Url::parse(url).ok()?;
     Some(Address {
         host: url.host_str()?.to_owned(),
         port: url.port_or_known_default()?,

@@ -158,6 +158,7 @@ impl Pump {
             targets.clone(),
             Keeper::new(writer, config.policy.clone()),
             taps,
+            config.relay.clone(),
         );
         config.emulation.install(&cdp, &targets);
         let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
@@ -221,9 +222,6 @@ impl Pump {
                 }
                 Err(error) => return Exit::Failed(format!("the store failed: {error}")),
             }
-            if let Some(relay) = &self.relay {
-                relay.in_flight().keep_requests(|id| self.recorder.is_in_flight(id));
-            }
             if let Some(exit) = stopping.take_if(|_| self.recorder.is_drained() || now >= last_heard + STOP_SILENCE) {
                 return exit;
             }
@@ -261,7 +259,7 @@ impl Pump {
             ended
                 .iter()
                 .for_each(|target| relay.in_flight().holder_ended(target.session.as_str()));
-            super::relay::observe(relay.in_flight(), &event);
+            super::relay::observe_sockets(relay.in_flight(), &event);
         }
         self.cdp.publish(&event);
         self.dialogs.observe(&event, &self.cdp);

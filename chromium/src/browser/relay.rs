@@ -7,6 +7,7 @@ use serde_json::json;
 use wire::{InFlight, PROBE_DOMAIN, Relay, Route};
 
 use super::Browser;
+use crate::capture::protocol::SocketEvent;
 use crate::cdp::{Cdp, Event, Targets};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(2);
@@ -25,34 +26,17 @@ impl Browser {
     }
 }
 
-pub(super) fn observe(in_flight: &InFlight, event: &Event) {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Report {
-        request_id: String,
-        url: Option<String>,
-        request: Option<Located>,
-    }
-    #[derive(Deserialize)]
-    struct Located {
-        url: String,
-    }
-    let is_socket = match &*event.method {
-        "Network.webSocketCreated" | "Network.webSocketClosed" => true,
-        "Network.requestWillBeSent" | "Network.loadingFinished" | "Network.loadingFailed" => false,
-        _ => return,
-    };
-    let Ok(Report {
-        request_id,
-        url,
-        request,
-    }) = event.params.parse()
-    else {
-        return;
-    };
-    match url.or(request.map(|request| request.url)) {
-        Some(url) => in_flight.started(request_id, &url, is_socket.then(|| event.session.as_str().to_owned())),
-        None => in_flight.ended(&request_id),
+/// Tells the relay of WebSockets, which outlive their exchanges. The recorder tells it of requests.
+pub(super) fn observe_sockets(in_flight: &InFlight, event: &Event) {
+    let parsed = || event.params.parse::<SocketEvent>();
+    if event.method == "Network.webSocketCreated"
+        && let Ok(socket) = parsed()
+    {
+        in_flight.socket_opened(&socket.request_id, &socket.url, event.session.as_str());
+    } else if event.method == "Network.webSocketClosed"
+        && let Ok(socket) = parsed()
+    {
+        in_flight.socket_closed(&socket.request_id);
     }
 }
 

@@ -1,9 +1,11 @@
 //! Connects the assembler to the browser on one side and the store on the other.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use storage::{Progress, Writer};
+use wire::Relay;
 
 use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
 use super::barrier::Barrier;
@@ -36,6 +38,8 @@ pub struct Recorder {
     cdp: Cdp,
     targets: Targets,
     taps: Taps,
+    /// It is told which requests are in flight.
+    relay: Option<Arc<Relay>>,
     keeper: Keeper,
     assembler: Assembler,
     decoder: Decoder,
@@ -53,7 +57,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(cdp: Cdp, targets: Targets, keeper: Keeper, taps: Taps) -> Self {
+    pub fn new(cdp: Cdp, targets: Targets, keeper: Keeper, taps: Taps, relay: Option<Arc<Relay>>) -> Self {
         let now = Instant::now();
         let setup = cdp.clone();
         let queries = Queries::new(cdp.clone(), targets.clone());
@@ -64,6 +68,7 @@ impl Recorder {
             cdp,
             targets,
             taps,
+            relay,
             keeper,
             assembler: Assembler::new(taps.netlog, now),
             decoder: Decoder::default(),
@@ -101,6 +106,11 @@ impl Recorder {
                         self.queries.forms.sent(info);
                     }
                     self.keeper.touches.annotate(&mut input);
+                    if let Some(relay) = &self.relay
+                        && let Input::Request(event, _) = &input
+                    {
+                        relay.in_flight().request_started(&event.request_id, &event.request.url);
+                    }
                     self.assembler.input(input, now);
                 }
                 News::FormReport(request) => {
@@ -237,6 +247,11 @@ impl Recorder {
             self.assembler.input(answer, now);
             self.act(now);
         }
+        if let Some(relay) = &self.relay {
+            relay
+                .in_flight()
+                .keep_requests(|id| self.assembler.exchange_id(id).is_some());
+        }
         self.keeper.spool.retain(|key| self.assembler.holds(key));
         self.keeper.writer.commit()
     }
@@ -249,10 +264,6 @@ impl Recorder {
     /// `is_wanted` is asked about the id of each request's page.
     pub fn open_requests(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OpenRequest> {
         self.assembler.open_requests(is_wanted)
-    }
-
-    pub fn is_in_flight(&self, request_id: &str) -> bool {
-        self.assembler.exchange_id(request_id).is_some()
     }
 
     pub fn is_loaded(&self) -> bool {
