@@ -13,12 +13,9 @@ use crate::bodies::{SHARED_SEGMENT, segment_path, segments};
 use crate::error::At;
 use crate::known::KnownBodies;
 use crate::log::{self, RecordSpan};
-use crate::{Entry, Error, Extent, Extents, Progress, Result, Store};
+use crate::staged::{self, SPACE_CHECK_EVERY, StagedBody};
+use crate::{Entry, Extent, Extents, Progress, Result, Store};
 
-/// Bodies are refused below this much free space, so that the log can go on saying so.
-const DISK_RESERVE: u64 = 64 << 20;
-/// Free space is looked up again after this many bytes, which are a small part of the reserve.
-const SPACE_CHECK_EVERY: u64 = 4 << 20;
 /// A streamed body up to this size moves to the shared segment, so that files stay few.
 const OWN_SEGMENT_FROM: u64 = 256 << 10;
 
@@ -43,6 +40,7 @@ pub struct Writer {
     announced: (u64, u64),
     /// The length that the log can reach on a full disk.
     reserved_to: u64,
+    last_staged_segment: u64,
 }
 
 #[derive(Default)]
@@ -71,6 +69,7 @@ impl Writer {
             unchecked_bytes: SPACE_CHECK_EVERY,
             grown_bytes: 0,
             reserved_to: 0,
+            last_staged_segment: staged::FIRST_SEGMENT,
             announced: (0, 0),
             store,
         };
@@ -188,6 +187,38 @@ impl Writer {
                     .at(&self.store.0.folder)?;
                 known_or_failed
             }
+        }
+    }
+
+    /// Begins a body that can be written on another thread.
+    pub fn stage(&mut self) -> StagedBody {
+        self.last_staged_segment += 1;
+        StagedBody::new(self.store.clone(), self.last_staged_segment)
+    }
+
+    /// Stores a staged body without copying its file. Equal bodies share their bytes.
+    pub fn keep(&mut self, body: StagedBody) -> Result<Extent> {
+        if let Some(bytes) = body.in_memory() {
+            return self.put(bytes);
+        }
+        let hash = body.hash();
+        let extent = body.extent();
+        if let Some(known) = self.known.find(hash, extent.len, &self.store.0.index)? {
+            return Ok(known);
+        }
+        self.known.add(hash, extent, &self.store.0.index)?;
+        body.persist();
+        Ok(extent)
+    }
+
+    /// Like `keep`, for at most `len` bytes from the body's start.
+    pub fn keep_start(&mut self, body: StagedBody, len: u64) -> Result<Extent> {
+        if body.size() <= len {
+            return self.keep(body);
+        }
+        match body.in_memory() {
+            Some(bytes) => self.put(&bytes[..len as usize]),
+            None => self.put_from(self.store.read_extent(Extent { len, ..body.extent() })?),
         }
     }
 
@@ -316,15 +347,12 @@ impl Writer {
     }
 
     /// Fails if `len` more bytes would leave the disk with less than its reserve.
-    pub fn check_space(&mut self, len: usize) -> Result<()> {
+    fn check_space(&mut self, len: usize) -> Result<()> {
         self.unchecked_bytes += len as u64;
         if self.unchecked_bytes < SPACE_CHECK_EVERY {
             return Ok(());
         }
-        let folder = &self.store.0.folder;
-        if files::free_space(&self.store.0.log).at(folder)? < DISK_RESERVE + len as u64 {
-            return Err(Error::DiskFull);
-        }
+        staged::ensure_room(&self.store, len)?;
         self.unchecked_bytes = 0;
         Ok(())
     }

@@ -23,7 +23,6 @@ const STOP_SILENCE: Duration = Duration::from_secs(10);
 const BATCH: usize = 1024;
 /// Longer naps saved no more CPU.
 const NAP: Duration = Duration::from_millis(8);
-const STOPPED: &str = "stopped";
 
 struct Pump {
     cdp: Cdp,
@@ -131,11 +130,12 @@ impl Pump {
             (Ok(Err(error)), None) => return Err(error.into()),
             (Err(_), _) => return Err(Error::NoStart("it does not answer".into())),
         };
-        if let Some(browser) = &browser {
+        let download_folder = browser.as_ref().map(|browser| browser.scratch().join("downloads"));
+        if let Some(folder) = &download_folder {
             // An attached browser's downloads are its owner's business.
             let downloads = json!({
                 "behavior": if headed { "default" } else { "allowAndName" },
-                "downloadPath": browser.scratch().join("downloads").to_string_lossy(),
+                "downloadPath": folder.to_string_lossy(),
                 "eventsEnabled": true,
             });
             cdp.send(&SessionId::browser(), "Browser.setDownloadBehavior", downloads);
@@ -159,6 +159,7 @@ impl Pump {
             Keeper::new(writer, config.policy.clone()),
             taps,
             config.relay.clone(),
+            download_folder.filter(|_| !headed),
         );
         config.emulation.install(&cdp, &targets);
         let is_watched = headed || matches!(&config.browser, BrowserSource::Launch(options) if options.debugging_port);
@@ -202,8 +203,13 @@ impl Pump {
                 () = controls.stop.cancelled(), if stopping.is_none() => (stopping, last_heard) = (Some(Exit::Stopped), Instant::now()),
                 () = controls.abort.cancelled() => return Exit::Stopped,
                 Some(job) = jobs.recv() => job(&mut self.recorder),
+                Some(()) = self.recorder.stored() => last_heard = Instant::now(),
             }
             let now = Instant::now();
+            if self.recorder.is_storing() {
+                // The browser is not asked anything meanwhile, so its silence is no sign of a hang.
+                last_heard = now;
+            }
             if pages_closed && self.headed && self.browser.is_some() {
                 stopping.get_or_insert(Exit::LastPageClosed);
             }
@@ -311,8 +317,12 @@ impl Pump {
             }
         }
         let was_launched = self.browser.take().is_some();
+        let cut_off = match exit {
+            Exit::Stopped => "the recording stopped first",
+            _ => "the browser went away first",
+        };
         let (reason, is_failure) = match exit {
-            Exit::Stopped => (STOPPED.into(), false),
+            Exit::Stopped => ("stopped".into(), false),
             Exit::LastPageClosed => ("its last page was closed".into(), false),
             Exit::Failed(reason) => (reason, true),
             Exit::Disconnected(cdp::Error::Closed) => match exit_status {
@@ -325,11 +335,8 @@ impl Pump {
         if is_failure {
             self.recorder.keeper().loss(reason.clone());
         }
-        let writer = self.recorder.finish(if reason == STOPPED {
-            "the recording stopped first"
-        } else {
-            "the browser went away first"
-        });
+        self.recorder.finish(cut_off).await;
+        let writer = self.recorder.into_writer();
         let store = writer.store().clone();
         let end = match if is_failure {
             writer.fail(&reason)

@@ -1,7 +1,6 @@
 //! Writes to the store as much of what was captured as the policy asks for.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Read;
 use std::sync::Arc;
 
 use proto::model::event::Kind;
@@ -13,13 +12,12 @@ use super::assembler::{Content, Finished, Stored, WireKey};
 use super::gaps::Gap;
 use super::headers::{is_probe, url_as_sent};
 use super::prefetch::Prefetches;
+use super::shortfall::{LEFT_OUT, not_stored, stored};
 use super::spool::Spool;
 use super::touches::Touches;
 
 /// A larger payload is stored like a body, which keeps events small.
 const INLINE_MESSAGE: usize = 64 << 10;
-pub(super) const OVER_CAP: &str = "it is larger than the capture's size cap";
-const LEFT_OUT: &str = "the capture leaves these bodies out";
 
 pub struct Keeper {
     pub writer: Writer,
@@ -135,9 +133,9 @@ impl Keeper {
                         .seal(id)
                         .inspect_err(|error| cut = Some(not_stored(error)))
                         .unwrap_or_default();
-                    cut.take()
-                        .into_iter()
-                        .for_each(|reason| *body = Body::cut(extent.len, reason));
+                    if let Some(reason) = cut.take() {
+                        *body = Body::cut(extent.len, reason);
+                    }
                     Some(extent)
                 }
                 (Content::Logged(key), Some(body)) => {
@@ -231,10 +229,6 @@ impl Keeper {
         stored(self.writer.put(wanted), wanted.len() < bytes.len())
     }
 
-    pub(super) fn put_from(&mut self, exchange_id: u64, source: impl Read) -> Stored {
-        self.put_up_to(self.cap(exchange_id), source)
-    }
-
     pub(super) fn logged(&mut self, key: WireKey, side: Side, bytes: &[u8]) {
         match self
             .policy
@@ -242,7 +236,7 @@ impl Keeper {
             .filter(|policy| !policy.without_bodies.contains(&side))
         {
             Some(policy) => self.spool.add(key, side, bytes, policy.cap(), &mut self.writer),
-            None => self.spool.skip(key, side, LEFT_OUT, &self.writer),
+            None => self.spool.skip(key, side, LEFT_OUT, &mut self.writer),
         }
     }
 
@@ -258,17 +252,14 @@ impl Keeper {
         if policy.without_bodies.contains(&side) {
             return Some((Body::unavailable(LEFT_OUT), None));
         }
-        let mut stored = self.put_up_to(policy.cap(), copy.bytes);
+        // The cap may have been raised since the exchange began.
+        let is_capped = copy.bytes.size() > policy.cap();
+        let mut stored = stored(self.writer.keep_start(copy.bytes, policy.cap()), is_capped);
         stored.shortfall = stored.shortfall.or(copy.cut.filter(|_| stored.extent.len < body.size));
         Some((
             stored.describe(body.clone()).0,
             Some(stored.extent).filter(|extent| extent.len > 0),
         ))
-    }
-
-    fn put_up_to(&mut self, cap: u64, mut source: impl Read) -> Stored {
-        let written = self.writer.put_from(source.by_ref().take(cap));
-        stored(written, source.read(&mut [0]).is_ok_and(|len| len > 0))
     }
 
     pub(super) fn grow(&mut self, exchange_id: u64, bytes: &[u8]) {
@@ -315,7 +306,7 @@ impl Keeper {
         }
     }
 
-    fn cap(&self, exchange_id: u64) -> u64 {
+    pub(super) fn cap(&self, exchange_id: u64) -> u64 {
         self.policy_of(exchange_id).map_or(u64::MAX, Policy::cap)
     }
 }
@@ -327,23 +318,5 @@ impl Kept {
             grown: 0,
             cut: None,
         }
-    }
-}
-
-pub(super) fn not_stored(error: &impl std::fmt::Display) -> String {
-    format!("it could not be stored: {error}")
-}
-
-fn stored(written: storage::Result<Extent>, is_capped: bool) -> Stored {
-    let shortfall = written
-        .as_ref()
-        .err()
-        .map(not_stored)
-        .or(is_capped.then(|| OVER_CAP.to_owned()));
-    let extent = written.unwrap_or_default();
-    Stored {
-        extent,
-        shortfall,
-        is_text: false,
     }
 }

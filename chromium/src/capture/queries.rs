@@ -3,23 +3,29 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{Cursor, Read, Seek};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::json;
 
-use super::assembler::{Answer, Input, Place, Query};
+use super::assembler::{Answer, Input, Place, Query, Stored};
 use super::forms::Forms;
 use super::keeper::Keeper;
+use super::large_bodies::LargeBodies;
 use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targets};
 
 /// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
 const DURABLE_BUFFER: u64 = 256 << 20;
 
-/// Together less than the assembler waits for an answer.
+/// A form's body of this size takes some milliseconds to write, and so goes to another thread.
+const LARGE_FORM: usize = 4 << 20;
+
+/// The network service is probed once a query has gone unanswered for this long.
 const LATE: Duration = Duration::from_secs(1);
+/// It counts as crashed once the probe has gone unanswered for this long. `LATE` and this add up to less than the
+/// assembler's timeout for a query, so that a body's record can name the crash as its cause.
 const SILENCE: Duration = Duration::from_secs(6);
 const TOO_OLD: &str = "this browser is too old for durable messages";
 const CRASHED: &str = "the network service has crashed";
@@ -29,6 +35,7 @@ pub struct Queries {
     targets: Targets,
     sent: HashMap<CallId, Sent>,
     pub forms: Forms,
+    pub large_bodies: LargeBodies,
     /// Its reply tells whether the browser knows durable messages.
     first_setup: Arc<OnceLock<CallId>>,
     is_too_old: bool,
@@ -65,6 +72,7 @@ impl Queries {
             targets,
             sent: HashMap::new(),
             forms: Forms::new(),
+            large_bodies: LargeBodies::default(),
             first_setup,
             is_too_old: false,
             has_crashed: false,
@@ -126,8 +134,11 @@ impl Queries {
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
             Place::DownloadedFile(path) => {
-                let stored = File::open(path).map(|file| keeper.put_from(query.exchange_id, file));
-                return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
+                let Ok(file) = File::open(path) else {
+                    return Some(answer(query, Answer::Missing));
+                };
+                self.large_bodies.start(query, Stored::default(), file, keeper);
+                return None;
             }
             Place::Network(_) if self.is_too_old => return Some(answer(query, Answer::Closed(TOO_OLD))),
             Place::Renderer if self.has_crashed => {
@@ -159,11 +170,31 @@ impl Queries {
 
     /// The forms that can be rebuilt by now, and those that never will be.
     pub fn form_answers(&mut self, settled: Instant, keeper: &mut Keeper) -> Vec<Input> {
-        self.forms
-            .answers(settled, keeper)
-            .into_iter()
-            .map(|(query, found)| answer(query, found))
-            .collect()
+        let mut answers = Vec::new();
+        for (query, rebuilt) in self.forms.answers(settled) {
+            let Some(rebuilt) = rebuilt else {
+                answers.push(announce(query, None, keeper));
+                continue;
+            };
+            let facts = Stored {
+                shortfall: rebuilt.doubt,
+                ..Stored::default()
+            };
+            if rebuilt.bytes.len() >= LARGE_FORM {
+                self.large_bodies
+                    .start(query, facts, Cursor::new(rebuilt.bytes), keeper);
+            } else {
+                let stored = keeper.put(query.exchange_id, &rebuilt.bytes).with_facts(facts);
+                answers.push(announce(query, Some(stored), keeper));
+            }
+        }
+        answers
+    }
+
+    /// The next answer that had to wait for the disk, or `None` if none does. Safe to cancel.
+    pub async fn next_stored(&mut self, keeper: &mut Keeper) -> Option<Input> {
+        let (query, stored) = self.large_bodies.next(keeper).await?;
+        Some(announce(query, Some(stored), keeper))
     }
 
     /// Whether that call is a query, whose refusal only means that the body is elsewhere.
@@ -183,11 +214,50 @@ impl Queries {
             Err(cdp::Error::Detached) if self.durable_session(&query.session) != Some(session) => {
                 self.ask(query, keeper)
             }
-            reply => {
-                let found = reply.ok().and_then(|reply| read(&reply, query.exchange_id, keeper));
-                Some(answer(query, found.unwrap_or(Answer::Missing)))
-            }
+            Ok(payload) => self.read(&payload, query, keeper),
+            Err(_) => Some(answer(query, Answer::Missing)),
         }
+    }
+
+    /// Stores the body in a reply. Returns the answer, unless that has to wait for the disk.
+    fn read(&mut self, payload: &Payload, query: Query, keeper: &mut Keeper) -> Option<Input> {
+        let Ok(reply) = payload.parse::<Reply>() else {
+            return Some(answer(query, Answer::Missing));
+        };
+        let facts = Stored {
+            is_text: !reply.base64_encoded,
+            ..Stored::default()
+        };
+        let Some(mut file) = payload.spilled.clone() else {
+            let put = |bytes: &[u8]| Answer::Stored(keeper.put(query.exchange_id, bytes).with_facts(facts));
+            let found = match reply.buffered_data {
+                Some(bytes) => Answer::Buffered(bytes.0),
+                None if reply.base64_encoded => match base64_simd::STANDARD.decode_to_vec(reply.body.as_bytes()) {
+                    Ok(bytes) => put(&bytes),
+                    Err(_) => Answer::Missing,
+                },
+                None => put(reply.body.as_bytes()),
+            };
+            return Some(answer(query, found));
+        };
+        if file.rewind().is_err() {
+            return Some(answer(query, Answer::Missing));
+        }
+        if reply.buffered_data.is_some() {
+            // The stream's next pieces follow this reply at once, so its start cannot wait for another thread.
+            let mut bytes = Vec::new();
+            let found = file
+                .read_to_end(&mut bytes)
+                .map_or(Answer::Missing, |_| Answer::Buffered(bytes));
+            return Some(answer(query, found));
+        }
+        if reply.base64_encoded {
+            let decoded = super::base64_reader::Base64Reader::new(file);
+            self.large_bodies.start(query, facts, decoded, keeper);
+        } else {
+            self.large_bodies.start(query, facts, file, keeper);
+        }
+        None
     }
 
     /// Asks elsewhere for what a target that has gone will not answer.
@@ -226,32 +296,14 @@ fn answer(query: Query, answer: Answer) -> Input {
     }
 }
 
-fn read(payload: &Payload, exchange_id: u64, keeper: &mut Keeper) -> Option<Answer> {
-    let Reply {
-        body,
-        base64_encoded,
-        buffered_data,
-    } = payload.parse().ok()?;
-    let stored = match (payload.spilled.as_deref(), buffered_data) {
-        (None, Some(bytes)) => return Some(Answer::Buffered(bytes.0)),
-        (None, None) if base64_encoded => {
-            keeper.put(exchange_id, &base64_simd::STANDARD.decode_to_vec(body.as_bytes()).ok()?)
-        }
-        (None, None) => keeper.put(exchange_id, body.as_bytes()),
-        (Some(mut file), buffered_data) => {
-            file.rewind().ok()?;
-            if buffered_data.is_some() {
-                let mut bytes = Vec::new();
-                return file.read_to_end(&mut bytes).ok().map(|_| Answer::Buffered(bytes));
-            }
-            match base64_encoded {
-                true => keeper.put_from(exchange_id, super::base64_reader::Base64Reader::new(file)),
-                false => keeper.put_from(exchange_id, file),
-            }
-        }
-    };
-    Some(Answer::Stored(super::assembler::Stored {
-        is_text: !base64_encoded,
-        ..stored
-    }))
+/// Answers a query with what was stored. A replay that waits for a form's body is told too.
+fn announce(query: Query, stored: Option<Stored>, keeper: &Keeper) -> Input {
+    if let Place::Form(post) = &query.place {
+        let whole = stored.as_ref().filter(|stored| stored.shortfall.is_none());
+        keeper
+            .touches
+            .forms
+            .note(&post.boundary, whole.map(|stored| stored.extent));
+    }
+    answer(query, stored.map_or(Answer::Missing, Answer::Stored))
 }

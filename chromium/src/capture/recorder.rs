@@ -1,5 +1,6 @@
 //! Connects the assembler to the browser on one side and the store on the other.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use wire::Relay;
 use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
 use super::barrier::Barrier;
 use super::decode::{Decoder, News};
+use super::downloads::Downloads;
 use super::forms;
 use super::gaps::Gap;
 use super::keeper::Keeper;
@@ -40,6 +42,7 @@ pub struct Recorder {
     taps: Taps,
     /// It is told which requests are in flight.
     relay: Option<Arc<Relay>>,
+    downloads: Downloads,
     keeper: Keeper,
     assembler: Assembler,
     decoder: Decoder,
@@ -57,7 +60,15 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(cdp: Cdp, targets: Targets, keeper: Keeper, taps: Taps, relay: Option<Arc<Relay>>) -> Self {
+    /// `download_folder` is where a launched browser saves the downloads that nobody else wants.
+    pub fn new(
+        cdp: Cdp,
+        targets: Targets,
+        keeper: Keeper,
+        taps: Taps,
+        relay: Option<Arc<Relay>>,
+        download_folder: Option<PathBuf>,
+    ) -> Self {
         let now = Instant::now();
         let setup = cdp.clone();
         let queries = Queries::new(cdp.clone(), targets.clone());
@@ -69,6 +80,7 @@ impl Recorder {
             targets,
             taps,
             relay,
+            downloads: Downloads::new(download_folder),
             keeper,
             assembler: Assembler::new(taps.netlog, now),
             decoder: Decoder::default(),
@@ -99,6 +111,9 @@ impl Recorder {
             match news {
                 News::Input(Input::DownloadEnded(mut download)) => {
                     download.file_path.take_if(|_| !self.taps.launched);
+                    if let Some(path) = &download.file_path {
+                        self.downloads.ended(path);
+                    }
                     self.assembler.input(Input::DownloadEnded(download), now);
                 }
                 News::Input(mut input) => {
@@ -222,7 +237,10 @@ impl Recorder {
 
     /// Acts on the time, and writes to the store what has been recorded since the last call.
     pub fn commit(&mut self, now: Instant) -> storage::Result<Progress> {
-        if let Some(settled) = self.barrier.poll(&self.cdp, self.wanted_barrier(), now) {
+        // The assembler's timeouts run on settled time, which stands still while it waits for our own disk.
+        if !self.is_storing()
+            && let Some(settled) = self.barrier.poll(&self.cdp, self.wanted_barrier(), now)
+        {
             self.settled = settled;
             if self.barrier.netlog_is_silent() {
                 self.distrust_netlog(&Gap::SilentNetLog);
@@ -252,13 +270,31 @@ impl Recorder {
                 .in_flight()
                 .keep_requests(|id| self.assembler.exchange_id(id).is_some());
         }
+        self.downloads.delete_unless(|path| self.assembler.needs_file(path));
         self.keeper.spool.retain(|key| self.assembler.holds(key));
         self.keeper.writer.commit()
     }
 
     /// When `commit` should be called even if nothing arrives.
     pub fn deadline(&self) -> Option<Instant> {
-        self.barrier.deadline(self.wanted_barrier())
+        self.barrier
+            .deadline(self.wanted_barrier())
+            .filter(|_| !self.is_storing())
+    }
+
+    /// Whether a large body is being written on another thread.
+    pub fn is_storing(&self) -> bool {
+        self.queries.large_bodies.is_busy()
+    }
+
+    /// Waits until such a body has been written, and records it. Returns `None` at once if there is none.
+    /// Safe to cancel.
+    pub async fn stored(&mut self) -> Option<()> {
+        let answer = self.queries.next_stored(&mut self.keeper).await?;
+        let now = Instant::now();
+        self.assembler.input(answer, now);
+        self.act(now);
+        Some(())
     }
 
     /// `is_wanted` is asked about the id of each request's page.
@@ -286,11 +322,15 @@ impl Recorder {
     }
 
     /// Completes what is still in flight with `reason` as its error.
-    pub fn finish(mut self, reason: &'static str) -> Writer {
+    pub async fn finish(&mut self, reason: &'static str) {
+        while self.stored().await.is_some() {}
         let now = Instant::now();
         self.assembler.finish(reason, now);
         self.act(now);
         self.keeper.add_unshown_misses(|| self.assembler.next_id());
+    }
+
+    pub fn into_writer(self) -> Writer {
         self.keeper.writer
     }
 

@@ -1,17 +1,12 @@
 //! NetLog's copies of bodies, kept until it is known whether CDP has a better one.
 
 use std::collections::HashMap;
-use std::io::{Seek, Write};
 
 use proto::model::Side;
-use storage::Writer;
-use tempfile::SpooledTempFile;
+use storage::{StagedBody, Writer};
 
 use super::assembler::WireKey;
-use super::keeper::{OVER_CAP, not_stored};
-
-/// A larger copy moves to a nameless file.
-const IN_MEMORY: usize = 256 << 10;
+use super::shortfall::{OVER_CAP, not_stored};
 
 #[derive(Default)]
 pub struct Spool {
@@ -19,8 +14,7 @@ pub struct Spool {
 }
 
 pub struct Copy {
-    pub bytes: SpooledTempFile,
-    len: u64,
+    pub bytes: StagedBody,
     /// Why it stopped being written.
     pub cut: Option<String>,
 }
@@ -31,37 +25,33 @@ impl Spool {
         if copy.cut.is_some() {
             return;
         }
-        let wanted = &bytes[..cap.saturating_sub(copy.len).min(bytes.len() as u64) as usize];
-        let room = writer.check_space(wanted.len()).map_err(|error| not_stored(&error));
-        let written = room.and_then(|()| copy.bytes.write_all(wanted).map_err(|error| not_stored(&error)));
-        copy.cut = written
-            .err()
-            .or((wanted.len() < bytes.len()).then(|| OVER_CAP.to_owned()));
-        copy.len += wanted.len() as u64;
+        let room = cap.saturating_sub(copy.bytes.size());
+        let wanted = &bytes[..room.min(bytes.len() as u64) as usize];
+        if let Err(error) = copy.bytes.write(wanted) {
+            copy.cut = Some(not_stored(&error));
+        } else if wanted.len() < bytes.len() {
+            copy.cut = Some(OVER_CAP.to_owned());
+        }
     }
 
     /// Leaves out a piece, and with it all that follows.
-    pub fn skip(&mut self, key: WireKey, side: Side, reason: &str, writer: &Writer) {
+    pub fn skip(&mut self, key: WireKey, side: Side, reason: &str, writer: &mut Writer) {
         self.copy(key, side, writer)
             .cut
             .get_or_insert_with(|| reason.to_owned());
     }
 
     pub fn take(&mut self, key: WireKey, side: Side) -> Option<Copy> {
-        let mut copy = self.copies.remove(&(key, side))?;
-        copy.bytes.rewind().ok()?;
-        Some(copy)
+        self.copies.remove(&(key, side))
     }
 
     pub fn retain(&mut self, is_wanted: impl Fn(WireKey) -> bool) {
         self.copies.retain(|&(key, _), _| is_wanted(key));
     }
 
-    fn copy(&mut self, key: WireKey, side: Side, writer: &Writer) -> &mut Copy {
-        let bytes = || tempfile::spooled_tempfile_in(IN_MEMORY, writer.store().folder());
+    fn copy(&mut self, key: WireKey, side: Side, writer: &mut Writer) -> &mut Copy {
         self.copies.entry((key, side)).or_insert_with(|| Copy {
-            bytes: bytes(),
-            len: 0,
+            bytes: writer.stage(),
             cut: None,
         })
     }

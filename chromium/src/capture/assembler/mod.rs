@@ -343,6 +343,12 @@ impl Assembler {
         self.world.wall_time(ticks)
     }
 
+    /// Whether a download that is in flight may still be asked for in this file.
+    pub fn needs_file(&self, path: &std::path::Path) -> bool {
+        let mut downloads = self.chains.values().filter_map(|chain| chain.download.as_ref());
+        downloads.any(|download| download.file.as_deref() == Some(path))
+    }
+
     /// The id of the chain that an input belongs to.
     fn route(&mut self, input: &Input) -> String {
         let of_download = |guid: &String| {

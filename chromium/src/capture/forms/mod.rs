@@ -12,9 +12,8 @@ use proto::model::Header;
 use serde_json::{Value, json};
 
 use self::multipart::{Form, Written};
-use super::assembler::{Answer, FormPost, Place, Query, Stored};
+use super::assembler::{FormPost, Place, Query};
 use super::headers::{content_length, is_network_url, url_as_sent};
-use super::keeper::Keeper;
 use super::protocol::{ExtraInfo, RequestWillBeSent, Ticks};
 use crate::cdp::{Cdp, SessionId};
 
@@ -34,6 +33,13 @@ pub struct Forms {
     token: String,
     reports: VecDeque<Report>,
     waiting: Vec<Waiting>,
+}
+
+/// The body of a form's request.
+pub struct Rebuilt {
+    pub bytes: Vec<u8>,
+    /// Why it may not be what was sent.
+    pub doubt: Option<String>,
 }
 
 struct Waiting {
@@ -138,7 +144,7 @@ impl Forms {
     }
 
     /// Answers the queries that can be answered, given that all that the browser knew at `settled` has been heard.
-    pub fn answers(&mut self, settled: Instant, keeper: &mut Keeper) -> Vec<(Query, Answer)> {
+    pub fn answers(&mut self, settled: Instant) -> Vec<(Query, Option<Rebuilt>)> {
         self.reports.retain(|report| report.seen + PAIRED_WITHIN > settled);
         let mut answers = Vec::new();
         for Waiting { query, asked, length } in std::mem::take(&mut self.waiting) {
@@ -148,15 +154,10 @@ impl Forms {
             // A report for another frame follows its request, so an earlier one may not be the nearest yet.
             let is_ready = |at: &usize| self.reports[*at].has_ended && (self.reports[*at].form.own_frame || is_overdue);
             if let Some(report) = nearest.filter(is_ready).and_then(|at| self.reports.remove(at)) {
-                let stored = self.store(&report, post, query.exchange_id, keeper);
-                keeper
-                    .touches
-                    .forms
-                    .note(&post.boundary, stored.shortfall.is_none().then_some(stored.extent));
-                answers.push((query, Answer::Stored(stored)));
+                let rebuilt = self.rebuild(&report, post);
+                answers.push((query, Some(rebuilt)));
             } else if nearest.is_none() && is_overdue {
-                keeper.touches.forms.note(&post.boundary, None);
-                answers.push((query, Answer::Missing));
+                answers.push((query, None));
             } else {
                 self.waiting.push(Waiting { query, asked, length });
             }
@@ -180,7 +181,7 @@ impl Forms {
         nearest.map(|(at, _)| at)
     }
 
-    fn store(&mut self, report: &Report, post: &FormPost, exchange_id: u64, keeper: &mut Keeper) -> Stored {
+    fn rebuild(&mut self, report: &Report, post: &FormPost) -> Rebuilt {
         let Written { bytes, lacks_file } = report.write(post);
         // The wire's length cannot tell two forms of one size apart, and only their frames could.
         let mut is_ambiguous = report.has_twin;
@@ -195,18 +196,15 @@ impl Forms {
                 is_ambiguous = true;
             }
         }
-        let mut stored = keeper.put(exchange_id, &bytes);
-        if lacks_file {
+        let doubt = if lacks_file {
             let limit = LARGEST_FILES >> 20;
-            stored.shortfall.get_or_insert(format!(
+            Some(format!(
                 "a file is left out: it was unreadable, or past {limit} MiB of files"
-            ));
-        } else if is_ambiguous {
-            stored
-                .shortfall
-                .get_or_insert("it may be that of another form, sent at once with the same size".into());
-        }
-        stored
+            ))
+        } else {
+            is_ambiguous.then(|| "it may be that of another form, sent at once with the same size".to_owned())
+        };
+        Rebuilt { bytes, doubt }
     }
 }
 
