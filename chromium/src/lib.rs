@@ -14,6 +14,7 @@ pub mod intercept;
 mod launch;
 mod script;
 mod tab;
+mod task;
 
 pub use self::browser::{
     Browser, BrowserSource, BrowserUsage, Conduct, Config, Emulation, End, Evaluated, Frame, IDLE_TIMEOUT, NodeHandle,

@@ -9,6 +9,8 @@ mod notices;
 mod pages;
 mod pump;
 mod relay;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::path::PathBuf;
@@ -140,12 +142,13 @@ impl Browser {
         &self.0.touches
     }
 
-    /// Runs a task on the session's thread, where it is woken without a context switch. It ends with the session.
+    /// Runs a task on the session's thread, where it is woken without a context switch. It ends with the session,
+    /// and a panic in it fails the session.
     pub fn spawn<T: Send + 'static>(
         &self,
         task: impl Future<Output = T> + Send + 'static,
     ) -> tokio::task::JoinHandle<T> {
-        self.0.runtime.spawn(task)
+        self.0.runtime.spawn(crate::task::supervised(task))
     }
 
     pub fn cdp_endpoint(&self) -> Option<&str> {
@@ -208,7 +211,7 @@ impl Browser {
             .ok()
             .and_then(|status| status.end.clone());
         end.unwrap_or_else(|| End {
-            reason: "the recorder failed".into(),
+            reason: pump::PANICKED.into(),
             is_failure: true,
         })
     }

@@ -1,8 +1,10 @@
 //! The task that owns a session: it feeds both taps to the recorder, from start to end.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::json;
 use storage::Catalog;
@@ -23,6 +25,7 @@ const STOP_SILENCE: Duration = Duration::from_secs(10);
 const BATCH: usize = 1024;
 /// Longer naps saved no more CPU.
 const NAP: Duration = Duration::from_millis(8);
+pub(super) const PANICKED: &str = "the recorder failed, through a fault in wiremirror";
 
 struct Pump {
     cdp: Cdp,
@@ -74,15 +77,23 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         next_document: Arc::default(),
     }));
     let handle = session.0.clone();
-    let arming = tokio::spawn(async move {
-        let armed = session.0.targets.follow().await.map(|()| session.clone());
+    let arming = crate::task::spawn(async move {
+        let armed = match tokio::time::timeout(START_PATIENCE, session.0.targets.follow()).await {
+            Ok(Ok(())) => Ok(session.clone()),
+            Ok(Err(error)) => Err(error.into()),
+            Err(_) => Err(Error::NoStart("it does not answer".into())),
+        };
         let failed = armed.is_err();
-        if started.send(armed.map_err(Error::from)).is_err() || failed {
+        if started.send(armed).is_err() || failed {
             session.abort();
         }
     });
-    let exit = pump.run(&controls, queued_jobs).await;
-    pump.finish(exit).await;
+    let exit = tokio::select! {
+        biased;
+        () = crate::task::panicked() => None,
+        exit = AssertUnwindSafe(pump.run(&controls, queued_jobs)).catch_unwind() => exit.ok(),
+    };
+    pump.finish(exit.unwrap_or_else(|| Exit::Failed(PANICKED.into()))).await;
     drop(arming.await);
     handle.targets.forget_setups();
 }
@@ -200,7 +211,10 @@ impl Pump {
                 }
                 Some(()) = async { self.netlog.as_mut()?.due().await; Some(()) } => {}
                 Some(()) = async { tokio::time::sleep_until(deadline?.into()).await; Some(()) } => {}
-                () = controls.stop.cancelled(), if stopping.is_none() => (stopping, last_heard) = (Some(Exit::Stopped), Instant::now()),
+                () = controls.stop.cancelled(), if stopping.is_none() => {
+                    stopping = Some(Exit::Stopped);
+                    last_heard = Instant::now();
+                }
                 () = controls.abort.cancelled() => return Exit::Stopped,
                 Some(job) = jobs.recv() => job(&mut self.recorder),
                 Some(()) = self.recorder.stored() => last_heard = Instant::now(),
@@ -316,12 +330,13 @@ impl Pump {
                 _ = drain => {}
             }
         }
+        self.reader.close();
         let was_launched = self.browser.take().is_some();
         let cut_off = match exit {
             Exit::Stopped => "the recording stopped first",
             _ => "the browser went away first",
         };
-        let (reason, is_failure) = match exit {
+        let (mut reason, mut is_failure) = match exit {
             Exit::Stopped => ("stopped".into(), false),
             Exit::LastPageClosed => ("its last page was closed".into(), false),
             Exit::Failed(reason) => (reason, true),
@@ -335,14 +350,20 @@ impl Pump {
         if is_failure {
             self.recorder.keeper().loss(reason.clone());
         }
-        self.recorder.finish(cut_off).await;
+        // The store must be closed even if the recorder panics, perhaps for a second time.
+        let finished = AssertUnwindSafe(self.recorder.finish(cut_off)).catch_unwind().await;
+        if finished.is_err() {
+            reason = PANICKED.into();
+            is_failure = true;
+        }
         let writer = self.recorder.into_writer();
         let store = writer.store().clone();
-        let end = match if is_failure {
+        let closed = if is_failure {
             writer.fail(&reason)
         } else {
             writer.finish(&reason)
-        } {
+        };
+        let end = match closed {
             Ok(_) => End { reason, is_failure },
             Err(error) => End {
                 reason: format!("the store failed: {error}"),

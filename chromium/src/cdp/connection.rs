@@ -59,7 +59,7 @@ pub struct Reader {
 impl Cdp {
     pub fn new(Transport { source, mut sink }: Transport) -> (Self, Reader) {
         let (outgoing, mut queue) = mpsc::unbounded_channel();
-        tokio::spawn(async move {
+        crate::task::spawn(async move {
             let mut commands = Vec::new();
             while queue.recv_many(&mut commands, usize::MAX).await > 0 && sink.write(&commands).await.is_ok() {
                 commands.clear();
@@ -251,7 +251,8 @@ impl Reader {
         }
     }
 
-    fn close(&self) {
+    /// Fails every call, now and from now on.
+    pub fn close(&self) {
         self.cdp.0.callers.locked().take();
         self.cdp.0.listeners.locked().clear();
     }

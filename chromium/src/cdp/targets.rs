@@ -176,7 +176,7 @@ impl Targets {
             .for_each(|target| *target.second_session.locked() = None);
         self.state.locked().route = Route::Nowhere;
         let targets = self.clone();
-        tokio::spawn(async move {
+        crate::task::spawn(async move {
             let Ok(tunnel) = targets.cdp.open_tunnel().await else {
                 return;
             };
@@ -307,7 +307,7 @@ impl Targets {
         let mut state = self.state.locked();
         let parent = state.by_session.get(parent).cloned();
         if let Some(page) = parent.as_ref().filter(|_| info.r#type == TargetKind::ServiceWorker) {
-            tokio::spawn(self.clone().hand_over(page.session.clone(), session, info.target_id));
+            crate::task::spawn(self.clone().hand_over(page.session.clone(), session, info.target_id));
             return;
         }
         let is_second_session = state
@@ -332,7 +332,7 @@ impl Targets {
             crashed: false.into(),
         });
         state.by_session.insert(session, target.clone());
-        tokio::spawn(self.clone().prepare(target));
+        crate::task::spawn(self.clone().prepare(target));
     }
 
     /// Awaits only what the browser process answers by itself, so a stuck renderer holds up nothing.

@@ -110,7 +110,8 @@ impl Interceptor {
 
     async fn admit(&mut self, paused: Paused) {
         if form_files::are_needed(&paused, &*self.state.current()) {
-            self.forms.spawn(form_files::add(self.browser.clone(), paused));
+            self.forms
+                .spawn(crate::task::supervised(form_files::add(self.browser.clone(), paused)));
         } else {
             self.paused(paused).await;
         }
@@ -154,7 +155,7 @@ impl Interceptor {
         };
         let awaited = self.await_response(paused, edit);
         match awaited.cookies_before.clone() {
-            Some(cookies_before) => drop(tokio::spawn(
+            Some(cookies_before) => drop(crate::task::spawn(
                 cookies_before.map(|_| request.send(request_headers, true)),
             )),
             None => request.send(request_headers, true),
@@ -217,7 +218,7 @@ impl Interceptor {
         if granting.is_none() && storing.is_none() && delay.is_zero() {
             return request.answer(answer);
         }
-        tokio::spawn(async move {
+        crate::task::spawn(async move {
             tokio::join!(futures::future::OptionFuture::from(granting), tokio::time::sleep(delay));
             futures::future::OptionFuture::from(storing).await;
             request.answer(answer);
@@ -264,7 +265,7 @@ impl Interceptor {
         let Some(awaited) = memory.awaited.take().filter(|_| paused.response_status_code.is_some()) else {
             return PausedRequest::new(self.browser.cdp(), &paused).pass_response();
         };
-        tokio::spawn(
+        crate::task::spawn(
             ResponseChange {
                 browser: self.browser.clone(),
                 state: self.state.clone(),

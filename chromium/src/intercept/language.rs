@@ -30,7 +30,7 @@ impl Language {
             let question = json!({ "expression": "navigator.languages.join()", "silent": true });
             let reply = cdp.call::<Value>(&target.session, "Runtime.evaluate", question);
             let language = self.clone();
-            let learning = tokio::spawn(async move {
+            let learning = crate::task::spawn(async move {
                 if let Ok(reply) = reply.await
                     && let Some(languages) = reply["result"]["value"].as_str()
                 {

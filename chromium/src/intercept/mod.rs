@@ -138,10 +138,10 @@ impl Interception {
     /// Starts answering paused requests. The result is ready once the frames that exist are known.
     fn listen(&self) -> BoxFuture<'static, ()> {
         let events = self.browser.cdp().listen(interceptor::EVENTS);
-        tokio::spawn(interceptor::run(self.browser.clone(), self.state.clone(), events));
+        crate::task::spawn(interceptor::run(self.browser.clone(), self.state.clone(), events));
         let browser = self.browser.clone();
         let state = self.state.clone();
-        tokio::spawn(async move { frames::add_existing(&browser, &state.frames).await })
+        crate::task::spawn(async move { frames::add_existing(&browser, &state.frames).await })
             .map(drop)
             .boxed()
     }

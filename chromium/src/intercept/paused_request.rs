@@ -113,7 +113,7 @@ impl PausedRequest {
     fn resume(self, method: &'static str, mut params: Value) {
         params["requestId"] = self.request_id.as_str().into();
         let reply = self.cdp.call::<IgnoredAny>(&self.session, method, params);
-        tokio::spawn(async move {
+        crate::task::spawn(async move {
             let Err(refusal) = reply.await else { return };
             let fail = json!({ "requestId": self.request_id, "errorReason": "Failed" });
             // If this is refused too, the page had given up on the request, which is no fault.

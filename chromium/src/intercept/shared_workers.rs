@@ -44,7 +44,7 @@ impl SharedWorkers {
     /// A worker that starts again keeps its session but gets new loaders, which the rules in force reach.
     pub fn restarted(&self, cdp: &Cdp, session: &SessionId) {
         if self.0.locked().out_of_reach.remove(session) {
-            tokio::spawn(block(cdp, session, &[]));
+            crate::task::spawn(block(cdp, session, &[]));
         }
     }
 
@@ -77,7 +77,7 @@ impl SharedWorkers {
                 replies.push(block(cdp, session, patterns));
             } else if is_first_rule {
                 // The test goes on even if a busy worker makes the caller give up on it.
-                let test = tokio::spawn(self.clone().test(cdp.clone(), session.clone()));
+                let test = crate::task::spawn(self.clone().test(cdp.clone(), session.clone()));
                 replies.push(test.map(drop).boxed());
             }
         }

@@ -92,7 +92,7 @@ fn install(
         scripts.remove(&target.session)
     };
     let (cdp, session) = (cdp.clone(), target.session.clone());
-    let obsolete = tokio::spawn(async move {
+    let obsolete = crate::task::spawn(async move {
         script.clone().await;
         for script in earlier.into_iter().chain((!stays).then_some(script)) {
             acknowledged(
