@@ -1,6 +1,6 @@
 //! Commands out; replies and events in, in the browser's order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
@@ -13,6 +13,18 @@ use util::sync::Lock;
 
 use super::transport::Source;
 use super::{Error, Event, Incoming, Payload, SessionId, Transport, tunnel};
+
+/// How the commands begin that the browser process answers by itself, and so also for a crashed page.
+const ANSWERED_AFTER_CRASH: [&str; 8] = [
+    "Fetch.",
+    "IO.",
+    "Page.bringToFront",
+    "Page.getNavigationHistory",
+    "Page.navigate",
+    "Page.reload",
+    "Storage.",
+    "Target.",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallId(u32);
@@ -28,6 +40,9 @@ struct Shared {
     callers: Mutex<Option<HashMap<CallId, Caller>>>,
     /// The commands that nobody awaits, until their replies are read.
     unawaited: Mutex<HashMap<CallId, Command>>,
+    /// The sessions of the pages and frames whose renderers have crashed.
+    crashed: Mutex<HashSet<SessionId>>,
+    /// Signalled by each call, to end `Reader::nap`.
     called: Condvar,
     hurried: AtomicBool,
     listeners: Mutex<Vec<Listener>>,
@@ -50,6 +65,18 @@ struct Caller {
     reply: oneshot::Sender<Result<Payload, Error>>,
 }
 
+/// Forgets a call whose future is dropped, as by a timeout. A frozen page would never answer it.
+struct CallGuard {
+    cdp: Cdp,
+    id: CallId,
+}
+
+impl Drop for CallGuard {
+    fn drop(&mut self) {
+        self.cdp.take_caller(self.id);
+    }
+}
+
 /// Receives everything that no caller awaits. Calls return only while it is being read.
 pub struct Reader {
     source: Source,
@@ -70,6 +97,7 @@ impl Cdp {
             outgoing,
             callers: Mutex::new(Some(HashMap::new())),
             unawaited: Mutex::default(),
+            crashed: Mutex::default(),
             called: Condvar::new(),
             hurried: false.into(),
             listeners: Mutex::default(),
@@ -105,18 +133,27 @@ impl Cdp {
     ) -> impl Future<Output = Result<R, Error>> + use<R> {
         let id = self.next_id();
         let (reply, replied) = oneshot::channel();
-        if let Some(callers) = &mut *self.0.callers.locked() {
-            callers.insert(
-                id,
-                Caller {
-                    session: session.clone(),
-                    reply,
-                },
-            );
+        let is_hopeless = self.0.crashed.locked().contains(session)
+            && !ANSWERED_AFTER_CRASH.iter().any(|start| method.starts_with(start));
+        if is_hopeless {
+            // The browser would hold the command until the page is loaded again
+            // (content/browser/devtools/devtools_session.cc).
+            drop(reply.send(Err(Error::Crashed)));
+        } else if let Some(callers) = &mut *self.0.callers.locked() {
+            let session = session.clone();
+            callers.insert(id, Caller { session, reply });
         }
-        self.write(id, session, method, params);
+        // A setting should reach the page that is loaded next, but a script or an input must not.
+        let acts = method.starts_with("Runtime.") || method.starts_with("Input.");
+        if !(is_hopeless && acts) {
+            self.write(id, session, method, params);
+        }
         self.0.called.notify_one();
-        async { replied.await.map_err(|_| Error::Closed)??.parse() }
+        let guard = CallGuard { cdp: self.clone(), id };
+        async move {
+            let _guard = guard;
+            replied.await.map_err(|_| Error::Closed)??.parse()
+        }
     }
 
     /// Like `call`, for a command whose success is all that matters.
@@ -135,17 +172,13 @@ impl Cdp {
         let (events, receiver) = mpsc::unbounded_channel();
         let mut listeners = self.0.listeners.locked();
         listeners.retain(|listener| !listener.events.is_closed());
-        listeners.extend(
-            self.0
-                .callers
-                .locked()
-                .is_some()
-                .then_some(Listener { methods, events }),
-        );
+        if self.0.callers.locked().is_some() {
+            listeners.push(Listener { methods, events });
+        }
         receiver
     }
 
-    /// While requests may be paused, each nap would delay one.
+    /// Turns `Reader::nap` off or on. While the browser may pause requests, each wait there would delay one.
     pub fn set_hurried(&self, hurried: bool) {
         self.0.hurried.store(hurried, Ordering::Relaxed);
     }
@@ -157,21 +190,32 @@ impl Cdp {
         });
     }
 
-    /// The browser drops a detached session's commands without a word.
-    pub(super) fn fail_calls(&self, session: &SessionId) {
+    /// Fails the calls that a session has not answered. The browser drops them without a word when the session
+    /// detaches or its target crashes.
+    pub(super) fn fail_calls(&self, session: &SessionId, error: &Error) {
         self.0
             .unawaited
             .locked()
             .retain(|_, command| command.session != *session);
-        for (_, caller) in self
-            .0
-            .callers
-            .locked()
-            .iter_mut()
-            .flat_map(|all| all.extract_if(|_, c| c.session == *session))
-        {
-            drop(caller.reply.send(Err(Error::Detached)));
+        if let Some(callers) = &mut *self.0.callers.locked() {
+            for (_, caller) in callers.extract_if(|_, caller| caller.session == *session) {
+                drop(caller.reply.send(Err(error.clone())));
+            }
         }
+    }
+
+    /// While a session counts as crashed, the calls that need its renderer fail at once.
+    pub(super) fn set_crashed(&self, session: &SessionId, has_crashed: bool) {
+        let mut crashed = self.0.crashed.locked();
+        if has_crashed {
+            crashed.insert(session.clone());
+        } else {
+            crashed.remove(session);
+        }
+    }
+
+    fn take_caller(&self, id: CallId) -> Option<Caller> {
+        self.0.callers.locked().as_mut()?.remove(&id)
     }
 
     fn next_id(&self) -> CallId {
@@ -238,17 +282,11 @@ impl Reader {
                     .map_or(Some(Incoming::Event(event)), |reply| self.unless_awaited(reply));
             }
         };
-        match self
-            .cdp
-            .0
-            .callers
-            .locked()
-            .as_mut()
-            .and_then(|callers| callers.remove(&id))
-        {
-            Some(caller) => caller.reply.send(result).ok().and(None),
-            None => Some(Incoming::Reply(id, result)),
-        }
+        let Some(caller) = self.cdp.take_caller(id) else {
+            return Some(Incoming::Reply(id, result));
+        };
+        drop(caller.reply.send(result));
+        None
     }
 
     /// Fails every call, now and from now on.
@@ -261,5 +299,46 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         self.close();
+    }
+}
+
+#[cfg(test)]
+impl Cdp {
+    /// A connection to a browser that never answers. The last part keeps it open.
+    pub(crate) fn unanswered() -> (Self, Reader, impl Sized) {
+        use tokio::net::unix::pipe::pipe;
+        let (commands, browser_input) = pipe().unwrap();
+        let (browser_output, messages) = pipe().unwrap();
+        let (cdp, reader) = Self::new(Transport::pipes(messages, commands, std::env::temp_dir()));
+        (cdp, reader, (browser_input, browser_output))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_dropped_call_leaves_nothing_behind() {
+        let (cdp, _reader, _browser) = Cdp::unanswered();
+        let waiting = || cdp.0.callers.locked().as_ref().unwrap().len();
+
+        let call = cdp.run(&"frozen".into(), "Runtime.evaluate", json!({}));
+        assert_eq!(waiting(), 1);
+        drop(call);
+        assert_eq!(waiting(), 0);
+    }
+
+    #[tokio::test]
+    async fn calls_and_listeners_end_with_the_connection() {
+        let (cdp, reader, _browser) = Cdp::unanswered();
+        let call = || cdp.run(&SessionId::browser(), "Browser.getVersion", json!({}));
+        let earlier = call();
+        let mut events = cdp.listen(&["Page.loadEventFired"]);
+
+        drop(reader);
+        assert!(matches!(earlier.await, Err(Error::Closed)));
+        assert!(matches!(call().await, Err(Error::Closed)));
+        assert!(events.recv().await.is_none());
     }
 }

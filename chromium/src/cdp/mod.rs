@@ -24,6 +24,8 @@ pub enum Error {
     Closed,
     #[error("the page, frame or worker has gone")]
     Detached,
+    #[error("the page has crashed")]
+    Crashed,
     /// The browser's own words for why it refused a command.
     #[error("{0}")]
     Refused(String),

@@ -66,7 +66,9 @@ fn of_storage(error: &storage::Error) -> Reason {
 fn of_browser(error: &BrowserError) -> Reason {
     match error {
         BrowserError::Storage(error) => of_storage(error),
-        BrowserError::Command(CommandError::Closed | CommandError::Detached) => Reason::TargetGone,
+        BrowserError::Command(CommandError::Closed | CommandError::Detached | CommandError::Crashed) => {
+            Reason::TargetGone
+        }
         BrowserError::Command(CommandError::Refused(_)) => Reason::BrowserRefused,
         BrowserError::Command(CommandError::Malformed(_) | CommandError::Attach { .. }) => Reason::BrowserFailed,
         BrowserError::Launch(LaunchError::NotFound | LaunchError::Start { .. }) => Reason::NoBrowser,
