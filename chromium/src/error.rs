@@ -1,5 +1,7 @@
 //! Why something that was asked of the browser failed.
 
+use url::{Position, Url};
+
 use crate::{cdp, launch};
 
 #[derive(Debug, thiserror::Error)]
@@ -39,4 +41,17 @@ pub enum Error {
         timeout: std::time::Duration,
         cause: String,
     },
+}
+
+/// A URL for a message: without its login and its query, which may hold credentials.
+pub(crate) fn without_secrets(url: &str) -> String {
+    match Url::parse(url) {
+        Ok(url) if url.cannot_be_a_base() => format!("a {}: URL", url.scheme()),
+        Ok(url) => [
+            &url[..Position::BeforeUsername],
+            &url[Position::BeforeHost..Position::AfterPath],
+        ]
+        .concat(),
+        Err(_) => "a URL that cannot be read".into(),
+    }
 }

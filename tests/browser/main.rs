@@ -25,6 +25,7 @@ mod mirror;
 mod oracle;
 mod proxy;
 mod redirects;
+mod restless_pages;
 mod rules;
 mod sessions;
 mod speculation;

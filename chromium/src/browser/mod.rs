@@ -5,6 +5,7 @@ mod dialogs;
 mod emulation;
 mod frames;
 mod idle;
+mod navigation;
 mod notices;
 mod pages;
 mod pump;
@@ -15,17 +16,19 @@ mod usage;
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
 use storage::{Catalog, Progress, Store};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
+use self::dialogs::RunningActions;
 pub use self::emulation::{Emulation, Viewport};
 pub use self::frames::{Evaluated, Frame, NodeHandle};
 pub use self::idle::IDLE_TIMEOUT;
-pub use self::pages::{Step, WaitUntil, parse_url};
+pub use self::navigation::{Step, WaitUntil};
+pub use self::pages::parse_url;
 pub use self::usage::BrowserUsage;
 use crate::capture::touches::Touches;
 use crate::capture::{Policy, Recorder};
@@ -84,7 +87,7 @@ struct Handle {
     status: watch::Receiver<Status>,
     controls: Controls,
     conduct: Conduct,
-    acting: Weak<()>,
+    actions: Arc<RunningActions>,
     jobs: mpsc::UnboundedSender<Job>,
     process_id: Option<u32>,
     relay: Option<Arc<wire::Relay>>,

@@ -71,7 +71,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         touches: pump.recorder.keeper().touches.clone(),
         runtime: tokio::runtime::Handle::current(),
         conduct: config.conduct.clone(),
-        acting: Arc::downgrade(&pump.dialogs.acting),
+        actions: pump.dialogs.actions.clone(),
         relay: config.relay.clone(),
         hears_consoles: Default::default(),
         next_document: Arc::default(),
@@ -185,11 +185,7 @@ impl Pump {
             relay,
             netlog,
             headed,
-            dialogs: Dialogs {
-                conduct: config.conduct.clone(),
-                is_watched,
-                acting: Arc::default(),
-            },
+            dialogs: Dialogs::new(config.conduct.clone(), is_watched),
             status,
         })
     }
@@ -268,6 +264,7 @@ impl Pump {
         let event = match message {
             Incoming::Event(event) => event,
             Incoming::Reply(call, reply) => {
+                self.dialogs.replied(call, reply.is_ok(), &self.cdp);
                 self.recorder.reply(call, reply, now);
                 return Ok(false);
             }
@@ -282,7 +279,7 @@ impl Pump {
             super::relay::observe_sockets(relay.in_flight(), &event);
         }
         self.cdp.publish(&event);
-        self.dialogs.observe(&event, &self.cdp);
+        self.dialogs.observe(&event, &self.cdp, &self.targets);
         if let Some(notice) = super::notices::notice_of(&event, &self.targets) {
             if notice.kind() == proto::model::notice::Kind::Console {
                 // The page would otherwise keep every object that it has logged.

@@ -91,7 +91,8 @@ impl Decoder {
                     news.push(News::FormReport(request));
                     return Ok(());
                 }
-                if request.r#type == "Document" && self.viewers.contains(&target.session) {
+                let is_viewers_frame = request.r#type == "Document" && self.viewers.contains(&target.session);
+                if is_viewers_frame || request.request.url == super::headers::DEAD_END_URL {
                     news.push(News::Phantom(request.request_id));
                     return Ok(());
                 }

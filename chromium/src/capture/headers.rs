@@ -5,6 +5,10 @@ use std::sync::LazyLock;
 use proto::model::headers::State;
 use proto::model::{Header, Headers};
 
+/// A navigation to this ends at once, without a request, an error page or a history entry. Its scheme is one that
+/// the browser never hands to another program (chrome/browser/external_protocol/external_protocol_handler.cc).
+pub const DEAD_END_URL: &str = "disk:wiremirror";
+
 /// A `data:` URL has no limit of its own, and its content is recorded as a body anyway.
 const LONGEST_LOCAL_URL: usize = 64 << 10;
 

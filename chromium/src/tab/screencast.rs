@@ -1,6 +1,6 @@
 //! One screencast for each page, shared by its viewers.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -14,6 +14,8 @@ use crate::cdp::{Binary, Target};
 
 /// The browser sends a few frames ahead of their acknowledgements, so this gives about 20 a second.
 const ACKNOWLEDGE_AFTER: Duration = Duration::from_millis(50);
+/// How soon a screencast that the browser has refused is asked for again.
+const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Picture {
@@ -22,8 +24,10 @@ pub struct Picture {
     pub height: f64,
 }
 
-/// Present while it runs.
-pub(super) type Screencast = Mutex<Option<watch::Sender<Option<Picture>>>>;
+type Pictures = watch::Sender<Option<Picture>>;
+
+/// It holds the sender while the screencast runs.
+pub(super) type Screencast = Mutex<Option<Pictures>>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,45 +69,65 @@ impl Tab {
         receiver
     }
 
-    /// Until the target has gone, or nobody watches.
-    async fn cast(&self, page: &Arc<Target>, pictures: &watch::Sender<Option<Picture>>) {
-        let (cdp, mut frames) = (self.browser.cdp(), self.browser.cdp().listen(&["Page.screencastFrame"]));
-        cdp.send(
-            &page.session,
-            "Page.startScreencast",
-            json!({ "format": "jpeg", "quality": 80 }),
-        );
-        let forward = async {
-            while let Some(event) = frames.recv().await {
-                let Some(frame) = (event.session == page.session)
-                    .then(|| event.params.parse::<Frame>().ok())
-                    .flatten()
-                else {
-                    continue;
-                };
-                let Metadata {
-                    device_width: width,
-                    device_height: height,
-                } = frame.metadata;
-                pictures.send_replace(Some(Picture {
-                    jpeg: frame.data.0.into(),
-                    width,
-                    height,
-                }));
-                tokio::time::sleep(ACKNOWLEDGE_AFTER).await;
-                cdp.send(
-                    &page.session,
-                    "Page.screencastFrameAck",
-                    json!({ "sessionId": frame.session_id }),
-                );
-            }
-            std::future::pending().await
-        };
+    /// Runs until the target has gone, or nobody watches.
+    async fn cast(&self, page: &Target, pictures: &Pictures) {
         tokio::select! {
-            () = forward => {}
+            // The frames are listened for before the screencast starts.
+            biased;
             () = pictures.closed() => {}
-            () = self.browser.targets().wait_for(|targets| targets.get(&page.session).is_none().then_some(())) => {}
+            () = self.browser.targets().ended(page) => {}
+            () = self.forward_frames(page, pictures) => {}
+            () = self.keep_started(page) => {}
         }
-        cdp.send(&page.session, "Page.stopScreencast", json!({}));
+        self.browser.cdp().send(&page.session, "Page.stopScreencast", json!({}));
+    }
+
+    /// Starts the screencast, and again whenever the page is loaded after a crash. It never returns.
+    async fn keep_started(&self, page: &Target) {
+        let targets = self.browser.targets();
+        let params = json!({ "format": "jpeg", "quality": 80 });
+        loop {
+            targets.wait_for(|_| (!page.has_crashed()).then_some(())).await;
+            // The browser refuses while one document is being swapped for the next
+            // (content/browser/devtools/protocol/page_handler.cc), and no event says when it would agree.
+            let started = self
+                .browser
+                .cdp()
+                .run(&page.session, "Page.startScreencast", params.clone());
+            match started.await {
+                Ok(()) => targets.wait_for(|_| page.has_crashed().then_some(())).await,
+                Err(error) => {
+                    tracing::debug!(%error, "the screencast did not start");
+                    tokio::time::sleep(RETRY_AFTER).await;
+                }
+            }
+        }
+    }
+
+    /// It never returns.
+    async fn forward_frames(&self, page: &Target, pictures: &Pictures) {
+        let cdp = self.browser.cdp();
+        let mut events = cdp.listen(&["Page.screencastFrame"]);
+        while let Some(event) = events.recv().await {
+            if event.session != page.session {
+                continue;
+            }
+            let Ok(frame) = event.params.parse::<Frame>() else {
+                continue;
+            };
+            pictures.send_replace(Some(Picture {
+                jpeg: frame.data.0.into(),
+                width: frame.metadata.device_width,
+                height: frame.metadata.device_height,
+            }));
+            tokio::time::sleep(ACKNOWLEDGE_AFTER).await;
+            cdp.send(
+                &page.session,
+                "Page.screencastFrameAck",
+                json!({ "sessionId": frame.session_id }),
+            );
+        }
+        // The connection has closed, and the session's end will drop this task.
+        std::future::pending().await
     }
 }

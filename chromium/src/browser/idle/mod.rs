@@ -119,7 +119,7 @@ fn counts_for(wanted_page: &str, page_id: &str) -> bool {
 fn describe_busy(urls: impl Iterator<Item = String>) -> String {
     let mut named: Vec<String> = urls
         .take(NAMED_REQUESTS)
-        .map(|url| super::pages::without_secrets(&url))
+        .map(|url| crate::error::without_secrets(&url))
         .collect();
     named.dedup();
     if named.is_empty() {
