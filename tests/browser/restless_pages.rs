@@ -74,6 +74,7 @@ async fn a_crash_fails_the_navigation_and_later_calls_until_the_next_page() {
         daemon.try_call("Page/Evaluate", json!({ "expression": "1" })).await,
         "TARGET_GONE",
     );
+    assert_reason(daemon.try_call("View/Screencast", json!({})).await, "TARGET_GONE");
     stage.navigate("/").await;
     assert_eq!(daemon.evaluate("document.body.textContent").await, "ready");
 }

@@ -90,11 +90,15 @@ impl Tab {
         drop(self.browser.unless_ended(self.browser.page_closed(&self.id)).await);
     }
 
+    pub fn has_crashed(&self) -> bool {
+        self.target().is_ok_and(|page| page.has_crashed())
+    }
+
     /// Returns as soon as the page's renderer has crashed, and stays so until the tab is loaded again.
     pub async fn crashed(&self) {
         self.browser
             .targets()
-            .wait_for(|_| self.target().is_ok_and(|page| page.has_crashed()).then_some(()))
+            .wait_for(|_| self.has_crashed().then_some(()))
             .await;
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chromium::CommandError::{Detached, Refused};
+use chromium::CommandError::{Crashed, Detached, Refused};
 use chromium::Error::{Command, DocumentGone};
 use tokio::time::Instant;
 
@@ -56,8 +56,10 @@ impl Attempts {
 pub(super) fn obstacle_of(error: Error) -> Result<Obstacle, Error> {
     match error {
         Error::NotReady(obstacle) => Ok(obstacle),
-        // The document was replaced in the middle of a question.
-        Error::Browser(DocumentGone | Command(Refused(_) | Detached)) => Ok(Obstacle::Target(Problem::Absent)),
+        // The document was replaced in the middle of a question, or is that of a frame which has crashed.
+        Error::Browser(DocumentGone | Command(Refused(_) | Detached | Crashed)) => {
+            Ok(Obstacle::Target(Problem::Absent))
+        }
         error => Err(error),
     }
 }

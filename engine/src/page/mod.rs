@@ -72,18 +72,21 @@ impl Page {
     }
 
     /// A picture whenever the page changes, until it closes. A slow reader skips to the latest.
-    pub fn screencast(&self) -> BoxStream<'static, Picture> {
+    pub fn screencast(&self) -> Result<BoxStream<'static, Picture>, Error> {
+        if self.tab.has_crashed() {
+            return Err(Error::Crashed);
+        }
         let browser = self.tab.browser().clone();
         let mut pictures = self.tab.screencast();
         pictures.mark_changed();
-        Box::pin(async_stream::stream! {
+        Ok(Box::pin(async_stream::stream! {
             while let Ok(Ok(())) = browser.unless_ended(pictures.changed()).await {
                 let latest = pictures.borrow_and_update().clone();
                 if let Some(picture) = latest {
                     yield picture;
                 }
             }
-        })
+        }))
     }
 
     pub async fn describe(&self) -> v1::Page {

@@ -11,7 +11,11 @@ impl v1::view_service_server::ViewService for Services {
 
     async fn screencast(&self, request: Request<v1::ScreencastRequest>) -> Reply<Self::ScreencastStream> {
         let v1::ScreencastRequest { session_id, page_id } = request.get_ref();
-        let pictures = self.page(&request, session_id, page_id).await?.screencast();
+        let pictures = self
+            .page(&request, session_id, page_id)
+            .await?
+            .screencast()
+            .map_err(status)?;
         let frames = pictures.map(|Picture { jpeg, width, height }| v1::ScreenFrame { jpeg, width, height });
         reply(Box::pin(frames.map(Ok)))
     }
