@@ -5,6 +5,10 @@ use std::sync::LazyLock;
 use proto::model::headers::State;
 use proto::model::{Header, Headers};
 
+/// A blocked WebSocket is opened to this instead, followed by a rule's id, `/` and its own URL.
+/// The browser refuses the port before it touches the network (net/base/port_util.cc).
+pub const BLOCKED_SOCKET: &str = "wss://blocked.wiremirror.invalid:1/";
+
 /// A navigation to this ends at once, without a request, an error page or a history entry. Its scheme is one that
 /// the browser never hands to another program (chrome/browser/external_protocol/external_protocol_handler.cc).
 pub const DEAD_END_URL: &str = "disk:wiremirror";

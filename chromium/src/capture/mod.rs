@@ -25,4 +25,12 @@ mod visits;
 
 pub use keeper::Keeper;
 pub use policy::Policy;
-pub use recorder::{Recorder, Taps};
+pub use recorder::Recorder;
+
+/// What capture can draw on besides CDP.
+#[derive(Clone, Copy, Debug)]
+pub struct Taps {
+    pub netlog: netlog::Mode,
+    /// Whether the browser is ours, and with it its cookie jar and the files that it names.
+    pub launched: bool,
+}

@@ -12,12 +12,12 @@ use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
 use super::barrier::Barrier;
 use super::decode::{Decoder, News};
 use super::downloads::Downloads;
-use super::forms;
 use super::gaps::Gap;
 use super::keeper::Keeper;
 use super::netlog::{self, Line, Mode};
 use super::queries::Queries;
 use super::refusals::Refusals;
+use super::{Taps, forms};
 use crate::cdp::{self, CallId, Cdp, Event, Payload, SessionId, Target, TargetKind, Targets};
 
 /// What each renderer keeps: the start of a body until its stream is on, and what the network never saw.
@@ -28,13 +28,6 @@ const INLINE_POST_DATA: i64 = 8 << 20;
 const STOP_LEAD: Duration = Duration::from_millis(100);
 /// With this many requests in flight, throughput matters more than the delay of each answer.
 const LOADED: usize = 6;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Taps {
-    pub netlog: Mode,
-    /// Whether the browser is ours, and with it its cookie jar and the files that it names.
-    pub launched: bool,
-}
 
 pub struct Recorder {
     cdp: Cdp,

@@ -9,15 +9,12 @@ use util::recent::RecentMap;
 use util::sync::Lock;
 
 use super::assembler::Input;
-use super::headers::{provisional, url_as_sent};
+use super::headers::{BLOCKED_SOCKET, provisional, url_as_sent};
 use super::protocol::Response;
 use super::rebuilt_forms::RebuiltForms;
 
 /// Some paused requests never become exchanges, so old notes are dropped, a generation at a time.
 const GENERATION: usize = 4096;
-/// A blocked WebSocket is opened to this instead, followed by a rule's id, `/` and its own URL.
-/// The browser refuses the port before it touches the network.
-pub const BLOCKED_SOCKET: &str = "wss://blocked.wiremirror.invalid:1/";
 
 #[derive(Clone, Debug, Default)]
 pub struct Touch {

@@ -6,13 +6,12 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use util::sync::Lock;
 
 use super::transport::Source;
-use super::{Error, Event, Incoming, Payload, SessionId, Transport, tunnel};
+use super::{CallId, Error, Event, Incoming, Payload, SessionId, Transport, addressing};
 
 /// How the commands begin that the browser process answers by itself, and so also for a crashed page.
 const ANSWERED_AFTER_CRASH: [&str; 8] = [
@@ -25,9 +24,6 @@ const ANSWERED_AFTER_CRASH: [&str; 8] = [
     "Storage.",
     "Target.",
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct CallId(u32);
 
 /// Sends commands. They reach the browser in the order of the calls, awaited or not.
 #[derive(Clone)]
@@ -227,7 +223,7 @@ impl Cdp {
         let mut command = json!({ "id": id, "method": method });
         command["params"] = params;
         // A closed connection is reported by the reader.
-        drop(self.0.outgoing.send(tunnel::address(command, session.as_str())));
+        drop(self.0.outgoing.send(addressing::address(command, session.as_str())));
     }
 }
 
@@ -278,7 +274,7 @@ impl Reader {
         let (id, result) = match message {
             Incoming::Reply(id, result) => (id, result),
             Incoming::Event(event) => {
-                return tunnel::reply_in(&event)
+                return addressing::reply_in(&event)
                     .map_or(Some(Incoming::Event(event)), |reply| self.unless_awaited(reply));
             }
         };

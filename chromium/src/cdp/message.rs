@@ -7,7 +7,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize, de};
 use serde_json::value::RawValue;
 
-use super::{CallId, Error, cbor};
+use super::{Error, cbor};
+
+/// Pairs a command with its reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallId(pub(super) u32);
 
 /// Names the target that a message is for or from. The default is the browser itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

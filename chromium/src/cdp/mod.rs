@@ -1,5 +1,6 @@
 //! One ordered, session-aware connection to a browser's DevTools protocol.
 
+mod addressing;
 pub mod cbor;
 mod connection;
 mod framing;
@@ -11,9 +12,9 @@ mod transport;
 mod tunnel;
 mod worlds;
 
-pub use connection::{CallId, Cdp, Command, Reader};
+pub use connection::{Cdp, Command, Reader};
 pub use framing::Framer;
-pub use message::{Binary, Event, Incoming, Payload, SessionId};
+pub use message::{Binary, CallId, Event, Incoming, Payload, SessionId};
 pub use replies::{BackendNodeId, ContextId, Described, DomNode, RemoteObject, Resolved, ScriptResult};
 pub use targets::{Target, TargetKind, Targets};
 pub use transport::Transport;

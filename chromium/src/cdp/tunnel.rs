@@ -8,11 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{Cdp, Error, Event, Incoming, SessionId};
-
-/// Joins a tunnel's id and that of a session in it. The browser's own ids are hexadecimal.
-const WITHIN: char = '/';
-const BINDING: &str = "wiremirrorTunnel";
+use super::addressing::{BINDING, WITHIN};
+use super::{Cdp, Error, SessionId};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,40 +63,4 @@ impl Cdp {
         let id = session.as_str().rsplit(WITHIN).next();
         self.send(owner, "Target.detachFromTarget", json!({ "sessionId": id }));
     }
-}
-
-/// Gives a command its session. One for a tunnel is wrapped in another, which has the id 0.
-pub(super) fn address(mut command: Value, session: &str) -> Value {
-    match session.split_once(WITHIN) {
-        Some((tunnel, inner)) => {
-            let expression = format!("browser.send({})", json!(address(command, inner).to_string()));
-            json!({ "id": 0, "sessionId": tunnel, "method": "Runtime.evaluate", "params": { "expression": expression } })
-        }
-        None if session.is_empty() => command,
-        None => {
-            command["sessionId"] = session.into();
-            command
-        }
-    }
-}
-
-/// The reply that an event carries out of a tunnel.
-pub(super) fn reply_in(event: &Event) -> Option<Incoming> {
-    #[derive(Deserialize)]
-    struct Carried {
-        name: String,
-        payload: String,
-    }
-    (event.method == "Runtime.bindingCalled").then_some(())?;
-    let mut frame = event
-        .params
-        .parse::<Carried>()
-        .ok()
-        .filter(|carried| carried.name == BINDING)?
-        .payload
-        .into_bytes();
-    super::json::replace_lone_surrogates(&mut frame);
-    Incoming::from_json(&frame.into())
-        .ok()
-        .filter(|message| matches!(message, Incoming::Reply(..)))
 }

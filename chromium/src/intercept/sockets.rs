@@ -10,7 +10,7 @@ use util::sync::Lock;
 
 use super::{SocketRules, acknowledged};
 use crate::browser::Browser;
-use crate::capture::touches::BLOCKED_SOCKET;
+use crate::capture::headers::BLOCKED_SOCKET;
 use crate::cdp::{Cdp, SessionId, Target};
 
 pub struct Guard {

@@ -10,7 +10,6 @@ use proto::model::body::State;
 use proto::model::{Body, Exchange, Side, Source};
 
 use super::io::{Answer, Clock, Content, Place, Stored};
-use super::orphans::forbids_body;
 use crate::capture::headers;
 
 /// How long a query may go unanswered, which happens in a frozen or busy renderer.
@@ -225,6 +224,10 @@ impl ResponseBody {
             }
         }
     }
+}
+
+pub fn forbids_body(method: &str, status: u32) -> bool {
+    method == "HEAD" || matches!(status, 101 | 204 | 205 | 304)
 }
 
 /// A response's body is complete only with the length that the wire's headers give, wherever it came from.

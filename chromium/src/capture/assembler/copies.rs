@@ -3,17 +3,10 @@
 use proto::model::body::State;
 use proto::model::{Body, Header, Side};
 
-use super::io::{Content, Finished};
-use super::wire::{WireHop, WireKey};
+use super::io::{Content, Finished, WireKey};
+use super::wire::{Logged, WireHop};
 use crate::capture::headers;
 use crate::capture::netlog::Mode;
-
-/// How much of a body NetLog has shown.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Logged {
-    pub len: u64,
-    pub is_whole: bool,
-}
 
 /// NetLog's copies of one hop's bodies.
 pub struct Copies {

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use proto::model::{Header, Source};
 
-use super::wire::{WireHop, WireKey, WireLog};
+use super::io::WireKey;
+use super::wire::{WireHop, WireLog};
 use crate::capture::headers::{self, ResponseHead};
 use crate::capture::protocol::{ExtraInfo, Initiator, Response, Ticks};
 

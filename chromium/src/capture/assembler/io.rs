@@ -6,12 +6,21 @@ use std::time::{Duration, Instant};
 use proto::model::{Body, Exchange, Requester, Side};
 use storage::Extent;
 
-use super::WireKey;
 use crate::capture::gaps::Gap;
 use crate::capture::protocol::{
     DataReceived, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, Ticks,
 };
 use crate::cdp::SessionId;
+
+/// A NetLog source, and a number that grows with each of its hops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct WireKey(pub(super) u64, pub(super) u64);
+
+impl WireKey {
+    pub fn same_request(self, other: Self) -> bool {
+        self.0 == other.0
+    }
+}
 
 /// The target that an event came from.
 #[derive(Clone, Debug, Default)]

@@ -8,9 +8,9 @@ mod handover;
 mod hop;
 mod io;
 mod orphans;
-mod response;
 #[cfg(test)]
 mod tests;
+mod unseen;
 mod wire;
 
 use std::collections::HashMap;
@@ -24,9 +24,8 @@ pub use self::describe::timestamp;
 use self::hop::{Hop, PageResponse};
 use self::io::Clock;
 pub use self::io::{
-    Answer, Asker, Content, Finished, FormPost, Input, OpenRequest, Output, Phase, Place, Query, Scope, Stored,
+    Answer, Asker, Content, Finished, FormPost, Input, OpenRequest, Output, Phase, Place, Query, Scope, Stored, WireKey,
 };
-pub use self::wire::WireKey;
 use super::netlog::{Mode, RequestEvent};
 use super::protocol::{self, Ticks};
 

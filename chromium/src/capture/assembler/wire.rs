@@ -5,8 +5,7 @@ use std::time::Instant;
 
 use proto::model::{Header, Side};
 
-use super::copies::Logged;
-use super::io::Output;
+use super::io::{Output, WireKey};
 use crate::capture::headers::ResponseHead;
 use crate::capture::netlog::{Job, RequestEvent, Step};
 use crate::capture::protocol::Ticks;
@@ -14,14 +13,11 @@ use crate::capture::protocol::Ticks;
 /// The browser asks for a web font from the cache alone, and after this error asks again from the network.
 const CACHE_MISS: &str = "net::ERR_CACHE_MISS";
 
-/// A NetLog source, and a number that grows with each of its hops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct WireKey(u64, u64);
-
-impl WireKey {
-    pub fn same_request(self, other: Self) -> bool {
-        self.0 == other.0
-    }
+/// How much of a body NetLog has shown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Logged {
+    pub len: u64,
+    pub is_whole: bool,
 }
 
 /// One attempt to send a request. A login challenge or a retry makes several for one URL.

@@ -9,7 +9,7 @@ use proto::model::{Header, Side};
 use serde::Deserialize;
 
 use self::uploads::Uploads;
-use super::headers::{ResponseHead, content_length, parse_line, url_as_sent};
+use super::headers::{BLOCKED_SOCKET, ResponseHead, content_length, parse_line, url_as_sent};
 use super::protocol::Ticks;
 
 /// The domain of the cookies with which `Barrier` makes the browser flush its log.
@@ -265,7 +265,7 @@ impl Parser {
                 has_upload: params.upload_id.is_some(),
                 is_document: params.request_type.0.ends_with("frame"),
                 from_web: (params.initiator.0 != "not an origin" || params.request_type.0 != "other")
-                    && !params.url.starts_with(super::touches::BLOCKED_SOCKET),
+                    && !params.url.starts_with(BLOCKED_SOCKET),
                 url: url_as_sent(params.url),
                 method: params.method,
             }),

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use proto::model::body::State;
 use proto::model::{Body, Exchange, Source};
 
-use super::body::Ending;
-use super::chain::{Chain, PATIENCE};
-use super::handover::Handover;
-use super::hop::Hop;
-use super::io::{Clock, Content, OpenRequest, Output, Phase, Place};
-use super::wire::WireHop;
-use super::{ABORTED, STOPPED, World, describe};
+use super::{Chain, PATIENCE};
+use crate::capture::assembler::body::{Ending, forbids_body};
+use crate::capture::assembler::handover::Handover;
+use crate::capture::assembler::hop::Hop;
+use crate::capture::assembler::io::{Clock, Content, OpenRequest, Output, Phase, Place};
+use crate::capture::assembler::wire::WireHop;
+use crate::capture::assembler::{ABORTED, STOPPED, World, describe};
 use crate::capture::headers;
 use crate::capture::netlog::Mode;
 
@@ -407,6 +407,6 @@ impl Chain {
         let empty = self.declared_length() == Some(0);
         hop.response
             .as_ref()
-            .is_some_and(|page| empty || super::orphans::forbids_body(&hop.method, page.response.status))
+            .is_some_and(|page| empty || forbids_body(&hop.method, page.response.status))
     }
 }

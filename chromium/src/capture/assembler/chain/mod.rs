@@ -3,6 +3,9 @@
 //! The facts arrive in any order. `advance` looks only at which are there, so the order does not
 //! change the result.
 
+mod response;
+mod unannounced;
+
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,7 +17,7 @@ use super::body::{ResponseBody, Search, check_against_wire, judge_upload};
 use super::copies::Copies;
 use super::hop::{Extra, Hop, PageResponse};
 use super::io::{Asker, Clock, Content, Finished, FormPost, Output, Place, Query};
-use super::{World, describe, orphans};
+use super::{World, describe, unseen};
 use crate::capture::gaps::Gap;
 use crate::capture::headers::{self, url_as_sent};
 use crate::capture::netlog::Mode;
@@ -51,7 +54,7 @@ pub struct Chain {
     pub durable_id: Option<String>,
     pub upload: Search,
     pub body: ResponseBody,
-    pub progress: super::response::Progress,
+    pub progress: response::Progress,
     pub deadline: Option<Instant>,
     /// Whether news from NetLog could move it on.
     pub wants_wire: bool,
@@ -196,7 +199,7 @@ impl Chain {
             {
                 return false;
             }
-            let hop = orphans::reconstruct(self, world);
+            let hop = unannounced::reconstruct(self, world);
             // A document that a page makes, such as a `srcdoc`, also has data without a request.
             // Its id is a loader's, which has no dot in it.
             let is_resource = self.request_id.contains('.');
@@ -392,7 +395,7 @@ impl Chain {
             let copies = Copies::of(&wire, world.netlog);
             let exchange = Exchange {
                 next_hop,
-                ..orphans::exchange(id, wire)
+                ..unseen::exchange(id, wire)
             };
             self.emit(exchange, hop.has_upload, Content::Nowhere, copies, false, world);
             id = next_hop;
@@ -427,8 +430,8 @@ impl Chain {
                 });
                 body.unwrap_or_default()
             }
-            Some((body, content)) if body.size > 0 || !orphans::is_bodiless(&exchange) => (body, content),
-            _ => (orphans::unread_body(&exchange), Content::Nowhere),
+            Some((body, content)) if body.size > 0 || !unseen::is_bodiless(&exchange) => (body, content),
+            _ => (unseen::unread_body(&exchange), Content::Nowhere),
         };
         let body = check_against_wire(body, &exchange);
         if let Some(response) = &mut exchange.response {
