@@ -25,7 +25,7 @@ pub use self::capture::netlog::Mode as NetLogMode;
 pub use self::cdp::Error as CommandError;
 pub use self::error::Error;
 pub use self::launch::{Error as LaunchError, Options as LaunchOptions};
-pub use self::script::{Agent, Among, NodeId};
+pub use self::script::{Agent, HostScope, NodeId};
 pub use self::tab::{Area, Layout, Picture, Tab};
 
 /// The parsers and the raw connection, for fuzz targets, tests and benchmarks only.

@@ -10,7 +10,7 @@ use super::{Browser, Error};
 use crate::cdp::{BackendNodeId, ContextId, Described, DomNode, Resolved, ScriptResult, Target};
 
 /// A frozen renderer, or one that shows a dialog, does not answer at all.
-const TREE_PATIENCE: Duration = Duration::from_secs(2);
+const TREE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Frame {
@@ -68,7 +68,7 @@ impl Browser {
         }
         let trees = self.0.targets.documents_of(page).into_iter().map(async |target| {
             let reply = tokio::time::timeout(
-                TREE_PATIENCE,
+                TREE_TIMEOUT,
                 self.0
                     .cdp
                     .call::<Reply>(&target.session, "Page.getFrameTree", json!({})),

@@ -30,7 +30,7 @@ pub use self::idle::IDLE_TIMEOUT;
 pub use self::navigation::{Step, WaitUntil};
 pub use self::pages::parse_url;
 pub use self::usage::BrowserUsage;
-use crate::capture::touches::Touches;
+use crate::capture::rule_outcomes::RuleOutcomes;
 use crate::capture::{Policy, Recorder};
 use crate::cdp::{self, Cdp, Targets};
 use crate::{Error, launch};
@@ -96,7 +96,7 @@ struct Handle {
     /// Numbers the documents of all tabs, so that a node's id is unique in the session.
     next_document: Arc<AtomicU32>,
     cdp_endpoint: Option<String>,
-    touches: Arc<Touches>,
+    rule_outcomes: Arc<RuleOutcomes>,
     runtime: tokio::runtime::Handle,
 }
 
@@ -141,8 +141,8 @@ impl Browser {
         self.0.next_document.clone()
     }
 
-    pub(crate) fn touches(&self) -> &Touches {
-        &self.0.touches
+    pub(crate) fn rule_outcomes(&self) -> &RuleOutcomes {
+        &self.0.rule_outcomes
     }
 
     /// Runs a task on the session's thread, where it is woken without a context switch. It ends with the session,
@@ -162,8 +162,8 @@ impl Browser {
     /// The change is queued at once, whether or not the result is awaited.
     pub fn set_policy(&self, policy: Option<Arc<Policy>>) -> impl Future<Output = Result<u64, Error>> + use<> {
         self.with_recorder(|recorder| {
-            recorder.keeper().policy = policy;
-            recorder.keeper().writer.store().progress().last_sequence
+            recorder.policy_writer().policy = policy;
+            recorder.policy_writer().writer.store().progress().last_sequence
         })
         .boxed()
     }
@@ -171,7 +171,7 @@ impl Browser {
     /// Writes all that has been heard so far, and returns the last event.
     pub async fn commit(&self) -> Result<u64, Error> {
         Ok(self
-            .with_recorder(|recorder| recorder.keeper().writer.commit())
+            .with_recorder(|recorder| recorder.policy_writer().writer.commit())
             .await??
             .last_sequence)
     }

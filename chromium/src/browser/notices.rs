@@ -12,19 +12,19 @@ const LONGEST_TEXT: usize = 16 << 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Said {
+struct NoticeParams {
     r#type: String,
     url: String,
     #[serde(alias = "message", alias = "suggestedFilename")]
     text: String,
-    args: Vec<Said>,
+    args: Vec<NoticeParams>,
     value: Option<Value>,
     description: Option<String>,
     #[serde(alias = "exceptionDetails", alias = "exception")]
-    inner: Option<Box<Said>>,
+    inner: Option<Box<NoticeParams>>,
 }
 
-impl Said {
+impl NoticeParams {
     fn words(&self) -> String {
         match (&self.inner, &self.value, &self.description) {
             (Some(inner), ..) => inner.words(),
@@ -45,14 +45,14 @@ pub(super) fn notice_of(event: &Event, targets: &Targets) -> Option<Notice> {
         "Page.downloadWillBegin" => Kind::Download,
         _ => return None,
     };
-    let said: Said = event.params.parse().ok()?;
+    let params: NoticeParams = event.params.parse().ok()?;
     Some(Notice {
         kind: kind.into(),
         time: Some(std::time::SystemTime::now().into()),
         page_id: targets.get(&event.session)?.page_id().to_owned(),
-        text: said.words().chars().take(LONGEST_TEXT).collect(),
-        level: said.r#type,
-        url: said.url,
+        text: params.words().chars().take(LONGEST_TEXT).collect(),
+        level: params.r#type,
+        url: params.url,
     })
 }
 

@@ -14,17 +14,17 @@ use wire::Relay;
 use super::dialogs::Dialogs;
 use super::{Browser, BrowserSource, Config, Controls, End, Error, Handle, Job, Status};
 use crate::capture::netlog::Mode;
-use crate::capture::{Keeper, Recorder, Taps};
+use crate::capture::{PolicyWriter, Recorder, Taps};
 use crate::cdp::{self, Cdp, Incoming, Reader, SessionId, TargetKind, Targets, Transport};
 use crate::launch::{self, LogPipe, Process};
 
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// A browser that has hung cannot hold up a stop for longer than this.
 const STOP_SILENCE: Duration = Duration::from_secs(10);
 /// The most messages handled between two writes to the store.
 const BATCH: usize = 1024;
-/// Longer naps saved no more CPU.
-const NAP: Duration = Duration::from_millis(8);
+/// How long messages are left to gather under load. Longer waits saved no more CPU.
+const BATCH_WAIT: Duration = Duration::from_millis(8);
 pub(super) const PANICKED: &str = "the recorder failed, through a fault in wiremirror";
 
 struct Pump {
@@ -60,7 +60,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
     let controls = Controls::default();
     let (jobs, queued_jobs) = mpsc::unbounded_channel();
     let session = Browser(Arc::new(Handle {
-        store: pump.recorder.keeper().writer.store().clone(),
+        store: pump.recorder.policy_writer().writer.store().clone(),
         process_id: pump.browser.as_ref().and_then(Process::process_id),
         cdp_endpoint: pump.browser.as_ref().and_then(Process::debugging_endpoint),
         jobs,
@@ -68,7 +68,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         targets: pump.targets.clone(),
         status: pump.status.subscribe(),
         controls: controls.clone(),
-        touches: pump.recorder.keeper().touches.clone(),
+        rule_outcomes: pump.recorder.policy_writer().rule_outcomes.clone(),
         runtime: tokio::runtime::Handle::current(),
         conduct: config.conduct.clone(),
         actions: pump.dialogs.actions.clone(),
@@ -78,7 +78,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
     }));
     let handle = session.0.clone();
     let arming = crate::task::spawn(async move {
-        let armed = match tokio::time::timeout(START_PATIENCE, session.0.targets.follow()).await {
+        let armed = match tokio::time::timeout(START_TIMEOUT, session.0.targets.follow()).await {
             Ok(Ok(())) => Ok(session.clone()),
             Ok(Err(error)) => Err(error.into()),
             Err(_) => Err(Error::NoStart("it does not answer".into())),
@@ -123,7 +123,7 @@ impl Pump {
         };
         let (cdp, mut reader) = Cdp::new(transport);
         let product = match (
-            tokio::time::timeout(START_PATIENCE, greet(&cdp, &mut reader)).await,
+            tokio::time::timeout(START_TIMEOUT, greet(&cdp, &mut reader)).await,
             &mut browser,
         ) {
             (Ok(Ok(product)), _) => product,
@@ -167,7 +167,7 @@ impl Pump {
         let recorder = Recorder::new(
             cdp.clone(),
             targets.clone(),
-            Keeper::new(writer, config.policy.clone()),
+            PolicyWriter::new(writer, config.policy.clone()),
             taps,
             config.relay.clone(),
             download_folder.filter(|_| !headed),
@@ -229,7 +229,7 @@ impl Pump {
             self.read_netlog(now);
             match self.recorder.commit(now) {
                 Ok(progress) => {
-                    let grown_bytes = self.recorder.keeper().writer.grown_bytes();
+                    let grown_bytes = self.recorder.policy_writer().writer.grown_bytes();
                     self.publish(Status {
                         progress,
                         grown_bytes,
@@ -244,7 +244,7 @@ impl Pump {
             // Lets the queued commands be written.
             tokio::task::yield_now().await;
             if self.reader.is_caught_up() && self.recorder.is_loaded() {
-                self.reader.nap(NAP);
+                self.reader.block_to_batch(BATCH_WAIT);
             }
         }
     }
@@ -289,7 +289,7 @@ impl Pump {
                     json!({ "objectGroup": "console" }),
                 );
             }
-            self.recorder.keeper().notice(notice);
+            self.recorder.policy_writer().notice(notice);
         }
         Ok(ended.iter().any(|target| target.kind == TargetKind::Page))
     }
@@ -345,7 +345,7 @@ impl Pump {
             Exit::Disconnected(error) => (error.to_string(), true),
         };
         if is_failure {
-            self.recorder.keeper().loss(reason.clone());
+            self.recorder.policy_writer().loss(reason.clone());
         }
         // The store must be closed even if the recorder panics, perhaps for a second time.
         let finished = AssertUnwindSafe(self.recorder.finish(cut_off)).catch_unwind().await;

@@ -10,7 +10,7 @@ use super::Browser;
 use crate::capture::protocol::SocketEvent;
 use crate::cdp::{Cdp, Event, Targets};
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Browser {
     /// Present if the browser was launched with one.
@@ -59,7 +59,7 @@ async fn probe(cdp: &Cdp, targets: &Targets) -> bool {
         let options = json!({"disableCache": true, "includeCredentials": false});
         let params = json!({"frameId": page.id, "url": url, "options": options});
         let load = cdp.call(&page.session, "Network.loadNetworkResource", params);
-        let Ok(Ok(Loaded { resource })) = tokio::time::timeout(PROBE_PATIENCE, load).await else {
+        let Ok(Ok(Loaded { resource })) = tokio::time::timeout(PROBE_TIMEOUT, load).await else {
             continue;
         };
         if let Some(handle) = resource.stream {

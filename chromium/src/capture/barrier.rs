@@ -15,12 +15,12 @@ use crate::cdp::{CallId, Cdp, SessionId};
 /// Keeps the cost of barriers negligible under any load.
 const SPACING: Duration = Duration::from_millis(50);
 /// How long NetLog may stay silent after the reply, and lag behind it, before we go on without it.
-const NETLOG_PATIENCE: Duration = Duration::from_secs(2);
+const NETLOG_TIMEOUT: Duration = Duration::from_secs(2);
 const NETLOG_LAG: Duration = Duration::from_secs(60);
 /// NetLog counts as silent when this many markers in a row have not come. One may be merely late.
 const MISSES_UNTIL_SILENT: u32 = 2;
 /// A network service that crashes takes the reply with it, so the barrier is then sent again.
-const REPLY_PATIENCE: Duration = Duration::from_secs(10);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Each is logged when added and when replaced, so the first is followed by a full batch.
 const COOKIES: usize = 8;
 
@@ -57,8 +57,8 @@ impl Barrier {
         match self.state {
             State::Idle if self.doubts_netlog() => Some(self.started + SPACING),
             State::Idle => wanted.map(|wanted| wanted.max(self.started + SPACING)),
-            State::Sent { .. } => Some(self.started + REPLY_PATIENCE),
-            State::Replied(at) => Some((at + NETLOG_PATIENCE).min(self.started + NETLOG_LAG)),
+            State::Sent { .. } => Some(self.started + REPLY_TIMEOUT),
+            State::Replied(at) => Some((at + NETLOG_TIMEOUT).min(self.started + NETLOG_LAG)),
             State::Passed => Some(self.started),
         }
     }

@@ -7,7 +7,7 @@ use proto::model::message::Kind;
 use proto::model::{Message, Requester, Visit};
 use serde::Deserialize;
 
-use super::assembler::{Asker, Assembler, Input, timestamp};
+use super::assembler::{Assembler, EventOrigin, Input, timestamp};
 use super::headers::is_network_url;
 use super::protocol::{self, Download, ExtraInfo, LoadingEnded, RequestWillBeSent, ResponseReceived, SocketEvent};
 use super::visits::Visits;
@@ -17,7 +17,7 @@ use crate::cdp::{Error, Event, Payload, SessionId, Target, TargetKind};
 /// reported like a request, though the viewer is handed the response that opened it.
 const PDF_VIEWER: &str = "chrome-extension://mhjfbmdgcfjbbpaeojofohoefgiehjai/";
 
-pub enum News {
+pub enum DecodedEvent {
     Input(Input),
     /// A request with which our script reports a form.
     FormReport(RequestWillBeSent),
@@ -78,7 +78,7 @@ impl Decoder {
         event: &Event,
         target: Option<&Target>,
         assembler: &Assembler,
-        news: &mut Vec<News>,
+        decoded: &mut Vec<DecodedEvent>,
     ) -> Result<(), Error> {
         let params = &event.params;
         let Some((domain, name)) = event.method.split_once('.') else {
@@ -88,31 +88,31 @@ impl Decoder {
             ("Network", "requestWillBeSent", Some(target)) => {
                 let mut request: RequestWillBeSent = params.parse()?;
                 if super::forms::is_from_script(&request) {
-                    news.push(News::FormReport(request));
+                    decoded.push(DecodedEvent::FormReport(request));
                     return Ok(());
                 }
                 let is_viewers_frame = request.r#type == "Document" && self.viewers.contains(&target.session);
                 if is_viewers_frame || request.request.url == super::headers::DEAD_END_URL {
-                    news.push(News::Phantom(request.request_id));
+                    decoded.push(DecodedEvent::Phantom(request.request_id));
                     return Ok(());
                 }
                 localise(&mut request.request_id, target);
-                let mut asker = self.asker(target, &request.frame_id);
+                let mut origin = self.origin(target, &request.frame_id);
                 if target.kind == TargetKind::Page
                     && request.frame_id == target.id
                     && request.request_id == request.loader_id
                 {
                     if request.redirect_response.is_some() && !self.visits.saw_navigation(&target.id) {
-                        news.push(News::StartedUnseen);
+                        decoded.push(DecodedEvent::StartedUnseen);
                     }
                     self.visits
                         .navigating(&target.id, &request.loader_id, request.wall_time);
-                    asker.requester.visit_id.clone_from(&request.loader_id);
+                    origin.requester.visit_id.clone_from(&request.loader_id);
                 }
-                Input::Request(request, asker)
+                Input::Request(request, origin)
             }
             ("Network", "requestWillBeSentExtraInfo", Some(target)) => {
-                Input::RequestExtra(params.parse()?, self.asker(target, ""))
+                Input::RequestExtra(params.parse()?, self.origin(target, ""))
             }
             ("Network", "responseReceivedExtraInfo", _) => Input::ResponseExtra(params.parse()?),
             ("Network", "responseReceived", Some(target)) => {
@@ -122,7 +122,7 @@ impl Decoder {
                     self.visits
                         .answered(&target.id, &response.request_id, &response.response.url);
                 }
-                Input::Response(response, self.asker(target, ""))
+                Input::Response(response, self.origin(target, ""))
             }
             ("Network", "requestServedFromCache", _) => Input::ServedFromMemory {
                 request_id: params.parse::<ExtraInfo>()?.request_id,
@@ -137,7 +137,7 @@ impl Decoder {
                 Input::Ended(end)
             }
             ("Network", _, Some(target)) if name.starts_with("webSocket") || name == "eventSourceMessageReceived" => {
-                self.socket_event(name, params.parse()?, target, assembler, news);
+                self.socket_event(name, params.parse()?, target, assembler, decoded);
                 return Ok(());
             }
             // Only the browser's own event names the file, and only a page's names the page.
@@ -146,13 +146,13 @@ impl Decoder {
                     wall_time: now(),
                     ..params.parse()?
                 };
-                let asker = self.asker(target, &download.frame_id);
+                let origin = self.origin(target, &download.frame_id);
                 Input::DownloadBegan(
                     Download {
                         url: super::headers::url_as_sent(download.url.clone()),
                         ..download
                     },
-                    asker,
+                    origin,
                 )
             }
             ("Browser" | "Page", "downloadProgress", _) => match params.parse::<Download>()? {
@@ -160,47 +160,47 @@ impl Decoder {
                 download => Input::DownloadEnded(download),
             },
             ("Page", "frameNavigated" | "frameDetached" | "domContentEventFired" | "loadEventFired", Some(target)) => {
-                self.page_event(name, params.parse()?, target, assembler, news);
+                self.page_event(name, params.parse()?, target, assembler, decoded);
                 return Ok(());
             }
             ("Page", "frameStoppedLoading", Some(target)) if params.parse::<PageEvent>()?.frame_id == target.id => {
-                news.extend(
+                decoded.extend(
                     self.visits
                         .missed(&target.id, target.page_id())
                         .into_iter()
-                        .flat_map(|visit| [News::Visit(visit), News::StartedUnseen]),
+                        .flat_map(|visit| [DecodedEvent::Visit(visit), DecodedEvent::StartedUnseen]),
                 );
                 return Ok(());
             }
             ("Inspector", "targetCrashed", _) => {
-                news.push(News::Crashed);
+                decoded.push(DecodedEvent::Crashed);
                 return Ok(());
             }
             _ => return Ok(()),
         };
-        news.push(News::Input(input));
+        decoded.push(DecodedEvent::Input(input));
         Ok(())
     }
 
     /// Takes the reply to the `Page.getFrameTree` that follows a new page's set-up. It shows a
     /// document that was committed too early for its event to be sent.
-    pub fn first_frame_tree(&mut self, page: &Target, reply: &Payload) -> Result<Vec<News>, Error> {
+    pub fn first_frame_tree(&mut self, page: &Target, reply: &Payload) -> Result<Vec<DecodedEvent>, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Reply {
             frame_tree: PageEvent,
         }
-        let mut news = Vec::new();
+        let mut decoded = Vec::new();
         if !self.visits.saw_navigation(&page.id) {
             let frame = reply.parse::<Reply>()?.frame_tree.frame;
             if is_network_url(frame.address()) {
-                self.committed(page, frame.loader_id.clone(), &frame, &mut news);
+                self.committed(page, frame.loader_id.clone(), &frame, &mut decoded);
             }
         }
-        Ok(news)
+        Ok(decoded)
     }
 
-    fn committed(&mut self, page: &Target, id: String, frame: &Frame, news: &mut Vec<News>) {
+    fn committed(&mut self, page: &Target, id: String, frame: &Frame, decoded: &mut Vec<DecodedEvent>) {
         let visit = Visit {
             id,
             page_id: page.page_id().to_owned(),
@@ -211,9 +211,9 @@ impl Decoder {
             return;
         };
         if page.is_new_page && is_network_url(&visit.url) && !self.visits.saw_navigation(&page.id) {
-            news.push(News::StartedUnseen);
+            decoded.push(DecodedEvent::StartedUnseen);
         }
-        news.push(News::Visit(visit));
+        decoded.push(DecodedEvent::Visit(visit));
     }
 
     pub fn target_ended(&mut self, target: &Target) {
@@ -222,7 +222,7 @@ impl Decoder {
         self.sockets.retain(|_, (_, session)| *session != target.session);
     }
 
-    fn asker(&self, target: &Target, frame_id: &str) -> Asker {
+    fn origin(&self, target: &Target, frame_id: &str) -> EventOrigin {
         let worker_type = match target.kind {
             TargetKind::Worker => "worker",
             TargetKind::SharedWorker => "shared_worker",
@@ -243,7 +243,7 @@ impl Decoder {
                 .map_or("", |page| self.visits.current_id(&page.id))
                 .to_owned(),
         };
-        Asker {
+        EventOrigin {
             session: target.session.clone(),
             requester,
         }
@@ -255,13 +255,13 @@ impl Decoder {
         event: PageEvent,
         target: &Target,
         assembler: &Assembler,
-        news: &mut Vec<News>,
+        decoded: &mut Vec<DecodedEvent>,
     ) {
         let time = assembler.wall_time(event.timestamp);
         let visit = match name {
             "frameNavigated" => {
                 let frame = event.frame;
-                news.push(News::Navigated {
+                decoded.push(DecodedEvent::Navigated {
                     frame_id: frame.id.clone(),
                     loader_id: frame.loader_id.clone(),
                 });
@@ -273,7 +273,7 @@ impl Decoder {
                         "BackForwardCacheRestore" => self.visits.id_for_restored(&target.id, &frame.loader_id),
                         _ => frame.loader_id.clone(),
                     };
-                    self.committed(target, id, &frame, news);
+                    self.committed(target, id, &frame, decoded);
                 }
                 return;
             }
@@ -281,9 +281,9 @@ impl Decoder {
                 .visits
                 .loaded(&target.id, time, |visit| &mut visit.content_loaded_ms),
             "loadEventFired" => self.visits.loaded(&target.id, time, |visit| &mut visit.loaded_ms),
-            _ => return news.extend((event.reason != "swap").then_some(News::FrameRemoved(event.frame_id))),
+            _ => return decoded.extend((event.reason != "swap").then_some(DecodedEvent::FrameRemoved(event.frame_id))),
         };
-        news.extend(visit.map(News::Visit));
+        decoded.extend(visit.map(DecodedEvent::Visit));
     }
 
     /// A WebSocket's handshake has events of its own, which are retold here as those of a request.
@@ -293,7 +293,7 @@ impl Decoder {
         event: SocketEvent,
         target: &Target,
         assembler: &Assembler,
-        news: &mut Vec<News>,
+        decoded: &mut Vec<DecodedEvent>,
     ) {
         let SocketEvent {
             request_id,
@@ -301,7 +301,7 @@ impl Decoder {
             response,
             ..
         } = event;
-        let asker = || self.asker(target, if target.has_documents() { &target.id } else { "" });
+        let origin = || self.origin(target, if target.has_documents() { &target.id } else { "" });
         let end = |error_text| {
             Input::Ended(LoadingEnded {
                 request_id: request_id.clone(),
@@ -343,15 +343,15 @@ impl Decoder {
                     r#type,
                     ..Default::default()
                 };
-                return news.push(News::Input(Input::Request(request, asker())));
+                return decoded.push(DecodedEvent::Input(Input::Request(request, origin())));
             }
             "webSocketWillSendHandshakeRequest" => {
-                return news.push(News::Input(Input::RequestExtra(
+                return decoded.push(DecodedEvent::Input(Input::RequestExtra(
                     ExtraInfo {
                         headers: event.request.headers,
                         ..extra
                     },
-                    asker(),
+                    origin(),
                 )));
             }
             "webSocketHandshakeResponseReceived" => {
@@ -381,13 +381,13 @@ impl Decoder {
                     status_code: status,
                     ..extra
                 };
-                news.extend(
+                decoded.extend(
                     [
                         Input::ResponseExtra(extra),
-                        Input::Response(response, asker()),
+                        Input::Response(response, origin()),
                         end(String::new()),
                     ]
-                    .map(News::Input),
+                    .map(DecodedEvent::Input),
                 );
                 return self
                     .sockets
@@ -411,13 +411,18 @@ impl Decoder {
                             response,
                             ..Default::default()
                         },
-                        asker(),
+                        origin(),
                     )
                 });
-                return news.extend(refusal.into_iter().chain([end(event.error_message)]).map(News::Input));
+                return decoded.extend(
+                    refusal
+                        .into_iter()
+                        .chain([end(event.error_message)])
+                        .map(DecodedEvent::Input),
+                );
             }
             "webSocketClosed" if !is_open => {
-                return news.push(News::Input(end("closed before the handshake ended".into())));
+                return decoded.push(DecodedEvent::Input(end("closed before the handshake ended".into())));
             }
             "webSocketFrameError" => Message {
                 text: event.error_message,
@@ -444,9 +449,9 @@ impl Decoder {
                 ..message(Kind::Binary)
             },
         };
-        news.push(match exchange_id {
-            Some(_) => News::Message(message),
-            None => News::Input(Input::StrayMessage { request_id }),
+        decoded.push(match exchange_id {
+            Some(_) => DecodedEvent::Message(message),
+            None => DecodedEvent::Input(Input::StrayMessage { request_id }),
         });
     }
 }

@@ -6,7 +6,7 @@ use storage::StagedBody;
 use tokio::task::JoinSet;
 
 use super::assembler::{Query, Stored};
-use super::keeper::Keeper;
+use super::policy_writer::PolicyWriter;
 use super::shortfall;
 
 #[derive(Default)]
@@ -22,9 +22,15 @@ struct Written {
 
 impl LargeBodies {
     /// Starts to store the answer to a query. The extent in `facts` is filled in later.
-    pub fn start(&mut self, query: Query, facts: Stored, mut source: impl Read + Send + 'static, keeper: &mut Keeper) {
-        let cap = keeper.cap(query.exchange_id);
-        let mut body = keeper.writer.stage();
+    pub fn start(
+        &mut self,
+        query: Query,
+        facts: Stored,
+        mut source: impl Read + Send + 'static,
+        policy_writer: &mut PolicyWriter,
+    ) {
+        let cap = policy_writer.cap(query.exchange_id);
+        let mut body = policy_writer.writer.stage();
         self.0.spawn_blocking(move || {
             let written = body.write_from(source.by_ref().take(cap));
             Written {
@@ -41,13 +47,13 @@ impl LargeBodies {
     }
 
     /// The next body to be in the store, or `None` if none is being written. Safe to cancel.
-    pub async fn next(&mut self, keeper: &mut Keeper) -> Option<(Query, Stored)> {
+    pub async fn next(&mut self, policy_writer: &mut PolicyWriter) -> Option<(Query, Stored)> {
         let written = match self.0.join_next().await? {
             Ok(written) => written,
             // Nothing cancels these jobs, so this one has panicked.
             Err(failure) => std::panic::resume_unwind(failure.into_panic()),
         };
-        let extent = written.body.and_then(|body| keeper.writer.keep(body));
+        let extent = written.body.and_then(|body| policy_writer.writer.keep(body));
         let stored = shortfall::stored(extent, written.is_capped);
         Some((written.query, stored.with_facts(written.facts)))
     }

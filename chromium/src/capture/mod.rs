@@ -8,23 +8,23 @@ mod downloads;
 mod forms;
 mod gaps;
 pub mod headers;
-mod keeper;
 mod large_bodies;
 pub mod netlog;
 mod policy;
+mod policy_writer;
 mod prefetch;
 pub mod protocol;
 mod queries;
 mod rebuilt_forms;
 mod recorder;
 mod refusals;
+pub mod rule_outcomes;
 mod shortfall;
 mod spool;
-pub mod touches;
 mod visits;
 
-pub use keeper::Keeper;
 pub use policy::Policy;
+pub use policy_writer::PolicyWriter;
 pub use recorder::Recorder;
 
 /// What capture can draw on besides CDP.

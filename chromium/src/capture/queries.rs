@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::assembler::{Answer, Input, Place, Query, Stored};
+use super::assembler::{Answer, BodySource, Input, Query, Stored};
 use super::forms::Forms;
-use super::keeper::Keeper;
 use super::large_bodies::LargeBodies;
+use super::policy_writer::PolicyWriter;
 use crate::cdp::{self, Binary, CallId, Cdp, Payload, SessionId, TargetKind, Targets};
 
 /// What the network service keeps of recent bodies. It drops the oldest, which we have long read.
@@ -90,7 +90,7 @@ impl Queries {
         self.targets.renew_second_sessions();
         let waiting = self
             .sent
-            .extract_if(|_, sent| matches!(sent.query.place, Place::Network(_) | Place::Renderer));
+            .extract_if(|_, sent| matches!(sent.query.source, BodySource::Network(_) | BodySource::Renderer));
         waiting
             .map(|(_, sent)| answer(sent.query, Answer::Closed(CRASHED)))
             .collect()
@@ -99,7 +99,7 @@ impl Queries {
     /// Whether the network service has stopped answering, which is all that shows of its crash without NetLog.
     /// A late query proves nothing, since a frozen page can hold it up, so it is followed by one that no page sees.
     pub fn network_is_silent(&mut self, settled: Instant) -> bool {
-        let is_late = |sent: &&Sent| matches!(sent.query.place, Place::Network(_)) && sent.at + LATE <= settled;
+        let is_late = |sent: &&Sent| matches!(sent.query.source, BodySource::Network(_)) && sent.at + LATE <= settled;
         if self.probe.is_none()
             && let Some(late) = self.sent.values().find(is_late)
         {
@@ -109,51 +109,51 @@ impl Queries {
     }
 
     /// Returns the answer if there is one at once.
-    pub fn ask(&mut self, mut query: Query, keeper: &mut Keeper) -> Option<Input> {
-        if let Some(reason) = keeper.withholds(query.exchange_id, query.place.side()) {
-            if let Place::Form(post) = &query.place {
-                keeper.touches.forms.note(&post.boundary, None);
+    pub fn ask(&mut self, mut query: Query, policy_writer: &mut PolicyWriter) -> Option<Input> {
+        if let Some(reason) = policy_writer.withholds(query.exchange_id, query.source.side()) {
+            if let BodySource::Form(post) = &query.source {
+                policy_writer.rule_outcomes.forms.note(&post.boundary, None);
             }
             return Some(answer(query, Answer::Withheld(reason.to_owned())));
         }
         let id = query.request_id.clone();
-        let session = match &mut query.place {
-            Place::Inline(bytes) => {
-                let stored = keeper.put(query.exchange_id, &std::mem::take(bytes));
+        let session = match &mut query.source {
+            BodySource::Inline(bytes) => {
+                let stored = policy_writer.put(query.exchange_id, &std::mem::take(bytes));
                 return Some(answer(query, Answer::Stored(stored)));
             }
-            Place::Form(_) => {
+            BodySource::Form(_) => {
                 self.forms.ask(query, Instant::now());
                 return None;
             }
-            Place::Rule => {
-                let stored = keeper
-                    .touches
+            BodySource::Rule => {
+                let stored = policy_writer
+                    .rule_outcomes
                     .body(&id)
-                    .map(|body| keeper.put(query.exchange_id, &body));
+                    .map(|body| policy_writer.put(query.exchange_id, &body));
                 return Some(answer(query, stored.map_or(Answer::Missing, Answer::Stored)));
             }
-            Place::DownloadedFile(path) => {
+            BodySource::DownloadedFile(path) => {
                 let Ok(file) = File::open(path) else {
                     return Some(answer(query, Answer::Missing));
                 };
-                self.large_bodies.start(query, Stored::default(), file, keeper);
+                self.large_bodies.start(query, Stored::default(), file, policy_writer);
                 return None;
             }
-            Place::Network(_) if self.is_too_old => return Some(answer(query, Answer::Closed(TOO_OLD))),
-            Place::Renderer if self.has_crashed => {
+            BodySource::Network(_) if self.is_too_old => return Some(answer(query, Answer::Closed(TOO_OLD))),
+            BodySource::Renderer if self.has_crashed => {
                 return Some(answer(query, Answer::Closed(CRASHED)));
             }
-            Place::Network(_) => self.durable_session(&query.session),
+            BodySource::Network(_) => self.durable_session(&query.session),
             _ => self.targets.get(&query.session).map(|target| target.session.clone()),
         };
         let Some(session) = session else {
             return Some(answer(query, Answer::Missing));
         };
-        let (method, request_id) = match &query.place {
-            Place::Network(durable_id) => ("Network.getResponseBody", durable_id),
-            Place::Stream => ("Network.streamResourceContent", &id),
-            Place::PostData => ("Network.getRequestPostData", &id),
+        let (method, request_id) = match &query.source {
+            BodySource::Network(durable_id) => ("Network.getResponseBody", durable_id),
+            BodySource::Stream => ("Network.streamResourceContent", &id),
+            BodySource::PostData => ("Network.getRequestPostData", &id),
             _ => ("Network.getResponseBody", &id),
         };
         let call = self.cdp.send(&session, method, json!({ "requestId": request_id }));
@@ -169,11 +169,11 @@ impl Queries {
     }
 
     /// The forms that can be rebuilt by now, and those that never will be.
-    pub fn form_answers(&mut self, settled: Instant, keeper: &mut Keeper) -> Vec<Input> {
+    pub fn form_answers(&mut self, settled: Instant, policy_writer: &mut PolicyWriter) -> Vec<Input> {
         let mut answers = Vec::new();
         for (query, rebuilt) in self.forms.answers(settled) {
             let Some(rebuilt) = rebuilt else {
-                answers.push(announce(query, None, keeper));
+                answers.push(announce(query, None, policy_writer));
                 continue;
             };
             let facts = Stored {
@@ -182,19 +182,19 @@ impl Queries {
             };
             if rebuilt.bytes.len() >= LARGE_FORM {
                 self.large_bodies
-                    .start(query, facts, Cursor::new(rebuilt.bytes), keeper);
+                    .start(query, facts, Cursor::new(rebuilt.bytes), policy_writer);
             } else {
-                let stored = keeper.put(query.exchange_id, &rebuilt.bytes).with_facts(facts);
-                answers.push(announce(query, Some(stored), keeper));
+                let stored = policy_writer.put(query.exchange_id, &rebuilt.bytes).with_facts(facts);
+                answers.push(announce(query, Some(stored), policy_writer));
             }
         }
         answers
     }
 
     /// The next answer that had to wait for the disk, or `None` if none does. Safe to cancel.
-    pub async fn next_stored(&mut self, keeper: &mut Keeper) -> Option<Input> {
-        let (query, stored) = self.large_bodies.next(keeper).await?;
-        Some(announce(query, Some(stored), keeper))
+    pub async fn next_stored(&mut self, policy_writer: &mut PolicyWriter) -> Option<Input> {
+        let (query, stored) = self.large_bodies.next(policy_writer).await?;
+        Some(announce(query, Some(stored), policy_writer))
     }
 
     /// Whether that call is a query, whose refusal only means that the body is elsewhere.
@@ -202,7 +202,12 @@ impl Queries {
         self.sent.contains_key(&call)
     }
 
-    pub fn replied(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, keeper: &mut Keeper) -> Option<Input> {
+    pub fn replied(
+        &mut self,
+        call: CallId,
+        reply: Result<Payload, cdp::Error>,
+        policy_writer: &mut PolicyWriter,
+    ) -> Option<Input> {
         if self.first_setup.get() == Some(&call)
             && matches!(&reply, Err(cdp::Error::Refused(words)) if words.ends_with("wasn't found"))
         {
@@ -212,15 +217,15 @@ impl Queries {
         let Sent { query, to: session, .. } = self.sent.remove(&call)?;
         match reply {
             Err(cdp::Error::Detached) if self.durable_session(&query.session) != Some(session) => {
-                self.ask(query, keeper)
+                self.ask(query, policy_writer)
             }
-            Ok(payload) => self.read(&payload, query, keeper),
+            Ok(payload) => self.read(&payload, query, policy_writer),
             Err(_) => Some(answer(query, Answer::Missing)),
         }
     }
 
     /// Stores the body in a reply. Returns the answer, unless that has to wait for the disk.
-    fn read(&mut self, payload: &Payload, query: Query, keeper: &mut Keeper) -> Option<Input> {
+    fn read(&mut self, payload: &Payload, query: Query, policy_writer: &mut PolicyWriter) -> Option<Input> {
         let Ok(reply) = payload.parse::<Reply>() else {
             return Some(answer(query, Answer::Missing));
         };
@@ -229,7 +234,7 @@ impl Queries {
             ..Stored::default()
         };
         let Some(mut file) = payload.spilled.clone() else {
-            let put = |bytes: &[u8]| Answer::Stored(keeper.put(query.exchange_id, bytes).with_facts(facts));
+            let put = |bytes: &[u8]| Answer::Stored(policy_writer.put(query.exchange_id, bytes).with_facts(facts));
             let found = match reply.buffered_data {
                 Some(bytes) => Answer::Buffered(bytes.0),
                 None if reply.base64_encoded => match base64_simd::STANDARD.decode_to_vec(reply.body.as_bytes()) {
@@ -253,26 +258,26 @@ impl Queries {
         }
         if reply.base64_encoded {
             let decoded = super::base64_reader::Base64Reader::new(file);
-            self.large_bodies.start(query, facts, decoded, keeper);
+            self.large_bodies.start(query, facts, decoded, policy_writer);
         } else {
-            self.large_bodies.start(query, facts, file, keeper);
+            self.large_bodies.start(query, facts, file, policy_writer);
         }
         None
     }
 
     /// Asks elsewhere for what a target that has gone will not answer.
-    pub fn target_ended(&mut self, target: &cdp::Target, keeper: &mut Keeper) -> Vec<Input> {
+    pub fn target_ended(&mut self, target: &cdp::Target, policy_writer: &mut PolicyWriter) -> Vec<Input> {
         self.probe.take_if(|(_, session, _)| target.has_session(session));
         let lost: Vec<_> = self.sent.extract_if(|_, sent| target.has_session(&sent.to)).collect();
         lost.into_iter()
-            .filter_map(|(_, sent)| self.ask(sent.query, keeper))
+            .filter_map(|(_, sent)| self.ask(sent.query, policy_writer))
             .collect()
     }
 
     /// The durable messages of all targets are in one place, which any second session can read.
     /// A page's is best: it outlives its frames and workers.
-    fn durable_session(&self, asker: &SessionId) -> Option<SessionId> {
-        let own = self.targets.get(asker);
+    fn durable_session(&self, origin: &SessionId) -> Option<SessionId> {
+        let own = self.targets.get(origin);
         let own = own
             .as_ref()
             .and_then(|own| own.enclosing(TargetKind::Page).unwrap_or(own).second_session());
@@ -291,17 +296,17 @@ fn keep_bodies(cdp: &Cdp, session: &SessionId) -> CallId {
 fn answer(query: Query, answer: Answer) -> Input {
     Input::Answer {
         request_id: query.request_id,
-        place: query.place,
+        source: query.source,
         answer,
     }
 }
 
 /// Answers a query with what was stored. A replay that waits for a form's body is told too.
-fn announce(query: Query, stored: Option<Stored>, keeper: &Keeper) -> Input {
-    if let Place::Form(post) = &query.place {
+fn announce(query: Query, stored: Option<Stored>, policy_writer: &PolicyWriter) -> Input {
+    if let BodySource::Form(post) = &query.source {
         let whole = stored.as_ref().filter(|stored| stored.shortfall.is_none());
-        keeper
-            .touches
+        policy_writer
+            .rule_outcomes
             .forms
             .note(&post.boundary, whole.map(|stored| stored.extent));
     }

@@ -10,11 +10,11 @@ use wire::Relay;
 
 use super::assembler::{Assembler, Input, OpenRequest, Output, Scope};
 use super::barrier::Barrier;
-use super::decode::{Decoder, News};
+use super::decode::{DecodedEvent, Decoder};
 use super::downloads::Downloads;
 use super::gaps::Gap;
-use super::keeper::Keeper;
 use super::netlog::{self, Line, Mode};
+use super::policy_writer::PolicyWriter;
 use super::queries::Queries;
 use super::refusals::Refusals;
 use super::{Taps, forms};
@@ -36,7 +36,7 @@ pub struct Recorder {
     /// It is told which requests are in flight.
     relay: Option<Arc<Relay>>,
     downloads: Downloads,
-    keeper: Keeper,
+    policy_writer: PolicyWriter,
     assembler: Assembler,
     decoder: Decoder,
     netlog: netlog::Parser,
@@ -57,7 +57,7 @@ impl Recorder {
     pub fn new(
         cdp: Cdp,
         targets: Targets,
-        keeper: Keeper,
+        policy_writer: PolicyWriter,
         taps: Taps,
         relay: Option<Arc<Relay>>,
         download_folder: Option<PathBuf>,
@@ -74,7 +74,7 @@ impl Recorder {
             taps,
             relay,
             downloads: Downloads::new(download_folder),
-            keeper,
+            policy_writer,
             assembler: Assembler::new(taps.netlog, now),
             decoder: Decoder::default(),
             netlog: netlog::Parser::default(),
@@ -89,31 +89,32 @@ impl Recorder {
 
     pub fn event(&mut self, event: &Event, now: Instant) {
         let target = self.targets.get(&event.session);
-        let mut all_news = Vec::new();
+        let mut all_decoded = Vec::new();
         if let Err(error) = self
             .decoder
-            .decode(event, target.as_deref(), &self.assembler, &mut all_news)
+            .decode(event, target.as_deref(), &self.assembler, &mut all_decoded)
         {
-            self.keeper.loss(format!("{} was skipped: {error}", event.method));
+            self.policy_writer
+                .loss(format!("{} was skipped: {error}", event.method));
         }
-        self.take(all_news, &event.session, target.as_deref(), now);
+        self.take(all_decoded, &event.session, target.as_deref(), now);
     }
 
-    fn take(&mut self, all_news: Vec<News>, session: &SessionId, target: Option<&Target>, now: Instant) {
-        for news in all_news {
-            match news {
-                News::Input(Input::DownloadEnded(mut download)) => {
+    fn take(&mut self, all_decoded: Vec<DecodedEvent>, session: &SessionId, target: Option<&Target>, now: Instant) {
+        for decoded in all_decoded {
+            match decoded {
+                DecodedEvent::Input(Input::DownloadEnded(mut download)) => {
                     download.file_path.take_if(|_| !self.taps.launched);
                     if let Some(path) = &download.file_path {
                         self.downloads.ended(path);
                     }
                     self.assembler.input(Input::DownloadEnded(download), now);
                 }
-                News::Input(mut input) => {
+                DecodedEvent::Input(mut input) => {
                     if let Input::RequestExtra(info, _) = &input {
                         self.queries.forms.sent(info);
                     }
-                    self.keeper.touches.annotate(&mut input);
+                    self.policy_writer.rule_outcomes.annotate(&mut input);
                     if let Some(relay) = &self.relay
                         && let Input::Request(event, _) = &input
                     {
@@ -121,14 +122,14 @@ impl Recorder {
                     }
                     self.assembler.input(input, now);
                 }
-                News::FormReport(request) => {
+                DecodedEvent::FormReport(request) => {
                     self.queries.forms.hear(&request, now);
                     self.assembler.ignore(request.request_id);
                 }
-                News::Phantom(request_id) => self.assembler.ignore(request_id),
-                News::Message(message) => self.keeper.message(message),
-                News::Visit(visit) => self.keeper.visit(visit),
-                News::Navigated { frame_id, loader_id } => {
+                DecodedEvent::Phantom(request_id) => self.assembler.ignore(request_id),
+                DecodedEvent::Message(message) => self.policy_writer.message(message),
+                DecodedEvent::Visit(visit) => self.policy_writer.visit(visit),
+                DecodedEvent::Navigated { frame_id, loader_id } => {
                     forms::exempt_from_csp(&self.cdp, session, &frame_id);
                     let whole = target
                         .filter(|target| target.id == frame_id)
@@ -140,19 +141,19 @@ impl Recorder {
                     };
                     self.assembler.gone(scope, "the page was left first", now);
                 }
-                News::FrameRemoved(frame_id) => {
+                DecodedEvent::FrameRemoved(frame_id) => {
                     self.assembler
                         .gone(Scope::Frame(&frame_id), "the frame was removed first", now)
                 }
-                News::StartedUnseen if self.taps.netlog != Mode::Off => {}
-                News::StartedUnseen => self.keeper.gap(&Gap::EarlyPage),
+                DecodedEvent::StartedUnseen if self.taps.netlog != Mode::Off => {}
+                DecodedEvent::StartedUnseen => self.policy_writer.gap(&Gap::EarlyPage),
                 // A worker that merely stops is also said to have crashed.
-                News::Crashed if target.is_some_and(|target| target.has_documents()) => {
+                DecodedEvent::Crashed if target.is_some_and(|target| target.has_documents()) => {
                     self.assembler.gone(Scope::Target(session), "the renderer crashed", now);
-                    self.keeper
+                    self.policy_writer
                         .loss("a renderer crashed, and may not have reported its last requests".into());
                 }
-                News::Crashed => self
+                DecodedEvent::Crashed => self
                     .assembler
                     .gone(Scope::Target(session), "the worker stopped first", now),
             }
@@ -168,16 +169,16 @@ impl Recorder {
             }
             (Some(command), Ok(tree)) if command.method == "Page.getFrameTree" => {
                 if let Some(page) = self.targets.get(&command.session) {
-                    let all_news = self
+                    let all_decoded = self
                         .decoder
                         .first_frame_tree(&page, tree)
-                        .unwrap_or_else(|_| vec![News::StartedUnseen]);
-                    self.take(all_news, &command.session, Some(&page), now);
+                        .unwrap_or_else(|_| vec![DecodedEvent::StartedUnseen]);
+                    self.take(all_decoded, &command.session, Some(&page), now);
                 }
             }
             _ => {}
         }
-        if let Some(answer) = self.queries.replied(call, reply, &mut self.keeper) {
+        if let Some(answer) = self.queries.replied(call, reply, &mut self.policy_writer) {
             self.assembler.input(answer, now);
             self.act(now);
         }
@@ -192,7 +193,7 @@ impl Recorder {
         };
         self.assembler
             .gone(scope, "its page, frame or worker went away first", now);
-        for answer in self.queries.target_ended(target, &mut self.keeper) {
+        for answer in self.queries.target_ended(target, &mut self.policy_writer) {
             self.assembler.input(answer, now);
         }
         self.act(now);
@@ -239,7 +240,7 @@ impl Recorder {
                 self.distrust_netlog(&Gap::SilentNetLog);
             }
             for gap in self.refusals.settle(settled, &self.targets) {
-                self.keeper.gap(&gap);
+                self.policy_writer.gap(&gap);
             }
             if self.stopping.take_if(|asked| *asked <= settled).is_some() {
                 self.stopped = true;
@@ -254,7 +255,7 @@ impl Recorder {
             self.assembler.settle(settled, now);
             self.act(now);
         }
-        for answer in self.queries.form_answers(self.settled, &mut self.keeper) {
+        for answer in self.queries.form_answers(self.settled, &mut self.policy_writer) {
             self.assembler.input(answer, now);
             self.act(now);
         }
@@ -264,8 +265,8 @@ impl Recorder {
                 .keep_requests(|id| self.assembler.exchange_id(id).is_some());
         }
         self.downloads.delete_unless(|path| self.assembler.needs_file(path));
-        self.keeper.spool.retain(|key| self.assembler.holds(key));
-        self.keeper.writer.commit()
+        self.policy_writer.spool.retain(|key| self.assembler.holds(key));
+        self.policy_writer.writer.commit()
     }
 
     /// When `commit` should be called even if nothing arrives.
@@ -283,7 +284,7 @@ impl Recorder {
     /// Waits until such a body has been written, and records it. Returns `None` at once if there is none.
     /// Safe to cancel.
     pub async fn stored(&mut self) -> Option<()> {
-        let answer = self.queries.next_stored(&mut self.keeper).await?;
+        let answer = self.queries.next_stored(&mut self.policy_writer).await?;
         let now = Instant::now();
         self.assembler.input(answer, now);
         self.act(now);
@@ -310,8 +311,8 @@ impl Recorder {
         self.stopped && self.assembler.in_flight() == 0 && !self.barrier.doubts_netlog()
     }
 
-    pub fn keeper(&mut self) -> &mut Keeper {
-        &mut self.keeper
+    pub fn policy_writer(&mut self) -> &mut PolicyWriter {
+        &mut self.policy_writer
     }
 
     /// Completes what is still in flight with `reason` as its error.
@@ -320,15 +321,15 @@ impl Recorder {
         let now = Instant::now();
         self.assembler.finish(reason, now);
         self.act(now);
-        self.keeper.add_unshown_misses(|| self.assembler.next_id());
+        self.policy_writer.add_unshown_misses(|| self.assembler.next_id());
     }
 
     pub fn into_writer(self) -> Writer {
-        self.keeper.writer
+        self.policy_writer.writer
     }
 
     fn network_crashed(&mut self, loss: &str, now: Instant) {
-        self.keeper.loss(loss.into());
+        self.policy_writer.loss(loss.into());
         self.barrier.cancel();
         self.queries
             .network_crashed()
@@ -339,7 +340,7 @@ impl Recorder {
     fn distrust_netlog(&mut self, gap: &Gap) {
         if !self.distrusts_netlog {
             self.distrusts_netlog = true;
-            self.keeper.gap(gap);
+            self.policy_writer.gap(gap);
         }
     }
 
@@ -364,17 +365,17 @@ impl Recorder {
             }
             for output in outputs {
                 match output {
-                    Output::Pending(exchange) => self.keeper.pending(exchange),
-                    Output::Completed(finished) => self.keeper.completed(finished, false),
-                    Output::Amended(finished) => self.keeper.completed(finished, true),
-                    Output::Gap(gap) => self.keeper.gap(&gap),
+                    Output::Pending(exchange) => self.policy_writer.pending(exchange),
+                    Output::Completed(finished) => self.policy_writer.completed(finished, false),
+                    Output::Amended(finished) => self.policy_writer.completed(finished, true),
+                    Output::Gap(gap) => self.policy_writer.gap(&gap),
                     Output::Query(query) => {
-                        if let Some(answer) = self.queries.ask(query, &mut self.keeper) {
+                        if let Some(answer) = self.queries.ask(query, &mut self.policy_writer) {
                             self.assembler.input(answer, now);
                         }
                     }
-                    Output::Grow { exchange_id, bytes } => self.keeper.grow(exchange_id, &bytes),
-                    Output::Logged { key, side, bytes } => self.keeper.logged(key, side, &bytes),
+                    Output::Grow { exchange_id, bytes } => self.policy_writer.grow(exchange_id, &bytes),
+                    Output::Logged { key, side, bytes } => self.policy_writer.logged(key, side, &bytes),
                 }
             }
         }

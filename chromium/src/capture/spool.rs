@@ -10,10 +10,10 @@ use super::shortfall::{OVER_CAP, not_stored};
 
 #[derive(Default)]
 pub struct Spool {
-    copies: HashMap<(WireKey, Side), Copy>,
+    copies: HashMap<(WireKey, Side), SpooledBody>,
 }
 
-pub struct Copy {
+pub struct SpooledBody {
     pub bytes: StagedBody,
     /// Why it stopped being written.
     pub cut: Option<String>,
@@ -41,7 +41,7 @@ impl Spool {
             .get_or_insert_with(|| reason.to_owned());
     }
 
-    pub fn take(&mut self, key: WireKey, side: Side) -> Option<Copy> {
+    pub fn take(&mut self, key: WireKey, side: Side) -> Option<SpooledBody> {
         self.copies.remove(&(key, side))
     }
 
@@ -49,8 +49,8 @@ impl Spool {
         self.copies.retain(|&(key, _), _| is_wanted(key));
     }
 
-    fn copy(&mut self, key: WireKey, side: Side, writer: &mut Writer) -> &mut Copy {
-        self.copies.entry((key, side)).or_insert_with(|| Copy {
+    fn copy(&mut self, key: WireKey, side: Side, writer: &mut Writer) -> &mut SpooledBody {
+        self.copies.entry((key, side)).or_insert_with(|| SpooledBody {
             bytes: writer.stage(),
             cut: None,
         })

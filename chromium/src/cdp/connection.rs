@@ -38,9 +38,9 @@ struct Shared {
     unawaited: Mutex<HashMap<CallId, Command>>,
     /// The sessions of the pages and frames whose renderers have crashed.
     crashed: Mutex<HashSet<SessionId>>,
-    /// Signalled by each call, to end `Reader::nap`.
+    /// Signalled by each call, to end `Reader::block_to_batch`.
     called: Condvar,
-    hurried: AtomicBool,
+    low_latency: AtomicBool,
     listeners: Mutex<Vec<Listener>>,
 }
 
@@ -95,7 +95,7 @@ impl Cdp {
             unawaited: Mutex::default(),
             crashed: Mutex::default(),
             called: Condvar::new(),
-            hurried: false.into(),
+            low_latency: false.into(),
             listeners: Mutex::default(),
         }));
         (cdp.clone(), Reader { source, cdp })
@@ -174,9 +174,9 @@ impl Cdp {
         receiver
     }
 
-    /// Turns `Reader::nap` off or on. While the browser may pause requests, each wait there would delay one.
-    pub fn set_hurried(&self, hurried: bool) {
-        self.0.hurried.store(hurried, Ordering::Relaxed);
+    /// Turns `Reader::block_to_batch` off or on. While the browser may pause requests, each wait there would delay one.
+    pub fn set_low_latency(&self, low_latency: bool) {
+        self.0.low_latency.store(low_latency, Ordering::Relaxed);
     }
 
     /// Hands an event to those who listen for it.
@@ -257,8 +257,8 @@ impl Reader {
     ///
     /// The browser writes each event by itself, and waking up for each costs both sides more than
     /// handling it. An async sleep would not help: the runtime wakes for every write.
-    pub fn nap(&self, longest: Duration) {
-        if self.cdp.0.hurried.load(Ordering::Relaxed) {
+    pub fn block_to_batch(&self, longest: Duration) {
+        if self.cdp.0.low_latency.load(Ordering::Relaxed) {
             return;
         }
         let nobody_waits = |callers: &mut Option<HashMap<_, _>>| callers.as_ref().is_some_and(HashMap::is_empty);

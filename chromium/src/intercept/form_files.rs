@@ -13,7 +13,7 @@ use crate::capture::protocol::PostDataEntry;
 use crate::cdp::Binary;
 
 /// How long to wait for the rebuilt body. Capture gives up sooner, so this matters only if it never sees the form.
-const PATIENCE: Duration = Duration::from_secs(25);
+const REBUILD_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// Whether a replay will have to compare files that the request does not show.
 pub fn are_needed(paused: &Paused, rules: &dyn Rules) -> bool {
@@ -41,7 +41,7 @@ pub async fn add(browser: Browser, mut paused: Paused) -> Paused {
 
 async fn rebuilt_body(browser: &Browser, paused: &Paused) -> Option<Vec<u8>> {
     let boundary = multer::parse_boundary(paused.header("content-type")?).ok()?;
-    let extent = tokio::time::timeout(PATIENCE, browser.touches().forms.body(&boundary))
+    let extent = tokio::time::timeout(REBUILD_TIMEOUT, browser.rule_outcomes().forms.body(&boundary))
         .await
         .ok()??;
     let store = browser.store().clone();

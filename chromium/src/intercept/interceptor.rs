@@ -20,7 +20,7 @@ use super::{Answer, Decision, EarlierPauses, ResponseEdit, State, empty_memory_c
 use crate::browser::Browser;
 use crate::capture::headers::{is_probe, is_worker_probe, url_as_sent};
 use crate::capture::protocol::{RequestWillBeSent, SocketEvent};
-use crate::capture::touches::{Missed, Touch, blocked_socket};
+use crate::capture::rule_outcomes::{Missed, RuleOutcome, blocked_socket};
 use crate::cdp::Event;
 
 pub const EVENTS: &[&str] = &[
@@ -43,7 +43,7 @@ const GENERATION: usize = 4096;
 
 /// What is remembered of a request from one pause to the next.
 #[derive(Default)]
-struct Memory {
+struct RequestState {
     earlier: EarlierPauses,
     /// Present while a response that is to be changed is on its way.
     awaited: Option<Awaited>,
@@ -52,7 +52,7 @@ struct Memory {
 struct Interceptor {
     browser: Browser,
     state: Arc<State>,
-    memories: RecentMap<String, Memory>,
+    requests: RecentMap<String, RequestState>,
     /// For each request whose response a rule will change, by the id under which capture knows it.
     wire_heads: HashMap<String, oneshot::Sender<WireHead>>,
     /// The forms that stay paused until a replay can see their files.
@@ -63,7 +63,7 @@ pub(super) async fn run(browser: Browser, state: Arc<State>, mut events: Unbound
     let mut interceptor = Interceptor {
         browser,
         state,
-        memories: RecentMap::new(GENERATION),
+        requests: RecentMap::new(GENERATION),
         wire_heads: HashMap::new(),
         forms: JoinSet::new(),
     };
@@ -118,19 +118,19 @@ impl Interceptor {
     }
 
     async fn paused(&mut self, paused: Paused) {
-        let job = paused.job().to_owned();
-        let mut memory = self.memories.remove(&job).unwrap_or_default();
+        let chain_id = paused.chain_id().to_owned();
+        let mut remembered = self.requests.remove(&chain_id).unwrap_or_default();
         if paused.is_response() {
-            self.response(paused, &mut memory);
+            self.response(paused, &mut remembered);
         } else {
-            self.request(Arc::new(paused), &mut memory).await;
+            self.request(Arc::new(paused), &mut remembered).await;
         }
-        if memory.awaited.is_some() || memory.earlier != EarlierPauses::default() {
-            self.memories.insert(job, memory);
+        if remembered.awaited.is_some() || remembered.earlier != EarlierPauses::default() {
+            self.requests.insert(chain_id, remembered);
         }
     }
 
-    async fn request(&mut self, paused: Arc<Paused>, memory: &mut Memory) {
+    async fn request(&mut self, paused: Arc<Paused>, remembered: &mut RequestState) {
         let paused = &paused;
         let request = PausedRequest::new(self.browser.cdp(), paused);
         if is_worker_probe(paused.url()) {
@@ -139,14 +139,14 @@ impl Interceptor {
         if is_probe(paused.url()) {
             return request.send(None, false);
         }
-        memory.awaited = None;
+        remembered.awaited = None;
         let Decision {
             answer,
             delay,
             request_headers,
             response_edit,
             ..
-        } = self.decide(paused, memory).await;
+        } = self.decide(paused, remembered).await;
         if let Some(answer) = answer {
             return self.answer(request, paused, answer, delay);
         }
@@ -160,17 +160,17 @@ impl Interceptor {
             )),
             None => request.send(request_headers, true),
         }
-        memory.awaited = Some(awaited);
+        remembered.awaited = Some(awaited);
     }
 
     /// Asks the rules, and tells capture what they made of the request.
-    async fn decide(&self, paused: &Arc<Paused>, memory: &mut Memory) -> Decision {
+    async fn decide(&self, paused: &Arc<Paused>, remembered: &mut RequestState) -> Decision {
         let rules = self.state.current();
         let reads_disk = rules.reads_disk(paused);
         let ask = {
             let state = self.state.clone();
             let paused = paused.clone();
-            let mut earlier = std::mem::take(&mut memory.earlier);
+            let mut earlier = std::mem::take(&mut remembered.earlier);
             move || {
                 let decision = rules.decide(&paused, &mut earlier, &|| state.frames.locked().requester(&paused));
                 (decision, earlier)
@@ -179,7 +179,7 @@ impl Interceptor {
         // The session's thread goes on recording during a read. The next paused request waits for it,
         // since rules count their hits and a replay gives its answers in the order of the requests.
         let (mut decision, earlier) = if reads_disk { blocking(ask).await } else { ask() };
-        memory.earlier = earlier;
+        remembered.earlier = earlier;
         if !decision.rules.is_empty() || decision.miss.is_some() {
             let answer = match &decision.answer {
                 Some(Answer::Respond { body, .. }) => Some(body.clone()),
@@ -191,14 +191,14 @@ impl Interceptor {
                 .miss
                 .take()
                 .map(|miss| Missed::now(&paused.request.method, miss));
-            let touch = Touch {
+            let outcome = RuleOutcome {
                 url,
                 rules,
                 answer,
                 missed,
                 replaced: None,
             };
-            self.browser.touches().note(&paused.network_id, touch);
+            self.browser.rule_outcomes().note(&paused.network_id, outcome);
         }
         decision
     }
@@ -260,9 +260,13 @@ impl Interceptor {
         }
     }
 
-    fn response(&mut self, paused: Paused, memory: &mut Memory) {
+    fn response(&mut self, paused: Paused, remembered: &mut RequestState) {
         // A request that has failed is paused too, and has no status.
-        let Some(awaited) = memory.awaited.take().filter(|_| paused.response_status_code.is_some()) else {
+        let Some(awaited) = remembered
+            .awaited
+            .take()
+            .filter(|_| paused.response_status_code.is_some())
+        else {
             return PausedRequest::new(self.browser.cdp(), &paused).pass_response();
         };
         crate::task::spawn(
@@ -298,12 +302,12 @@ impl Interceptor {
         };
         let current = self.state.current();
         if let Some(id) = current.count_cut_off(&request.url) {
-            let touch = Touch {
+            let outcome = RuleOutcome {
                 url: url_as_sent(request.url),
                 rules: vec![id.to_owned()],
-                ..Touch::default()
+                ..RuleOutcome::default()
             };
-            self.browser.touches().note(&request_id, touch);
+            self.browser.rule_outcomes().note(&request_id, outcome);
         }
     }
 

@@ -88,7 +88,7 @@ impl Interception {
         });
         let rules = Arc::downgrade(&state);
         browser
-            .touches()
+            .rule_outcomes()
             .judge_sockets_with(move |socket| rules.upgrade()?.current().miss_of_socket(socket));
         let workers = state.shared_workers.clone();
         let cdp = browser.cdp().clone();
@@ -172,7 +172,7 @@ impl Interception {
             .partition(|target| target.kind == TargetKind::SharedWorker);
         let mut replies = self.state.shared_workers.apply(cdp, &workers, &patterns, &paused);
         enabled.await?;
-        cdp.set_hurried(!patterns.is_empty());
+        cdp.set_low_latency(!patterns.is_empty());
         if was_on == patterns.is_empty() {
             let running = others.iter().filter(|target| target.kind != TargetKind::Tab);
             replies.extend(running.flat_map(|target| renew_loaders(cdp, target)));

@@ -110,7 +110,7 @@ impl Paused {
     }
 
     /// The same for all hops of a request, whose ids differ after the last dot.
-    pub(super) fn job(&self) -> &str {
+    pub(super) fn chain_id(&self) -> &str {
         // A web font's second try is a new job, but keeps its other id.
         if self.resource_type == "Font" && !self.network_id.is_empty() {
             return &self.network_id;

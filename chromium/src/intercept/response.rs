@@ -211,7 +211,7 @@ impl ResponseChange {
     fn note_replaced(&self, server_body: Option<Bytes>) {
         let url = url_as_sent(self.paused.url().to_owned());
         self.browser
-            .touches()
+            .rule_outcomes()
             .note_replaced(&self.paused.network_id, &url, server_body);
     }
 }

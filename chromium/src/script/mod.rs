@@ -7,7 +7,7 @@ mod shadows;
 
 pub use self::agent::Agent;
 pub(crate) use self::agent::Agents;
-pub use self::shadows::Among;
+pub use self::shadows::HostScope;
 
 /// A node's id: its document's number, and its own within that document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -16,7 +16,7 @@ const ADOPTED_AT_ONCE: usize = 2000;
 
 /// Which elements to check.
 #[derive(Clone, Copy)]
-pub enum Among {
+pub enum HostScope {
     All,
     /// Those that a view shows.
     Shown(u64),
@@ -27,18 +27,18 @@ pub enum Among {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Suspects {
+struct HostCandidates {
     deep_serialized_value: Serialized,
 }
 
 #[derive(Deserialize)]
 struct Serialized {
     /// Absent if there were too many.
-    value: Option<Vec<Suspect>>,
+    value: Option<Vec<HostCandidate>>,
 }
 
 #[derive(Deserialize)]
-struct Suspect {
+struct HostCandidate {
     value: Option<Facts>,
 }
 
@@ -46,32 +46,32 @@ struct Suspect {
 #[serde(rename_all = "camelCase")]
 struct Facts {
     backend_node_id: BackendNodeId,
-    shadow_root: Option<Box<Suspect>>,
+    shadow_root: Option<Box<HostCandidate>>,
 }
 
 impl Agent {
     /// Hands the closed roots of these elements to the agent, and returns whether any was new.
-    pub async fn find_closed_roots(&self, among: Among) -> Result<bool, Error> {
+    pub async fn find_closed_roots(&self, scope: HostScope) -> Result<bool, Error> {
         let handles = self.handles();
-        let suspects = match self.suspects(&handles, among, ASKED_DIRECTLY).await? {
-            Some(suspects) => suspects,
+        let host_candidates = match self.host_candidates(&handles, scope, ASKED_DIRECTLY).await? {
+            Some(host_candidates) => host_candidates,
             None => {
                 let html = handles.outer_html(NodeId::DOCUMENT).await?;
                 let closed = memchr::memmem::find_iter(html.as_bytes(), r#"<template shadowrootmode="closed""#).count();
                 if closed <= self.call("knownClosedRoots", json!([])).await? {
                     return Ok(false);
                 }
-                let among = if let Among::New(view) = among {
-                    Among::Shown(view)
+                let scope = if let HostScope::New(view) = scope {
+                    HostScope::Shown(view)
                 } else {
-                    among
+                    scope
                 };
-                self.suspects(&handles, among, i32::MAX as usize)
+                self.host_candidates(&handles, scope, i32::MAX as usize)
                     .await?
                     .unwrap_or_default()
             }
         };
-        let roots: Vec<_> = suspects
+        let roots: Vec<_> = host_candidates
             .into_iter()
             .filter_map(|host| Some(host.value?.shadow_root?.value?.backend_node_id))
             .collect();
@@ -84,23 +84,28 @@ impl Agent {
 
     /// Finds every closed root of the document, however they are nested, and returns whether any was new.
     pub async fn find_all_closed_roots(&self) -> Result<bool, Error> {
-        let any = self.find_closed_roots(Among::All).await?;
-        while any && self.find_closed_roots(Among::All).await? {}
+        let any = self.find_closed_roots(HostScope::All).await?;
+        while any && self.find_closed_roots(HostScope::All).await? {}
         Ok(any)
     }
 
-    async fn suspects(&self, handles: &Handles<'_>, among: Among, most: usize) -> Result<Option<Vec<Suspect>>, Error> {
+    async fn host_candidates(
+        &self,
+        handles: &Handles<'_>,
+        scope: HostScope,
+        most: usize,
+    ) -> Result<Option<Vec<HostCandidate>>, Error> {
         #[derive(Deserialize)]
         struct Reply {
-            result: Suspects,
+            result: HostCandidates,
         }
-        let among: Value = match among {
-            Among::All => json!({ "kind": "all" }),
-            Among::Shown(key) => json!({ "kind": "shown", "key": key }),
-            Among::New(key) => json!({ "kind": "new", "key": key }),
-            Among::One(id) => json!({ "kind": "one", "id": id }),
+        let scope: Value = match scope {
+            HostScope::All => json!({ "kind": "all" }),
+            HostScope::Shown(key) => json!({ "kind": "shown", "key": key }),
+            HostScope::New(key) => json!({ "kind": "new", "key": key }),
+            HostScope::One(id) => json!({ "kind": "one", "id": id }),
         };
-        let mut params = self.method_call("suspects", json!([among, most]));
+        let mut params = self.method_call("hostCandidates", json!([scope, most]));
         params["objectGroup"] = json!(handles.group);
         // This form of serialisation names each element's shadow root, open or not.
         params["serializationOptions"] = json!({

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use chromium::{Among, NodeId};
+use chromium::{HostScope, NodeId};
 use proto::v1::node_query::{By, Point};
 use serde::Deserialize;
 use serde_json::json;
@@ -78,7 +78,7 @@ impl Lookup<'_> {
         let mut agent = self.tab.main_agent().await?;
         let mut route = Vec::new();
         while let Some(Hit { id, is_frame }) = agent.try_call("at", json!([x, y])).await? {
-            if agent.find_closed_roots(Among::One(id)).await? {
+            if agent.find_closed_roots(HostScope::One(id)).await? {
                 continue;
             }
             let found = Found {

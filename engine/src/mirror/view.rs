@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use chromium::{Agent, Among, Error, NodeId, Tab};
+use chromium::{Agent, Error, HostScope, NodeId, Tab};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::Deserialize;
@@ -96,8 +96,8 @@ impl ScriptView {
         let mut stepped = self.step(op).await?;
         update.path = stepped.path.iter().map(|&local| self.agent.id(local).0).collect();
         let mut among = match op {
-            Op::Poll { scan: true } => Some(Among::Shown(self.key)),
-            Op::Open { .. } | Op::Expand { .. } | Op::Reveal(_) => Some(Among::New(self.key)),
+            Op::Poll { scan: true } => Some(HostScope::Shown(self.key)),
+            Op::Open { .. } | Op::Expand { .. } | Op::Reveal(_) => Some(HostScope::New(self.key)),
             _ => None,
         };
         loop {
@@ -119,7 +119,7 @@ impl ScriptView {
             }
             // A root that has just been found may hold more hosts.
             stepped = self.step(Op::Poll { scan: false }).await?;
-            among = Some(Among::New(self.key));
+            among = Some(HostScope::New(self.key));
         }
     }
 

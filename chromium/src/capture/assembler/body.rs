@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use proto::model::body::State;
 use proto::model::{Body, Exchange, Side, Source};
 
-use super::io::{Answer, Clock, Content, Place, Stored};
+use super::io::{Answer, BodySource, Clock, Content, Stored};
 use crate::capture::headers;
 
 /// How long a query may go unanswered, which happens in a frozen or busy renderer.
-const QUERY_PATIENCE: Duration = Duration::from_secs(10);
-const QUERY_PATIENCE_WHEN_STOPPING: Duration = Duration::from_secs(2);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
+const QUERY_TIMEOUT_WHEN_STOPPING: Duration = Duration::from_secs(2);
 
 /// How a response's body ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,9 +29,9 @@ pub enum Ending {
 /// Asks one place after another until one has a copy.
 #[derive(Debug, Default)]
 pub struct Search {
-    places: VecDeque<Place>,
-    asked: Option<(Place, Instant)>,
-    pub found: Option<(Place, Stored)>,
+    sources: VecDeque<BodySource>,
+    asked: Option<(BodySource, Instant)>,
+    pub found: Option<(BodySource, Stored)>,
     pub withheld: Option<String>,
     timed_out: bool,
     /// Why one of the places could not be asked.
@@ -39,43 +39,43 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn look_in(&mut self, places: impl IntoIterator<Item = Place>) {
-        self.places.extend(places);
+    pub fn look_in(&mut self, sources: impl IntoIterator<Item = BodySource>) {
+        self.sources.extend(sources);
     }
 
     /// The next place to ask, if it is time to ask one.
-    pub fn next(&mut self, clock: &mut Clock) -> Option<Place> {
+    pub fn next(&mut self, clock: &mut Clock) -> Option<BodySource> {
         if let Some((_, since)) = &self.asked {
-            let patience = if clock.stopped.is_some() {
-                QUERY_PATIENCE_WHEN_STOPPING
+            let timeout = if clock.stopped.is_some() {
+                QUERY_TIMEOUT_WHEN_STOPPING
             } else {
-                QUERY_PATIENCE
+                QUERY_TIMEOUT
             };
-            if !clock.waited(*since, patience) {
+            if !clock.waited(*since, timeout) {
                 return None;
             }
             (self.asked, self.timed_out) = (None, true);
         }
         if self.found.is_some() || self.withheld.is_some() || self.timed_out {
-            self.places.clear();
+            self.sources.clear();
         }
-        let place = self.places.pop_front()?;
+        let source = self.sources.pop_front()?;
         self.asked = Some((
-            if let Place::Inline(_) = place {
-                Place::Inline(Vec::new())
+            if let BodySource::Inline(_) = source {
+                BodySource::Inline(Vec::new())
             } else {
-                place.clone()
+                source.clone()
             },
             clock.now,
         ));
-        clock.waited(clock.now, QUERY_PATIENCE_WHEN_STOPPING);
-        Some(place)
+        clock.waited(clock.now, QUERY_TIMEOUT_WHEN_STOPPING);
+        Some(source)
     }
 
-    pub fn answer(&mut self, place: Place, answer: Answer) {
-        self.asked.take_if(|(asked, _)| *asked == place);
+    pub fn answer(&mut self, source: BodySource, answer: Answer) {
+        self.asked.take_if(|(asked, _)| *asked == source);
         match answer {
-            Answer::Stored(stored) => self.found = Some((place, stored)),
+            Answer::Stored(stored) => self.found = Some((source, stored)),
             Answer::Withheld(reason) => self.withheld = Some(reason),
             Answer::Closed(why) => self.closed = Some(why),
             Answer::Buffered(_) | Answer::Missing => {}
@@ -83,7 +83,7 @@ impl Search {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.asked.is_none() && self.places.is_empty()
+        self.asked.is_none() && self.sources.is_empty()
     }
 
     /// Whether asking again is of no use.
@@ -129,10 +129,10 @@ impl ResponseBody {
     }
 
     /// Takes an answer, and returns the bytes with which the stream begins.
-    pub fn answer(&mut self, place: Place, answer: Answer) -> Option<Vec<u8>> {
+    pub fn answer(&mut self, source: BodySource, answer: Answer) -> Option<Vec<u8>> {
         match answer {
             Answer::Buffered(bytes) if self.stream.is_none() => {
-                self.search.answer(place, Answer::Missing);
+                self.search.answer(source, Answer::Missing);
                 let written = bytes.len() as u64;
                 self.stream = Some(Stream {
                     missed: self.received.saturating_sub(written),
@@ -143,14 +143,14 @@ impl ResponseBody {
             }
             // The renderer gives an empty text for some resources whose bytes it has dropped.
             Answer::Stored(stored)
-                if place == Place::Renderer
+                if source == BodySource::Renderer
                     && stored.extent.len == 0
                     && stored.shortfall.is_none()
                     && self.received > 0 =>
             {
-                self.search.answer(place, Answer::Missing);
+                self.search.answer(source, Answer::Missing);
             }
-            answer => self.search.answer(place, answer),
+            answer => self.search.answer(source, answer),
         }
         None
     }
@@ -187,7 +187,7 @@ impl ResponseBody {
         };
         let streamed = self.stream.as_ref().filter(|stream| stream.written > 0);
         match (&self.search.found, streamed) {
-            (Some((Place::Renderer, stored)), _) => stored.describe(match stored.extent.len {
+            (Some((BodySource::Renderer, stored)), _) => stored.describe(match stored.extent.len {
                 size if !stored.is_text => by_size(size, false),
                 size if !wide_text && (size == self.received || self.received == 0 && declared == Some(size)) => {
                     by_size(size, false)
@@ -247,7 +247,7 @@ pub fn check_against_wire(body: Body, exchange: &Exchange) -> Body {
 
 /// A request's body, judged by the length that the wire's headers give.
 pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
-    let Some((place, stored)) = &search.found else {
+    let Some((source, stored)) = &search.found else {
         return (
             Body::unavailable(search.why_missing("the browser does not show this request's body")),
             Content::Nowhere,
@@ -255,7 +255,7 @@ pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
     };
     stored.describe(match (stored.extent.len, declared) {
         (size, Some(declared)) if size == declared => Body::complete(size),
-        (size, _) if matches!(place, Place::Form(_)) => Body {
+        (size, _) if matches!(source, BodySource::Form(_)) => Body {
             state: State::Transcoded.into(),
             reason: "it was rebuilt from its form, and no length from the wire confirms it".into(),
             size,
@@ -263,7 +263,7 @@ pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
         (size, Some(declared)) if size < declared => {
             Body::cut(size, "the browser leaves out files from disk and streams")
         }
-        (size, None) if size > 0 || *place != Place::PostData => Body::complete(size),
+        (size, None) if size > 0 || *source != BodySource::PostData => Body::complete(size),
         (0, _) => Body::unavailable("the browser does not show the body of a streamed request"),
         (size, _) => Body {
             state: State::Transcoded.into(),

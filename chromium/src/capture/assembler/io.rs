@@ -24,7 +24,7 @@ impl WireKey {
 
 /// The target that an event came from.
 #[derive(Clone, Debug, Default)]
-pub struct Asker {
+pub struct EventOrigin {
     pub session: SessionId,
     pub requester: Requester,
 }
@@ -35,9 +35,9 @@ pub struct Asker {
     reason = "each is consumed at once, so a box would only add an allocation"
 )]
 pub enum Input {
-    Request(RequestWillBeSent, Asker),
-    RequestExtra(ExtraInfo, Asker),
-    Response(ResponseReceived, Asker),
+    Request(RequestWillBeSent, EventOrigin),
+    RequestExtra(ExtraInfo, EventOrigin),
+    Response(ResponseReceived, EventOrigin),
     ResponseExtra(ExtraInfo),
     ServedFromMemory {
         request_id: String,
@@ -48,11 +48,11 @@ pub enum Input {
         request_id: String,
     },
     Ended(LoadingEnded),
-    DownloadBegan(Download, Asker),
+    DownloadBegan(Download, EventOrigin),
     DownloadEnded(Download),
     Answer {
         request_id: String,
-        place: Place,
+        source: BodySource,
         answer: Answer,
     },
 }
@@ -73,7 +73,7 @@ pub enum Scope<'a> {
 
 /// Where a copy of a body may be had.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum BodySource {
     /// The network service's durable message of that request id: the exact bytes, once all are in.
     Network(String),
     /// The renderer's copy of a finished response, in which text has been decoded.
@@ -100,7 +100,7 @@ pub struct FormPost {
     pub started: Ticks,
 }
 
-impl Place {
+impl BodySource {
     pub fn side(&self) -> Side {
         if matches!(self, Self::PostData | Self::Inline(_) | Self::Form(_)) {
             Side::Request
@@ -113,7 +113,7 @@ impl Place {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Stored(Stored),
-    /// For `Place::Stream`.
+    /// For `BodySource::Stream`.
     Buffered(Vec<u8>),
     Missing,
     /// That place has no bodies at all, for this reason.
@@ -196,7 +196,7 @@ pub struct Query {
     pub request_id: String,
     pub exchange_id: u64,
     pub session: SessionId,
-    pub place: Place,
+    pub source: BodySource,
 }
 
 /// A request that is in flight, and is not an event stream or a response that its page leaves unread.
@@ -230,9 +230,9 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    /// Whether the browser has had `patience` since `since`, and all that it said meanwhile is in.
-    pub fn waited(&mut self, since: Instant, patience: Duration) -> bool {
-        let until = since + patience;
+    /// Whether the browser has had `timeout` since `since`, and all that it said meanwhile is in.
+    pub fn waited(&mut self, since: Instant, timeout: Duration) -> bool {
+        let until = since + timeout;
         if until > self.settled {
             self.deadline = Some(self.deadline.map_or(until, |deadline| deadline.min(until)));
         }

@@ -19,12 +19,13 @@ use std::time::Instant;
 use proto::model::Side;
 use util::recent::RecentMap;
 
-use self::chain::{Chain, Download, End, PATIENCE};
+use self::chain::{Chain, Download, End, REPORT_TIMEOUT};
 pub use self::describe::timestamp;
 use self::hop::{Hop, PageResponse};
 use self::io::Clock;
 pub use self::io::{
-    Answer, Asker, Content, Finished, FormPost, Input, OpenRequest, Output, Phase, Place, Query, Scope, Stored, WireKey,
+    Answer, BodySource, Content, EventOrigin, Finished, FormPost, Input, OpenRequest, Output, Phase, Query, Scope,
+    Stored, WireKey,
 };
 use super::netlog::{Mode, RequestEvent};
 use super::protocol::{self, Ticks};
@@ -40,13 +41,13 @@ pub struct Assembler {
     /// A service worker's navigation preload has a request id of its own, but its extra info
     /// comes under the navigation's. This maps the latter to the former, for each side.
     preloads: [HashMap<String, String>; 2],
-    world: World,
+    shared: SharedState,
     stopped: Option<Instant>,
     orphan_deadline: Option<Instant>,
 }
 
 /// What all chains share.
-struct World {
+struct SharedState {
     netlog: Mode,
     wire: wire::WireLog,
     orphans: orphans::Orphans,
@@ -57,14 +58,14 @@ struct World {
     clock_offset: f64,
 }
 
-impl World {
+impl SharedState {
     fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
     }
 
     fn is_overdue(&self, since: Option<Instant>) -> bool {
-        since.is_some_and(|since| since + PATIENCE <= self.settled)
+        since.is_some_and(|since| since + REPORT_TIMEOUT <= self.settled)
     }
 
     fn wall_time(&self, ticks: Ticks) -> f64 {
@@ -79,7 +80,7 @@ impl Assembler {
             chains: HashMap::new(),
             closed: RecentMap::new(CLOSED_GENERATION),
             preloads: Default::default(),
-            world: World {
+            shared: SharedState {
                 netlog,
                 wire,
                 orphans,
@@ -111,20 +112,20 @@ impl Assembler {
         let Some(chain) = self.chains.get_mut(&request_id) else {
             return;
         };
-        let world = &mut self.world;
+        let shared = &mut self.shared;
         let mut grown = None;
         match input {
-            Input::Request(event, asker) => {
+            Input::Request(event, origin) => {
                 if event.timestamp > 0.0 {
-                    world.clock_offset = event.wall_time - event.timestamp;
+                    shared.clock_offset = event.wall_time - event.timestamp;
                 }
                 chain.durable_id = preloaded.or(chain.durable_id.take());
-                chain.request(event, asker, world, now);
+                chain.request(event, origin, shared, now);
             }
-            Input::RequestExtra(info, asker) => {
+            Input::RequestExtra(info, origin) => {
                 let extra = hop::Extra::from(info);
                 if chain.hops.is_empty() && chain.response.is_none() {
-                    chain.asker = asker;
+                    chain.origin = origin;
                 }
                 // A request that is sent again on a new connection repeats its extra info.
                 let known = chain
@@ -139,7 +140,7 @@ impl Assembler {
                     chain.request_extras.push_back(extra);
                 }
             }
-            Input::Response(event, asker) => {
+            Input::Response(event, origin) => {
                 let protocol::ResponseReceived {
                     response,
                     has_extra_info: has_extra,
@@ -156,12 +157,12 @@ impl Assembler {
                 if chain.resource_type.is_empty() || chain.resource_type == "other" {
                     chain.resource_type = event.r#type.to_ascii_lowercase();
                 }
-                chain.asker = if chain.hops.is_empty() {
-                    asker
+                chain.origin = if chain.hops.is_empty() {
+                    origin
                 } else {
-                    Asker {
-                        session: asker.session,
-                        ..chain.asker.clone()
+                    EventOrigin {
+                        session: origin.session,
+                        ..chain.origin.clone()
                     }
                 };
             }
@@ -178,13 +179,13 @@ impl Assembler {
                     error: error_text(event),
                 });
             }
-            Input::DownloadBegan(download, asker) => {
+            Input::DownloadBegan(download, origin) => {
                 chain.download.get_or_insert(Download {
                     guid: download.guid,
                     ..Download::default()
                 });
                 if chain.hops.is_empty() {
-                    (chain.asker, chain.durable_id, chain.resource_type) = (asker, None, "download".into());
+                    (chain.origin, chain.durable_id, chain.resource_type) = (origin, None, "download".into());
                     let wall_time = download.wall_time;
                     chain.announce(
                         Hop {
@@ -193,7 +194,7 @@ impl Assembler {
                             wall_time,
                             ..Hop::default()
                         },
-                        world,
+                        shared,
                     );
                 }
             }
@@ -203,11 +204,13 @@ impl Assembler {
                     download.file = event.file_path.or(download.file.take());
                 }
             }
-            Input::Answer { place, answer, .. } if place.side() == Side::Request => chain.upload.answer(place, answer),
-            Input::Answer { place, answer, .. } => grown = chain.body.answer(place, answer),
+            Input::Answer { source, answer, .. } if source.side() == Side::Request => {
+                chain.upload.answer(source, answer)
+            }
+            Input::Answer { source, answer, .. } => grown = chain.body.answer(source, answer),
         }
         if let Some((bytes, hop)) = grown.zip(chain.hops.back()) {
-            world.outputs.push(Output::Grow {
+            shared.outputs.push(Output::Grow {
                 exchange_id: hop.exchange_id,
                 bytes,
             });
@@ -224,40 +227,41 @@ impl Assembler {
     pub fn wire(&mut self, events: impl IntoIterator<Item = RequestEvent>, now: Instant) {
         let mut any = false;
         for event in events {
-            self.world.outputs.extend(self.world.wire.apply(event, now));
+            self.shared.outputs.extend(self.shared.wire.apply(event, now));
             any = true;
         }
         if any {
             self.advance_all(now, |chain| chain.wants_wire);
-            self.orphan_deadline.get_or_insert(now + PATIENCE);
+            self.orphan_deadline.get_or_insert(now + REPORT_TIMEOUT);
         }
     }
 
     /// NetLog will say no more of the hops that are open.
     pub fn wire_lost(&mut self, reason: &str, now: Instant) {
-        self.world.wire.cut_off(reason, now);
+        self.shared.wire.cut_off(reason, now);
         self.orphan_deadline.get_or_insert(now);
     }
 
     pub fn gone(&mut self, scope: Scope, reason: &'static str, now: Instant) {
         for chain in self.chains.values_mut() {
-            let in_frame = |id: &str| chain.asker.requester.frame_id == id;
+            let in_frame = |id: &str| chain.origin.requester.frame_id == id;
             let is_navigation =
                 || chain.resource_type == "document" && chain.hops.back().is_some_and(|hop| hop.response.is_none());
             let is_gone = match scope {
                 // A navigation goes on in the frame's next process.
-                Scope::Target(session) => chain.asker.session == *session && !is_navigation(),
+                Scope::Target(session) => chain.origin.session == *session && !is_navigation(),
                 Scope::Frame(frame_id) => in_frame(frame_id),
                 Scope::Document {
                     frame_id,
                     new_loader_id,
                     whole,
                 } => {
-                    let inside = whole.is_some_and(|session| chain.asker.session == *session) && !chain.hops.is_empty();
+                    let inside =
+                        whole.is_some_and(|session| chain.origin.session == *session) && !chain.hops.is_empty();
                     let is_next_page = in_frame(frame_id) && is_navigation() || chain.loader_id == new_loader_id;
                     (in_frame(frame_id) || inside) && !is_next_page
                 }
-                Scope::Page(page_id) => chain.asker.requester.page_id == page_id,
+                Scope::Page(page_id) => chain.origin.requester.page_id == page_id,
             };
             if is_gone {
                 chain.abandoned.get_or_insert((now, reason));
@@ -277,10 +281,10 @@ impl Assembler {
 
     /// Says that everything that the browser knew at `settled` has been given to the assembler.
     pub fn settle(&mut self, settled: Instant, now: Instant) {
-        self.world.settled = settled;
+        self.shared.settled = settled;
         self.advance_all(now, |chain| chain.deadline.is_some_and(|deadline| deadline <= settled));
         let mut clock = self.clock(now);
-        orphans::report(&mut self.world, &self.chains, &mut clock);
+        orphans::report(&mut self.shared, &self.chains, &mut clock);
         self.orphan_deadline = clock.deadline;
     }
 
@@ -292,7 +296,7 @@ impl Assembler {
 
     /// Completes everything with what is known. No query is answered after this.
     pub fn finish(&mut self, reason: &'static str, now: Instant) {
-        self.world.wire.cut_off(reason, now);
+        self.shared.wire.cut_off(reason, now);
         self.stopped.get_or_insert(now);
         for chain in self.chains.values_mut() {
             chain.abandoned.get_or_insert((now, reason));
@@ -300,24 +304,24 @@ impl Assembler {
                 search.withheld.get_or_insert_with(|| reason.to_owned());
             }
         }
-        self.world.settled = now + std::time::Duration::from_secs(3600);
+        self.shared.settled = now + std::time::Duration::from_secs(3600);
         self.advance_all(now, |_| true);
-        let keys = self.world.wire.unclaimed().map(|(key, _)| key).collect();
+        let keys = self.shared.wire.unclaimed().map(|(key, _)| key).collect();
         let clock = self.clock(now);
-        orphans::emit(keys, &mut self.world, &clock);
+        orphans::emit(keys, &mut self.shared, &clock);
     }
 
     pub fn take_outputs(&mut self) -> Vec<Output> {
-        std::mem::take(&mut self.world.outputs)
+        std::mem::take(&mut self.shared.outputs)
     }
 
     pub fn holds(&self, key: WireKey) -> bool {
-        self.world.wire.get(key).is_some()
+        self.shared.wire.get(key).is_some()
     }
 
     /// The id for an exchange that is made elsewhere.
     pub fn next_id(&mut self) -> u64 {
-        self.world.next_id()
+        self.shared.next_id()
     }
 
     pub fn in_flight(&self) -> usize {
@@ -329,7 +333,7 @@ impl Assembler {
         let chains = self
             .chains
             .values()
-            .filter(|chain| is_wanted(&chain.asker.requester.page_id));
+            .filter(|chain| is_wanted(&chain.origin.requester.page_id));
         chains.filter_map(Chain::open_request).collect()
     }
 
@@ -339,7 +343,7 @@ impl Assembler {
     }
 
     pub fn wall_time(&self, ticks: Ticks) -> f64 {
-        self.world.wall_time(ticks)
+        self.shared.wall_time(ticks)
     }
 
     /// Whether a download that is in flight may still be asked for in this file.
@@ -401,7 +405,7 @@ impl Assembler {
     fn clock(&self, now: Instant) -> Clock {
         Clock {
             now,
-            settled: self.world.settled,
+            settled: self.shared.settled,
             stopped: self.stopped,
             deadline: None,
         }
@@ -421,7 +425,7 @@ impl Assembler {
         let Some(chain) = self.chains.get_mut(request_id) else {
             return;
         };
-        let is_done = chain.advance(&mut self.world, &mut clock);
+        let is_done = chain.advance(&mut self.shared, &mut clock);
         chain.deadline = clock.deadline;
         if let Some((request_id, _)) = is_done.then(|| self.chains.remove_entry(request_id)).flatten() {
             self.preloads

@@ -10,7 +10,7 @@ use super::copies::Copies;
 use super::hop::{CLOCK_SLACK, Hop, START_DELAY};
 use super::io::{Clock, Content, Finished, Output, WireKey};
 use super::wire::{WireHop, WireLog};
-use super::{World, unseen};
+use super::{SharedState, unseen};
 
 /// How long an ended hop is left for CDP to report.
 const GRACE: Duration = Duration::from_secs(1);
@@ -43,7 +43,7 @@ impl Orphans {
 }
 
 /// Reports the hops that have ended and that no chain can still claim.
-pub fn report(world: &mut World, chains: &HashMap<String, Chain>, clock: &mut Clock) {
+pub fn report(shared: &mut SharedState, chains: &HashMap<String, Chain>, clock: &mut Clock) {
     let awaited = |wire: &WireHop| {
         chains.values().any(|chain| {
             let by_extra = || {
@@ -59,8 +59,8 @@ pub fn report(world: &mut World, chains: &HashMap<String, Chain>, clock: &mut Cl
         })
     };
     let mut due = Vec::new();
-    for (key, wire) in world.wire.unclaimed() {
-        let ended = wire.end.as_ref().filter(|_| !world.wire.is_live(key));
+    for (key, wire) in shared.wire.unclaimed() {
+        let ended = wire.end.as_ref().filter(|_| !shared.wire.is_live(key));
         match ended.map(|end| clock.waited(end.seen, GRACE)) {
             Some(false) => {}
             Some(true) if !awaited(wire) => due.push(key),
@@ -68,23 +68,23 @@ pub fn report(world: &mut World, chains: &HashMap<String, Chain>, clock: &mut Cl
             _ => drop(clock.waited(clock.settled.max(wire.seen), FLUSH_EVERY)),
         }
     }
-    emit(due, world, clock);
+    emit(due, shared, clock);
 }
 
-pub fn emit(mut keys: Vec<WireKey>, world: &mut World, clock: &Clock) {
+pub fn emit(mut keys: Vec<WireKey>, shared: &mut SharedState, clock: &Clock) {
     keys.sort();
     for request in keys.chunk_by(|a, b| a.same_request(*b)) {
-        let mut hops: Vec<_> = request.iter().filter_map(|&key| world.wire.take(key)).collect();
+        let mut hops: Vec<_> = request.iter().filter_map(|&key| shared.wire.take(key)).collect();
         // What starts after a stop, CDP is no longer asked about.
         hops.retain(|wire| clock.stopped.is_none_or(|stopped| wire.seen <= stopped));
-        let ids: Vec<u64> = hops.iter().map(|_| world.next_id()).collect();
+        let ids: Vec<u64> = hops.iter().map(|_| shared.next_id()).collect();
         for (at, wire) in hops.into_iter().enumerate() {
-            if world.orphans.reported.len() == REMEMBERED {
-                world.orphans.reported.pop_front();
+            if shared.orphans.reported.len() == REMEMBERED {
+                shared.orphans.reported.pop_front();
             }
-            world.orphans.reported.push_back((wire.clone(), ids[at]));
+            shared.orphans.reported.push_back((wire.clone(), ids[at]));
             let previous_hop = at.checked_sub(1).map_or(0, |before| ids[before]);
-            let copies = Copies::of(&wire, world.netlog);
+            let copies = Copies::of(&wire, shared.netlog);
             let exchange = Exchange {
                 previous_hop,
                 next_hop: ids.get(at + 1).copied().unwrap_or(0),
@@ -97,7 +97,7 @@ pub fn emit(mut keys: Vec<WireKey>, world: &mut World, clock: &Clock) {
                 response: Content::Nowhere,
             };
             copies.into_iter().for_each(|copies| copies.fill(&mut finished));
-            world.outputs.push(Output::Completed(finished));
+            shared.outputs.push(Output::Completed(finished));
         }
     }
 }

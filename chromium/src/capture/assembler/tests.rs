@@ -36,12 +36,12 @@ fn request(id: &str, path: &str, at: f64, more: Value) -> Fact {
         .as_object_mut()
         .unwrap()
         .extend(more.as_object().cloned().unwrap_or_default());
-    Fact::Cdp(Input::Request(from_value(event).unwrap(), Asker::default()))
+    Fact::Cdp(Input::Request(from_value(event).unwrap(), EventOrigin::default()))
 }
 
 fn responded(id: &str, response: Value, has_extra: bool) -> Fact {
     let event = json!({"requestId": id, "response": response, "hasExtraInfo": has_extra});
-    Fact::Cdp(Input::Response(from_value(event).unwrap(), Asker::default()))
+    Fact::Cdp(Input::Response(from_value(event).unwrap(), EventOrigin::default()))
 }
 
 fn data(id: &str, len: u64) -> Fact {
@@ -58,7 +58,7 @@ fn ended(id: &str, at: f64, error: &str) -> Fact {
 
 fn sent_extra(id: &str, at: f64, cookie: &str) -> Fact {
     let event = json!({"requestId": id, "headers": {"Cookie": cookie}, "connectTiming": {"requestTime": at}});
-    Fact::Cdp(Input::RequestExtra(from_value(event).unwrap(), Asker::default()))
+    Fact::Cdp(Input::RequestExtra(from_value(event).unwrap(), EventOrigin::default()))
 }
 
 fn answer_extra(id: &str, status: u32, headers: Value) -> Fact {
@@ -137,10 +137,10 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
         now += Duration::from_micros(10);
         for output in assembler.take_outputs() {
             match output {
-                Output::Query(Query { request_id, place, .. }) => {
+                Output::Query(Query { request_id, source, .. }) => {
                     let size = kept
                         .iter()
-                        .find(|(id, _)| place == Place::Network(id.to_string()))
+                        .find(|(id, _)| source == BodySource::Network(id.to_string()))
                         .map(|(_, size)| *size);
                     let stored = |size| Stored {
                         extent: Extent {
@@ -157,7 +157,7 @@ fn play(lanes: &[Lane], kept: &[(&str, u64)], picks: &[usize]) -> Vec<Exchange> 
                     let answer = size.map_or(missing, |size| Answer::Stored(stored(size)));
                     lanes.last_mut().unwrap().push_back(Fact::Cdp(Input::Answer {
                         request_id,
-                        place,
+                        source,
                         answer,
                     }));
                 }

@@ -12,7 +12,7 @@ use proto::model::Header;
 use serde_json::{Value, json};
 
 use self::multipart::{Form, Written};
-use super::assembler::{FormPost, Place, Query};
+use super::assembler::{BodySource, FormPost, Query};
 use super::headers::{content_length, is_network_url, url_as_sent};
 use super::protocol::{ExtraInfo, RequestWillBeSent, Ticks};
 use crate::cdp::{Cdp, SessionId};
@@ -22,7 +22,7 @@ const HEADER: &str = "wiremirror-form";
 /// The page stands still while its files are read, and they wait in memory until they are stored.
 const LARGEST_FILES: usize = 64 << 20;
 /// How long after its request a form's report may begin.
-const REPORT_PATIENCE: Duration = Duration::from_millis(500);
+const REPORT_TIMEOUT: Duration = Duration::from_millis(500);
 /// A report and its request begin within this time of each other. Reading large files takes part of it.
 const PAIRED_WITHIN: Duration = Duration::from_secs(20);
 /// A form can be reported and then not be sent, so only this many reports are kept.
@@ -116,7 +116,7 @@ impl Forms {
         }
     }
 
-    /// Takes a query for `Place::Form`, which `answers` will return.
+    /// Takes a query for `BodySource::Form`, which `answers` will return.
     pub fn ask(&mut self, query: Query, now: Instant) {
         self.waiting.push(Waiting {
             query,
@@ -138,7 +138,7 @@ impl Forms {
 
     /// The moment after which a barrier would let `answers` go on.
     pub fn deadline(&self, settled: Instant) -> Option<Instant> {
-        let answers = self.waiting.iter().map(|waiting| waiting.asked + REPORT_PATIENCE);
+        let answers = self.waiting.iter().map(|waiting| waiting.asked + REPORT_TIMEOUT);
         let expiries = self.reports.iter().map(|report| report.seen + PAIRED_WITHIN);
         answers.chain(expiries).filter(|&deadline| deadline > settled).min()
     }
@@ -148,8 +148,10 @@ impl Forms {
         self.reports.retain(|report| report.seen + PAIRED_WITHIN > settled);
         let mut answers = Vec::new();
         for Waiting { query, asked, length } in std::mem::take(&mut self.waiting) {
-            let Place::Form(post) = &query.place else { continue };
-            let is_overdue = asked + REPORT_PATIENCE <= settled;
+            let BodySource::Form(post) = &query.source else {
+                continue;
+            };
+            let is_overdue = asked + REPORT_TIMEOUT <= settled;
             let nearest = self.nearest(post, length);
             // A report for another frame follows its request, so an earlier one may not be the nearest yet.
             let is_ready = |at: &usize| self.reports[*at].has_ended && (self.reports[*at].form.own_frame || is_overdue);

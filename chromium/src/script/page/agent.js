@@ -92,7 +92,7 @@ class Agent {
    * @param {{ kind: 'all' } | { kind: 'shown' | 'new', key: number } | { kind: 'one', id: number }} among
    * @param {number} most
    */
-  suspects(among, most) {
+  hostCandidates(among, most) {
     /** @type {Node[]} */
     let nodes = [];
     if (among.kind === 'all') {

@@ -16,8 +16,8 @@ use proto::model::{Body, Exchange, Header, Side};
 use super::body::{ResponseBody, Search, check_against_wire, judge_upload};
 use super::copies::Copies;
 use super::hop::{Extra, Hop, PageResponse};
-use super::io::{Asker, Clock, Content, Finished, FormPost, Output, Place, Query};
-use super::{World, describe, unseen};
+use super::io::{BodySource, Clock, Content, EventOrigin, Finished, FormPost, Output, Query};
+use super::{SharedState, describe, unseen};
 use crate::capture::gaps::Gap;
 use crate::capture::headers::{self, url_as_sent};
 use crate::capture::netlog::Mode;
@@ -26,14 +26,14 @@ use crate::capture::protocol::{RequestWillBeSent, Response, Ticks};
 /// After this long without its wire headers, a hop has the browser flush its log.
 const FLUSH_AFTER: Duration = Duration::from_millis(20);
 /// What the browser has not said of a hop this long after its response or end, it will not say.
-pub const PATIENCE: Duration = Duration::from_millis(250);
+pub const REPORT_TIMEOUT: Duration = Duration::from_millis(250);
 /// A busy renderer reports its requests late, so the network service's word alone is not taken at once.
-const UNANNOUNCED_PATIENCE: Duration = Duration::from_secs(3);
+const UNANNOUNCED_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub struct Chain {
     pub request_id: String,
-    pub asker: Asker,
+    pub origin: EventOrigin,
     pub loader_id: String,
     pub resource_type: String,
     pub first_seen: Instant,
@@ -83,7 +83,7 @@ impl Chain {
         Self {
             durable_id: Some(request_id.clone()),
             request_id,
-            asker: Asker::default(),
+            origin: EventOrigin::default(),
             loader_id: String::new(),
             resource_type: String::new(),
             first_seen: now,
@@ -106,7 +106,7 @@ impl Chain {
         }
     }
 
-    pub fn request(&mut self, event: RequestWillBeSent, asker: Asker, world: &mut World, now: Instant) {
+    pub fn request(&mut self, event: RequestWillBeSent, origin: EventOrigin, shared: &mut SharedState, now: Instant) {
         let RequestWillBeSent {
             request,
             timestamp,
@@ -138,26 +138,26 @@ impl Chain {
                     && event.r#type == "Document"
                     && inline.is_none()
                 {
-                    self.upload.look_in([Place::Form(FormPost {
+                    self.upload.look_in([BodySource::Form(FormPost {
                         url: url_as_sent(request.url.clone()),
                         frame_id: event.frame_id,
                         boundary: boundary.to_owned(),
                         started: if timestamp > 0.0 {
                             timestamp
                         } else {
-                            event.wall_time - world.clock_offset
+                            event.wall_time - shared.clock_offset
                         },
                     })]);
                 }
-                let place = inline.map_or(Place::PostData, |parts| Place::Inline(parts.concat()));
-                self.upload.look_in(request.has_post_data.then_some(place));
+                let source = inline.map_or(BodySource::PostData, |parts| BodySource::Inline(parts.concat()));
+                self.upload.look_in(request.has_post_data.then_some(source));
                 let session = self
                     .response
                     .as_ref()
-                    .map_or(asker.session, |_| self.asker.session.clone());
-                self.asker = Asker {
+                    .map_or(origin.session, |_| self.origin.session.clone());
+                self.origin = EventOrigin {
                     session,
-                    requester: asker.requester,
+                    requester: origin.requester,
                 };
                 self.loader_id = event.loader_id;
             }
@@ -177,69 +177,71 @@ impl Chain {
                 initiator: event.initiator,
                 ..Hop::default()
             },
-            world,
+            shared,
         );
     }
 
-    pub fn announce(&mut self, mut hop: Hop, world: &mut World) {
-        if !world.orphans.revive(&mut hop, &mut world.wire) {
-            hop.exchange_id = world.next_id();
-            world.outputs.push(Output::Pending(self.label(describe::pending(&hop))));
+    pub fn announce(&mut self, mut hop: Hop, shared: &mut SharedState) {
+        if !shared.orphans.revive(&mut hop, &mut shared.wire) {
+            hop.exchange_id = shared.next_id();
+            shared
+                .outputs
+                .push(Output::Pending(self.label(describe::pending(&hop))));
         }
         self.hops.push_back(hop);
     }
 
     /// Does whatever the facts allow, and returns whether the last hop has been completed.
-    pub fn advance(&mut self, world: &mut World, clock: &mut Clock) -> bool {
+    pub fn advance(&mut self, shared: &mut SharedState, clock: &mut Clock) -> bool {
         self.wants_wire = false;
         if self.hops.is_empty() {
             let since = self.abandoned.map(|(since, _)| since).or(clock.stopped);
-            if !since.is_some_and(|since| clock.waited(since, PATIENCE))
-                && !clock.waited(self.first_seen, UNANNOUNCED_PATIENCE)
+            if !since.is_some_and(|since| clock.waited(since, REPORT_TIMEOUT))
+                && !clock.waited(self.first_seen, UNANNOUNCED_TIMEOUT)
             {
                 return false;
             }
-            let hop = unannounced::reconstruct(self, world);
+            let hop = unannounced::reconstruct(self, shared);
             // A document that a page makes, such as a `srcdoc`, also has data without a request.
             // Its id is a loader's, which has no dot in it.
             let is_resource = self.request_id.contains('.');
             if self.lost_messages {
-                world.outputs.push(Output::Gap(Gap::EarlySocket));
-            } else if hop.is_none() && is_resource && self.body.received > 0 && world.netlog == Mode::Off {
-                world.outputs.push(Output::Gap(Gap::EarlyResponse));
+                shared.outputs.push(Output::Gap(Gap::EarlySocket));
+            } else if hop.is_none() && is_resource && self.body.received > 0 && shared.netlog == Mode::Off {
+                shared.outputs.push(Output::Gap(Gap::EarlyResponse));
             }
             let Some(hop) = hop else { return true };
             self.abandoned
                 .get_or_insert((self.first_seen, "the page did not report this request"));
-            self.announce(hop, world);
+            self.announce(hop, shared);
         }
         if let Some((hop, mut page)) = self.hops.back_mut().and_then(|hop| Some((hop, self.response.take()?))) {
             page.from_memory |= self.from_memory;
             hop.response = Some(page);
         }
-        if let Some(place) = self.upload.next(clock) {
-            self.ask(place, world);
+        if let Some(source) = self.upload.next(clock) {
+            self.ask(source, shared);
         }
-        let body = self.advance_response(world, clock);
-        while self.resolve_heads(world, clock) && self.upload.is_idle() {
+        let body = self.advance_response(shared, clock);
+        while self.resolve_heads(shared, clock) && self.upload.is_idle() {
             if self.hops[0].redirected.is_some() {
-                self.complete(None, world);
-            } else if let Some(body) = body.or_else(|| self.advance_response(world, clock)) {
-                if self.awaits_logged_bytes(&body.0, world, clock) {
+                self.complete(None, shared);
+            } else if let Some(body) = body.or_else(|| self.advance_response(shared, clock)) {
+                if self.awaits_logged_bytes(&body.0, shared, clock) {
                     break;
                 }
-                self.complete(Some(body), world);
+                self.complete(Some(body), shared);
                 return true;
             } else {
-                self.report_open_response(world);
+                self.report_open_response(shared);
                 break;
             }
         }
         false
     }
 
-    pub fn ask(&self, place: Place, world: &mut World) {
-        let hop = if place.side() == Side::Request {
+    pub fn ask(&self, source: BodySource, shared: &mut SharedState) {
+        let hop = if source.side() == Side::Request {
             self.hops.front()
         } else {
             self.hops.back()
@@ -248,10 +250,10 @@ impl Chain {
         let query = Query {
             request_id: self.request_id.clone(),
             exchange_id,
-            session: self.asker.session.clone(),
-            place,
+            session: self.origin.session.clone(),
+            source,
         };
-        world.outputs.push(Output::Query(query));
+        shared.outputs.push(Output::Query(query));
     }
 
     pub fn label(&self, exchange: Exchange) -> Exchange {
@@ -261,7 +263,7 @@ impl Chain {
             } else {
                 self.resource_type.clone()
             },
-            requester: Some(self.asker.requester.clone()),
+            requester: Some(self.origin.requester.clone()),
             previous_hop: self.previous.as_ref().map_or(0, |previous| previous.exchange.id),
             browser_internal: ["chrome:", "chrome-", "devtools:"]
                 .iter()
@@ -271,7 +273,7 @@ impl Chain {
     }
 
     /// Finds the first hop's wire headers, and returns whether there is nothing more to wait for.
-    fn resolve_heads(&mut self, world: &mut World, clock: &mut Clock) -> bool {
+    fn resolve_heads(&mut self, shared: &mut SharedState, clock: &mut Clock) -> bool {
         let hop = &self.hops[0];
         let is_over = self.end.is_some() || self.download.is_some() || self.progress.given_up.is_some();
         if hop.response.is_none() && !is_over {
@@ -279,33 +281,33 @@ impl Chain {
             return false;
         }
         let since = *self.waiting_since.get_or_insert(clock.now);
-        let overdue = since + PATIENCE <= clock.settled;
-        let has_extras = self.pair_extras(world);
+        let overdue = since + REPORT_TIMEOUT <= clock.settled;
+        let has_extras = self.pair_extras(shared);
         let ended = self.end.as_ref().map(|end| end.time);
         let hop = &mut self.hops[0];
-        let seeks_wire = world.netlog != Mode::Off && hop.wire.is_none() && hop.local_source().is_none();
+        let seeks_wire = shared.netlog != Mode::Off && hop.wire.is_none() && hop.local_source().is_none();
         if seeks_wire && (has_extras || overdue) {
-            hop.wire = hop.find_on_wire(&world.wire, ended, overdue);
-            hop.wire.inspect(|&key| world.wire.claim(key));
+            hop.wire = hop.find_on_wire(&shared.wire, ended, overdue);
+            hop.wire.inspect(|&key| shared.wire.claim(key));
         }
         let seeks_wire = seeks_wire && hop.wire.is_none();
         self.wants_wire |= seeks_wire;
         // A keepalive request outlives its page, and then only NetLog tells how it went.
         let still_open = |hop: &Hop| {
-            hop.candidates(&world.wire)
+            hop.candidates(&shared.wire)
                 .any(|(_, wire)| wire.end.is_none() && wire.response.is_none())
         };
         if seeks_wire && hop.response.is_none() && ended.is_none() && clock.stopped.is_none() && still_open(hop) {
             return false;
         }
-        has_extras && !seeks_wire || clock.waited(since, FLUSH_AFTER) && clock.waited(since, PATIENCE)
+        has_extras && !seeks_wire || clock.waited(since, FLUSH_AFTER) && clock.waited(since, REPORT_TIMEOUT)
     }
 
     /// Gives the first hop its extra info, and returns whether it has all that it will get.
     ///
     /// Extra info pairs with hops by position. The renderer hides some hops, such as the
     /// redirects of a worker's script: those are made up here from their extra info.
-    fn pair_extras(&mut self, world: &mut World) -> bool {
+    fn pair_extras(&mut self, shared: &mut SharedState) -> bool {
         let hop = &mut self.hops[0];
         let page = hop.response.as_ref().map(|page| &page.response);
         let expects_none = if page.is_some() {
@@ -334,8 +336,10 @@ impl Chain {
             _ => status.map_or(!self.request_extras.is_empty(), |status| status != answer.head.status),
         };
         // Without a response of its own, a redirect may be the hop's last word or a hidden hop.
-        let undecided =
-            !is_hidden && status.is_none() && answer.head.location().is_some() && !world.is_overdue(self.waiting_since);
+        let undecided = !is_hidden
+            && status.is_none()
+            && answer.head.location().is_some()
+            && !shared.is_overdue(self.waiting_since);
         if undecided {
             return false;
         }
@@ -350,7 +354,7 @@ impl Chain {
             ..Response::default()
         };
         let hidden = Hop {
-            exchange_id: world.next_id(),
+            exchange_id: shared.next_id(),
             amends: false,
             response: Some(PageResponse {
                 response,
@@ -375,33 +379,33 @@ impl Chain {
     }
 
     /// Emits the first hop. `body` is absent for a redirect.
-    fn complete(&mut self, body: Option<(Body, Content)>, world: &mut World) {
+    fn complete(&mut self, body: Option<(Body, Content)>, shared: &mut SharedState) {
         let Some(hop) = self.hops.pop_front() else { return };
         self.waiting_since = None;
         // A login challenge, a retry, or a redirect that only NetLog saw.
         let mut hidden = hop
             .wire
-            .map(|key| world.wire.take_predecessors(key))
+            .map(|key| shared.wire.take_predecessors(key))
             .unwrap_or_default()
             .into_iter()
             .peekable();
-        let mut id = if hidden.peek().is_some() { world.next_id() } else { 0 };
+        let mut id = if hidden.peek().is_some() { shared.next_id() } else { 0 };
         while let Some(wire) = hidden.next() {
             let next_hop = if hidden.peek().is_some() {
-                world.next_id()
+                shared.next_id()
             } else {
                 hop.exchange_id
             };
-            let copies = Copies::of(&wire, world.netlog);
+            let copies = Copies::of(&wire, shared.netlog);
             let exchange = Exchange {
                 next_hop,
                 ..unseen::exchange(id, wire)
             };
-            self.emit(exchange, hop.has_upload, Content::Nowhere, copies, false, world);
+            self.emit(exchange, hop.has_upload, Content::Nowhere, copies, false, shared);
             id = next_hop;
         }
 
-        let wire = hop.wire.and_then(|key| world.wire.take(key));
+        let wire = hop.wire.and_then(|key| shared.wire.take(key));
         let is_last = hop.redirected.is_none();
         let error = if is_last {
             self.error(&hop, wire.as_ref(), body.as_ref().map(|(body, _)| body))
@@ -416,7 +420,7 @@ impl Chain {
         let has_upload = hop.has_upload || wire.as_ref().is_some_and(|wire| wire.job.has_upload);
         let (amends, copies) = (
             hop.amends,
-            wire.as_ref().and_then(|wire| Copies::of(wire, world.netlog)),
+            wire.as_ref().and_then(|wire| Copies::of(wire, shared.netlog)),
         );
         let mut exchange = describe::exchange(hop, wire, ended);
         exchange.error = error.unwrap_or_default();
@@ -439,7 +443,7 @@ impl Chain {
             let reported = self.end.as_ref().filter(|_| is_last).map_or(0, |end| end.transfer_size);
             response.transfer_size = response.transfer_size.max(reported);
         }
-        self.emit(exchange, has_upload, content, copies, amends, world);
+        self.emit(exchange, has_upload, content, copies, amends, shared);
     }
 
     fn emit(
@@ -449,7 +453,7 @@ impl Chain {
         response: Content,
         copies: Option<Copies>,
         amends: bool,
-        world: &mut World,
+        shared: &mut SharedState,
     ) {
         let mut exchange = self.label(exchange);
         let sent = exchange.header_entries(Side::Request);
@@ -479,7 +483,7 @@ impl Chain {
             .filter(|previous| previous.exchange.next_hop != exchange.id)
         {
             previous.exchange.next_hop = exchange.id;
-            world.outputs.push(Output::Amended(previous));
+            shared.outputs.push(Output::Amended(previous));
         }
         let mut finished = Finished {
             request_id: self.request_id.clone(),
@@ -489,7 +493,7 @@ impl Chain {
         };
         copies.into_iter().for_each(|copies| copies.fill(&mut finished));
         self.previous = (finished.exchange.next_hop != 0).then(|| finished.clone());
-        world.outputs.push(if amends {
+        shared.outputs.push(if amends {
             Output::Amended(finished)
         } else {
             Output::Completed(finished)

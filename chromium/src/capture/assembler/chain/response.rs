@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use proto::model::body::State;
 use proto::model::{Body, Exchange, Source};
 
-use super::{Chain, PATIENCE};
+use super::{Chain, REPORT_TIMEOUT};
 use crate::capture::assembler::body::{Ending, forbids_body};
 use crate::capture::assembler::handover::Handover;
 use crate::capture::assembler::hop::Hop;
-use crate::capture::assembler::io::{Clock, Content, OpenRequest, Output, Phase, Place};
+use crate::capture::assembler::io::{BodySource, Clock, Content, OpenRequest, Output, Phase};
 use crate::capture::assembler::wire::WireHop;
-use crate::capture::assembler::{ABORTED, STOPPED, World, describe};
+use crate::capture::assembler::{ABORTED, STOPPED, SharedState, describe};
 use crate::capture::headers;
 use crate::capture::netlog::Mode;
 
@@ -72,24 +72,24 @@ impl Chain {
     }
 
     /// Moves the search for the body on, and returns the body once nothing more can be learnt.
-    pub(super) fn advance_response(&mut self, world: &mut World, clock: &mut Clock) -> Option<(Body, Content)> {
+    pub(super) fn advance_response(&mut self, shared: &mut SharedState, clock: &mut Clock) -> Option<(Body, Content)> {
         if self.hops.back().is_some_and(Hop::was_replaced) {
-            return self.advance_replaced(world, clock);
+            return self.advance_replaced(shared, clock);
         }
         if !self.progress.searching {
             if self.awaits_network_copy() {
                 self.end.take_if(|end| end.error.is_none());
             }
-            if !self.has_ended(world, clock) {
-                self.watch_open_response(world, clock);
+            if !self.has_ended(shared, clock) {
+                self.watch_open_response(shared, clock);
                 return None;
             }
             self.progress.searching = true;
-            let places = self.places();
-            self.body.search.look_in(places);
+            let sources = self.sources();
+            self.body.search.look_in(sources);
         }
-        if let Some(place) = self.body.search.next(clock) {
-            self.ask(place, world);
+        if let Some(source) = self.body.search.next(clock) {
+            self.ask(source, shared);
         }
         if !self.body.search.is_idle() {
             return None;
@@ -98,7 +98,7 @@ impl Chain {
         if self.is_bodiless(hop) {
             return Some((Body::complete(0), Content::Nowhere));
         }
-        let ending = self.ending(world, clock)?;
+        let ending = self.ending(shared, clock)?;
         let charset = self
             .hops
             .back()?
@@ -113,12 +113,12 @@ impl Chain {
     }
 
     /// The browser's copies are of what the rule gave the page, so only the rule's own copy is the server's.
-    fn advance_replaced(&mut self, world: &mut World, clock: &mut Clock) -> Option<(Body, Content)> {
+    fn advance_replaced(&mut self, shared: &mut SharedState, clock: &mut Clock) -> Option<(Body, Content)> {
         if !std::mem::replace(&mut self.progress.searching, true) {
-            self.body.search.look_in([Place::Rule]);
+            self.body.search.look_in([BodySource::Rule]);
         }
-        if let Some(place) = self.body.search.next(clock) {
-            self.ask(place, world);
+        if let Some(source) = self.body.search.next(clock) {
+            self.ask(source, shared);
         }
         let search = &self.body.search;
         match &search.found {
@@ -132,7 +132,7 @@ impl Chain {
     }
 
     /// Lets readers follow a body that is being streamed from its start.
-    pub(super) fn report_open_response(&mut self, world: &mut World) {
+    pub(super) fn report_open_response(&mut self, shared: &mut SharedState) {
         let Some(hop) = self.hops.front().filter(|hop| !hop.amends) else {
             return;
         };
@@ -140,7 +140,7 @@ impl Chain {
             return;
         }
         self.progress.reported_open = true;
-        let wire = hop.wire.and_then(|key| world.wire.get(key)).cloned();
+        let wire = hop.wire.and_then(|key| shared.wire.get(key)).cloned();
         let mut exchange = self.label(Exchange {
             in_flight: true,
             ..describe::exchange(hop.clone(), wire, None)
@@ -151,13 +151,13 @@ impl Chain {
                 ..Body::default()
             });
         }
-        world.outputs.push(Output::Pending(exchange));
+        shared.outputs.push(Output::Pending(exchange));
     }
 
     /// Whether NetLog may yet show more of a body that CDP has not given whole.
-    pub(super) fn awaits_logged_bytes(&mut self, body: &Body, world: &World, clock: &mut Clock) -> bool {
-        let wire = self.hops.front().and_then(|hop| world.wire.get(hop.wire?));
-        let Some(wire) = wire.filter(|wire| world.netlog == Mode::Bytes && wire.end.is_none()) else {
+    pub(super) fn awaits_logged_bytes(&mut self, body: &Body, shared: &SharedState, clock: &mut Clock) -> bool {
+        let wire = self.hops.front().and_then(|hop| shared.wire.get(hop.wire?));
+        let Some(wire) = wire.filter(|wire| shared.netlog == Mode::Bytes && wire.end.is_none()) else {
             return false;
         };
         if !body.is_incomplete() {
@@ -166,7 +166,7 @@ impl Chain {
         self.wants_wire = true;
         let since = *self.progress.wire_end_wanted.get_or_insert(clock.now);
         let grown = wire.grown.filter(|_| clock.stopped.is_none());
-        !clock.waited(grown.map_or(since, |grown| grown.max(since)), PATIENCE)
+        !clock.waited(grown.map_or(since, |grown| grown.max(since)), REPORT_TIMEOUT)
     }
 
     pub(super) fn error(&self, hop: &Hop, wire: Option<&WireHop>, body: Option<&Body>) -> Option<String> {
@@ -183,28 +183,28 @@ impl Chain {
         }
     }
 
-    fn has_ended(&mut self, world: &World, clock: &mut Clock) -> bool {
+    fn has_ended(&mut self, shared: &SharedState, clock: &mut Clock) -> bool {
         let Some(hop) = self.hops.back() else { return false };
         let ended = match (&self.download, &self.end) {
             (Some(download), _) => download
                 .ended
-                .is_some_and(|(at, _)| download.file.is_some() || clock.waited(at, PATIENCE)),
+                .is_some_and(|(at, _)| download.file.is_some() || clock.waited(at, REPORT_TIMEOUT)),
             // A navigation that turns into a download is reported as aborted.
             (None, Some(end)) if end.error.as_deref() == Some(ABORTED) && self.resource_type == "document" => {
-                hop.response.is_none() || self.is_bodiless(hop) || clock.waited(end.seen, 4 * PATIENCE)
+                hop.response.is_none() || self.is_bodiless(hop) || clock.waited(end.seen, 4 * REPORT_TIMEOUT)
             }
             // A worker's session can report the end before the page's session reports the last hop.
             (None, Some(_)) => true,
             (None, None) if self.awaits_network_copy() => {
                 let has_left_wire = hop
                     .wire
-                    .and_then(|key| world.wire.get(key))
+                    .and_then(|key| shared.wire.get(key))
                     .is_some_and(|wire| wire.end.is_some());
                 let is_dropped = self.handover() == Handover::Dropped
                     && hop
                         .response
                         .as_ref()
-                        .is_some_and(|page| clock.waited(page.seen, 4 * PATIENCE));
+                        .is_some_and(|page| clock.waited(page.seen, 4 * REPORT_TIMEOUT));
                 self.body.search.found.is_some() || self.body.search.is_hopeless() || has_left_wire || is_dropped
             }
             (None, None) => {
@@ -214,7 +214,7 @@ impl Chain {
         if !ended && self.progress.given_up.is_none() {
             let abandoned = self.abandoned.filter(|_| self.download.is_none());
             let abandoned = abandoned
-                .filter(|&(since, _)| clock.waited(since, PATIENCE))
+                .filter(|&(since, _)| clock.waited(since, REPORT_TIMEOUT))
                 .map(|(_, why)| why);
             self.progress.given_up = abandoned.or_else(|| self.outlasted_stop(clock).then_some(STOPPED));
         }
@@ -228,19 +228,19 @@ impl Chain {
             .back()
             .and_then(|hop| hop.response.as_ref())
             .map(|page| page.seen);
-        let last_news = self.body.last_data.max(responded);
-        match last_news.filter(|_| self.declared_length().is_none() && self.download.is_none()) {
-            Some(last_news) => {
-                clock.waited(last_news, STOP_SILENCE_IF_ENDLESS) || clock.waited(stopped, STOP_SILENCE / 2)
+        let last_heard = self.body.last_data.max(responded);
+        match last_heard.filter(|_| self.declared_length().is_none() && self.download.is_none()) {
+            Some(last_heard) => {
+                clock.waited(last_heard, STOP_SILENCE_IF_ENDLESS) || clock.waited(stopped, STOP_SILENCE / 2)
             }
             None => {
-                clock.waited(last_news.unwrap_or(stopped).max(stopped), STOP_SILENCE)
+                clock.waited(last_heard.unwrap_or(stopped).max(stopped), STOP_SILENCE)
                     || clock.waited(stopped, STOP_LIMIT)
             }
         }
     }
 
-    fn watch_open_response(&mut self, world: &mut World, clock: &mut Clock) {
+    fn watch_open_response(&mut self, shared: &mut SharedState, clock: &mut Clock) {
         let Some((hop, page)) = self.hops.back().and_then(|hop| Some((hop, hop.response.as_ref()?))) else {
             return;
         };
@@ -258,14 +258,14 @@ impl Chain {
         let may_stream = !self.body.stream_asked && matches!(handover, Handover::Faithful | Handover::EndsEarly);
         if may_stream && (at_once || clock.waited(page.seen, STREAM_AFTER)) {
             self.body.stream_asked = true;
-            self.ask(Place::Stream, world);
+            self.ask(BodySource::Stream, shared);
         }
         // A fetch that the page does not read never finishes, though the network service has all of it.
         let may_be_unread = self.resource_type == "fetch" && self.progress.probed_at != Some(self.body.received);
-        if may_be_unread && self.body.search.is_idle() && clock.waited(quiet_since, PATIENCE) {
+        if may_be_unread && self.body.search.is_idle() && clock.waited(quiet_since, REPORT_TIMEOUT) {
             self.progress.probed_at = Some(self.body.received);
-            let places = self.network_place();
-            self.body.search.look_in(places);
+            let sources = self.network_source();
+            self.body.search.look_in(sources);
         }
         if self.awaits_network_copy()
             && self.body.search.is_idle()
@@ -275,11 +275,11 @@ impl Chain {
                 .is_none_or(|polled| clock.waited(polled, POLL_EVERY))
         {
             self.progress.polled = Some(clock.now);
-            let places = self.network_place();
-            self.body.search.look_in(places);
+            let sources = self.network_source();
+            self.body.search.look_in(sources);
         }
-        if let Some(place) = self.body.search.next(clock) {
-            self.ask(place, world);
+        if let Some(source) = self.body.search.next(clock) {
+            self.ask(source, shared);
         }
     }
 
@@ -294,12 +294,12 @@ impl Chain {
     fn awaits_network_copy(&self) -> bool {
         self.handover() != Handover::Faithful
             && self.download.is_none()
-            && self.network_place().is_some()
+            && self.network_source().is_some()
             && self.hops.back().is_some_and(|hop| !self.is_bodiless(hop))
     }
 
     /// Where to look for the body of a response that has ended, best first.
-    fn places(&mut self) -> Vec<Place> {
+    fn sources(&mut self) -> Vec<BodySource> {
         let Some(hop) = self.hops.back().filter(|hop| !self.is_bodiless(hop)) else {
             return Vec::new();
         };
@@ -307,52 +307,55 @@ impl Chain {
             return download
                 .file
                 .clone()
-                .map(Place::DownloadedFile)
+                .map(BodySource::DownloadedFile)
                 .into_iter()
-                .chain(self.network_place())
+                .chain(self.network_source())
                 .collect();
         }
         let Some(page) = &hop.response else {
             return self
-                .network_place()
+                .network_source()
                 .into_iter()
                 .filter(|_| self.end.as_ref().is_none_or(|end| end.error.is_none()))
                 .collect();
         };
         if page.response.from_rule {
-            return vec![Place::Rule];
+            return vec![BodySource::Rule];
         }
         if self.handover() != Handover::Faithful {
-            return self.network_place().into_iter().collect();
+            return self.network_source().into_iter().collect();
         }
         let delivered = self.end.as_ref().is_some_and(|end| end.error.is_none());
         match self.body.streamed().filter(|&size| size > 0) {
             Some(size) if self.declared_length() == Some(size) || delivered && size > CHECKED_UP_TO => Vec::new(),
-            Some(_) => self.network_place().into_iter().collect(),
+            Some(_) => self.network_source().into_iter().collect(),
             None => {
                 // Under this id, the renderer's place gives the preloaded response, used or not.
                 let is_shadowed = self.durable_id.is_none()
                     && page.response.from_service_worker
                     && page.response.service_worker_response_source != "network";
                 let in_renderer = match delivered {
-                    true => (!is_shadowed).then_some(Place::Renderer),
-                    false => (!self.body.stream_asked && self.body.received > 0).then_some(Place::Stream),
+                    true => (!is_shadowed).then_some(BodySource::Renderer),
+                    false => (!self.body.stream_asked && self.body.received > 0).then_some(BodySource::Stream),
                 };
-                self.network_place().into_iter().chain(in_renderer).collect()
+                self.network_source().into_iter().chain(in_renderer).collect()
             }
         }
     }
 
-    fn network_place(&self) -> Option<Place> {
+    fn network_source(&self) -> Option<BodySource> {
         let passed_through = matches!(self.hops.back()?.local_source(), None | Some(Source::DiskCache));
-        self.durable_id.clone().filter(|_| passed_through).map(Place::Network)
+        self.durable_id
+            .clone()
+            .filter(|_| passed_through)
+            .map(BodySource::Network)
     }
 
     /// `None` while NetLog may still tell.
-    fn ending(&mut self, world: &World, clock: &mut Clock) -> Option<Ending> {
+    fn ending(&mut self, shared: &SharedState, clock: &mut Clock) -> Option<Ending> {
         let error = self.end.as_ref().and_then(|end| end.error.as_deref());
         let cut = match (&self.download, error) {
-            _ if matches!(self.body.search.found, Some((Place::Rule, _))) => return Some(Ending::Received),
+            _ if matches!(self.body.search.found, Some((BodySource::Rule, _))) => return Some(Ending::Received),
             (Some(download), _) if download.ended.is_some_and(|(_, whole)| whole) => return Some(Ending::Received),
             (Some(_), _) => return Some(Ending::Cut("the download did not finish".into())),
             (None, None) if self.end.is_some() => return Some(Ending::Delivered),
@@ -373,7 +376,7 @@ impl Chain {
         };
         let found = self.body.search.found.as_ref().map(|(_, stored)| stored.extent.len);
         let hop = self.hops.back()?;
-        if world.netlog == Mode::Off
+        if shared.netlog == Mode::Off
             || found.is_none()
             || found == self.declared_length()
             || hop.local_source().is_some()
@@ -381,14 +384,14 @@ impl Chain {
             return Some(cut);
         }
         // The network service also keeps what it got of a response that was cut short.
-        match hop.wire.and_then(|key| world.wire.get(key)?.end.as_ref()) {
+        match hop.wire.and_then(|key| shared.wire.get(key)?.end.as_ref()) {
             Some(end) => Some(end.error.as_ref().map_or(Ending::Received, |error| {
                 Ending::Cut(format!("the request failed: {error}"))
             })),
             None => {
                 self.wants_wire = true;
                 let since = *self.progress.wire_end_wanted.get_or_insert(clock.now);
-                clock.waited(since, PATIENCE).then_some(cut)
+                clock.waited(since, REPORT_TIMEOUT).then_some(cut)
             }
         }
     }

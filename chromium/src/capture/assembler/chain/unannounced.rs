@@ -3,14 +3,14 @@
 use proto::model::Header;
 
 use super::Chain;
-use crate::capture::assembler::World;
+use crate::capture::assembler::SharedState;
 use crate::capture::assembler::hop::{Hop, START_DELAY};
 use crate::capture::assembler::wire::WireHop;
 use crate::capture::headers::{self, url_as_sent};
 
 /// Makes up the hop of a chain whose request was never announced: it began before we attached,
 /// or its renderer died first.
-pub fn reconstruct(chain: &Chain, world: &World) -> Option<Hop> {
+pub fn reconstruct(chain: &Chain, shared: &SharedState) -> Option<Hop> {
     let sent = chain.request_extras.front();
     let response = chain.response.as_ref().map(|page| &page.response);
     let started = sent
@@ -18,7 +18,7 @@ pub fn reconstruct(chain: &Chain, world: &World) -> Option<Hop> {
         .or(response.and_then(|response| Some(response.timing?.request_time)));
     let sent_headers = sent.map_or(&[][..], |extra| &extra.head.headers);
     let distance = |wire: &WireHop| started.map_or(f64::MAX, |started| (wire.started - started).abs());
-    let on_wire = world.wire.unclaimed().map(|(_, wire)| wire).filter(|wire| {
+    let on_wire = shared.wire.unclaimed().map(|(_, wire)| wire).filter(|wire| {
         let same_url = response
             .filter(|_| sent.is_none())
             .is_none_or(|response| response.url == wire.job.url);
@@ -55,7 +55,7 @@ pub fn reconstruct(chain: &Chain, world: &World) -> Option<Hop> {
         method,
         url,
         started,
-        wall_time: world.wall_time(started),
+        wall_time: shared.wall_time(started),
         ..Hop::default()
     })
 }

@@ -17,7 +17,7 @@ use super::rebuilt_forms::RebuiltForms;
 const GENERATION: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
-pub struct Touch {
+pub struct RuleOutcome {
     pub url: String,
     pub rules: Vec<String>,
     /// The body with which a rule answered.
@@ -51,7 +51,7 @@ impl Missed {
     }
 }
 
-impl Touch {
+impl RuleOutcome {
     /// A miss that was passed on has crossed the wire, and so has an exchange of its own.
     fn into_failed_exchange(self) -> Option<Exchange> {
         let Missed { miss, method, time } = self.missed.filter(|missed| !missed.miss.passed)?;
@@ -75,16 +75,16 @@ impl Touch {
 
 type SocketJudge = Box<dyn Fn(&Exchange) -> Option<Miss> + Send + Sync>;
 
-pub struct Touches {
+pub struct RuleOutcomes {
     /// By request id, which is empty for requests that only NetLog sees.
-    notes: Mutex<RecentMap<String, Vec<Touch>>>,
+    notes: Mutex<RecentMap<String, Vec<RuleOutcome>>>,
     /// The misses among the notes that have been dropped, up to a generation of them.
     unshown: Mutex<Vec<Exchange>>,
     socket_judge: OnceLock<SocketJudge>,
     pub forms: RebuiltForms,
 }
 
-impl Default for Touches {
+impl Default for RuleOutcomes {
     fn default() -> Self {
         Self {
             notes: Mutex::new(RecentMap::new(GENERATION)),
@@ -95,44 +95,49 @@ impl Default for Touches {
     }
 }
 
-impl Touches {
+impl RuleOutcomes {
     /// No WebSocket is paused, so the rules are asked afterwards whether it was a replay's miss.
     pub fn judge_sockets_with(&self, judge: impl Fn(&Exchange) -> Option<Miss> + Send + Sync + 'static) {
         self.socket_judge.get_or_init(|| Box::new(judge));
     }
 
-    pub fn note(&self, request_id: &str, touch: Touch) {
+    pub fn note(&self, request_id: &str, outcome: RuleOutcome) {
         let mut notes = self.notes.locked();
         let mut hops = notes.remove(request_id).unwrap_or_default();
         hops.drain(..hops.len().saturating_sub(GENERATION));
-        hops.push(touch);
+        hops.push(outcome);
         let forgotten = notes.insert(request_id.to_owned(), hops);
         self.keep_misses(forgotten.into_values().flatten());
     }
 
     /// Adds to the note of a request's latest hop to `url`.
     pub fn note_replaced(&self, request_id: &str, url: &str, server_body: Option<Bytes>) {
-        self.with_latest(request_id, Some(url), |touch| {
-            touch.replaced = Some(Replaced { server_body })
+        self.with_latest(request_id, Some(url), |outcome| {
+            outcome.replaced = Some(Replaced { server_body })
         });
     }
 
     /// The body that the rules hold for a request's latest hop: their answer, or the server's that they replaced.
     pub(super) fn body(&self, request_id: &str) -> Option<Bytes> {
-        let body = |touch: &mut Touch| {
-            touch
+        let body = |outcome: &mut RuleOutcome| {
+            outcome
                 .answer
                 .clone()
-                .or_else(|| touch.replaced.as_ref()?.server_body.clone())
+                .or_else(|| outcome.replaced.as_ref()?.server_body.clone())
         };
         self.with_latest(request_id, None, body).flatten()
     }
 
     /// Calls `visit` with the note of a request's latest hop to `url`, or to any URL.
-    fn with_latest<T>(&self, request_id: &str, url: Option<&str>, visit: impl FnOnce(&mut Touch) -> T) -> Option<T> {
+    fn with_latest<T>(
+        &self,
+        request_id: &str,
+        url: Option<&str>,
+        visit: impl FnOnce(&mut RuleOutcome) -> T,
+    ) -> Option<T> {
         let mut notes = self.notes.locked();
         let mut hops = notes.get_mut(request_id)?.iter_mut().rev();
-        hops.find(|touch| url.is_none_or(|url| touch.url == url)).map(visit)
+        hops.find(|outcome| url.is_none_or(|url| outcome.url == url)).map(visit)
     }
 
     /// Tells the assembler what the browser cannot: that a rule answered, or that a socket was diverted.
@@ -141,7 +146,7 @@ impl Touches {
             if response.from_service_worker {
                 return;
             }
-            let outcome = |touch: &mut Touch| (touch.answer.is_some(), touch.replaced.is_some());
+            let outcome = |outcome: &mut RuleOutcome| (outcome.answer.is_some(), outcome.replaced.is_some());
             (response.from_rule, response.replaced_by_rule) = self
                 .with_latest(request_id, Some(&response.url), outcome)
                 .unwrap_or_default();
@@ -156,10 +161,10 @@ impl Touches {
                     event.request.url = url_as_sent(url);
                     self.note(
                         &event.request_id,
-                        Touch {
+                        RuleOutcome {
                             url: event.request.url.clone(),
                             rules: vec![rule],
-                            ..Touch::default()
+                            ..RuleOutcome::default()
                         },
                     );
                 }
@@ -176,9 +181,9 @@ impl Touches {
 
     /// Moves what was noted of a request's hop into its exchange.
     pub(super) fn complete(&self, request_id: &str, exchange: &mut Exchange) {
-        let touch = self.take(request_id, exchange.url()).unwrap_or_default();
-        exchange.rules = touch.rules;
-        exchange.miss = touch.missed.map(|missed| missed.miss);
+        let outcome = self.take(request_id, exchange.url()).unwrap_or_default();
+        exchange.rules = outcome.rules;
+        exchange.miss = outcome.missed.map(|missed| missed.miss);
         if exchange.resource_type == "websocket" {
             exchange.miss = self.socket_judge.get().and_then(|judge| judge(exchange));
         }
@@ -193,21 +198,21 @@ impl Touches {
         unshown
     }
 
-    fn keep_misses(&self, dropped: impl Iterator<Item = Touch>) {
+    fn keep_misses(&self, dropped: impl Iterator<Item = RuleOutcome>) {
         let mut unshown = self.unshown.locked();
         let room = GENERATION - unshown.len();
-        unshown.extend(dropped.filter_map(Touch::into_failed_exchange).take(room));
+        unshown.extend(dropped.filter_map(RuleOutcome::into_failed_exchange).take(room));
     }
 
-    fn take(&self, request_id: &str, url: &str) -> Option<Touch> {
+    fn take(&self, request_id: &str, url: &str) -> Option<RuleOutcome> {
         let mut notes = self.notes.locked();
         let hops = notes.get_mut(request_id)?;
-        let at = hops.iter().position(|touch| touch.url == url)?;
-        let touch = hops.remove(at);
+        let at = hops.iter().position(|outcome| outcome.url == url)?;
+        let outcome = hops.remove(at);
         if hops.is_empty() {
             notes.remove(request_id);
         }
-        Some(touch)
+        Some(outcome)
     }
 }
 

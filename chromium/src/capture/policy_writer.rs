@@ -12,14 +12,14 @@ use super::assembler::{Content, Finished, Stored, WireKey};
 use super::gaps::Gap;
 use super::headers::{is_probe, url_as_sent};
 use super::prefetch::Prefetches;
+use super::rule_outcomes::RuleOutcomes;
 use super::shortfall::{LEFT_OUT, not_stored, stored};
 use super::spool::Spool;
-use super::touches::Touches;
 
 /// A larger payload is stored like a body, which keeps events small.
 const INLINE_MESSAGE: usize = 64 << 10;
 
-pub struct Keeper {
+pub struct PolicyWriter {
     pub writer: Writer,
     /// `None` while capture is stopped.
     pub policy: Option<Arc<Policy>>,
@@ -30,7 +30,7 @@ pub struct Keeper {
     skipped_visits: HashSet<String>,
     prefetches: Prefetches,
     pub(super) spool: Spool,
-    pub touches: Arc<Touches>,
+    pub rule_outcomes: Arc<RuleOutcomes>,
 }
 
 struct Kept {
@@ -40,7 +40,7 @@ struct Kept {
     cut: Option<String>,
 }
 
-impl Keeper {
+impl PolicyWriter {
     pub fn new(writer: Writer, policy: Option<Arc<Policy>>) -> Self {
         Self {
             writer,
@@ -50,7 +50,7 @@ impl Keeper {
             skipped_visits: HashSet::new(),
             prefetches: Prefetches::default(),
             spool: Spool::default(),
-            touches: Arc::default(),
+            rule_outcomes: Arc::default(),
         }
     }
 
@@ -111,7 +111,7 @@ impl Keeper {
         }: Finished,
         amends: bool,
     ) {
-        self.touches.complete(&request_id, &mut exchange);
+        self.rule_outcomes.complete(&request_id, &mut exchange);
         let id = exchange.id;
         let kept = self.in_flight.remove(&id).unwrap_or_else(|| self.admit(&exchange));
         let Some(Kept { mut cut, policy, .. }) = kept else {
@@ -168,7 +168,7 @@ impl Keeper {
     }
 
     pub(super) fn add_unshown_misses(&mut self, mut next_id: impl FnMut() -> u64) {
-        for exchange in self.touches.take_unshown_misses() {
+        for exchange in self.rule_outcomes.take_unshown_misses() {
             if self.admit(&exchange).is_some() {
                 self.writer.append(
                     Kind::Completed(Exchange {
