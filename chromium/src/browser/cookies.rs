@@ -57,9 +57,8 @@ fn parameter(cookie: &state::Cookie) -> Value {
         "httpOnly": cookie.http_only(), "secure": cookie.secure(), "sameSite": cookie.same_site,
         "expires": cookie.expires.filter(|time| *time >= 0.), "partitionKey": cookie.partition_key.as_ref().map(partition),
     });
-    parameter
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    if let Some(fields) = parameter.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     parameter
 }

@@ -30,7 +30,8 @@ impl Emulation {
     }
 
     pub(super) fn install(&self, cdp: &Cdp, targets: &Targets) {
-        let (emulation, cdp) = (self.clone(), cdp.clone());
+        let emulation = self.clone();
+        let cdp = cdp.clone();
         targets.on_each("emulation", move |target| emulation.apply(&cdp, target));
     }
 

@@ -57,7 +57,8 @@ pub(super) fn notice_of(event: &Event, targets: &Targets) -> Option<Notice> {
 }
 
 impl Browser {
-    /// Not done unasked: it needs the Runtime domain, which pages can detect and which slows them.
+    /// Starts logging console messages. That is not done unasked, since it needs the Runtime domain, which pages can
+    /// detect and which slows them.
     pub fn listen_to_consoles(&self) {
         self.0.hears_consoles.get_or_init(|| {
             let cdp = self.cdp().clone();

@@ -1,7 +1,8 @@
 //! Finds out that nothing more is on its way, instead of guessing from the clock.
 //!
 //! A command's reply comes after every event that the browser had sent. NetLog needs more:
-//! Chromium writes it only in batches of 15 events. Setting and expiring a cookie on a reserved
+//! Chromium writes it only in batches of 15 events (net/log/file_net_log_observer.cc). Setting and expiring a cookie
+//! on a reserved
 //! domain makes such a batch without any traffic, and the cookie's value marks the place.
 
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ use super::Taps;
 use super::netlog::{MARKER_DOMAIN, Mode};
 use crate::cdp::{CallId, Cdp, SessionId};
 
-/// Keeps the cost of barriers negligible under any load.
+/// Barriers start at least this far apart, which keeps their cost negligible under any load.
 const SPACING: Duration = Duration::from_millis(50);
 /// How long NetLog may stay silent after the reply, and lag behind it, before we go on without it.
 const NETLOG_TIMEOUT: Duration = Duration::from_secs(2);
@@ -21,7 +22,7 @@ const NETLOG_LAG: Duration = Duration::from_secs(60);
 const MISSES_UNTIL_SILENT: u32 = 2;
 /// A network service that crashes takes the reply with it, so the barrier is then sent again.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
-/// Each is logged when added and when replaced, so the first is followed by a full batch.
+/// This many cookies follow the marker. Each is logged when it is added and when it is replaced, which fills a batch.
 const COOKIES: usize = 8;
 
 pub struct Barrier {
@@ -71,7 +72,8 @@ impl Barrier {
             self.state = State::Idle;
             return Some(self.started);
         }
-        (self.number, self.started) = (self.number + 1, now);
+        self.number += 1;
+        self.started = now;
         let call = if self.taps.launched {
             self.set_marker(cdp)
         } else {

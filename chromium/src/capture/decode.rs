@@ -140,7 +140,8 @@ impl Decoder {
                 self.socket_event(name, params.parse()?, target, assembler, decoded);
                 return Ok(());
             }
-            // Only the browser's own event names the file, and only a page's names the page.
+            // Only the browser's own event names the file, and only a page's names the page
+            // (content/browser/devtools/protocol/browser_handler.cc).
             ("Page", "downloadWillBegin", Some(target)) => {
                 let download = Download {
                     wall_time: now(),
@@ -394,7 +395,7 @@ impl Decoder {
                     .extend(exchange_id.map(|id| (request_id, (id, target.session.clone()))));
             }
             "webSocketFrameError" if !is_open => {
-                // Of a refused handshake, neither tap shows more than this sentence.
+                // For a refused handshake, neither CDP nor NetLog shows more than this error text.
                 let status = event
                     .error_message
                     .split_once("response code: ")

@@ -142,9 +142,9 @@ pub struct SecurityDetails {
 pub struct ExtraInfo {
     pub request_id: String,
     pub headers: HeaderMap,
-    /// Of a request.
+    /// Only the event for a request has this.
     pub connect_timing: Option<Timing>,
-    /// Of a response.
+    /// Only the event for a response has this.
     pub status_code: u32,
     pub headers_text: String,
 }

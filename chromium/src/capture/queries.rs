@@ -61,8 +61,10 @@ struct Reply<'a> {
 impl Queries {
     pub fn new(cdp: Cdp, targets: Targets) -> Self {
         let first_setup = Arc::<OnceLock<CallId>>::default();
-        let (setup, first) = (cdp.clone(), first_setup.clone());
-        // On a target's first session, this would also turn the renderer's buffer off.
+        let setup = cdp.clone();
+        let first = first_setup.clone();
+        // Durable messages are asked for on second sessions. On a target's first session, the browser would also turn
+        // the renderer's buffer off (content/browser/devtools/protocol/network_handler.cc).
         targets.on_each_second_session(move |session| {
             let call = keep_bodies(&setup, session);
             first.get_or_init(|| call);
@@ -86,7 +88,8 @@ impl Queries {
         if self.is_too_old {
             return Vec::new();
         }
-        (self.has_crashed, self.probe) = (true, None);
+        self.has_crashed = true;
+        self.probe = None;
         self.targets.renew_second_sessions();
         let waiting = self
             .sent

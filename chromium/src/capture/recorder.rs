@@ -20,7 +20,8 @@ use super::refusals::Refusals;
 use super::{Taps, forms};
 use crate::cdp::{self, CallId, Cdp, Event, Payload, SessionId, Target, TargetKind, Targets};
 
-/// What each renderer keeps: the start of a body until its stream is on, and what the network never saw.
+/// What each renderer keeps: the start of a body until its stream is on, and what the network never saw
+/// (third_party/blink/renderer/core/inspector/network_resources_data.cc).
 const RENDERER_BUFFER: i64 = 64 << 20;
 /// A request body up to this size comes with the request, so it cannot be lost with its page.
 const INLINE_POST_DATA: i64 = 8 << 20;
@@ -147,7 +148,8 @@ impl Recorder {
                 }
                 DecodedEvent::StartedUnseen if self.taps.netlog != Mode::Off => {}
                 DecodedEvent::StartedUnseen => self.policy_writer.gap(&Gap::EarlyPage),
-                // A worker that merely stops is also said to have crashed.
+                // A worker that merely stops is also said to have crashed
+                // (content/browser/devtools/service_worker_devtools_agent_host.cc).
                 DecodedEvent::Crashed if target.is_some_and(|target| target.has_documents()) => {
                     self.assembler.gone(Scope::Target(session), "the renderer crashed", now);
                     self.policy_writer

@@ -146,9 +146,9 @@ impl RuleOutcomes {
             if response.from_service_worker {
                 return;
             }
-            let outcome = |outcome: &mut RuleOutcome| (outcome.answer.is_some(), outcome.replaced.is_some());
+            let effects = |outcome: &mut RuleOutcome| (outcome.answer.is_some(), outcome.replaced.is_some());
             (response.from_rule, response.replaced_by_rule) = self
-                .with_latest(request_id, Some(&response.url), outcome)
+                .with_latest(request_id, Some(&response.url), effects)
                 .unwrap_or_default();
         };
         match input {

@@ -6,7 +6,7 @@ use proto::model::Visit;
 
 use super::assembler::timestamp;
 
-/// By the id of the page's target, so that a prerendered page has its own.
+/// The keys are the ids of the pages' targets, so that a prerendered page has its own.
 #[derive(Default)]
 pub struct Visits(HashMap<String, Page>);
 
@@ -74,7 +74,8 @@ impl Visits {
     /// Returns the visit, unless it is of a blank page or known already.
     pub fn committed(&mut self, page: &str, mut visit: Visit, wall_time: f64) -> Option<Visit> {
         let page = self.0.entry(page.to_owned()).or_default();
-        (page.unconfirmed, page.has_committed) = (None, true);
+        page.unconfirmed = None;
+        page.has_committed = true;
         if page.current.as_ref().is_some_and(|(current, _)| current.id == visit.id) {
             return None;
         }

@@ -2,7 +2,8 @@
 //!
 //! The browser links each connection to the network service's durable messages once. After that
 //! service has crashed, only a new connection can have them. The pipe cannot be opened
-//! again, but the browser will open one for a page, which passes our messages on.
+//! again, but the browser will open one for a page, which passes our messages on (`exposeDevToolsProtocol` in
+//! content/browser/devtools/protocol/target_handler.cc).
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -18,7 +19,7 @@ struct Attached {
 }
 
 impl Cdp {
-    /// Returns the browser's session in a new tunnel.
+    /// Opens a tunnel, and returns the session that stands for the browser in it.
     pub(super) async fn open_tunnel(&self) -> Result<SessionId, Error> {
         let browser = &SessionId::browser();
         let hidden: Value = self

@@ -15,7 +15,8 @@ use crate::cdp::{self, Cdp, SessionId};
 
 /// How long a cookie that was taken back is remembered, for the requests that were in flight meanwhile.
 const REMEMBERED_FOR: Duration = Duration::from_secs(600);
-/// Any time in the past deletes a cookie. The browser reads 0 as no time at all.
+/// Any time in the past deletes a cookie. The browser reads 0 as no time at all
+/// (content/browser/devtools/protocol/network_handler.cc).
 const LONG_AGO: f64 = 1.0;
 
 /// The cookies that the browser had at one moment, as the protocol describes them.

@@ -1,4 +1,5 @@
-//! Getting the files of a form that navigates, which its paused request leaves out if they come from disk.
+//! Getting the files of a form that navigates, which its paused request leaves out if they come from disk
+//! (content/browser/devtools/protocol/network_handler.cc).
 //!
 //! Capture rebuilds the body of such a form from what the page reports. The request stays paused until it has.
 

@@ -30,7 +30,7 @@ struct Frame {
     is_main: bool,
     /// `None` for a document such as `about:blank`, which belongs to its parent.
     origin: Option<String>,
-    /// That of the document before, whose last requests come after the next has committed.
+    /// The origin of the document before, whose last requests come after the next has committed.
     previous_origin: Option<String>,
     /// The renderer's word of a commit can be overtaken by the new document's first requests. The browser's
     /// word of the response cannot, so this holds the navigation's id and origin from then on.
@@ -58,7 +58,7 @@ struct Params {
 struct Subject {
     #[serde(alias = "targetId")]
     id: String,
-    /// A frame has this, and a target the next.
+    /// A frame names its parent in this field, and a target in the next one.
     parent_id: String,
     parent_frame_id: String,
     url: String,

@@ -38,7 +38,7 @@ pub const EVENTS: &[&str] = &[
     "Page.frameNavigated",
     "Target.attachedToTarget",
 ];
-/// The browser does not say when a paused request has ended, so memories are dropped by age.
+/// The browser does not say when a paused request has ended, so what is remembered of requests is dropped by age.
 const GENERATION: usize = 4096;
 
 /// What is remembered of a request from one pause to the next.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::browser::Browser;
 use crate::cdp::Target;
 
-/// Until it is known, no response that varies by language is served.
+/// Until the language is known, no response that varies by language is served.
 #[derive(Default)]
 pub struct Language(OnceLock<Arc<str>>);
 

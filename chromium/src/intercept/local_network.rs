@@ -19,7 +19,8 @@ const PERMISSIONS: [&str; 3] = ["loopback-network", "local-network", "local-netw
 
 pub type Granting = Shared<BoxFuture<'static, ()>>;
 
-/// By origin. The browser withdraws them when the connection closes.
+/// The permissions that have been granted, by origin. The browser withdraws them when the connection closes
+/// (content/browser/devtools/protocol/browser_handler.cc).
 #[derive(Default)]
 pub struct LocalGrants(Mutex<HashMap<String, Granting>>);
 

@@ -181,7 +181,7 @@ impl Interception {
     }
 }
 
-/// `Fetch` also takes `?` for a wildcard.
+/// Writes patterns for the Fetch domain, which would also take `?` for a wildcard.
 fn for_fetch(patterns: &[String]) -> Vec<String> {
     if patterns.len() > MOST_PATTERNS {
         return vec!["*".into()];
@@ -196,7 +196,8 @@ fn for_fetch(patterns: &[String]) -> Vec<String> {
     escaped
 }
 
-/// While rules `last`, a new page or frame does the same, since its process may be an old one.
+/// Empties the memory cache of every page and frame. While rules `last`, that of each new one is emptied too, since
+/// it may run in an old process.
 fn empty_memory_caches(browser: &Browser, last: bool) -> Vec<BoxFuture<'static, ()>> {
     let cdp = browser.cdp().clone();
     let empty = move |target: &Target| empty_memory_cache(&cdp, target);
@@ -235,7 +236,7 @@ fn acknowledged(cdp: &Cdp, session: &SessionId, method: &str, params: Value) -> 
 }
 
 /// A running target keeps the loaders that it started with, which know nothing of interception at
-/// the browser. Turning its own on and off has them made anew.
+/// the browser. Turning its own on and off has them made anew (content/browser/devtools/protocol/fetch_handler.cc).
 fn renew_loaders(cdp: &Cdp, target: &Target) -> [BoxFuture<'static, ()>; 2] {
     let nothing = pausing(&[NO_URL.into()]);
     [

@@ -11,7 +11,8 @@ use super::request::Paused;
 use super::{Answer, LARGEST_BODY};
 use crate::cdp::{self, Cdp, SessionId};
 
-/// The browser answers a read once it has this much, or the body has ended.
+/// The browser answers a read once it has this much, or the body has ended
+/// (content/browser/devtools/devtools_stream_pipe.cc).
 const READ_SIZE: usize = 1 << 20;
 
 /// A request that the browser holds until one of these methods lets it go.
@@ -159,7 +160,7 @@ fn error_reason(failure: Failure) -> &'static str {
 }
 
 fn head(status: u32, headers: &[Header]) -> Value {
-    // The browser refuses a status that it has no phrase for.
+    // The browser refuses a status that it has no phrase for (content/browser/devtools/protocol/fetch_handler.cc).
     let phrase = http::StatusCode::from_u16(status as u16)
         .ok()
         .and_then(|code| code.canonical_reason())
@@ -173,12 +174,13 @@ fn head(status: u32, headers: &[Header]) -> Value {
 fn line(header: &Header) -> Vec<u8> {
     let bytes: Result<Vec<u8>, _> = header.value.chars().map(u8::try_from).collect();
     let mut value = bytes.unwrap_or_else(|_| header.value.clone().into_bytes());
-    // A zero byte would start another header.
+    // A zero byte would start another header (content/browser/devtools/protocol/fetch_handler.cc).
     value.retain(|byte| *byte != 0);
     [header.name.as_bytes(), b":", &value].concat()
 }
 
-/// Of a request's repeated header, the browser would keep only the last.
+/// If a request's header is repeated, the browser keeps only its last value
+/// (content/browser/devtools/devtools_url_loader_interceptor.cc).
 fn joined(headers: Vec<Header>) -> Vec<Header> {
     let mut joined: Vec<Header> = Vec::new();
     for header in headers {

@@ -9,7 +9,7 @@ use crate::capture::protocol;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Paused {
-    /// The one that it was paused in.
+    /// The session in which it was paused.
     #[serde(skip)]
     pub(super) session: crate::cdp::SessionId,
     pub(super) request_id: String,
@@ -29,7 +29,7 @@ pub struct Paused {
 #[derive(Debug, Deserialize)]
 pub(super) struct PausedHeader {
     pub name: String,
-    /// As the server sent it, which need not be UTF-8.
+    /// This is as the server sent it, so it need not be UTF-8.
     pub value: bytes::Bytes,
 }
 
@@ -90,7 +90,7 @@ impl Paused {
         }
     }
 
-    /// With one character for each byte of a value.
+    /// In these values, each character stands for one byte.
     pub(super) fn response_headers(&self) -> Vec<Header> {
         let value = |header: &PausedHeader| header.value.iter().copied().map(char::from).collect::<String>();
         self.response_headers
@@ -109,7 +109,8 @@ impl Paused {
             .filter(|_| self.request.method == "OPTIONS")
     }
 
-    /// The same for all hops of a request, whose ids differ after the last dot.
+    /// An id that is the same for all hops of a request, whose ids differ after the last dot
+    /// (content/browser/devtools/devtools_url_loader_interceptor.cc).
     pub(super) fn chain_id(&self) -> &str {
         // A web font's second try is a new job, but keeps its other id.
         if self.resource_type == "Font" && !self.network_id.is_empty() {

@@ -66,10 +66,10 @@ pub struct EarlierPauses {
 pub struct Decision {
     /// The ids of the rules that had a part in it.
     pub rules: Vec<String>,
-    /// `None` sends it on.
+    /// With `None`, the request goes on to the server.
     pub answer: Option<Answer>,
     pub delay: Duration,
-    /// If they have changed.
+    /// The request's headers, if a rule has changed them.
     pub request_headers: Option<Vec<Header>>,
     /// Present if the server's response is to be changed.
     pub response_edit: Option<Box<dyn ResponseEdit>>,
@@ -100,7 +100,7 @@ pub enum Answer {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SocketRules<'a> {
-    /// Each with the id of its rule.
+    /// Each entry comes with the id of its rule.
     pub patterns: Vec<(&'a str, &'a str)>,
     /// A table of the hosts that filter lists name.
     pub hosts: &'a str,

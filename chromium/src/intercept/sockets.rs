@@ -46,12 +46,10 @@ impl Guard {
             include_str!("sockets.js"),
             self.key
         );
-        let (cdp, targets, scripts, is_on) = (
-            browser.cdp().clone(),
-            browser.targets().clone(),
-            self.scripts.clone(),
-            !rules.is_null(),
-        );
+        let cdp = browser.cdp().clone();
+        let targets = browser.targets().clone();
+        let scripts = self.scripts.clone();
+        let is_on = !rules.is_null();
         let apply = move |target: &Target| {
             let mut scripts = scripts.locked();
             scripts.retain(|session, _| targets.get(session).is_some());
@@ -91,7 +89,8 @@ fn install(
     } else {
         scripts.remove(&target.session)
     };
-    let (cdp, session) = (cdp.clone(), target.session.clone());
+    let cdp = cdp.clone();
+    let session = target.session.clone();
     let obsolete = crate::task::spawn(async move {
         script.clone().await;
         for script in earlier.into_iter().chain((!stays).then_some(script)) {

@@ -37,7 +37,7 @@ pub(crate) struct Agents {
     /// The name of the agent's variable. Another wiremirror may be attached to the same browser, with its own.
     name: String,
     next_number: Arc<AtomicU32>,
-    /// By their documents' numbers.
+    /// The keys are the numbers of the agents' documents.
     known: Mutex<BTreeMap<u32, Arc<Agent>>>,
 }
 
@@ -92,7 +92,8 @@ impl Agents {
         let context_id = cdp.isolated_world(&target, frame_id, "wiremirror").await?;
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
         let name = &self.name;
-        // A window outlives its first, empty document.
+        // A window keeps its variables when its first, empty document is replaced, so the agent's document is
+        // checked.
         let script = format!(
             "globalThis.{name}?.document === document ? {name} : globalThis.{name} = (() => {{ 'use strict'; {SOURCE}\nreturn new Agent({number}) }})()"
         );

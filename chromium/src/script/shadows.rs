@@ -18,9 +18,9 @@ const ADOPTED_AT_ONCE: usize = 2000;
 #[derive(Clone, Copy)]
 pub enum HostScope {
     All,
-    /// Those that a view shows.
+    /// The elements that the view with this key shows.
     Shown(u64),
-    /// Those of them that have not been checked before.
+    /// The elements that this view shows and that have not been checked before.
     New(u64),
     One(u32),
 }

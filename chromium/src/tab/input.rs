@@ -12,7 +12,8 @@ use crate::{Error, cdp};
 const SHORTCUT_MODIFIERS: u32 = 2 | 4;
 
 impl Tab {
-    /// All are sent before any is awaited: the browser keeps their order, and a move is not held for the next frame.
+    /// All are sent before any is awaited: the browser keeps their order, and a move is not held for the next frame
+    /// (content/browser/devtools/protocol/input_handler.cc).
     pub async fn send_input(&self, events: &[InputEvent]) -> Result<(), Error> {
         let page = self.target()?;
         let commands = events.iter().map(command).collect::<Result<Vec<_>, _>>()?;
@@ -25,7 +26,7 @@ impl Tab {
         }
     }
 
-    /// A tab in the background would take no focus and draw no frames.
+    /// Makes the page act as if it had the focus. A tab in the background would take no focus and draw no frames.
     pub fn emulate_focus(&self) -> Result<(), Error> {
         self.notify("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }))
     }

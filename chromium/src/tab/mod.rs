@@ -45,12 +45,12 @@ impl Tab {
         &self.browser
     }
 
-    /// It changes only when a prerendered page takes over the tab.
+    /// The id changes only when a prerendered page takes over the tab.
     pub fn main_frame_id(&self) -> Result<String, Error> {
         Ok(self.target()?.id.clone())
     }
 
-    /// Both are empty once the tab has closed.
+    /// The URL and the title are empty once the tab has closed.
     pub async fn url_and_title(&self) -> (String, String) {
         match self.target() {
             Ok(page) => self.browser.url_and_title(&page).await,

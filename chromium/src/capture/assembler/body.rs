@@ -54,7 +54,8 @@ impl Search {
             if !clock.waited(*since, timeout) {
                 return None;
             }
-            (self.asked, self.timed_out) = (None, true);
+            self.asked = None;
+            self.timed_out = true;
         }
         if self.found.is_some() || self.withheld.is_some() || self.timed_out {
             self.sources.clear();
@@ -141,7 +142,8 @@ impl ResponseBody {
                 });
                 return Some(bytes).filter(|bytes| !bytes.is_empty());
             }
-            // The renderer gives an empty text for some resources whose bytes it has dropped.
+            // The renderer gives an empty text for some resources whose bytes it has dropped
+            // (third_party/blink/renderer/core/inspector/inspector_network_agent.cc).
             Answer::Stored(stored)
                 if source == BodySource::Renderer
                     && stored.extent.len == 0

@@ -58,20 +58,16 @@ pub fn exchange(hop: Hop, mut wire: Option<WireHop>, ended: Option<Ticks>) -> Ex
         None if page.is_none() && !was_sent => "the request is not known to have been sent",
         None => "the browser does not show this request's wire headers through CDP",
     };
-    let (request_extra, response_extra) = (
-        hop.request_extra.filter(|_| local.is_none()),
-        hop.response_extra.filter(|_| local.is_none()),
-    );
+    let request_extra = hop.request_extra.filter(|_| local.is_none());
+    let response_extra = hop.response_extra.filter(|_| local.is_none());
     let request_headers = match (wire.as_mut().and_then(|wire| wire.request.take()), request_extra) {
         (Some((_, entries)), _) => headers::wire(entries, true),
         (None, Some(extra)) => headers::wire(extra.head.headers, false),
         (None, None) => headers::provisional(hop.page_headers, why_provisional),
     };
-    exchange
-        .request
-        .iter_mut()
-        .zip([request_headers])
-        .for_each(|(request, headers)| request.headers = Some(headers));
+    if let Some(request) = &mut exchange.request {
+        request.headers = Some(request_headers);
+    }
 
     let from_wire = wire.and_then(|wire| wire.response).map(|(_, head)| (head, true));
     let from_wire = from_wire.or(response_extra.map(|extra| (extra.head, extra.wire_order)));
@@ -93,7 +89,9 @@ pub fn exchange(hop: Hop, mut wire: Option<WireHop>, ended: Option<Ticks>) -> Ex
             page,
         ) => {
             let mut response = response(status, status_text, headers::wire(headers, ordered));
-            page.into_iter().for_each(|page| add_page_view(&mut response, page));
+            if let Some(page) = page {
+                add_page_view(&mut response, page);
+            }
             Some(response)
         }
         (None, Some(mut page)) => {
@@ -176,7 +174,8 @@ fn connection(page: Option<&protocol::Response>, wire: Option<&WireHop>) -> Opti
     if let Some(wire) = wire.filter(|_| connection.remote_ip.is_empty()) {
         wire.protocol.clone_into(&mut connection.protocol);
         if let Ok(address) = wire.address.parse::<SocketAddr>() {
-            (connection.remote_ip, connection.remote_port) = (address.ip().to_string(), address.port().into());
+            connection.remote_ip = address.ip().to_string();
+            connection.remote_port = address.port().into();
         }
     }
     Some(connection).filter(|connection| *connection != Connection::default())

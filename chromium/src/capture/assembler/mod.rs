@@ -185,7 +185,9 @@ impl Assembler {
                     ..Download::default()
                 });
                 if chain.hops.is_empty() {
-                    (chain.origin, chain.durable_id, chain.resource_type) = (origin, None, "download".into());
+                    chain.origin = origin;
+                    chain.durable_id = None;
+                    chain.resource_type = "download".into();
                     let wall_time = download.wall_time;
                     chain.announce(
                         Hop {

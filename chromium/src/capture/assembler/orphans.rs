@@ -36,7 +36,8 @@ impl Orphans {
         let Some((orphan, id)) = found.and_then(|at| self.reported.remove(at)) else {
             return false;
         };
-        (hop.exchange_id, hop.amends) = (id, true);
+        hop.exchange_id = id;
+        hop.amends = true;
         wire.put_back(orphan);
         true
     }
@@ -96,7 +97,9 @@ pub fn emit(mut keys: Vec<WireKey>, shared: &mut SharedState, clock: &Clock) {
                 request: Content::Nowhere,
                 response: Content::Nowhere,
             };
-            copies.into_iter().for_each(|copies| copies.fill(&mut finished));
+            if let Some(copies) = copies {
+                copies.fill(&mut finished);
+            }
             shared.outputs.push(Output::Completed(finished));
         }
     }

@@ -28,18 +28,14 @@ pub fn exchange(id: u64, wire: WireHop) -> Exchange {
     exchange.error = error
         .filter(|error| error != super::ABORTED || body.is_incomplete() || exchange.response.is_none())
         .unwrap_or_default();
-    exchange
-        .response
-        .iter_mut()
-        .zip([body])
-        .for_each(|(response, body)| response.body = Some(body));
+    if let Some(response) = &mut exchange.response {
+        response.body = Some(body);
+    }
     if job.has_upload && headers::content_length(exchange.header_entries(Side::Request)) != Some(0) {
         let body = Body::unavailable("only NetLog saw this request, and it did not show the body");
-        exchange
-            .request
-            .iter_mut()
-            .zip([body])
-            .for_each(|(request, body)| request.body = Some(body));
+        if let Some(request) = &mut exchange.request {
+            request.body = Some(body);
+        }
     }
     exchange
 }

@@ -36,7 +36,7 @@ pub struct WireHop {
     pub retried: bool,
     pub sent: Logged,
     pub received: Logged,
-    /// When either last grew.
+    /// When the request's or the response's body last grew.
     pub grown: Option<Instant>,
 }
 
@@ -64,13 +64,15 @@ impl WireLog {
                 self.end(source, ended(None));
                 self.begin(source, job, time, now);
             }
-            Step::Connected { address } => self
-                .unsent(source, time, now)
-                .into_iter()
-                .for_each(|hop| hop.address = address.clone()),
+            Step::Connected { address } => {
+                if let Some(hop) = self.unsent(source, time, now) {
+                    hop.address = address.clone();
+                }
+            }
             Step::Sent { protocol, headers } => {
                 if let Some(hop) = self.unsent(source, time, now) {
-                    (hop.protocol, hop.request) = (protocol, Some((time, headers)));
+                    hop.protocol = protocol;
+                    hop.request = Some((time, headers));
                 }
             }
             Step::Answered(ResponseHead {
@@ -78,7 +80,7 @@ impl WireLog {
             }) => {}
             Step::Answered(head) => self.hop_of(source)?.response = Some((time, head)),
             Step::Bytes(side, bytes) => {
-                // What is read before the answer is the cache's.
+                // Bytes that are read before the server has answered come from the cache.
                 let hop = self
                     .hop_of(source)
                     .filter(|hop| side == Side::Request || hop.response.is_some())?;
@@ -99,9 +101,9 @@ impl WireLog {
             Step::Failed(error) => self.end(source, ended(Some(error))),
             Step::Ended => {
                 // A request whose body is not read to its end is logged as cancelled.
-                self.hop_of(source)
-                    .into_iter()
-                    .for_each(|hop| hop.received.is_whole = true);
+                if let Some(hop) = self.hop_of(source) {
+                    hop.received.is_whole = true;
+                }
                 self.end(source, ended(None));
             }
         }
@@ -203,14 +205,12 @@ impl WireLog {
         let mut key = *key;
         if self.hops.get(&key).is_none_or(|hop| hop.request.is_some()) {
             if let Some(hop) = self.hops.get_mut(&key) {
-                (hop.retried, hop.end) = (
-                    true,
-                    Some(WireEnd {
-                        time,
-                        seen: now,
-                        error: None,
-                    }),
-                );
+                hop.retried = true;
+                hop.end = Some(WireEnd {
+                    time,
+                    seen: now,
+                    error: None,
+                });
             }
             key = self.begin(source, job.clone(), *started, now);
         }

@@ -41,7 +41,7 @@ pub enum Line {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RequestEvent {
-    /// The same for all hops of a request.
+    /// This is the same for all hops of a request.
     pub source: u64,
     pub time: Ticks,
     pub step: Step,
@@ -144,7 +144,7 @@ const BYTE_KINDS: [(&str, Kind); 9] = [
 
 #[derive(Default)]
 pub struct Parser {
-    /// By type number, which differs between builds.
+    /// The keys are type numbers, which differ between builds.
     kinds: Vec<Option<Kind>>,
     error_names: HashMap<i32, String>,
     /// Seconds from 1970 to the zero of `Ticks`.
@@ -308,7 +308,8 @@ impl Parser {
         params: &Params,
         found: impl FnMut(u64, Step),
     ) -> Option<()> {
-        let (uploads, other) = (&mut self.uploads, params.source_dependency.id);
+        let uploads = &mut self.uploads;
+        let other = params.source_dependency.id;
         match kind {
             UploadKind::BoundToJob => uploads.bound(source, other),
             UploadKind::TlsConnect if phase == BEGIN => uploads.tls_began(source),
@@ -428,7 +429,8 @@ mod tests {
 
         #[test]
         fn lines_do_not_depend_on_how_reads_cut_them(chunk in 1..LOG.len()) {
-            let (mut parser, mut lines) = (Parser::default(), Vec::new());
+            let mut parser = Parser::default();
+            let mut lines = Vec::new();
             for bytes in LOG.as_bytes().chunks(chunk) {
                 parser.feed(bytes, |line| lines.push(line));
             }

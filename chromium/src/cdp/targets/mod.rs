@@ -120,7 +120,8 @@ impl Targets {
             }
             "Inspector.targetReloadedAfterCrash" => {
                 self.set_crashed(&event.session, false);
-                // A restarted shared or service worker keeps its session, and waits to be resumed again.
+                // A restarted shared or service worker keeps its session, and waits to be resumed again
+                // (content/browser/devtools/shared_worker_devtools_agent_host.cc).
                 self.resume(&event.session);
             }
             _ => return Ok(ended),

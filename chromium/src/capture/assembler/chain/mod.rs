@@ -25,7 +25,7 @@ use crate::capture::protocol::{RequestWillBeSent, Response, Ticks};
 
 /// After this long without its wire headers, a hop has the browser flush its log.
 const FLUSH_AFTER: Duration = Duration::from_millis(20);
-/// What the browser has not said of a hop this long after its response or end, it will not say.
+/// The browser reports the last facts of a hop within this time of its response or end, or never.
 pub const REPORT_TIMEOUT: Duration = Duration::from_millis(250);
 /// A busy renderer reports its requests late, so the network service's word alone is not taken at once.
 const UNANNOUNCED_TIMEOUT: Duration = Duration::from_secs(3);
@@ -37,7 +37,7 @@ pub struct Chain {
     pub loader_id: String,
     pub resource_type: String,
     pub first_seen: Instant,
-    /// Those not yet completed.
+    /// The hops that have not been completed yet.
     pub hops: VecDeque<Hop>,
     pub request_extras: VecDeque<Extra>,
     pub response_extras: VecDeque<Extra>,
@@ -418,10 +418,8 @@ impl Chain {
             .filter(|_| self.download.is_none())
             .map(|end| end.time));
         let has_upload = hop.has_upload || wire.as_ref().is_some_and(|wire| wire.job.has_upload);
-        let (amends, copies) = (
-            hop.amends,
-            wire.as_ref().and_then(|wire| Copies::of(wire, shared.netlog)),
-        );
+        let amends = hop.amends;
+        let copies = wire.as_ref().and_then(|wire| Copies::of(wire, shared.netlog));
         let mut exchange = describe::exchange(hop, wire, ended);
         exchange.error = error.unwrap_or_default();
         exchange.next_hop = self.hops.front().map_or(0, |next| next.exchange_id);
@@ -472,11 +470,9 @@ impl Chain {
                 (Some(body), content)
             }
         };
-        exchange
-            .request
-            .iter_mut()
-            .zip([body])
-            .for_each(|(request, body)| request.body = body);
+        if let Some(request) = &mut exchange.request {
+            request.body = body;
+        }
         if let Some(mut previous) = self
             .previous
             .take()
@@ -491,7 +487,9 @@ impl Chain {
             request,
             response,
         };
-        copies.into_iter().for_each(|copies| copies.fill(&mut finished));
+        if let Some(copies) = copies {
+            copies.fill(&mut finished);
+        }
         self.previous = (finished.exchange.next_hop != 0).then(|| finished.clone());
         shared.outputs.push(if amends {
             Output::Amended(finished)

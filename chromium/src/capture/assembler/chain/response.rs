@@ -250,7 +250,8 @@ impl Chain {
         let handover = self.handover();
         let quiet_since: Instant = self.body.last_data.unwrap_or(page.seen);
         let is_large = self.declared_length().unwrap_or(0).max(self.body.received) >= STREAM_FROM;
-        // Only the renderer has what a service worker made up, and later only as decoded text.
+        // Only the renderer has what a service worker made up, and later only as decoded text
+        // (third_party/blink/renderer/core/inspector/inspector_network_agent.cc).
         let at_once = is_large
             || page.response.mime_type == "text/event-stream"
             || hop.local_source() == Some(Source::ServiceWorker)
