@@ -15,12 +15,12 @@ pub use self::cli::main;
 
 /// The services of `proto/wiremirror/v1`, and a client for them.
 pub mod api {
-    pub use client::Client;
-    pub use proto::{dynamic, reason_of, v1};
+    pub use client::{Client, DaemonUrl};
+    pub use proto::{Channel, dynamic, reason_of, v1};
 }
 
 /// A page's DOM on the client's side.
 pub mod tree {
     pub use client::LiveTree;
-    pub use proto::tree::Tree;
+    pub use proto::tree::*;
 }

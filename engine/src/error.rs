@@ -13,7 +13,7 @@ pub enum Error {
     #[error(transparent)]
     BadRule(#[from] BadRule),
     #[error(transparent)]
-    Recording(#[from] crate::RecordingError),
+    Recording(#[from] RecordingError),
     #[error("cannot start the relay: {0}")]
     RelayFailed(String),
     /// The caller asked for something that makes no sense.
@@ -58,6 +58,29 @@ pub enum Error {
     NotReady(Obstacle),
     #[error("after {}: {obstacle}", humantime::format_duration(*.waited))]
     Timeout { waited: Duration, obstacle: Obstacle },
+}
+
+/// Why a session could not be read, exported or imported.
+#[derive(Debug, thiserror::Error)]
+pub enum RecordingError {
+    #[error("there is no event {asked}: the log ends at {last}")]
+    NoEvent { asked: u64, last: u64 },
+    #[error("the exchange has no message {0} with a body")]
+    NoMessage(u64),
+    #[error("the range starts at {offset}, but the body has {size} bytes")]
+    BeyondBody { offset: u64, size: u64 },
+    #[error("the body turned out shorter than what had been streamed")]
+    BodyReplaced,
+    #[error("the request's body is over 900 KiB, too large for a command: read it as a body")]
+    TooLargeForCurl,
+    #[error("another process records this session")]
+    RecordedElsewhere,
+    #[error(transparent)]
+    BadHar(traffic::har::ImportError),
+    #[error("the client made no progress while other transfers were waiting their turn")]
+    Stalled,
+    #[error("the transfer failed: {0}")]
+    TransferFailed(String),
 }
 
 /// What keeps a call from going on for now.

@@ -22,10 +22,10 @@ pub use chromium::{
 };
 
 pub use self::drive::{ActError, Driver};
-pub use self::error::{BadRule, Error, Obstacle, Problem};
+pub use self::error::{BadRule, Error, Obstacle, Problem, RecordingError};
 pub use self::page::{Batches, Page};
 pub use self::proxy::start_relay;
-pub use self::recording::{Recording, RecordingError};
+pub use self::recording::Recording;
 pub use self::registry::Registry;
 pub use self::rules::{Compiler, Enforcer};
 pub use self::session::{Awaited, Config, Session};

@@ -22,7 +22,8 @@ use util::sync::{Lock, blocking};
 
 use self::open_stores::OpenStores;
 use crate::Error;
-use crate::recording::{Imports, Recording, RecordingError, clean_label, describe};
+use crate::RecordingError;
+use crate::recording::{Imports, Recording, clean_label, describe};
 use crate::rules::{self, Compiler};
 use crate::session::{Config, Session};
 

@@ -62,7 +62,7 @@ fn check_step<'a>(step: &'a v1::flow::Step, names: &mut Vec<&'a str>) -> anyhow:
             match extract.source.as_ref().context("extract needs `from` or `response`")? {
                 Source::From(target) if extract.field.is_empty() => is_locator(target),
                 Source::Response(pattern) if extract.attribute.is_empty() => {
-                    Ok(traffic::pattern::Patterns::new(&[pattern]).map(drop)?)
+                    Ok(util::pattern::Patterns::new(&[pattern]).map(drop)?)
                 }
                 _ => bail!("`attribute` goes with `from`, and `field` with `response`"),
             }

@@ -9,7 +9,7 @@ use proto::model::{Exchange, Side, body};
 use proto::v1::flow::Extract;
 use proto::v1::{self, subscribe_response};
 use serde_json::Value;
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 
 /// The step before may have started a request that is newer than any recorded so far. We wait this
 /// long at most for the network to go idle.

@@ -1,8 +1,7 @@
-//! What works on stored exchanges: filters, HAR, redaction, curl commands and URL patterns.
+//! What works on stored exchanges: filters, HAR, redaction and curl commands.
 
 pub mod curl;
 pub mod filter;
 pub mod har;
 pub mod headers;
-pub mod pattern;
 pub mod redact;

@@ -2,9 +2,9 @@
 
 use http::{HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
-use traffic::pattern::{self, Patterns};
 use url::Url;
 use util::address;
+use util::pattern::{self, Patterns};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

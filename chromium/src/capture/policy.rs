@@ -1,7 +1,7 @@
 //! Which exchanges and bodies to keep.
 
 use proto::model::Side;
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 
 #[derive(Debug, Default)]
 pub struct Policy {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use proto::v1::condition::Kind;
 use proto::v1::{Condition, Locator, WaitForResponse, locator};
 use serde_json::json;
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 
 use super::aim::Sighting;
 use super::attempts::{Attempts, obstacle_of};

@@ -16,8 +16,8 @@ use storage::{Manifest, Store};
 
 pub(crate) use self::import::Imports;
 pub(crate) use self::paging::{bad_page_token, page_size, take_page};
-use crate::Error;
 use crate::session::Session;
+use crate::{Error, RecordingError};
 
 const LONGEST_LABEL: usize = 500;
 
@@ -27,29 +27,6 @@ pub struct Recording {
     pub store: Store,
     /// The browser's side of it, if this process records it.
     pub session: Option<Session>,
-}
-
-/// Why a session could not be read, exported or imported.
-#[derive(Debug, thiserror::Error)]
-pub enum RecordingError {
-    #[error("there is no event {asked}: the log ends at {last}")]
-    NoEvent { asked: u64, last: u64 },
-    #[error("the exchange has no message {0} with a body")]
-    NoMessage(u64),
-    #[error("the range starts at {offset}, but the body has {size} bytes")]
-    BeyondBody { offset: u64, size: u64 },
-    #[error("the body turned out shorter than what had been streamed")]
-    BodyReplaced,
-    #[error("the request's body is over 900 KiB, too large for a command: read it as a body")]
-    TooLargeForCurl,
-    #[error("another process records this session")]
-    RecordedElsewhere,
-    #[error(transparent)]
-    BadHar(traffic::har::ImportError),
-    #[error("the client made no progress while other transfers were waiting their turn")]
-    Stalled,
-    #[error("the transfer failed: {0}")]
-    TransferFailed(String),
 }
 
 impl From<Session> for Recording {

@@ -6,7 +6,7 @@ use adblock::Engine;
 use chromium::intercept::{Paused, Requester};
 use proto::v1::blocklist::FilterList;
 use proto::v1::{self};
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 
 use super::{BadRule, filter_list, matcher, socket_table};
 

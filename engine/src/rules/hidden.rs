@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use traffic::pattern::{MOST_PATTERNS, Patterns};
+use util::pattern::{MOST_PATTERNS, Patterns};
 
 use super::{Action, BLOCKLIST, Rule, RuleSet};
 

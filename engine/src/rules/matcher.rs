@@ -2,7 +2,7 @@
 
 use chromium::intercept::Paused;
 use proto::v1;
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 
 use super::BadRule;
 

@@ -6,7 +6,7 @@ use chromium::Policy;
 use proto::model::Side;
 use proto::v1::capture_config::Bodies;
 use proto::v1::{self};
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 use util::sync::Lock;
 
 use super::Session;

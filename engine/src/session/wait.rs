@@ -6,7 +6,7 @@ use proto::model::Exchange;
 use proto::model::event::Kind;
 use proto::v1::rule::Action;
 use proto::v1::{self};
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 
 use super::Session;
 use crate::Error;

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 /// Far above what any step takes on a busy two-core machine, so that it never decides a result.
-const PATIENCE: Duration = Duration::from_secs(30);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(20);
 
 /// `None` if the future hangs.
 pub async fn patiently<T>(future: impl Future<Output = T>) -> Option<T> {
-    tokio::time::timeout(PATIENCE, future).await.ok()
+    tokio::time::timeout(WAIT_TIMEOUT, future).await.ok()
 }
 
 /// Polls for a condition that raises no event, such as a file appearing.

@@ -6,8 +6,8 @@ use chromium::intercept::{LARGEST_BODY, ShownBody};
 use proto::model::body::State;
 use proto::model::{Header, Side};
 use storage::{Entry, Store};
-use traffic::pattern::Patterns;
 use url::{Position, Url};
+use util::pattern::Patterns;
 
 use super::body::{self, Format};
 use super::value::{Value, quick_hash};

@@ -20,8 +20,8 @@ use proto::model::miss::Cause;
 use proto::model::{Exchange, Header, Miss};
 use proto::v1;
 use storage::Store;
-use traffic::pattern::Patterns;
 use traffic::redact;
+use util::pattern::Patterns;
 
 use self::index::Index;
 use self::meaning::{Ignored, Meaning, Sent};

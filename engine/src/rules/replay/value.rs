@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use traffic::pattern::Patterns;
+use util::pattern::Patterns;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {

@@ -122,7 +122,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(util::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn only_the_star_is_special(pattern in r"[a/.?*\[\]{},\\!é]{1,6}", filler in r"[a/.?\[]{0,2}", other in r"[a/.?]{0,4}") {
