@@ -2,6 +2,8 @@
 //!
 //! This crate is the `wiremirror` command. For programs it gathers the client of a daemon.
 
+#![warn(unreachable_pub)]
+
 mod cli;
 mod flow;
 mod mcp;

@@ -10,21 +10,21 @@ use proto::v1::observe_request::Form;
 use proto::v1::{self, WaitUntil};
 use tonic::Status;
 
-pub struct PageClient {
+pub(crate) struct PageClient {
     pub client: Client,
     pub session_id: String,
     /// An empty id means the session's oldest page.
     pub page_id: String,
 }
 
-pub enum Destination {
+pub(crate) enum Destination {
     Url(String),
     History(History),
 }
 
 impl Destination {
     /// Reads `back`, `forward` or `reload` in any letter case, and takes anything else for a URL.
-    pub fn parse(text: &str) -> Self {
+    pub(crate) fn parse(text: &str) -> Self {
         match History::from_str_name(&text.trim().to_uppercase()) {
             Some(history) => Self::History(history),
             None => Self::Url(text.to_owned()),
@@ -33,7 +33,7 @@ impl Destination {
 }
 
 impl PageClient {
-    pub fn oldest(client: &Client, session_id: String) -> Self {
+    pub(crate) fn oldest(client: &Client, session_id: String) -> Self {
         Self {
             client: client.clone(),
             session_id,
@@ -42,21 +42,21 @@ impl PageClient {
     }
 
     /// Lists every page of the session, oldest first.
-    pub async fn list_pages(&self) -> Result<Vec<v1::Page>, Status> {
+    pub(crate) async fn list_pages(&self) -> Result<Vec<v1::Page>, Status> {
         let request = v1::ListPagesRequest {
             session_id: self.session_id.clone(),
         };
         Ok(self.client.pages().list_pages(request).await?.into_inner().pages)
     }
 
-    pub async fn session(&self) -> Result<v1::Session, Status> {
+    pub(crate) async fn session(&self) -> Result<v1::Session, Status> {
         let request = v1::GetSessionRequest {
             session_id: self.session_id.clone(),
         };
         Ok(self.client.sessions().get_session(request).await?.into_inner())
     }
 
-    pub async fn stop_session(&self) -> Result<v1::Session, Status> {
+    pub(crate) async fn stop_session(&self) -> Result<v1::Session, Status> {
         let request = v1::StopSessionRequest {
             session_id: self.session_id.clone(),
             now: false,
@@ -64,7 +64,7 @@ impl PageClient {
         Ok(self.client.sessions().stop_session(request).await?.into_inner())
     }
 
-    pub async fn navigate(
+    pub(crate) async fn navigate(
         &self,
         destination: Destination,
         wait_until: WaitUntil,
@@ -85,7 +85,7 @@ impl PageClient {
     }
 
     /// Runs the expression among the page's own scripts.
-    pub async fn evaluate(
+    pub(crate) async fn evaluate(
         &self,
         expression: &str,
         all_frames: bool,
@@ -103,7 +103,7 @@ impl PageClient {
     }
 
     /// What happened is empty unless `report` is set.
-    pub async fn act(
+    pub(crate) async fn act(
         &self,
         actions: Vec<v1::Action>,
         timeout: Duration,
@@ -120,7 +120,7 @@ impl PageClient {
         Ok(response.happened.unwrap_or_default())
     }
 
-    pub async fn wait_for(
+    pub(crate) async fn wait_for(
         &self,
         conditions: Vec<v1::Condition>,
         timeout: Duration,
@@ -135,7 +135,11 @@ impl PageClient {
     }
 
     /// Reads `attribute` of each match, unless it is empty.
-    pub async fn find(&self, locator: v1::Locator, attribute: &str) -> Result<Vec<v1::find_response::Match>, Status> {
+    pub(crate) async fn find(
+        &self,
+        locator: v1::Locator,
+        attribute: &str,
+    ) -> Result<Vec<v1::find_response::Match>, Status> {
         let request = v1::FindRequest {
             session_id: self.session_id.clone(),
             page_id: self.page_id.clone(),
@@ -145,7 +149,7 @@ impl PageClient {
         Ok(self.client.actions().find(request).await?.into_inner().matches)
     }
 
-    pub async fn inspect(&self, node: v1::node_query::By, outer_html: bool) -> Result<v1::Inspection, Status> {
+    pub(crate) async fn inspect(&self, node: v1::node_query::By, outer_html: bool) -> Result<v1::Inspection, Status> {
         let request = v1::InspectRequest {
             session_id: self.session_id.clone(),
             page_id: self.page_id.clone(),
@@ -156,7 +160,7 @@ impl PageClient {
         Ok(self.client.dom().inspect(request).await?.into_inner())
     }
 
-    pub async fn observe(&self, form: Form, budget: u32, from_line: u32) -> Result<v1::Observation, Status> {
+    pub(crate) async fn observe(&self, form: Form, budget: u32, from_line: u32) -> Result<v1::Observation, Status> {
         let request = v1::ObserveRequest {
             session_id: self.session_id.clone(),
             page_id: self.page_id.clone(),
@@ -168,7 +172,7 @@ impl PageClient {
     }
 
     /// The picture is of the viewport, unless `of` says otherwise.
-    pub async fn screenshot(
+    pub(crate) async fn screenshot(
         &self,
         of: Option<v1::screenshot_request::Of>,
         timeout: Duration,
@@ -184,14 +188,14 @@ impl PageClient {
     }
 }
 
-pub fn action(target: Option<v1::Locator>, kind: v1::action::Kind) -> v1::Action {
+pub(crate) fn action(target: Option<v1::Locator>, kind: v1::action::Kind) -> v1::Action {
     v1::Action {
         target,
         kind: Some(kind),
     }
 }
 
-pub fn fill(target: v1::Locator, text: &str) -> v1::Action {
+pub(crate) fn fill(target: v1::Locator, text: &str) -> v1::Action {
     let fill = v1::action::Fill {
         text: text.to_owned(),
         append: false,
@@ -199,11 +203,11 @@ pub fn fill(target: v1::Locator, text: &str) -> v1::Action {
     action(Some(target), v1::action::Kind::Fill(fill))
 }
 
-pub fn click(target: v1::Locator) -> v1::Action {
+pub(crate) fn click(target: v1::Locator) -> v1::Action {
     action(Some(target), v1::action::Kind::Click(Default::default()))
 }
 
-pub fn press(keys: &str) -> v1::Action {
+pub(crate) fn press(keys: &str) -> v1::Action {
     let keys = v1::action::Keys {
         keys: keys.to_owned(),
         ..Default::default()
@@ -212,7 +216,7 @@ pub fn press(keys: &str) -> v1::Action {
 }
 
 /// The condition that an element is visible, and has stopped moving.
-pub fn visible(target: v1::Locator) -> v1::Condition {
+pub(crate) fn visible(target: v1::Locator) -> v1::Condition {
     v1::Condition {
         kind: Some(v1::condition::Kind::Locator(target)),
         ..Default::default()

@@ -6,6 +6,9 @@
 //! - a [`Tab`] of it, and the [`Agent`] that calls the page script in one document;
 //! - [`intercept`], which carries out what rules decide.
 
+// What `internals` exports has to be `pub`, also when it is off.
+#![cfg_attr(not(feature = "internals"), allow(unreachable_pub))]
+
 mod browser;
 mod capture;
 mod cdp;

@@ -14,11 +14,11 @@ thread_local! {
 }
 
 /// Starts a task. It must be called on the session's thread.
-pub fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+pub(crate) fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
     tokio::spawn(supervised(task))
 }
 
-pub async fn supervised<T>(task: impl Future<Output = T>) -> T {
+pub(crate) async fn supervised<T>(task: impl Future<Output = T>) -> T {
     AssertUnwindSafe(task).catch_unwind().await.unwrap_or_else(|panic| {
         PANICKED.with(CancellationToken::cancel);
         std::panic::resume_unwind(panic)
@@ -26,6 +26,6 @@ pub async fn supervised<T>(task: impl Future<Output = T>) -> T {
 }
 
 /// Returns once a supervised task on this thread has panicked.
-pub async fn panicked() {
+pub(crate) async fn panicked() {
     PANICKED.with(CancellationToken::clone).cancelled_owned().await;
 }

@@ -10,7 +10,7 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 use super::render;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Such as SessionService/ListSessions
     #[arg(value_name = "SERVICE/METHOD")]
     method: String,
@@ -19,7 +19,7 @@ pub struct Args {
     json: String,
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let method = dynamic::method(&args.method)?;
     let requests = match args.json.as_str() {
         "-" if method.is_client_streaming() => FramedRead::new(tokio::io::stdin(), LinesCodec::new())

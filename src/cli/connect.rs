@@ -7,14 +7,14 @@ use client::{Client, DaemonUrl};
 use server::daemon::discovery;
 use util::address;
 
-pub struct Connection {
+pub(super) struct Connection {
     pub client: Client,
     pub url: DaemonUrl,
     pub token: String,
 }
 
 /// Connects to the daemon that `--daemon` names, or else to the data directory's if it is running.
-pub async fn to_daemon(named: Option<&str>, data_dir: &Path) -> anyhow::Result<Option<Connection>> {
+pub(super) async fn to_daemon(named: Option<&str>, data_dir: &Path) -> anyhow::Result<Option<Connection>> {
     let named = named.filter(|named| !address::trim(named).is_empty());
     let named = named
         .map(str::parse::<DaemonUrl>)

@@ -20,7 +20,7 @@ const POLL_EVERY: Duration = Duration::from_millis(50);
 /// The sample site has a page, and two cross-site frames within each other.
 const FRAMES: usize = 3;
 
-pub async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow::Result<()> {
+pub(super) async fn run(args: launch::Args, client: &Client, data_dir: &Path) -> anyhow::Result<()> {
     let site = crate::sample::Site::start().await?;
     let (id, _tie) = launch::start(client, args.request(None)?).await?;
     let page = PageClient::oldest(client, id.clone());

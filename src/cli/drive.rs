@@ -17,7 +17,7 @@ use crate::page_client::{self, Destination, PageClient};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub(super) struct Args {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
@@ -87,7 +87,7 @@ enum Command {
     LoadState { file: PathBuf },
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let page = PageClient {
         client: client.clone(),
         session_id: args.which.session,

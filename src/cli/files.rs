@@ -5,7 +5,7 @@ use std::path::Path;
 use prost_reflect::DynamicMessage;
 
 /// Reads the file as JSON if its name says so, and otherwise as YAML.
-pub fn read<M: prost::Name + Default>(path: &Path) -> anyhow::Result<M> {
+pub(super) fn read<M: prost::Name + Default>(path: &Path) -> anyhow::Result<M> {
     let text = std::fs::read_to_string(path)?;
     let descriptor = proto::json::descriptor::<M>();
     let text = text.trim_start_matches('\u{feff}');

@@ -21,7 +21,7 @@ const BURST: usize = 512;
 const DAEMON_GONE: &str = "the recording was interrupted, or the connection to its daemon was lost";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Only exchanges that match, such as 'status-code:4xx -domain:*.cdn.test'
     #[arg(allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     filter: String,
@@ -41,7 +41,7 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
     let request = v1::SubscribeRequest {
         session_id: args.which.session,
         after_sequence: args.after,
@@ -73,7 +73,7 @@ pub async fn tail(args: Args, client: &Client) -> anyhow::Result<()> {
 
 /// Prints a line for each event until the session ends, and returns the ended session. If standard output
 /// fails, `go_on` decides whether to wait for the end all the same.
-pub async fn print(
+pub(super) async fn print(
     stream: Streaming<v1::SubscribeResponse>,
     line: impl Fn(&Event) -> Option<String>,
     go_on: impl Fn(&io::Error) -> bool,

@@ -13,7 +13,7 @@ use super::proxy;
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Browser")]
-pub struct Args {
+pub(super) struct Args {
     /// The browser to launch [default: $CHROME, else one found on this machine]
     #[arg(long, value_name = "PATH")]
     browser: Option<PathBuf>,
@@ -51,7 +51,7 @@ enum NetLog {
 }
 
 /// Creates a session, and returns its id and a subscription to it. Dropping the subscription stops the session.
-pub async fn start(
+pub(super) async fn start(
     client: &Client,
     request: v1::CreateSessionRequest,
 ) -> anyhow::Result<(String, Streaming<v1::SubscribeResponse>)> {
@@ -66,7 +66,7 @@ pub async fn start(
 }
 
 impl Args {
-    pub fn request(self, url: Option<&str>) -> anyhow::Result<v1::CreateSessionRequest> {
+    pub(super) fn request(self, url: Option<&str>) -> anyhow::Result<v1::CreateSessionRequest> {
         // Paths and `$CHROME` are resolved here, since a daemon has a working directory and an environment of its own.
         let absolute = |path: &Path| {
             std::path::absolute(path)?

@@ -11,7 +11,7 @@ use crate::page_client::PageClient;
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub(super) struct Args {
     /// Show cookies, credential headers and typed passwords to the model
     #[arg(long)]
     show_secrets: bool,
@@ -22,7 +22,7 @@ pub struct Args {
     launch: launch::Args,
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
     let conduct = Some(v1::Conduct {
         forbid_evaluation: args.no_evaluate,

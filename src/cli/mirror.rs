@@ -17,7 +17,7 @@ use super::{launch, outline, render};
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The page to open [default: a page of one of the daemon's sessions]
     url: Option<String>,
     /// The daemon's session, by id or label [default: the latest running one]
@@ -42,7 +42,7 @@ pub struct Args {
     launch: launch::Args,
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
     args.url.as_deref().map(util::address::parse_page_url).transpose()?;
     let output = args.out.as_deref().map(Output::check).transpose()?;

@@ -15,7 +15,7 @@ use super::launch;
 use super::output::Output;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// Show the session with this id or label [default: the list of sessions]
     #[arg(long, short, value_name = "ID")]
     session: Option<String>,
@@ -27,7 +27,7 @@ pub struct Args {
     print: bool,
 }
 
-pub async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, daemon: Option<String>, data_dir: &Path) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
     let mut own_daemon = None;
     let Connection {

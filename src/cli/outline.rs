@@ -12,7 +12,7 @@ const DEEPEST_INDENT: usize = 40;
 /// An insert shows this many nodes at most. `--json` has them all.
 const MOST_NODES: usize = 20;
 
-pub fn tree(tree: &Tree, out: &mut String) {
+pub(super) fn tree(tree: &Tree, out: &mut String) {
     for (depth, node) in tree.root().into_iter().flat_map(|root| tree.walk(root.node_id)) {
         if !(node.node_name == "#text" && node.node_value.trim().is_empty()) {
             line(
@@ -24,7 +24,7 @@ pub fn tree(tree: &Tree, out: &mut String) {
 }
 
 /// `tree` is as it was before the change.
-pub fn change(tree: &Tree, kind: &Kind, out: &mut String) {
+pub(super) fn change(tree: &Tree, kind: &Kind, out: &mut String) {
     let name = |id: u64| {
         tree.get(id).map_or_else(
             || format!("[{id}]"),

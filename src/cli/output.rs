@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use tempfile::NamedTempFile;
 
-pub enum Output {
+pub(super) enum Output {
     Stdout,
     /// A pipe or a device, which cannot be replaced.
     Special(PathBuf),
@@ -15,14 +15,14 @@ pub enum Output {
 }
 
 impl Output {
-    pub fn save(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    pub(super) fn save(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         let mut draft = Self::check(path)?.open()?;
         draft.write(bytes)?;
         draft.finish()
     }
 
     /// Fails now if the path cannot be written, rather than after the work. `-` is standard output.
-    pub fn check(path: &Path) -> anyhow::Result<Self> {
+    pub(super) fn check(path: &Path) -> anyhow::Result<Self> {
         if path == Path::new("-") {
             return Ok(Self::Stdout);
         }
@@ -42,7 +42,7 @@ impl Output {
         Ok(Self::File(path))
     }
 
-    pub fn open(&self) -> anyhow::Result<Draft> {
+    pub(super) fn open(&self) -> anyhow::Result<Draft> {
         let (file, path) = match self {
             Self::Stdout => {
                 return Ok(Draft {
@@ -70,18 +70,18 @@ impl Output {
 }
 
 /// A file that is being written. If it is dropped before `finish`, the file at its path stays as it was.
-pub struct Draft {
+pub(super) struct Draft {
     out: Box<dyn Write + Send>,
     path: PathBuf,
     temporary: Option<NamedTempFile>,
 }
 
 impl Draft {
-    pub fn write(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
+    pub(super) fn write(&mut self, bytes: &[u8]) -> anyhow::Result<()> {
         self.out.write_all(bytes).with_context(|| cannot_write(&self.path))
     }
 
-    pub fn finish(mut self) -> anyhow::Result<()> {
+    pub(super) fn finish(mut self) -> anyhow::Result<()> {
         let finish = || {
             self.out.flush()?;
             let Some(temporary) = self.temporary else { return Ok(()) };

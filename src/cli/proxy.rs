@@ -11,7 +11,7 @@ use super::{SessionArg, render};
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub(super) struct Args {
     /// An http://, https:// or socks5:// proxy, or - for $WIREMIRROR_PROXY [default: show the one in use]
     url: Option<String>,
     /// Reach hosts that match this directly
@@ -25,13 +25,13 @@ pub struct Args {
 }
 
 /// Keeps a login off the command line, which other users can read.
-pub fn url_from_environment() -> Option<String> {
+pub(super) fn url_from_environment() -> Option<String> {
     std::env::var("WIREMIRROR_PROXY")
         .ok()
         .filter(|url| !address::trim(url).is_empty())
 }
 
-pub fn message(url: String, bypass: Vec<String>) -> anyhow::Result<v1::Proxy> {
+pub(super) fn message(url: String, bypass: Vec<String>) -> anyhow::Result<v1::Proxy> {
     let url = if address::trim(&url) == "-" {
         url_from_environment().context("$WIREMIRROR_PROXY is not set")?
     } else {
@@ -44,7 +44,7 @@ pub fn message(url: String, bypass: Vec<String>) -> anyhow::Result<v1::Proxy> {
     })
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut service = client.proxy();
     let session_id = args.which.session;
     let proxy = args.url.map(|url| message(url, args.bypass)).transpose()?;

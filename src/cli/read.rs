@@ -12,7 +12,7 @@ use super::{SessionArg, render};
 
 #[derive(clap::Subcommand)]
 #[group(skip)]
-pub enum Command {
+pub(super) enum Command {
     /// List a session's exchanges
     Ls(Ls),
     /// Show one exchange: its headers, timings and messages
@@ -22,7 +22,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Ls {
+pub(super) struct Ls {
     /// Only exchanges that match, such as 'status-code:4xx -domain:*.cdn.test'
     #[arg(allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     filter: String,
@@ -37,7 +37,7 @@ pub struct Ls {
 }
 
 #[derive(clap::Args)]
-pub struct Show {
+pub(super) struct Show {
     id: u64,
     #[command(flatten)]
     which: SessionArg,
@@ -50,7 +50,7 @@ pub struct Show {
 }
 
 #[derive(clap::Args)]
-pub struct Body {
+pub(super) struct Body {
     id: u64,
     #[command(flatten)]
     which: SessionArg,
@@ -90,7 +90,7 @@ fn parse_range(range: &str) -> Result<Range, String> {
     }
 }
 
-pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
     let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout());
     match command {
         Command::Ls(args) => ls(args, client, &mut out).await?,

@@ -22,7 +22,7 @@ const NO_LIMIT: prost_types::Duration = prost_types::Duration {
 };
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// The page to open
     #[arg(required_unless_present_any = ["attach", "sample"])]
     url: Option<String>,
@@ -35,7 +35,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Options {
+pub(super) struct Options {
     /// Write a HAR file at the end
     #[arg(long, value_name = "FILE")]
     har: Option<PathBuf>,
@@ -73,7 +73,7 @@ fn parse_until(text: &str) -> Result<Until, String> {
     }
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let sample = if args.sample {
         Some(crate::sample::Site::start().await?)
     } else {
@@ -90,14 +90,14 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
 }
 
 /// A session that has been recorded to its end.
-pub struct Recorded {
+pub(super) struct Recorded {
     pub session_id: String,
     /// Whether its page could be opened, and waited for.
     pub outcome: anyhow::Result<()>,
 }
 
 /// `last_rule` comes after those that the options give.
-pub async fn record(
+pub(super) async fn record(
     url: Option<String>,
     args: Options,
     last_rule: Option<v1::Rule>,

@@ -8,7 +8,7 @@ use proto::v1;
 
 /// A `data:` URL can be megabytes long.
 const LONGEST_URL: usize = 300;
-pub const LONGEST_MISSED_URL: usize = 200;
+pub(super) const LONGEST_MISSED_URL: usize = 200;
 
 /// Whether a terminal would act on the character rather than show it.
 fn is_terminal_control(c: char) -> bool {
@@ -25,12 +25,12 @@ fn escaped(text: &str, is_special: fn(char) -> bool, escape: fn(char) -> String)
 }
 
 /// Escapes control characters, so that the terminal shows captured text and does not act on it.
-pub fn escape_for_terminal(text: &str) -> Cow<'_, str> {
+pub(super) fn escape_for_terminal(text: &str) -> Cow<'_, str> {
     escaped(text, is_terminal_control, |c| c.escape_default().collect())
 }
 
 /// JSON escapes only the first 32 control characters by itself.
-pub fn escape_json_for_terminal(json: String) -> String {
+pub(super) fn escape_json_for_terminal(json: String) -> String {
     if json.is_ascii() {
         return json;
     }
@@ -38,7 +38,7 @@ pub fn escape_json_for_terminal(json: String) -> String {
 }
 
 /// Says in short lines why a replay had no answer.
-pub fn miss_lines(miss: &Miss) -> Vec<String> {
+pub(super) fn miss_lines(miss: &Miss) -> Vec<String> {
     let mut lines = vec![miss.reason.clone()];
     if miss.passed {
         lines.push("passed to the network".into());
@@ -54,19 +54,19 @@ pub fn miss_lines(miss: &Miss) -> Vec<String> {
     lines
 }
 
-pub fn json(message: &impl prost::Name) -> String {
+pub(super) fn json(message: &impl prost::Name) -> String {
     escape_json_for_terminal(proto::json::to_string(message))
 }
 
 /// Makes a body that comes in chunks safe for a terminal, and keeps its lines.
 #[derive(Default)]
-pub struct TerminalText {
+pub(super) struct TerminalText {
     /// The start of a character that the next chunk ends.
     unfinished: Vec<u8>,
 }
 
 impl TerminalText {
-    pub fn push(&mut self, chunk: &[u8]) -> String {
+    pub(super) fn push(&mut self, chunk: &[u8]) -> String {
         let bytes = [&std::mem::take(&mut self.unfinished), chunk].concat();
         let held = bytes.utf8_chunks().last().map_or(0, |last| last.invalid().len());
         self.unfinished = bytes[bytes.len() - held..].to_vec();
@@ -80,7 +80,7 @@ impl TerminalText {
     }
 }
 
-pub fn session(session: &v1::Session) -> String {
+pub(super) fn session(session: &v1::Session) -> String {
     let state = words(session.state().as_str_name());
     let outcome = match session.state() {
         v1::session::State::Failed | v1::session::State::Unreadable => format!("  [{}]", session.end_reason),
@@ -96,7 +96,7 @@ pub fn session(session: &v1::Session) -> String {
     .into_owned()
 }
 
-pub fn size(bytes: u64) -> String {
+pub(super) fn size(bytes: u64) -> String {
     match bytes {
         0..1024 => format!("{bytes} B"),
         _ => {
@@ -110,11 +110,11 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-pub fn count(n: u64, one: &str, many: &str) -> String {
+pub(super) fn count(n: u64, one: &str, many: &str) -> String {
     format!("{n} {}", if n == 1 { one } else { many })
 }
 
-pub fn time(time: impl TryInto<std::time::SystemTime>) -> String {
+pub(super) fn time(time: impl TryInto<std::time::SystemTime>) -> String {
     let time = time
         .try_into()
         .ok()
@@ -125,7 +125,7 @@ pub fn time(time: impl TryInto<std::time::SystemTime>) -> String {
         .to_string()
 }
 
-pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+pub(super) fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
@@ -136,7 +136,7 @@ fn words(constant: &str) -> String {
     constant.trim_start_matches("SOURCE_").to_lowercase().replace('_', " ")
 }
 
-pub fn line(exchange: &Exchange) -> String {
+pub(super) fn line(exchange: &Exchange) -> String {
     let status = match exchange.status() {
         0 if exchange.in_flight => "...".into(),
         0 => "---".into(),
@@ -175,7 +175,7 @@ pub fn line(exchange: &Exchange) -> String {
     escape_for_terminal(&line).into_owned()
 }
 
-pub fn notice(notice: &proto::model::Notice) -> String {
+pub(super) fn notice(notice: &proto::model::Notice) -> String {
     let words = [&notice.level, &notice.text, &notice.url]
         .map(String::as_str)
         .into_iter()
@@ -187,7 +187,7 @@ pub fn notice(notice: &proto::model::Notice) -> String {
     )
 }
 
-pub fn summary(totals: &Totals) -> String {
+pub(super) fn summary(totals: &Totals) -> String {
     let mut summary = format!(
         "{}, {} of bodies",
         count(totals.exchanges, "exchange", "exchanges"),
@@ -226,7 +226,7 @@ pub fn summary(totals: &Totals) -> String {
     )
 }
 
-pub fn body(body: &Body) -> String {
+pub(super) fn body(body: &Body) -> String {
     match body.state() {
         body::State::Complete => size(body.size),
         body::State::Growing => format!("{} so far", size(body.size)),
@@ -234,7 +234,7 @@ pub fn body(body: &Body) -> String {
     }
 }
 
-pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
     let mut field = |name: &str, value: &str| {
         if value.is_empty() {
             Ok(())
@@ -357,7 +357,7 @@ pub fn details(exchange: &Exchange, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-pub fn message(message: &Message) -> String {
+pub(super) fn message(message: &Message) -> String {
     let payload = match (&message.body, message.kind()) {
         (Some(described), _) => format!("({})", body(described)),
         (None, message::Kind::Binary) => format!("({})", size(message.binary.len() as u64)),

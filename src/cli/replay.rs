@@ -16,7 +16,7 @@ use super::{record, render, transfer};
 const MOST_LISTED: usize = 20;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// A session's id or label, or a HAR file, which is imported as a session
     #[arg(value_name = "SESSION|FILE")]
     source: String,
@@ -38,7 +38,7 @@ pub struct Args {
     options: record::Options,
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let session_id = if names_a_file(&args.source) {
         transfer::import(client, Path::new(&args.source)).await?.id
     } else {

@@ -15,7 +15,7 @@ use super::{SessionArg, render};
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Rules")]
-pub struct Options {
+pub(super) struct Options {
     /// Block URLs that match, such as '*://*.ads.test/*'; may be repeated
     #[arg(long, value_name = "PATTERN")]
     block: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Options {
 }
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     #[command(flatten)]
     which: SessionArg,
     /// Remove the rule with this id; may be repeated
@@ -45,7 +45,7 @@ pub struct Args {
 }
 
 impl Options {
-    pub fn load(self) -> anyhow::Result<v1::Rules> {
+    pub(super) fn load(self) -> anyhow::Result<v1::Rules> {
         let read = |path: &Path| read_rules(path).with_context(|| format!("cannot use {}", path.display()));
         let mut rules = self.rules.as_deref().map(read).transpose()?.unwrap_or_default();
         let in_blocklist = |path: &PathBuf| {
@@ -73,7 +73,7 @@ fn read_rules(path: &Path) -> anyhow::Result<v1::Rules> {
 }
 
 /// Takes the rules' paths as relative to the file that they were written in.
-pub fn resolve_paths(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
+pub(super) fn resolve_paths(mut rules: v1::Rules, path: &Path) -> anyhow::Result<v1::Rules> {
     let folder = path.parent().unwrap_or(path);
     if let Some(blocklist) = &mut rules.blocklist {
         for list in &mut blocklist.lists {
@@ -102,7 +102,7 @@ fn absolute(folder: &Path, file: &Path) -> anyhow::Result<String> {
         .context("a path is not UTF-8")
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut service = client.rules();
     let session_id = args.which.session;
     let rules = args.options.load()?;
@@ -134,7 +134,7 @@ pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     Ok(io::stdout().write_all(text.as_bytes())?)
 }
 
-pub fn warn_of_hidden(listing: &v1::Rules) {
+pub(super) fn warn_of_hidden(listing: &v1::Rules) {
     for rule in listing.rules.iter().filter(|rule| !rule.hidden_by.is_empty()) {
         let warning = format!(
             "Rule {} is hidden by {}, which takes all of its requests first.",

@@ -21,7 +21,7 @@ const LAST_LOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Args {
+pub(super) struct Args {
     /// A YAML or JSON file
     #[arg(required_unless_present = "schema")]
     flow: Option<PathBuf>,
@@ -54,7 +54,7 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-pub async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     let mut hidden = Hidden::default();
     let outcome = run_hiding(args, client, &mut hidden).await;
     outcome.map_err(|error| anyhow!(hidden.in_errors.hide_text(&super::causes(&error))))

@@ -10,7 +10,7 @@ use server::daemon::{Daemon, Options};
 use util::address;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(super) struct Args {
     /// HOST:PORT, or a port on loopback; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9477", value_parser = parse_address)]
     listen: SocketAddr,
@@ -50,7 +50,7 @@ fn parse_origin(text: &str) -> Result<String, String> {
         .ok_or_else(|| "expected an origin such as https://app.example".into())
 }
 
-pub async fn run(args: Args, data_dir: PathBuf) -> anyhow::Result<()> {
+pub(super) async fn run(args: Args, data_dir: PathBuf) -> anyhow::Result<()> {
     let mut interrupts = Interrupts::catch()?;
     let tls = args.tls_cert.zip(args.tls_key);
     let daemon = Daemon::start(Options {

@@ -15,7 +15,7 @@ const PAGE_SIZE: u32 = 1000;
 
 #[derive(clap::Subcommand)]
 #[group(skip)]
-pub enum Command {
+pub(super) enum Command {
     /// List the sessions, oldest first
     Sessions {
         /// Print JSON lines
@@ -35,7 +35,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
     let mut service = client.sessions();
     match command {
         Command::Sessions { json } => {

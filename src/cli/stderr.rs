@@ -18,7 +18,7 @@ macro_rules! note {
 }
 
 /// Logs at the level in `$WIREMIRROR_LOG`, or else at `default_level`.
-pub fn start_log(default_level: &str) {
+pub(super) fn start_log(default_level: &str) {
     let asked = std::env::var("WIREMIRROR_LOG").unwrap_or_default();
     let asked = Some(asked.trim()).filter(|asked| !asked.is_empty());
     let levels = EnvFilter::try_new(asked.unwrap_or(default_level)).unwrap_or_else(|error| {

@@ -22,7 +22,7 @@ const SHOW_PROGRESS_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(clap::Subcommand)]
 #[group(skip)]
-pub enum Command {
+pub(super) enum Command {
     /// Write a session as HAR or JSON lines [default: HAR on standard output]
     Export {
         /// Only exchanges that match, such as 'status-code:4xx -domain:*.cdn.test'
@@ -47,7 +47,7 @@ pub enum Command {
     },
 }
 
-pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
+pub(super) async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
     match command {
         Command::Export {
             filter,
@@ -82,7 +82,7 @@ pub async fn run(command: Command, client: &Client) -> anyhow::Result<()> {
     }
 }
 
-pub async fn export(client: &Client, request: v1::ExportRequest, output: &Output) -> anyhow::Result<()> {
+pub(super) async fn export(client: &Client, request: v1::ExportRequest, output: &Output) -> anyhow::Result<()> {
     let mut chunks = client.exchanges().export(request).await?.into_inner();
     let mut draft = output.open()?;
     let bar = progress_bar("{wide_bar} {pos}/{len} exchanges");
@@ -95,7 +95,7 @@ pub async fn export(client: &Client, request: v1::ExportRequest, output: &Output
     draft.finish()
 }
 
-pub async fn import(client: &Client, path: &std::path::Path) -> anyhow::Result<v1::Session> {
+pub(super) async fn import(client: &Client, path: &std::path::Path) -> anyhow::Result<v1::Session> {
     let cannot_read = || format!("cannot read {}", path.display());
     let (input, size): (Box<dyn AsyncRead + Send + Unpin>, u64) = match path.to_str() {
         Some("-") => (Box::new(tokio::io::stdin()), 0),

@@ -9,7 +9,7 @@ use util::address::parse_page_url;
 
 use super::totp;
 
-pub fn check(flow: &v1::Flow) -> anyhow::Result<()> {
+pub(crate) fn check(flow: &v1::Flow) -> anyhow::Result<()> {
     parse_page_url(&flow.url).context("url")?;
     if let Some(login) = &flow.login {
         parse_page_url(&login.url).context("login.url")?;

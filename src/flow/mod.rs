@@ -16,14 +16,14 @@ use proto::v1::flow::{Extract, Login};
 use proto::v1::{self, Flow, WaitUntil};
 use serde_json::{Map, Value, json};
 
-pub use self::check::check;
-pub use self::schema::schema;
-pub use self::variables::{Hidden, Withheld, expand};
+pub(crate) use self::check::check;
+pub(crate) use self::schema::schema;
+pub(crate) use self::variables::{Hidden, Withheld, expand};
 use crate::page_client::{self, Destination, PageClient};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Run<'a> {
+pub(crate) struct Run<'a> {
     flow: &'a Flow,
     page: &'a PageClient,
     /// The step in progress, such as `steps[2]`.
@@ -35,7 +35,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(flow: &'a Flow, page: &'a PageClient) -> Self {
+    pub(crate) fn new(flow: &'a Flow, page: &'a PageClient) -> Self {
         Self {
             flow,
             page,
@@ -46,7 +46,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub async fn run(&mut self) -> anyhow::Result<()> {
+    pub(crate) async fn run(&mut self) -> anyhow::Result<()> {
         let flow = self.flow;
         if flow.rules.is_some() {
             let rules = v1::SetRulesRequest {

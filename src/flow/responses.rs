@@ -17,7 +17,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const PAGE_SIZE: u32 = 10_000;
 
 /// Gives the field of the latest response whose URL matches, or of each one if `extract.all` is set.
-pub async fn extract(
+pub(super) async fn extract(
     client: &Client,
     session_id: &str,
     pattern: &str,

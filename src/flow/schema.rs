@@ -3,7 +3,7 @@
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 use serde_json::{Map, Value, json};
 
-pub fn schema() -> String {
+pub(crate) fn schema() -> String {
     let mut definitions = Map::new();
     let mut root = reference(proto::json::descriptor::<proto::v1::Flow>(), &mut definitions);
     root["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();

@@ -3,7 +3,7 @@
 use ring::hmac;
 
 /// Reads base32 as sites show it: in either letter case, in groups, with or without padding.
-pub fn key(secret: &str) -> Option<Vec<u8>> {
+pub(super) fn key(secret: &str) -> Option<Vec<u8>> {
     let mut base32 = data_encoding::BASE32_NOPAD.specification();
     base32.check_trailing_bits = false;
     base32.ignore.push_str(" -=\r\n");
@@ -15,7 +15,7 @@ pub fn key(secret: &str) -> Option<Vec<u8>> {
         .filter(|key| !key.is_empty())
 }
 
-pub fn code(key: &[u8], unix_seconds: u64) -> String {
+pub(super) fn code(key: &[u8], unix_seconds: u64) -> String {
     let tag = hmac::sign(
         &hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, key),
         &(unix_seconds / 30).to_be_bytes(),

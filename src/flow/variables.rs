@@ -12,7 +12,7 @@ use traffic::redact::{self, MARK, Secrets};
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("the pattern is valid"));
 
 #[derive(Default)]
-pub struct Hidden {
+pub(crate) struct Hidden {
     /// The values that came from the environment, except through a plain variable. None of them shows in an error.
     pub in_errors: Secrets,
     /// The credentials among them. A user name such as `admin` does not count, since pages are full of it.
@@ -21,7 +21,7 @@ pub struct Hidden {
 
 /// What [`Hidden::withhold`] did to a value.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Withheld {
+pub(crate) enum Withheld {
     Nothing,
     /// Each text that was replaced was a credential and nothing else.
     Credential,
@@ -31,14 +31,14 @@ pub enum Withheld {
 
 impl Hidden {
     /// A secret that went into a password field is a credential, however ordinary it looks.
-    pub fn note_password(&mut self, text: &str) {
+    pub(crate) fn note_password(&mut self, text: &str) {
         if self.in_errors.appear_in(text.as_bytes()) {
             self.in_data.add(text.as_bytes());
         }
     }
 
     /// Replaces each text that holds a credential as a whole, so that no altered text passes for the page's.
-    pub fn withhold(&self, value: &mut Value) -> Withheld {
+    pub(crate) fn withhold(&self, value: &mut Value) -> Withheld {
         let most = |all: &mut dyn Iterator<Item = &mut Value>| all.map(|one| self.withhold(one)).max();
         let text = match value {
             Value::Object(fields) if fields.keys().any(|key| self.in_data.appear_in(key.as_bytes())) => {
@@ -64,7 +64,7 @@ impl Hidden {
 }
 
 /// Fills in each `${NAME}` from `given`, the flow's own variables or the environment, in that order.
-pub fn expand(mut flow: v1::Flow, given: &[(String, String)], hidden: &mut Hidden) -> anyhow::Result<v1::Flow> {
+pub(crate) fn expand(mut flow: v1::Flow, given: &[(String, String)], hidden: &mut Hidden) -> anyhow::Result<v1::Flow> {
     let rules = flow.rules.take();
     let mut plain: HashMap<String, String> = given.iter().cloned().collect();
     flow.variables.retain(|name, _| !plain.contains_key(name));

@@ -9,7 +9,7 @@ use proto::v1::Happenings;
 /// A report lists this many things of each kind.
 const LISTED: usize = 30;
 
-pub fn exchange_texts(exchange: &mut Exchange) -> Vec<&mut String> {
+pub(super) fn exchange_texts(exchange: &mut Exchange) -> Vec<&mut String> {
     let mut texts = vec![&mut exchange.error];
     if let Some(request) = &mut exchange.request {
         texts.extend([&mut request.method, &mut request.url]);
@@ -17,7 +17,7 @@ pub fn exchange_texts(exchange: &mut Exchange) -> Vec<&mut String> {
     texts
 }
 
-pub fn exchange(exchange: &Exchange) -> String {
+pub(super) fn exchange(exchange: &Exchange) -> String {
     let outcome = match exchange.status() {
         0 if exchange.error.is_empty() => "in flight".to_owned(),
         0 => exchange.error.clone(),
@@ -31,7 +31,7 @@ pub fn exchange(exchange: &Exchange) -> String {
     )
 }
 
-pub fn effect_texts(happened: &mut Happenings) -> Vec<&mut String> {
+pub(super) fn effect_texts(happened: &mut Happenings) -> Vec<&mut String> {
     let mut texts = Vec::new();
     texts.extend(happened.navigations.iter_mut().map(|visit| &mut visit.url));
     texts.extend(happened.exchanges.iter_mut().flat_map(exchange_texts));
@@ -42,7 +42,7 @@ pub fn effect_texts(happened: &mut Happenings) -> Vec<&mut String> {
     texts
 }
 
-pub fn effects(happened: &Happenings) -> String {
+pub(super) fn effects(happened: &Happenings) -> String {
     let report = [
         list("navigations", &happened.navigations, |visit| {
             format!("navigated: {}", visit.url)
@@ -72,6 +72,6 @@ fn list<T>(name: &str, items: &[T], describe: impl Fn(&T) -> String) -> String {
 }
 
 /// A page chooses its title, so it is quoted as JSON and cannot pass for a line of ours.
-pub fn url_and_title(page: &proto::v1::Page) -> String {
+pub(super) fn url_and_title(page: &proto::v1::Page) -> String {
     format!("{} {}", page.url, serde_json::Value::from(page.title.as_str()))
 }

@@ -33,7 +33,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const SCREENSHOT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Runs one call at a time, since each may teach a secret that the next has to hide.
-pub struct Server(Mutex<ToolRunner>);
+pub(crate) struct Server(Mutex<ToolRunner>);
 
 struct ToolRunner {
     /// The tab that the model is using.
@@ -43,7 +43,7 @@ struct ToolRunner {
 }
 
 impl Server {
-    pub fn new(page: PageClient, redacts: bool) -> Self {
+    pub(crate) fn new(page: PageClient, redacts: bool) -> Self {
         let privacy = redacts.then(Privacy::default);
         Self(Mutex::new(ToolRunner { page, privacy }))
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(tag = "name", content = "arguments", rename_all = "snake_case", deny_unknown_fields)]
-pub enum Tool {
+pub(super) enum Tool {
     /// Open an http(s) URL, or pass "back", "forward" or "reload". Says what loading caused.
     Navigate { url: String },
     /// List what is visible in every frame, a line for each element: [node id] role "name" state. Use an id as the target "node=ID".
@@ -78,13 +78,13 @@ pub enum Tool {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Form {
+pub(super) enum Form {
     Elements,
     Interactive,
     Text,
 }
 
-pub fn descriptions() -> serde_json::Result<Vec<rmcp::model::Tool>> {
+pub(super) fn descriptions() -> serde_json::Result<Vec<rmcp::model::Tool>> {
     let settings =
         schemars::generate::SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let schema = settings.into_generator().into_root_schema_for::<Tool>().to_value();

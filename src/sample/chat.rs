@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use tokio_tungstenite::tungstenite::protocol::Role;
 use tokio_util::sync::CancellationToken;
 
-pub async fn accept(State(stop): State<CancellationToken>, request: Request) -> Result<Response, StatusCode> {
+pub(super) async fn accept(State(stop): State<CancellationToken>, request: Request) -> Result<Response, StatusCode> {
     let response = create_response_with_body(&request, Default::default).map_err(|_| StatusCode::BAD_REQUEST)?;
     tokio::spawn(stop.run_until_cancelled_owned(answer(hyper::upgrade::on(request))));
     Ok(response)

@@ -33,13 +33,13 @@ const FILES: [(&str, &str, &str); 8] = [
 ];
 
 /// The running site. It stops when dropped.
-pub struct Site {
+pub(crate) struct Site {
     address: SocketAddr,
     _stop: DropGuard,
 }
 
 impl Site {
-    pub async fn start() -> io::Result<Self> {
+    pub(crate) async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         let stop = CancellationToken::new();
@@ -52,7 +52,7 @@ impl Site {
     }
 
     /// Where a visit starts.
-    pub fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         format!("http://{}/", self.address)
     }
 }

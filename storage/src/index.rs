@@ -38,7 +38,7 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub fn open(path: &Path, cache_bytes: u64) -> Result<Self> {
+    pub(crate) fn open(path: &Path, cache_bytes: u64) -> Result<Self> {
         platform::files::private_folder()
             .recursive(true)
             .create(path)
@@ -61,7 +61,7 @@ impl Index {
     }
 
     /// Indexes a record that is already in `log`, and counts it.
-    pub fn add(&self, log: &File, span: RecordSpan, entry: &Entry, totals: &mut Totals) -> Result<()> {
+    pub(crate) fn add(&self, log: &File, span: RecordSpan, entry: &Entry, totals: &mut Totals) -> Result<()> {
         let sequence = entry.event().sequence;
         let value = encode(span);
         if sequence % CHECKPOINT_EVERY == 1 {
@@ -92,7 +92,7 @@ impl Index {
     }
 
     /// The offset of an event at or shortly before `sequence`.
-    pub fn checkpoint(&self, sequence: u64) -> Result<u64> {
+    pub(crate) fn checkpoint(&self, sequence: u64) -> Result<u64> {
         let found = self
             .checkpoints
             .range(..=sequence.to_be_bytes())
@@ -101,33 +101,33 @@ impl Index {
         Ok(found.map_or(0, |(_, value)| decode(&value).offset))
     }
 
-    pub fn exchange(&self, id: u64) -> Result<Option<RecordSpan>> {
+    pub(crate) fn exchange(&self, id: u64) -> Result<Option<RecordSpan>> {
         Ok(self.exchanges.get(id.to_be_bytes())?.as_deref().map(decode))
     }
 
-    pub fn exchanges(&self, ids: std::ops::RangeInclusive<u64>) -> RecordSpans {
+    pub(crate) fn exchanges(&self, ids: std::ops::RangeInclusive<u64>) -> RecordSpans {
         spans(
             self.exchanges
                 .range(ids.start().to_be_bytes()..=ids.end().to_be_bytes()),
         )
     }
 
-    pub fn messages(&self, exchange_id: u64, from_sequence: u64) -> RecordSpans {
+    pub(crate) fn messages(&self, exchange_id: u64, from_sequence: u64) -> RecordSpans {
         spans(
             self.messages
                 .range(pair(exchange_id, from_sequence)..=pair(exchange_id, u64::MAX)),
         )
     }
 
-    pub fn visits(&self) -> RecordSpans {
+    pub(crate) fn visits(&self) -> RecordSpans {
         spans(self.visits.iter())
     }
 
-    pub fn losses(&self) -> RecordSpans {
+    pub(crate) fn losses(&self) -> RecordSpans {
         spans(self.losses.iter())
     }
 
-    pub fn body(&self, hash: &blake3::Hash) -> Result<Option<Extent>> {
+    pub(crate) fn body(&self, hash: &blake3::Hash) -> Result<Option<Extent>> {
         Ok(self
             .hashes
             .get(hash.as_bytes())?
@@ -135,19 +135,19 @@ impl Index {
             .transpose()?)
     }
 
-    pub fn add_body(&self, hash: &blake3::Hash, extent: Extent) -> Result<()> {
+    pub(crate) fn add_body(&self, hash: &blake3::Hash, extent: Extent) -> Result<()> {
         self.hashes.insert(hash.as_bytes(), extent.encode_to_vec())?;
         Ok(())
     }
 
     /// Puts the index on disk, with a note of how much of the log it covers.
-    pub fn flush(&self, log_bytes: u64) -> Result<()> {
+    pub(crate) fn flush(&self, log_bytes: u64) -> Result<()> {
         self.db.insert(COVERS, &log_bytes.to_be_bytes())?;
         self.db.flush()?;
         Ok(())
     }
 
-    pub fn covers(&self, log_bytes: u64) -> bool {
+    pub(crate) fn covers(&self, log_bytes: u64) -> bool {
         self.db
             .get(COVERS)
             .is_ok_and(|noted| noted.is_some_and(|noted| noted == log_bytes.to_be_bytes()))

@@ -23,7 +23,7 @@ impl Default for KnownBodies {
 }
 
 impl KnownBodies {
-    pub fn find(&mut self, hash: blake3::Hash, len: u64, index: &Index) -> Result<Option<Extent>> {
+    pub(crate) fn find(&mut self, hash: blake3::Hash, len: u64, index: &Index) -> Result<Option<Extent>> {
         if len >= INDEXED_FROM {
             return index.body(&hash);
         }
@@ -35,7 +35,7 @@ impl KnownBodies {
         Ok(found)
     }
 
-    pub fn add(&mut self, hash: blake3::Hash, extent: Extent, index: &Index) -> Result<()> {
+    pub(crate) fn add(&mut self, hash: blake3::Hash, extent: Extent, index: &Index) -> Result<()> {
         if extent.len >= INDEXED_FROM {
             return index.add_body(&hash, extent);
         }

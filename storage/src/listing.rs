@@ -71,7 +71,7 @@ impl Listed {
 
 impl Listing {
     /// Brings the list up to date with `folder`, and gives it, oldest first.
-    pub fn refresh(&mut self, folder: &Path) -> Result<Arc<Vec<Arc<Listed>>>> {
+    pub(crate) fn refresh(&mut self, folder: &Path) -> Result<Arc<Vec<Arc<Listed>>>> {
         let mut stale = self.added_or_removed(folder)?;
         stale.extend(self.without_manifest.drain(..));
         let checked = self.next_checked..self.next_checked + ENDED_CHECKED;

@@ -158,7 +158,7 @@ pub(crate) struct RecordSpan {
 }
 
 impl RecordSpan {
-    pub fn read(self, log: &File) -> Result<Entry> {
+    pub(crate) fn read(self, log: &File) -> Result<Entry> {
         Entry::unframe(read_at(log, self.offset, self.len as usize)?)
     }
 }
@@ -172,7 +172,7 @@ pub(crate) struct Window {
 
 impl Window {
     /// `end` is a length that the log is known to have.
-    pub fn read(&mut self, log: &File, span: RecordSpan, end: u64) -> Result<Entry> {
+    pub(crate) fn read(&mut self, log: &File, span: RecordSpan, end: u64) -> Result<Entry> {
         let span_end = span.offset + u64::from(span.len);
         if span.offset < self.offset || span_end > self.offset + self.bytes.len() as u64 {
             let offset = span.offset.saturating_sub(READ_AHEAD as u64 / 4);

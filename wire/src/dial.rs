@@ -48,12 +48,12 @@ static TLS: LazyLock<Result<TlsConnector, tokio_rustls::rustls::Error>> = LazyLo
 #[error("the proxy answered {0}")]
 struct Refusal(http::StatusCode);
 
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
-pub type Stream = Box<dyn Duplex>;
+pub(crate) type Stream = Box<dyn Duplex>;
 
 /// Opens a stream whose other end is `target`.
-pub async fn tunnel(upstream: Option<&Upstream>, target: &Address) -> io::Result<Stream> {
+pub(crate) async fn tunnel(upstream: Option<&Upstream>, target: &Address) -> io::Result<Stream> {
     check_confinement(target)?;
     let open = async {
         match upstream {
@@ -66,13 +66,13 @@ pub async fn tunnel(upstream: Option<&Upstream>, target: &Address) -> io::Result
 }
 
 /// Opens a stream to an HTTP proxy itself, for plain requests to `target`.
-pub async fn proxy(upstream: &Upstream, target: &Address) -> io::Result<Stream> {
+pub(crate) async fn proxy(upstream: &Upstream, target: &Address) -> io::Result<Stream> {
     check_confinement(target)?;
     tokio::time::timeout(CONNECT_TIMEOUT, reach(upstream)).await?
 }
 
 /// Whether the proxy answers a CONNECT with `status`. Such an answer cannot be an origin's.
-pub async fn refuses_with(status: http::StatusCode, upstream: &Upstream, target: &Address) -> bool {
+pub(crate) async fn refuses_with(status: http::StatusCode, upstream: &Upstream, target: &Address) -> bool {
     let Err(error) = tunnel(Some(upstream), target).await else {
         return false;
     };

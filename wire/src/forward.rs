@@ -15,11 +15,11 @@ use super::route::{Address, Route, Scheme};
 use super::{Shared, dial};
 
 /// hyper's default of 100 is less than some sites send.
-pub const MOST_HEADERS: usize = 1024;
+pub(crate) const MOST_HEADERS: usize = 1024;
 
 /// Serves one connection of the browser, and keeps one onward connection alive for it.
 #[derive(Default)]
-pub struct Forwarder(Mutex<Option<Onward>>);
+pub(crate) struct Forwarder(Mutex<Option<Onward>>);
 
 struct Onward {
     route: Arc<Route>,
@@ -28,7 +28,7 @@ struct Onward {
 }
 
 impl Forwarder {
-    pub async fn send(&self, mut request: Request<Incoming>, shared: &Shared) -> io::Result<Response<Body>> {
+    pub(crate) async fn send(&self, mut request: Request<Incoming>, shared: &Shared) -> io::Result<Response<Body>> {
         let route = shared.route();
         let target = Address::of(request.uri())?;
         let upstream = route.upstream_for(&target);

@@ -15,10 +15,10 @@ const COUNT: usize = 16;
 const BACKLOG: u32 = 1024;
 
 /// Each port is bound but not listening, so that it refuses connections and no other user can take it.
-pub struct Ports(Vec<TcpSocket>);
+pub(crate) struct Ports(Vec<TcpSocket>);
 
 impl Ports {
-    pub fn reserve() -> io::Result<Self> {
+    pub(crate) fn reserve() -> io::Result<Self> {
         let reserve = |_| {
             let socket = TcpSocket::new_v4()?;
             socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
@@ -29,11 +29,11 @@ impl Ports {
         (0..COUNT).map(reserve).collect::<io::Result<_>>().map(Self)
     }
 
-    pub fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
+    pub(crate) fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
         self.0.iter().map(TcpSocket::local_addr).collect()
     }
 
-    pub fn listen(&self, turn: usize) -> io::Result<TcpListener> {
+    pub(crate) fn listen(&self, turn: usize) -> io::Result<TcpListener> {
         let socket = TcpSocket::new_v4()?;
         socket.set_reuseport(true)?;
         socket.bind(self.0[turn % COUNT].local_addr()?)?;

@@ -26,7 +26,7 @@ pub(super) struct Address {
 }
 
 impl Address {
-    pub fn of(uri: &Uri) -> std::io::Result<Self> {
+    pub(crate) fn of(uri: &Uri) -> std::io::Result<Self> {
         let host = uri
             .host()
             .ok_or_else(|| std::io::Error::other("the request names no host"))?;
@@ -36,7 +36,7 @@ impl Address {
         })
     }
 
-    pub fn bare_host(&self) -> &str {
+    pub(crate) fn bare_host(&self) -> &str {
         self.host.trim_matches(['[', ']'])
     }
 }

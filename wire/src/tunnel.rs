@@ -28,7 +28,7 @@ struct Tunnel {
     turn: usize,
 }
 
-pub async fn open(request: Request<Incoming>, turn: usize, shared: &Arc<Shared>) -> io::Result<Response<Body>> {
+pub(crate) async fn open(request: Request<Incoming>, turn: usize, shared: &Arc<Shared>) -> io::Result<Response<Body>> {
     let tunnel = Tunnel {
         target: Address::of(request.uri())?,
         turn,

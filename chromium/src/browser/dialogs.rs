@@ -30,7 +30,7 @@ pub(super) struct RunningActions {
 struct Action<'a>(&'a RunningActions);
 
 impl Dialogs {
-    pub fn new(conduct: Conduct, is_watched: bool) -> Self {
+    pub(super) fn new(conduct: Conduct, is_watched: bool) -> Self {
         Self {
             conduct,
             is_watched,
@@ -39,7 +39,7 @@ impl Dialogs {
         }
     }
 
-    pub fn observe(&mut self, event: &Event, cdp: &Cdp, targets: &Targets) {
+    pub(super) fn observe(&mut self, event: &Event, cdp: &Cdp, targets: &Targets) {
         match event.method.as_str() {
             "Page.javascriptDialogOpening" if self.are_ours() => {
                 let call = self.answer(event, cdp);
@@ -60,7 +60,7 @@ impl Dialogs {
     /// since the session already belongs to the next document (content/browser/devtools/protocol/page_handler.cc),
     /// and the commit waits behind the dialog for ever. The start of any navigation closes a dialog
     /// (components/javascript_dialogs/tab_modal_dialog_manager.cc), and one that leads nowhere lets the commit go on.
-    pub fn replied(&mut self, call: CallId, was_accepted: bool, cdp: &Cdp) {
+    pub(super) fn replied(&mut self, call: CallId, was_accepted: bool, cdp: &Cdp) {
         for (session, _) in self.answers.extract_if(|_, answer| *answer == call) {
             if !was_accepted {
                 cdp.send(&session, "Page.navigate", json!({ "url": DEAD_END_URL }));

@@ -25,7 +25,7 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 /// This many cookies follow the marker. Each is logged when it is added and when it is replaced, which fills a batch.
 const COOKIES: usize = 8;
 
-pub struct Barrier {
+pub(super) struct Barrier {
     taps: Taps,
     number: u64,
     started: Instant,
@@ -43,7 +43,7 @@ enum State {
 }
 
 impl Barrier {
-    pub fn new(taps: Taps, now: Instant) -> Self {
+    pub(super) fn new(taps: Taps, now: Instant) -> Self {
         Self {
             taps,
             number: 0,
@@ -54,7 +54,7 @@ impl Barrier {
     }
 
     /// When `poll` should next be called, if a barrier is wanted at `wanted`.
-    pub fn deadline(&self, wanted: Option<Instant>) -> Option<Instant> {
+    pub(super) fn deadline(&self, wanted: Option<Instant>) -> Option<Instant> {
         match self.state {
             State::Idle if self.doubts_netlog() => Some(self.started + SPACING),
             State::Idle => wanted.map(|wanted| wanted.max(self.started + SPACING)),
@@ -65,7 +65,7 @@ impl Barrier {
     }
 
     /// Starts a barrier that is due. Once it has passed, returns when it started.
-    pub fn poll(&mut self, cdp: &Cdp, wanted: Option<Instant>, now: Instant) -> Option<Instant> {
+    pub(super) fn poll(&mut self, cdp: &Cdp, wanted: Option<Instant>, now: Instant) -> Option<Instant> {
         self.deadline(wanted).filter(|&deadline| deadline <= now)?;
         if matches!(self.state, State::Replied(_) | State::Passed) {
             self.misses += u32::from(self.state != State::Passed);
@@ -86,7 +86,7 @@ impl Barrier {
         None
     }
 
-    pub fn replied(&mut self, to: CallId, now: Instant) {
+    pub(super) fn replied(&mut self, to: CallId, now: Instant) {
         if let State::Sent { call, marker_seen } = self.state
             && call == to
         {
@@ -98,27 +98,27 @@ impl Barrier {
         }
     }
 
-    pub fn cancel(&mut self) {
+    pub(super) fn cancel(&mut self) {
         self.state = State::Idle;
     }
 
-    pub fn netlog_heard(&mut self, now: Instant) {
+    pub(super) fn netlog_heard(&mut self, now: Instant) {
         if let State::Replied(last_heard) = &mut self.state {
             *last_heard = now;
         }
     }
 
     /// Until a marker comes again, barriers do not wait for one.
-    pub fn netlog_is_silent(&self) -> bool {
+    pub(super) fn netlog_is_silent(&self) -> bool {
         self.misses >= MISSES_UNTIL_SILENT
     }
 
     /// Whether a marker has not come, and the next barrier will tell what that means.
-    pub fn doubts_netlog(&self) -> bool {
+    pub(super) fn doubts_netlog(&self) -> bool {
         self.misses > 0 && !self.netlog_is_silent()
     }
 
-    pub fn marker(&mut self, number: u64) {
+    pub(super) fn marker(&mut self, number: u64) {
         self.misses = 0;
         match &mut self.state {
             _ if number != self.number => {}

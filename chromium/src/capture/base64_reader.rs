@@ -5,13 +5,13 @@ use std::io::{self, Cursor, Read};
 /// This is a multiple of four, so that each piece decodes by itself.
 const PIECE: u64 = 256 << 10;
 
-pub struct Base64Reader<R> {
+pub(super) struct Base64Reader<R> {
     encoded: R,
     decoded: Cursor<Vec<u8>>,
 }
 
 impl<R: Read> Base64Reader<R> {
-    pub fn new(encoded: R) -> Self {
+    pub(super) fn new(encoded: R) -> Self {
         Self {
             encoded,
             decoded: Cursor::default(),

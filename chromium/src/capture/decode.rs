@@ -17,7 +17,7 @@ use crate::cdp::{Error, Event, Payload, SessionId, Target, TargetKind};
 /// reported like a request, though the viewer is handed the response that opened it.
 const PDF_VIEWER: &str = "chrome-extension://mhjfbmdgcfjbbpaeojofohoefgiehjai/";
 
-pub enum DecodedEvent {
+pub(super) enum DecodedEvent {
     Input(Input),
     /// A request with which our script reports a form.
     FormReport(RequestWillBeSent),
@@ -38,7 +38,7 @@ pub enum DecodedEvent {
 }
 
 #[derive(Default)]
-pub struct Decoder {
+pub(super) struct Decoder {
     visits: Visits,
     /// The targets that run `PDF_VIEWER`.
     viewers: HashSet<SessionId>,
@@ -73,7 +73,7 @@ impl Frame {
 }
 
 impl Decoder {
-    pub fn decode(
+    pub(super) fn decode(
         &mut self,
         event: &Event,
         target: Option<&Target>,
@@ -185,7 +185,7 @@ impl Decoder {
 
     /// Takes the reply to the `Page.getFrameTree` that follows a new page's set-up. It shows a
     /// document that was committed too early for its event to be sent.
-    pub fn first_frame_tree(&mut self, page: &Target, reply: &Payload) -> Result<Vec<DecodedEvent>, Error> {
+    pub(super) fn first_frame_tree(&mut self, page: &Target, reply: &Payload) -> Result<Vec<DecodedEvent>, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Reply {
@@ -217,7 +217,7 @@ impl Decoder {
         decoded.push(DecodedEvent::Visit(visit));
     }
 
-    pub fn target_ended(&mut self, target: &Target) {
+    pub(super) fn target_ended(&mut self, target: &Target) {
         self.visits.forget(&target.id);
         self.viewers.remove(&target.session);
         self.sockets.retain(|_, (_, session)| *session != target.session);

@@ -2,27 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
-pub struct Downloads {
+pub(super) struct Downloads {
     /// Our own temporary folder. A file anywhere else belongs to the user, or to another client of the browser.
     folder: Option<PathBuf>,
     files: Vec<PathBuf>,
 }
 
 impl Downloads {
-    pub fn new(folder: Option<PathBuf>) -> Self {
+    pub(super) fn new(folder: Option<PathBuf>) -> Self {
         Self {
             folder,
             files: Vec::new(),
         }
     }
 
-    pub fn ended(&mut self, file: &Path) {
+    pub(super) fn ended(&mut self, file: &Path) {
         if self.folder.as_ref().is_some_and(|folder| file.starts_with(folder)) {
             self.files.push(file.to_owned());
         }
     }
 
-    pub fn delete_unless(&mut self, is_needed: impl Fn(&Path) -> bool) {
+    pub(super) fn delete_unless(&mut self, is_needed: impl Fn(&Path) -> bool) {
         for file in self.files.extract_if(.., |file| !is_needed(file)) {
             // A file that cannot be deleted now goes with its folder when the session ends.
             tokio::task::spawn_blocking(move || std::fs::remove_file(file));

@@ -7,11 +7,11 @@ use proto::model::{Header, Headers};
 
 /// A blocked WebSocket is opened to this instead, followed by a rule's id, `/` and its own URL.
 /// The browser refuses the port before it touches the network (net/base/port_util.cc).
-pub const BLOCKED_SOCKET: &str = "wss://blocked.wiremirror.invalid:1/";
+pub(crate) const BLOCKED_SOCKET: &str = "wss://blocked.wiremirror.invalid:1/";
 
 /// A navigation to this ends at once, without a request, an error page or a history entry. Its scheme is one that
 /// the browser never hands to another program (chrome/browser/external_protocol/external_protocol_handler.cc).
-pub const DEAD_END_URL: &str = "disk:wiremirror";
+pub(crate) const DEAD_END_URL: &str = "disk:wiremirror";
 
 /// A `data:` URL has no limit of its own, and its content is recorded as a body anyway.
 const LONGEST_LOCAL_URL: usize = 64 << 10;
@@ -41,7 +41,7 @@ impl ResponseHead {
 }
 
 /// The name of an HTTP/2 pseudo-header starts with a colon of its own.
-pub fn parse_line(line: &str) -> Option<Header> {
+pub(crate) fn parse_line(line: &str) -> Option<Header> {
     let colon = line.bytes().skip(1).position(|byte| byte == b':')? + 1;
     Some(Header::new(
         &line[..colon],
@@ -49,7 +49,7 @@ pub fn parse_line(line: &str) -> Option<Header> {
     ))
 }
 
-pub fn wire(entries: Vec<Header>, wire_order: bool) -> Headers {
+pub(crate) fn wire(entries: Vec<Header>, wire_order: bool) -> Headers {
     Headers {
         entries,
         state: State::Wire.into(),
@@ -58,7 +58,7 @@ pub fn wire(entries: Vec<Header>, wire_order: bool) -> Headers {
     }
 }
 
-pub fn provisional(entries: Vec<Header>, reason: &str) -> Headers {
+pub(crate) fn provisional(entries: Vec<Header>, reason: &str) -> Headers {
     Headers {
         entries,
         state: State::Provisional.into(),
@@ -68,7 +68,7 @@ pub fn provisional(entries: Vec<Header>, reason: &str) -> Headers {
 }
 
 /// Whether two views of one head are free of contradictions. Either may lack headers.
-pub fn agree(view: &[Header], wire: &[Header]) -> bool {
+pub(crate) fn agree(view: &[Header], wire: &[Header]) -> bool {
     view.iter().all(|header| {
         let mut same_name = wire.iter().filter(|other| other.is(&header.name)).peekable();
         // The page's view joins repeated headers with commas.
@@ -83,19 +83,19 @@ pub fn agree(view: &[Header], wire: &[Header]) -> bool {
     })
 }
 
-pub fn content_length(headers: &[Header]) -> Option<u64> {
+pub(crate) fn content_length(headers: &[Header]) -> Option<u64> {
     Header::find(headers, "content-length")?.trim().parse().ok()
 }
 
 /// The size that a response's body has once content coding is removed, if its headers tell.
-pub fn decoded_length(headers: &[Header]) -> Option<u64> {
+pub(crate) fn decoded_length(headers: &[Header]) -> Option<u64> {
     let coded = ["content-encoding", "transfer-encoding"]
         .iter()
         .any(|name| Header::find(headers, name).is_some());
     content_length(headers).filter(|&length| length == 0 || !coded)
 }
 
-pub fn mime_type(headers: &[Header]) -> String {
+pub(crate) fn mime_type(headers: &[Header]) -> String {
     Header::find(headers, "content-type")
         .and_then(|value| value.split(';').next())
         .unwrap_or_default()
@@ -104,7 +104,7 @@ pub fn mime_type(headers: &[Header]) -> String {
 }
 
 /// Drops the fragment and the credentials from a URL that the browser has already normalised.
-pub fn url_as_sent(mut url: String) -> String {
+pub(crate) fn url_as_sent(mut url: String) -> String {
     if is_network_url(&url) {
         url.truncate(url.find('#').unwrap_or(url.len()));
         let host = url.find("//").unwrap_or_default() + 2;
@@ -120,17 +120,17 @@ pub fn url_as_sent(mut url: String) -> String {
 
 /// A shared worker is made to ask for this, which shows whether rules reach it. It is random, so that
 /// no page can hide a request of its own under it.
-pub static WORKER_PROBE_PATH: LazyLock<String> =
+pub(crate) static WORKER_PROBE_PATH: LazyLock<String> =
     LazyLock::new(|| format!("/.wiremirror-probe-{:x}", rand::random::<u64>()));
 
-pub fn is_worker_probe(url: &str) -> bool {
+pub(crate) fn is_worker_probe(url: &str) -> bool {
     url.strip_suffix(WORKER_PROBE_PATH.as_str())
         .is_some_and(|origin| origin.matches('/').count() == 2)
 }
 
 /// Whether it is a request of our own: a worker's probe, or the one with which the relay has the browser
 /// try its proxies again.
-pub fn is_probe(url: &str) -> bool {
+pub(crate) fn is_probe(url: &str) -> bool {
     is_worker_probe(url)
         || url
             .split('/')
@@ -138,7 +138,7 @@ pub fn is_probe(url: &str) -> bool {
             .is_some_and(|host| host.ends_with(".wiremirror.invalid"))
 }
 
-pub fn is_network_url(url: &str) -> bool {
+pub(crate) fn is_network_url(url: &str) -> bool {
     ["http://", "https://", "ws://", "wss://"]
         .iter()
         .any(|scheme| url.starts_with(scheme))

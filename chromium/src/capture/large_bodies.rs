@@ -10,7 +10,7 @@ use super::policy_writer::PolicyWriter;
 use super::shortfall;
 
 #[derive(Default)]
-pub struct LargeBodies(JoinSet<Written>);
+pub(super) struct LargeBodies(JoinSet<Written>);
 
 struct Written {
     query: Query,
@@ -22,7 +22,7 @@ struct Written {
 
 impl LargeBodies {
     /// Starts to store the answer to a query. The extent in `facts` is filled in later.
-    pub fn start(
+    pub(super) fn start(
         &mut self,
         query: Query,
         facts: Stored,
@@ -42,12 +42,12 @@ impl LargeBodies {
         });
     }
 
-    pub fn is_busy(&self) -> bool {
+    pub(super) fn is_busy(&self) -> bool {
         !self.0.is_empty()
     }
 
     /// The next body to be in the store, or `None` if none is being written. Safe to cancel.
-    pub async fn next(&mut self, policy_writer: &mut PolicyWriter) -> Option<(Query, Stored)> {
+    pub(super) async fn next(&mut self, policy_writer: &mut PolicyWriter) -> Option<(Query, Stored)> {
         let written = match self.0.join_next().await? {
             Ok(written) => written,
             // Nothing cancels these jobs, so this one has panicked.

@@ -7,7 +7,7 @@ mod decode;
 mod downloads;
 mod forms;
 mod gaps;
-pub mod headers;
+pub(crate) mod headers;
 mod large_bodies;
 pub mod netlog;
 mod policy;
@@ -18,18 +18,18 @@ mod queries;
 mod rebuilt_forms;
 mod recorder;
 mod refusals;
-pub mod rule_outcomes;
+pub(crate) mod rule_outcomes;
 mod shortfall;
 mod spool;
 mod visits;
 
 pub use policy::Policy;
-pub use policy_writer::PolicyWriter;
-pub use recorder::Recorder;
+pub(crate) use policy_writer::PolicyWriter;
+pub(crate) use recorder::Recorder;
 
 /// What capture can draw on besides CDP.
 #[derive(Clone, Copy, Debug)]
-pub struct Taps {
+pub(crate) struct Taps {
     pub netlog: netlog::Mode,
     /// Whether the browser is ours, and with it its cookie jar and the files that it names.
     pub launched: bool,

@@ -19,7 +19,7 @@ use super::spool::Spool;
 /// A larger payload is stored like a body, which keeps events small.
 const INLINE_MESSAGE: usize = 64 << 10;
 
-pub struct PolicyWriter {
+pub(crate) struct PolicyWriter {
     pub writer: Writer,
     /// `None` while capture is stopped.
     pub policy: Option<Arc<Policy>>,
@@ -41,7 +41,7 @@ struct Kept {
 }
 
 impl PolicyWriter {
-    pub fn new(writer: Writer, policy: Option<Arc<Policy>>) -> Self {
+    pub(crate) fn new(writer: Writer, policy: Option<Arc<Policy>>) -> Self {
         Self {
             writer,
             policy,
@@ -54,7 +54,7 @@ impl PolicyWriter {
         }
     }
 
-    pub fn loss(&mut self, reason: String) {
+    pub(crate) fn loss(&mut self, reason: String) {
         tracing::warn!(reason, "loss");
         self.writer.append(Kind::Loss(Loss::now(reason)), Extents::default());
     }
@@ -66,7 +66,7 @@ impl PolicyWriter {
         }
     }
 
-    pub fn notice(&mut self, mut notice: proto::model::Notice) {
+    pub(crate) fn notice(&mut self, mut notice: proto::model::Notice) {
         if self.policy.is_some() {
             if !self.admits_page(&notice.url) {
                 notice.url.clear();

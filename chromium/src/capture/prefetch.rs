@@ -10,14 +10,14 @@ use storage::Extents;
 const REMEMBERED: usize = 128;
 
 #[derive(Default)]
-pub struct Prefetches {
+pub(super) struct Prefetches {
     /// Prefetches without a body, and navigations that completed before their prefetch did.
     unpaired: VecDeque<(Exchange, Extents)>,
 }
 
 impl Prefetches {
     /// Takes a completed exchange, and returns a prefetch that has its body now.
-    pub fn pair(&mut self, exchange: &Exchange, extents: Extents) -> Option<(Exchange, Extents)> {
+    pub(super) fn pair(&mut self, exchange: &Exchange, extents: Extents) -> Option<(Exchange, Extents)> {
         if !lacks_body(exchange) && !has_prefetched_body(exchange) {
             return None;
         }

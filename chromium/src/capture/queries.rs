@@ -30,7 +30,7 @@ const SILENCE: Duration = Duration::from_secs(6);
 const TOO_OLD: &str = "this browser is too old for durable messages";
 const CRASHED: &str = "the network service has crashed";
 
-pub struct Queries {
+pub(super) struct Queries {
     cdp: Cdp,
     targets: Targets,
     sent: HashMap<CallId, Sent>,
@@ -59,7 +59,7 @@ struct Reply<'a> {
 }
 
 impl Queries {
-    pub fn new(cdp: Cdp, targets: Targets) -> Self {
+    pub(super) fn new(cdp: Cdp, targets: Targets) -> Self {
         let first_setup = Arc::<OnceLock<CallId>>::default();
         let setup = cdp.clone();
         let first = first_setup.clone();
@@ -84,7 +84,7 @@ impl Queries {
 
     /// From now on the browser answers `getResponseBody` only on a new connection. Returns the
     /// answers to the queries that were waiting.
-    pub fn network_crashed(&mut self) -> Vec<Input> {
+    pub(super) fn network_crashed(&mut self) -> Vec<Input> {
         if self.is_too_old {
             return Vec::new();
         }
@@ -101,7 +101,7 @@ impl Queries {
 
     /// Whether the network service has stopped answering, which is all that shows of its crash without NetLog.
     /// A late query proves nothing, since a frozen page can hold it up, so it is followed by one that no page sees.
-    pub fn network_is_silent(&mut self, settled: Instant) -> bool {
+    pub(super) fn network_is_silent(&mut self, settled: Instant) -> bool {
         let is_late = |sent: &&Sent| matches!(sent.query.source, BodySource::Network(_)) && sent.at + LATE <= settled;
         if self.probe.is_none()
             && let Some(late) = self.sent.values().find(is_late)
@@ -112,7 +112,7 @@ impl Queries {
     }
 
     /// Returns the answer if there is one at once.
-    pub fn ask(&mut self, mut query: Query, policy_writer: &mut PolicyWriter) -> Option<Input> {
+    pub(super) fn ask(&mut self, mut query: Query, policy_writer: &mut PolicyWriter) -> Option<Input> {
         if let Some(reason) = policy_writer.withholds(query.exchange_id, query.source.side()) {
             if let BodySource::Form(post) = &query.source {
                 policy_writer.rule_outcomes.forms.note(&post.boundary, None);
@@ -172,7 +172,7 @@ impl Queries {
     }
 
     /// The forms that can be rebuilt by now, and those that never will be.
-    pub fn form_answers(&mut self, settled: Instant, policy_writer: &mut PolicyWriter) -> Vec<Input> {
+    pub(super) fn form_answers(&mut self, settled: Instant, policy_writer: &mut PolicyWriter) -> Vec<Input> {
         let mut answers = Vec::new();
         for (query, rebuilt) in self.forms.answers(settled) {
             let Some(rebuilt) = rebuilt else {
@@ -195,17 +195,17 @@ impl Queries {
     }
 
     /// The next answer that had to wait for the disk, or `None` if none does. Safe to cancel.
-    pub async fn next_stored(&mut self, policy_writer: &mut PolicyWriter) -> Option<Input> {
+    pub(super) async fn next_stored(&mut self, policy_writer: &mut PolicyWriter) -> Option<Input> {
         let (query, stored) = self.large_bodies.next(policy_writer).await?;
         Some(announce(query, Some(stored), policy_writer))
     }
 
     /// Whether that call is a query, whose refusal only means that the body is elsewhere.
-    pub fn awaits(&self, call: CallId) -> bool {
+    pub(super) fn awaits(&self, call: CallId) -> bool {
         self.sent.contains_key(&call)
     }
 
-    pub fn replied(
+    pub(super) fn replied(
         &mut self,
         call: CallId,
         reply: Result<Payload, cdp::Error>,
@@ -269,7 +269,7 @@ impl Queries {
     }
 
     /// Asks elsewhere for what a target that has gone will not answer.
-    pub fn target_ended(&mut self, target: &cdp::Target, policy_writer: &mut PolicyWriter) -> Vec<Input> {
+    pub(super) fn target_ended(&mut self, target: &cdp::Target, policy_writer: &mut PolicyWriter) -> Vec<Input> {
         self.probe.take_if(|(_, session, _)| target.has_session(session));
         let lost: Vec<_> = self.sent.extract_if(|_, sent| target.has_session(&sent.to)).collect();
         lost.into_iter()

@@ -10,7 +10,7 @@ const REMEMBERED: usize = 64;
 
 /// By boundary, which the browser makes anew for each submission. `None` is a body that could not be had whole.
 #[derive(Default)]
-pub struct RebuiltForms(watch::Sender<VecDeque<(String, Option<Extent>)>>);
+pub(crate) struct RebuiltForms(watch::Sender<VecDeque<(String, Option<Extent>)>>);
 
 impl RebuiltForms {
     pub(super) fn note(&self, boundary: &str, body: Option<Extent>) {
@@ -21,7 +21,7 @@ impl RebuiltForms {
     }
 
     /// Waits until capture has the body with this boundary, or has given up on it.
-    pub async fn body(&self, boundary: &str) -> Option<Extent> {
+    pub(crate) async fn body(&self, boundary: &str) -> Option<Extent> {
         let mut forms = self.0.subscribe();
         loop {
             if let Some((_, body)) = forms.borrow_and_update().iter().find(|(known, _)| known == boundary) {

@@ -30,7 +30,7 @@ const STOP_LEAD: Duration = Duration::from_millis(100);
 /// With this many requests in flight, throughput matters more than the delay of each answer.
 const LOADED: usize = 6;
 
-pub struct Recorder {
+pub(crate) struct Recorder {
     cdp: Cdp,
     targets: Targets,
     taps: Taps,
@@ -55,7 +55,7 @@ pub struct Recorder {
 
 impl Recorder {
     /// `download_folder` is where a launched browser saves the downloads that nobody else wants.
-    pub fn new(
+    pub(crate) fn new(
         cdp: Cdp,
         targets: Targets,
         policy_writer: PolicyWriter,
@@ -88,7 +88,7 @@ impl Recorder {
         }
     }
 
-    pub fn event(&mut self, event: &Event, now: Instant) {
+    pub(crate) fn event(&mut self, event: &Event, now: Instant) {
         let target = self.targets.get(&event.session);
         let mut all_decoded = Vec::new();
         if let Err(error) = self
@@ -163,7 +163,7 @@ impl Recorder {
         }
     }
 
-    pub fn reply(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, now: Instant) {
+    pub(crate) fn reply(&mut self, call: CallId, reply: Result<Payload, cdp::Error>, now: Instant) {
         self.barrier.replied(call, now);
         match (self.cdp.take_command(call), &reply) {
             (Some(command), Err(cdp::Error::Refused(words))) if !self.queries.awaits(call) => {
@@ -186,7 +186,7 @@ impl Recorder {
         }
     }
 
-    pub fn target_ended(&mut self, target: &Target, now: Instant) {
+    pub(crate) fn target_ended(&mut self, target: &Target, now: Instant) {
         self.decoder.target_ended(target);
         let scope = if target.kind == TargetKind::Tab {
             Scope::Page(&target.id)
@@ -201,7 +201,7 @@ impl Recorder {
         self.act(now);
     }
 
-    pub fn netlog(&mut self, bytes: &[u8], now: Instant) {
+    pub(crate) fn netlog(&mut self, bytes: &[u8], now: Instant) {
         let mut events = Vec::new();
         let mut restarted = false;
         let mut is_unreadable = false;
@@ -232,7 +232,7 @@ impl Recorder {
     }
 
     /// Acts on the time, and writes to the store what has been recorded since the last call.
-    pub fn commit(&mut self, now: Instant) -> storage::Result<Progress> {
+    pub(crate) fn commit(&mut self, now: Instant) -> storage::Result<Progress> {
         // The assembler's timeouts run on settled time, which stands still while it waits for our own disk.
         if !self.is_storing()
             && let Some(settled) = self.barrier.poll(&self.cdp, self.wanted_barrier(), now)
@@ -272,20 +272,20 @@ impl Recorder {
     }
 
     /// When `commit` should be called even if nothing arrives.
-    pub fn deadline(&self) -> Option<Instant> {
+    pub(crate) fn deadline(&self) -> Option<Instant> {
         self.barrier
             .deadline(self.wanted_barrier())
             .filter(|_| !self.is_storing())
     }
 
     /// Whether a large body is being written on another thread.
-    pub fn is_storing(&self) -> bool {
+    pub(crate) fn is_storing(&self) -> bool {
         self.queries.large_bodies.is_busy()
     }
 
     /// Waits until such a body has been written, and records it. Returns `None` at once if there is none.
     /// Safe to cancel.
-    pub async fn stored(&mut self) -> Option<()> {
+    pub(crate) async fn stored(&mut self) -> Option<()> {
         let answer = self.queries.next_stored(&mut self.policy_writer).await?;
         let now = Instant::now();
         self.assembler.input(answer, now);
@@ -294,31 +294,31 @@ impl Recorder {
     }
 
     /// `is_wanted` is asked about the id of each request's page.
-    pub fn open_requests(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OpenRequest> {
+    pub(crate) fn open_requests(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OpenRequest> {
         self.assembler.open_requests(is_wanted)
     }
 
-    pub fn is_loaded(&self) -> bool {
+    pub(crate) fn is_loaded(&self) -> bool {
         self.assembler.in_flight() >= LOADED
     }
 
     /// Starts finishing what is in flight.
-    pub fn stop(&mut self, now: Instant) {
+    pub(crate) fn stop(&mut self, now: Instant) {
         if !self.stopped {
             self.stopping.get_or_insert(now + STOP_LEAD);
         }
     }
 
-    pub fn is_drained(&self) -> bool {
+    pub(crate) fn is_drained(&self) -> bool {
         self.stopped && self.assembler.in_flight() == 0 && !self.barrier.doubts_netlog()
     }
 
-    pub fn policy_writer(&mut self) -> &mut PolicyWriter {
+    pub(crate) fn policy_writer(&mut self) -> &mut PolicyWriter {
         &mut self.policy_writer
     }
 
     /// Completes what is still in flight with `reason` as its error.
-    pub async fn finish(&mut self, reason: &'static str) {
+    pub(crate) async fn finish(&mut self, reason: &'static str) {
         while self.stored().await.is_some() {}
         let now = Instant::now();
         self.assembler.finish(reason, now);
@@ -326,7 +326,7 @@ impl Recorder {
         self.policy_writer.add_unshown_misses(|| self.assembler.next_id());
     }
 
-    pub fn into_writer(self) -> Writer {
+    pub(crate) fn into_writer(self) -> Writer {
         self.policy_writer.writer
     }
 

@@ -23,7 +23,7 @@ const MAY_COME_TOO_LATE: [&str; 8] = [
 ];
 
 #[derive(Default)]
-pub struct Refusals {
+pub(super) struct Refusals {
     waiting: Vec<Refusal>,
 }
 
@@ -34,7 +34,7 @@ struct Refusal {
 }
 
 impl Refusals {
-    pub fn note(&mut self, command: Command, words: String, now: Instant) {
+    pub(super) fn note(&mut self, command: Command, words: String, now: Instant) {
         if MAY_COME_TOO_LATE.contains(&command.method.as_str()) {
             tracing::debug!(command.method, words, "the browser refused a command");
         } else {
@@ -47,12 +47,12 @@ impl Refusals {
     }
 
     /// The moment after which `settle` should be called.
-    pub fn deadline(&self) -> Option<Instant> {
+    pub(super) fn deadline(&self) -> Option<Instant> {
         self.waiting.first().map(|refusal| refusal.seen)
     }
 
     /// Logs the refusals from before `settled`, and returns those that leave a gap in the recording.
-    pub fn settle(&mut self, settled: Instant, targets: &Targets) -> Vec<Gap> {
+    pub(super) fn settle(&mut self, settled: Instant, targets: &Targets) -> Vec<Gap> {
         let mut gaps = Vec::new();
         for Refusal { command, words, .. } in self.waiting.extract_if(.., |refusal| refusal.seen <= settled) {
             if !is_running(&command.session, targets) {

@@ -17,7 +17,7 @@ use super::rebuilt_forms::RebuiltForms;
 const GENERATION: usize = 4096;
 
 #[derive(Clone, Debug, Default)]
-pub struct RuleOutcome {
+pub(crate) struct RuleOutcome {
     pub url: String,
     pub rules: Vec<String>,
     /// The body with which a rule answered.
@@ -28,21 +28,21 @@ pub struct RuleOutcome {
 }
 
 #[derive(Clone, Debug)]
-pub struct Replaced {
+pub(crate) struct Replaced {
     /// Absent if it was not read to its end.
     server_body: Option<Bytes>,
 }
 
 /// A replay's miss, with what it takes to make an exchange of it if the browser never shows one.
 #[derive(Clone, Debug)]
-pub struct Missed {
+pub(crate) struct Missed {
     miss: Miss,
     method: String,
     time: SystemTime,
 }
 
 impl Missed {
-    pub fn now(method: &str, miss: Miss) -> Self {
+    pub(crate) fn now(method: &str, miss: Miss) -> Self {
         Self {
             miss,
             method: method.to_owned(),
@@ -75,7 +75,7 @@ impl RuleOutcome {
 
 type SocketJudge = Box<dyn Fn(&Exchange) -> Option<Miss> + Send + Sync>;
 
-pub struct RuleOutcomes {
+pub(crate) struct RuleOutcomes {
     /// By request id, which is empty for requests that only NetLog sees.
     notes: Mutex<RecentMap<String, Vec<RuleOutcome>>>,
     /// The misses among the notes that have been dropped, up to a generation of them.
@@ -97,11 +97,11 @@ impl Default for RuleOutcomes {
 
 impl RuleOutcomes {
     /// No WebSocket is paused, so the rules are asked afterwards whether it was a replay's miss.
-    pub fn judge_sockets_with(&self, judge: impl Fn(&Exchange) -> Option<Miss> + Send + Sync + 'static) {
+    pub(crate) fn judge_sockets_with(&self, judge: impl Fn(&Exchange) -> Option<Miss> + Send + Sync + 'static) {
         self.socket_judge.get_or_init(|| Box::new(judge));
     }
 
-    pub fn note(&self, request_id: &str, outcome: RuleOutcome) {
+    pub(crate) fn note(&self, request_id: &str, outcome: RuleOutcome) {
         let mut notes = self.notes.locked();
         let mut hops = notes.remove(request_id).unwrap_or_default();
         hops.drain(..hops.len().saturating_sub(GENERATION));
@@ -111,7 +111,7 @@ impl RuleOutcomes {
     }
 
     /// Adds to the note of a request's latest hop to `url`.
-    pub fn note_replaced(&self, request_id: &str, url: &str, server_body: Option<Bytes>) {
+    pub(crate) fn note_replaced(&self, request_id: &str, url: &str, server_body: Option<Bytes>) {
         self.with_latest(request_id, Some(url), |outcome| {
             outcome.replaced = Some(Replaced { server_body })
         });
@@ -217,7 +217,7 @@ impl RuleOutcomes {
 }
 
 /// The rule that blocked a WebSocket, and the URL that the page asked for.
-pub fn blocked_socket(url: &str) -> Option<(String, String)> {
+pub(crate) fn blocked_socket(url: &str) -> Option<(String, String)> {
     let (rule, url) = url.strip_prefix(BLOCKED_SOCKET)?.split_once('/')?;
     let decode = |text| {
         percent_encoding::percent_decode_str(text)

@@ -4,15 +4,15 @@ use storage::Extent;
 
 use super::assembler::Stored;
 
-pub const OVER_CAP: &str = "it is larger than the capture's size cap";
-pub const LEFT_OUT: &str = "the capture leaves these bodies out";
+pub(super) const OVER_CAP: &str = "it is larger than the capture's size cap";
+pub(super) const LEFT_OUT: &str = "the capture leaves these bodies out";
 
-pub fn not_stored(error: &storage::Error) -> String {
+pub(super) fn not_stored(error: &storage::Error) -> String {
     format!("it could not be stored: {error}")
 }
 
 /// Describes the outcome of a write. `is_capped` says that the body went on beyond the size cap.
-pub fn stored(written: storage::Result<Extent>, is_capped: bool) -> Stored {
+pub(super) fn stored(written: storage::Result<Extent>, is_capped: bool) -> Stored {
     let shortfall = match &written {
         Err(error) => Some(not_stored(error)),
         Ok(_) => is_capped.then(|| OVER_CAP.to_owned()),

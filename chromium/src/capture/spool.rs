@@ -9,18 +9,18 @@ use super::assembler::WireKey;
 use super::shortfall::{OVER_CAP, not_stored};
 
 #[derive(Default)]
-pub struct Spool {
+pub(super) struct Spool {
     copies: HashMap<(WireKey, Side), SpooledBody>,
 }
 
-pub struct SpooledBody {
+pub(super) struct SpooledBody {
     pub bytes: StagedBody,
     /// Why it stopped being written.
     pub cut: Option<String>,
 }
 
 impl Spool {
-    pub fn add(&mut self, key: WireKey, side: Side, bytes: &[u8], cap: u64, writer: &mut Writer) {
+    pub(super) fn add(&mut self, key: WireKey, side: Side, bytes: &[u8], cap: u64, writer: &mut Writer) {
         let copy = self.copy(key, side, writer);
         if copy.cut.is_some() {
             return;
@@ -35,17 +35,17 @@ impl Spool {
     }
 
     /// Leaves out a piece, and with it all that follows.
-    pub fn skip(&mut self, key: WireKey, side: Side, reason: &str, writer: &mut Writer) {
+    pub(super) fn skip(&mut self, key: WireKey, side: Side, reason: &str, writer: &mut Writer) {
         self.copy(key, side, writer)
             .cut
             .get_or_insert_with(|| reason.to_owned());
     }
 
-    pub fn take(&mut self, key: WireKey, side: Side) -> Option<SpooledBody> {
+    pub(super) fn take(&mut self, key: WireKey, side: Side) -> Option<SpooledBody> {
         self.copies.remove(&(key, side))
     }
 
-    pub fn retain(&mut self, is_wanted: impl Fn(WireKey) -> bool) {
+    pub(super) fn retain(&mut self, is_wanted: impl Fn(WireKey) -> bool) {
         self.copies.retain(|&(key, _), _| is_wanted(key));
     }
 

@@ -8,7 +8,7 @@ use super::assembler::timestamp;
 
 /// The keys are the ids of the pages' targets, so that a prerendered page has its own.
 #[derive(Default)]
-pub struct Visits(HashMap<String, Page>);
+pub(super) struct Visits(HashMap<String, Page>);
 
 #[derive(Default)]
 struct Page {
@@ -23,21 +23,21 @@ struct Page {
 }
 
 impl Visits {
-    pub fn current_id(&self, page: &str) -> &str {
+    pub(super) fn current_id(&self, page: &str) -> &str {
         self.0
             .get(page)
             .and_then(|page| page.current.as_ref())
             .map_or("", |(visit, _)| &visit.id)
     }
 
-    pub fn navigating(&mut self, page: &str, loader_id: &str, wall_time: f64) {
+    pub(super) fn navigating(&mut self, page: &str, loader_id: &str, wall_time: f64) {
         let page = self.0.entry(page.to_owned()).or_default();
         if page.navigation.0 != loader_id {
             page.navigation = (loader_id.to_owned(), wall_time);
         }
     }
 
-    pub fn answered(&mut self, page: &str, loader_id: &str, url: &str) {
+    pub(super) fn answered(&mut self, page: &str, loader_id: &str, url: &str) {
         if let Some(page) = self
             .0
             .get_mut(page)
@@ -48,7 +48,7 @@ impl Visits {
     }
 
     /// Once a page has stopped loading: its visit, if its renderer was not reporting when that began.
-    pub fn missed(&mut self, page: &str, page_id: &str) -> Option<Visit> {
+    pub(super) fn missed(&mut self, page: &str, page_id: &str) -> Option<Visit> {
         let state = self.0.get_mut(page)?;
         let visit = Visit {
             url: state.unconfirmed.take()?,
@@ -60,19 +60,19 @@ impl Visits {
     }
 
     /// Whether the request for any of the page's documents has been seen.
-    pub fn saw_navigation(&self, page: &str) -> bool {
+    pub(super) fn saw_navigation(&self, page: &str) -> bool {
         self.0.get(page).is_some_and(|page| !page.navigation.0.is_empty())
     }
 
     /// A document from the back/forward cache keeps its loader's id, which names its first visit.
-    pub fn id_for_restored(&mut self, page: &str, loader_id: &str) -> String {
+    pub(super) fn id_for_restored(&mut self, page: &str, loader_id: &str) -> String {
         let page = self.0.entry(page.to_owned()).or_default();
         page.restores += 1;
         format!("{loader_id}.{}", page.restores)
     }
 
     /// Returns the visit, unless it is of a blank page or known already.
-    pub fn committed(&mut self, page: &str, mut visit: Visit, wall_time: f64) -> Option<Visit> {
+    pub(super) fn committed(&mut self, page: &str, mut visit: Visit, wall_time: f64) -> Option<Visit> {
         let page = self.0.entry(page.to_owned()).or_default();
         page.unconfirmed = None;
         page.has_committed = true;
@@ -90,13 +90,18 @@ impl Visits {
     }
 
     /// Notes the time of the load event that `field` stands for.
-    pub fn loaded(&mut self, page: &str, wall_time: f64, field: fn(&mut Visit) -> &mut Option<f64>) -> Option<Visit> {
+    pub(super) fn loaded(
+        &mut self,
+        page: &str,
+        wall_time: f64,
+        field: fn(&mut Visit) -> &mut Option<f64>,
+    ) -> Option<Visit> {
         let (visit, started) = self.0.get_mut(page)?.current.as_mut()?;
         *field(visit) = Some(((wall_time - *started).max(0.0) * 1e6).round() / 1e3);
         Some(visit.clone())
     }
 
-    pub fn forget(&mut self, page: &str) {
+    pub(super) fn forget(&mut self, page: &str) {
         self.0.remove(page);
     }
 }

@@ -2,7 +2,7 @@
 
 /// Rewrites each escaped lone surrogate as U+FFFD. Pages can put them in any string, and a JSON
 /// parser would refuse the whole message.
-pub fn replace_lone_surrogates(json: &mut [u8]) {
+pub(super) fn replace_lone_surrogates(json: &mut [u8]) {
     const ESCAPE: usize = r"\u0000".len();
     let unit_at = |json: &[u8], at: usize| {
         let digits = json.get(at..at + ESCAPE)?.strip_prefix(br"\u")?;

@@ -12,11 +12,13 @@ mod transport;
 mod tunnel;
 mod worlds;
 
-pub use connection::{Cdp, Command, Reader};
+pub use connection::Cdp;
+pub(crate) use connection::{Command, Reader};
 pub use framing::Framer;
-pub use message::{Binary, CallId, Event, Incoming, Payload, SessionId};
-pub use replies::{BackendNodeId, ContextId, Described, DomNode, RemoteObject, Resolved, ScriptResult};
-pub use targets::{Target, TargetKind, Targets};
+pub(crate) use message::{Binary, CallId, Event, Payload};
+pub use message::{Incoming, SessionId};
+pub(crate) use replies::{BackendNodeId, ContextId, Described, DomNode, RemoteObject, Resolved, ScriptResult};
+pub(crate) use targets::{Target, TargetKind, Targets};
 pub use transport::Transport;
 
 #[derive(Clone, Debug, thiserror::Error)]

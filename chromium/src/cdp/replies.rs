@@ -4,15 +4,15 @@ use serde::{Deserialize, Serialize};
 
 /// The id under which every client of the browser knows a node.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct BackendNodeId(pub i64);
+pub(crate) struct BackendNodeId(pub i64);
 
 /// The id of a world in a document. It is unique only within the document's process.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct ContextId(pub i64);
+pub(crate) struct ContextId(pub i64);
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RemoteObject<T> {
+pub(crate) struct RemoteObject<T> {
     pub r#type: String,
     pub subtype: Option<String>,
     pub value: Option<T>,
@@ -23,7 +23,7 @@ pub struct RemoteObject<T> {
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ScriptResult<T> {
+pub(crate) struct ScriptResult<T> {
     result: RemoteObject<T>,
     exception_details: Option<ExceptionDetails>,
 }
@@ -36,7 +36,7 @@ struct ExceptionDetails {
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct DomNode {
+pub(crate) struct DomNode {
     pub backend_node_id: BackendNodeId,
     /// Of the frame that it owns.
     pub frame_id: Option<String>,
@@ -44,18 +44,18 @@ pub struct DomNode {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Described {
+pub(crate) struct Described {
     pub node: DomNode,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Resolved {
+pub(crate) struct Resolved {
     pub object: RemoteObject<serde::de::IgnoredAny>,
 }
 
 impl<T> ScriptResult<T> {
     /// The error is what the script threw, as text.
-    pub fn into_result(self) -> Result<RemoteObject<T>, String> {
+    pub(crate) fn into_result(self) -> Result<RemoteObject<T>, String> {
         let Some(ExceptionDetails { text, exception }) = self.exception_details else {
             return Ok(self.result);
         };

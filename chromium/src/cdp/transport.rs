@@ -103,19 +103,19 @@ async fn browser_socket(address: &str) -> Result<Url, Failure> {
 
 impl Source {
     /// A message that has arrived already.
-    pub fn ready(&mut self) -> Result<Option<Incoming>, Error> {
+    pub(super) fn ready(&mut self) -> Result<Option<Incoming>, Error> {
         match self {
             Self::Pipe(_, framer) => framer.next_message(),
             Self::Socket(_) => futures::FutureExt::now_or_never(self.next()).transpose(),
         }
     }
 
-    pub fn is_caught_up(&self) -> bool {
+    pub(super) fn is_caught_up(&self) -> bool {
         matches!(self, Self::Pipe(_, framer) if framer.is_between_messages())
     }
 
     /// Safe to cancel.
-    pub async fn next(&mut self) -> Result<Incoming, Error> {
+    pub(super) async fn next(&mut self) -> Result<Incoming, Error> {
         loop {
             match self {
                 Self::Pipe(pipe, framer) => match framer.next_message()? {
@@ -138,7 +138,7 @@ impl Source {
 }
 
 impl Sink {
-    pub async fn write(&mut self, commands: &[serde_json::Value]) -> Result<(), Error> {
+    pub(super) async fn write(&mut self, commands: &[serde_json::Value]) -> Result<(), Error> {
         match self {
             Self::Pipe(pipe) => {
                 let mut bytes = Vec::new();

@@ -21,7 +21,7 @@ const LONG_AGO: f64 = 1.0;
 
 /// The cookies that the browser had at one moment, as the protocol describes them.
 #[derive(Clone)]
-pub struct Snapshot {
+pub(super) struct Snapshot {
     cookies: HashMap<Key, Value>,
     asked_at: Instant,
 }
@@ -31,7 +31,7 @@ type Key = [String; 4];
 
 /// One browser context's cookies, reached through any of its targets.
 #[derive(Clone)]
-pub struct Jar {
+pub(super) struct Jar {
     pub cdp: Cdp,
     pub session: SessionId,
 }
@@ -39,7 +39,7 @@ pub struct Jar {
 /// A snapshot may hold a cookie of another response that had not been taken back yet. This tells
 /// what was there before that one.
 #[derive(Default)]
-pub struct TakenBack(tokio::sync::Mutex<Vec<Undone>>);
+pub(super) struct TakenBack(tokio::sync::Mutex<Vec<Undone>>);
 
 struct Undone {
     cookie: Value,
@@ -48,7 +48,7 @@ struct Undone {
 }
 
 impl Jar {
-    pub async fn snapshot(&self) -> Result<Snapshot, cdp::Error> {
+    pub(super) async fn snapshot(&self) -> Result<Snapshot, cdp::Error> {
         #[derive(Deserialize)]
         struct Reply {
             cookies: Vec<Value>,
@@ -62,7 +62,12 @@ impl Jar {
     }
 
     /// Stores a cookie as if a response from `url` had this `Set-Cookie` value.
-    pub async fn set(&self, url: &str, set_cookie: &str, partition_key: Option<&Value>) -> Result<(), cdp::Error> {
+    pub(super) async fn set(
+        &self,
+        url: &str,
+        set_cookie: &str,
+        partition_key: Option<&Value>,
+    ) -> Result<(), cdp::Error> {
         let Ok(cookie) = Cookie::parse(set_cookie) else {
             return Ok(());
         };
@@ -94,7 +99,7 @@ impl Jar {
 
     /// Undoes what a response from `host` did to the jar since `before`. `names` gives the names of that
     /// response's cookies, and is awaited only if something has changed.
-    pub async fn take_back(
+    pub(super) async fn take_back(
         &self,
         before: &Snapshot,
         host: &str,

@@ -17,7 +17,7 @@ use crate::cdp::Binary;
 const REBUILD_TIMEOUT: Duration = Duration::from_secs(25);
 
 /// Whether a replay will have to compare files that the request does not show.
-pub fn are_needed(paused: &Paused, rules: &dyn Rules) -> bool {
+pub(super) fn are_needed(paused: &Paused, rules: &dyn Rules) -> bool {
     paused.resource_type == "Document"
         && !paused.is_response()
         && paused
@@ -29,7 +29,7 @@ pub fn are_needed(paused: &Paused, rules: &dyn Rules) -> bool {
 }
 
 /// Returns the request with its whole body, or as it was if that cannot be had.
-pub async fn add(browser: Browser, mut paused: Paused) -> Paused {
+pub(super) async fn add(browser: Browser, mut paused: Paused) -> Paused {
     if let Some(body) = rebuilt_body(&browser, &paused).await
         && agrees(&paused.request.post_data_entries, &body)
     {

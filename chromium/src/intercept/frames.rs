@@ -21,7 +21,7 @@ const DEEPEST_INHERITANCE: usize = 32;
 
 /// By the id of a frame, or of a worker's target.
 #[derive(Default)]
-pub struct Frames(HashMap<String, Frame>);
+pub(super) struct Frames(HashMap<String, Frame>);
 
 #[derive(Default)]
 struct Frame {
@@ -65,7 +65,7 @@ struct Subject {
 }
 
 impl Frames {
-    pub fn observe(&mut self, event: &Event, targets: &Targets) {
+    pub(super) fn observe(&mut self, event: &Event, targets: &Targets) {
         let Ok(params) = event.params.parse::<Params>() else {
             return;
         };
@@ -131,12 +131,12 @@ impl Frames {
     }
 
     /// The session of the target that a frame or worker runs in.
-    pub fn session_of(&self, frame_id: &str) -> Option<SessionId> {
+    pub(super) fn session_of(&self, frame_id: &str) -> Option<SessionId> {
         self.0.get(frame_id).map(|frame| frame.session.clone())
     }
 
     /// The origins of the documents around a request, the outermost last. `None` for a worker or an unknown frame.
-    pub fn embedders(&self, paused: &Paused) -> Option<Vec<String>> {
+    pub(super) fn embedders(&self, paused: &Paused) -> Option<Vec<String>> {
         let frames = std::iter::successors(self.0.get(&paused.frame_id), |frame| self.0.get(&frame.parent_id));
         let frames: Vec<&Frame> = frames.take(DEEPEST_INHERITANCE).collect();
         frames.last().filter(|outermost| outermost.is_main)?;
@@ -152,7 +152,7 @@ impl Frames {
         Some(around.filter_map(origin).collect())
     }
 
-    pub fn requester(&self, paused: &Paused) -> Requester {
+    pub(super) fn requester(&self, paused: &Paused) -> Requester {
         let claimed = paused
             .header("referer")
             .and_then(origin_of)
@@ -187,7 +187,7 @@ impl Frames {
 }
 
 /// Adds the frames and workers that were there before events were followed.
-pub async fn add_existing(browser: &Browser, frames: &Mutex<Frames>) {
+pub(super) async fn add_existing(browser: &Browser, frames: &Mutex<Frames>) {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Reply {

@@ -23,7 +23,7 @@ use crate::capture::protocol::{RequestWillBeSent, SocketEvent};
 use crate::capture::rule_outcomes::{Missed, RuleOutcome, blocked_socket};
 use crate::cdp::Event;
 
-pub const EVENTS: &[&str] = &[
+pub(super) const EVENTS: &[&str] = &[
     "Fetch.requestPaused",
     "Inspector.targetReloadedAfterCrash",
     "Network.requestWillBeSent",

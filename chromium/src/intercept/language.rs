@@ -12,16 +12,16 @@ use crate::cdp::Target;
 
 /// Until the language is known, no response that varies by language is served.
 #[derive(Default)]
-pub struct Language(OnceLock<Arc<str>>);
+pub(super) struct Language(OnceLock<Arc<str>>);
 
 impl Language {
-    pub fn header(&self) -> Option<Arc<str>> {
+    pub(super) fn header(&self) -> Option<Arc<str>> {
         self.0.get().cloned()
     }
 
     /// Asks each page until one has answered. A new page is asked before it loads anything.
     /// Returns the replies of the pages that are open now.
-    pub fn learn(self: Arc<Self>, browser: &Browser) -> Vec<BoxFuture<'static, ()>> {
+    pub(super) fn learn(self: Arc<Self>, browser: &Browser) -> Vec<BoxFuture<'static, ()>> {
         let cdp = browser.cdp().clone();
         browser.targets().apply("language", true, move |target: &Target| {
             if !target.has_documents() || self.header().is_some() {

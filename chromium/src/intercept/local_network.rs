@@ -17,17 +17,17 @@ use crate::cdp::{Cdp, SessionId};
 /// The last is the name of both in older browsers. A browser refuses the names that it does not know.
 const PERMISSIONS: [&str; 3] = ["loopback-network", "local-network", "local-network-access"];
 
-pub type Granting = Shared<BoxFuture<'static, ()>>;
+pub(super) type Granting = Shared<BoxFuture<'static, ()>>;
 
 /// The permissions that have been granted, by origin. The browser withdraws them when the connection closes
 /// (content/browser/devtools/protocol/browser_handler.cc).
 #[derive(Default)]
-pub struct LocalGrants(Mutex<HashMap<String, Granting>>);
+pub(super) struct LocalGrants(Mutex<HashMap<String, Granting>>);
 
 impl LocalGrants {
     /// Returns what must be awaited before a rule answers `url`, if anything. `has_local_server` is true if a
     /// response to it came from a local address, whatever its host's name.
-    pub fn grant(&self, cdp: &Cdp, url: &str, has_local_server: bool) -> Option<Granting> {
+    pub(super) fn grant(&self, cdp: &Cdp, url: &str, has_local_server: bool) -> Option<Granting> {
         let url = Url::parse(url)
             .ok()
             .filter(|url| has_local_server || has_local_host(url))?;

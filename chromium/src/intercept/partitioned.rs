@@ -12,7 +12,7 @@ use url::{Host, Url};
 use super::Answer;
 use super::cookies::Jar;
 
-pub struct PartitionedCookies {
+pub(super) struct PartitionedCookies {
     url: String,
     key: Value,
     set_cookies: Vec<String>,
@@ -21,7 +21,11 @@ pub struct PartitionedCookies {
 impl PartitionedCookies {
     /// Takes them out of the answer to `url`. `embedders` gives the origins of the documents around the
     /// request, the outermost last, or `None` if they are unknown.
-    pub fn take(answer: &mut Answer, url: &str, embedders: impl FnOnce() -> Option<Vec<String>>) -> Option<Self> {
+    pub(super) fn take(
+        answer: &mut Answer,
+        url: &str,
+        embedders: impl FnOnce() -> Option<Vec<String>>,
+    ) -> Option<Self> {
         let Answer::Respond { headers, .. } = answer else {
             return None;
         };
@@ -54,7 +58,7 @@ impl PartitionedCookies {
         })
     }
 
-    pub async fn store(self, jar: Jar) {
+    pub(super) async fn store(self, jar: Jar) {
         for set_cookie in &self.set_cookies {
             if let Err(error) = jar.set(&self.url, set_cookie, Some(&self.key)).await {
                 tracing::warn!(%error, "a partitioned cookie could not be stored");

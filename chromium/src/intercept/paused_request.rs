@@ -16,14 +16,14 @@ use crate::cdp::{self, Cdp, SessionId};
 const READ_SIZE: usize = 1 << 20;
 
 /// A request that the browser holds until one of these methods lets it go.
-pub struct PausedRequest {
+pub(super) struct PausedRequest {
     cdp: Cdp,
     session: SessionId,
     request_id: String,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum BodyError {
+pub(super) enum BodyError {
     #[error("its body is larger than 64 MiB")]
     TooLarge,
     #[error(transparent)]
@@ -31,7 +31,7 @@ pub enum BodyError {
 }
 
 impl PausedRequest {
-    pub fn new(cdp: &Cdp, paused: &Paused) -> Self {
+    pub(super) fn new(cdp: &Cdp, paused: &Paused) -> Self {
         Self {
             cdp: cdp.clone(),
             session: paused.session.clone(),
@@ -40,7 +40,7 @@ impl PausedRequest {
     }
 
     /// Sends it on, with other headers if there are any, and perhaps to be paused again with its response.
-    pub fn send(self, headers: Option<Vec<Header>>, pause_response: bool) {
+    pub(super) fn send(self, headers: Option<Vec<Header>>, pause_response: bool) {
         let mut params = json!({ "interceptResponse": pause_response });
         if let Some(headers) = headers {
             let entry = |header: Header| json!({ "name": header.name, "value": header.value });
@@ -49,16 +49,16 @@ impl PausedRequest {
         self.resume("Fetch.continueRequest", params);
     }
 
-    pub fn pass_response(self) {
+    pub(super) fn pass_response(self) {
         self.resume("Fetch.continueRequest", json!({}));
     }
 
     /// Passes the server's body on under another head. What the browser has parsed of the old head stays in force.
-    pub fn pass_response_as(self, status: u32, headers: &[Header]) {
+    pub(super) fn pass_response_as(self, status: u32, headers: &[Header]) {
         self.resume("Fetch.continueResponse", head(status, headers));
     }
 
-    pub fn answer(self, answer: Answer) {
+    pub(super) fn answer(self, answer: Answer) {
         match answer {
             Answer::Fail(failure) => self.resume("Fetch.failRequest", json!({ "errorReason": error_reason(failure) })),
             Answer::Respond { status, headers, body } => {
@@ -70,7 +70,7 @@ impl PausedRequest {
     }
 
     /// Reads a paused response's body. After this, the request can only be answered.
-    pub async fn take_body(&self) -> Result<Bytes, BodyError> {
+    pub(super) async fn take_body(&self) -> Result<Bytes, BodyError> {
         #[derive(Deserialize)]
         struct Taken {
             stream: String,

@@ -51,7 +51,7 @@ const WIRE_HEAD_TIMEOUT: Duration = Duration::from_secs(1);
 /// What `Network.responseReceivedExtraInfo` shows, and a paused response does not.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct WireHead {
+pub(super) struct WireHead {
     pub request_id: String,
     headers: HeaderMap,
     #[serde(rename = "resourceIPAddressSpace")]
@@ -59,7 +59,7 @@ pub struct WireHead {
 }
 
 /// What is gathered for a response while its request is on the way.
-pub struct Awaited {
+pub(super) struct Awaited {
     pub edit: Box<dyn ResponseEdit>,
     pub wire_head: Shared<oneshot::Receiver<WireHead>>,
     pub jar: Jar,
@@ -91,7 +91,7 @@ pub(super) struct ResponseChange {
 }
 
 impl ResponseChange {
-    pub async fn run(self) {
+    pub(super) async fn run(self) {
         let request = PausedRequest::new(self.browser.cdp(), &self.paused);
         match self.change(&request).await {
             Ok(Delivery::Head { status, headers }) => request.pass_response_as(status, &headers),

@@ -21,7 +21,7 @@ use crate::cdp::{Cdp, ScriptResult, SessionId, Target};
 const PROBE_STATUS: u32 = 299;
 
 #[derive(Clone, Default)]
-pub struct SharedWorkers(Arc<Mutex<State>>);
+pub(super) struct SharedWorkers(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
@@ -33,7 +33,7 @@ struct State {
 }
 
 impl SharedWorkers {
-    pub fn started(&self, cdp: &Cdp, worker: &Target) {
+    pub(super) fn started(&self, cdp: &Cdp, worker: &Target) {
         let mut state = self.0.locked();
         if state.patterns.is_empty() {
             state.with_own_interceptor.insert(worker.session.clone());
@@ -42,18 +42,18 @@ impl SharedWorkers {
     }
 
     /// A worker that starts again keeps its session but gets new loaders, which the rules in force reach.
-    pub fn restarted(&self, cdp: &Cdp, session: &SessionId) {
+    pub(super) fn restarted(&self, cdp: &Cdp, session: &SessionId) {
         if self.0.locked().out_of_reach.remove(session) {
             crate::task::spawn(block(cdp, session, &[]));
         }
     }
 
-    pub fn is_out_of_reach(&self, session: &SessionId) -> bool {
+    pub(super) fn is_out_of_reach(&self, session: &SessionId) -> bool {
         self.0.locked().out_of_reach.contains(session)
     }
 
     /// Brings the running workers in line with new patterns. `paused` is their form for `Fetch.enable`.
-    pub fn apply(
+    pub(super) fn apply(
         &self,
         cdp: &Cdp,
         workers: &[Arc<Target>],
@@ -122,7 +122,7 @@ impl SharedWorkers {
     }
 }
 
-pub fn probe_answer() -> Answer {
+pub(super) fn probe_answer() -> Answer {
     let headers = vec![
         Header::new("Access-Control-Allow-Origin", "*"),
         Header::new("Cache-Control", "no-store"),

@@ -13,7 +13,7 @@ use crate::browser::Browser;
 use crate::capture::headers::BLOCKED_SOCKET;
 use crate::cdp::{Cdp, SessionId, Target};
 
-pub struct Guard {
+pub(super) struct Guard {
     key: String,
     rules: Mutex<Value>,
     /// For each target, the script that it gives its new documents.
@@ -33,7 +33,7 @@ impl Default for Guard {
 }
 
 impl Guard {
-    pub fn set(&self, browser: &Browser, rules: Option<SocketRules>) -> Vec<BoxFuture<'static, ()>> {
+    pub(super) fn set(&self, browser: &Browser, rules: Option<SocketRules>) -> Vec<BoxFuture<'static, ()>> {
         let mut rules = json!(rules);
         if !rules.is_null() {
             rules["sink"] = BLOCKED_SOCKET.into();

@@ -16,7 +16,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(5);
 /// A log that has been silent for this long counts as quiet.
 const FLOWING_FOR: Duration = Duration::from_millis(30);
 
-pub struct LogPipe {
+pub(crate) struct LogPipe {
     pipe: NamedPipe,
     buffer: Vec<u8>,
     /// This wakes us at the next write. It exists only while the log is quiet.
@@ -38,7 +38,7 @@ impl LogPipe {
     }
 
     /// Waits until it is worth reading. Safe to cancel.
-    pub async fn due(&mut self) {
+    pub(crate) async fn due(&mut self) {
         if self.watch.is_none() && self.last_heard.elapsed() >= FLOWING_FOR {
             self.watch = self.pipe.watch().ok();
         }
@@ -50,7 +50,7 @@ impl LogPipe {
     }
 
     /// Gives what has been written, without waiting.
-    pub fn read(&mut self, mut take: impl FnMut(&[u8])) {
+    pub(crate) fn read(&mut self, mut take: impl FnMut(&[u8])) {
         let now = Instant::now();
         self.next_look = now + LOOK_EVERY;
         for _ in 0..READS_PER_TURN {

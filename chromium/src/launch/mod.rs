@@ -15,7 +15,7 @@ use platform::process::{self, Scheduling};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-pub use self::log_pipe::LogPipe;
+pub(crate) use self::log_pipe::LogPipe;
 use crate::capture::netlog;
 use crate::cdp::Transport;
 
@@ -80,19 +80,19 @@ pub struct Options {
 }
 
 /// A running browser. Dropping it kills it.
-pub struct Process {
+pub(crate) struct Process {
     child: Child,
     profile: PathBuf,
     janitor: Janitor,
 }
 
-pub struct Launched {
+pub(crate) struct Launched {
     pub process: Process,
     pub transport: Transport,
     pub netlog: Option<LogPipe>,
 }
 
-pub fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Error> {
+pub(crate) fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Error> {
     let executable = options
         .executable
         .clone()
@@ -216,30 +216,30 @@ fn add_netlog(command: &mut Command, mode: netlog::Mode, scratch: &Path) -> io::
 }
 
 impl Process {
-    pub fn process_id(&self) -> Option<u32> {
+    pub(crate) fn process_id(&self) -> Option<u32> {
         self.child.id()
     }
 
-    pub fn debugging_endpoint(&self) -> Option<String> {
+    pub(crate) fn debugging_endpoint(&self) -> Option<String> {
         let note = fs::read_to_string(self.profile.join(PORT_FILE)).ok()?;
         let (port, path) = note.split_once('\n')?;
         Some(format!("ws://127.0.0.1:{port}{path}"))
     }
 
     /// A private folder that goes when the browser does.
-    pub fn scratch(&self) -> &Path {
+    pub(crate) fn scratch(&self) -> &Path {
         self.janitor.scratch()
     }
 
     /// Waits for a browser that was told to close or has hung up, and kills it if it lingers.
-    pub async fn exit(&mut self) -> Option<ExitStatus> {
+    pub(crate) async fn exit(&mut self) -> Option<ExitStatus> {
         let status = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
         drop(self.child.kill().await);
         status.ok()?.ok()
     }
 
     /// The line of its standard error that best says why it did not start.
-    pub fn complaint(&self) -> Option<String> {
+    pub(crate) fn complaint(&self) -> Option<String> {
         let log = fs::read(self.scratch().join(LOG)).ok()?;
         let log = String::from_utf8_lossy(&log);
         let lines = || {

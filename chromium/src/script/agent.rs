@@ -67,7 +67,7 @@ pub(super) struct Handles<'a> {
 }
 
 impl Agents {
-    pub fn new(browser: &Browser) -> Self {
+    pub(crate) fn new(browser: &Browser) -> Self {
         Self {
             cdp: browser.cdp().clone(),
             targets: browser.targets().clone(),
@@ -78,7 +78,7 @@ impl Agents {
     }
 
     /// The agent of the document that a frame has now.
-    pub async fn of_frame(&self, target: Arc<Target>, frame_id: &str) -> Result<Arc<Agent>, Error> {
+    pub(crate) async fn of_frame(&self, target: Arc<Target>, frame_id: &str) -> Result<Arc<Agent>, Error> {
         let cdp = &self.cdp;
         let is_same = |agent: &&Arc<Agent>| agent.frame_id == frame_id && agent.target.session == target.session;
         let known = self.known.locked().values().rfind(is_same).cloned();
@@ -125,7 +125,7 @@ impl Agents {
     }
 
     /// The agent of the document in one of `parent`'s frames.
-    pub async fn of_child(&self, parent: &Agent, owner: u32) -> Result<Arc<Agent>, Error> {
+    pub(crate) async fn of_child(&self, parent: &Agent, owner: u32) -> Result<Arc<Agent>, Error> {
         let frame_id = parent
             .handles()
             .describe(owner)
@@ -142,12 +142,12 @@ impl Agents {
             .await
     }
 
-    pub fn of_node(&self, node: NodeId) -> Option<Arc<Agent>> {
+    pub(crate) fn of_node(&self, node: NodeId) -> Option<Arc<Agent>> {
         self.known.locked().get(&node.document()).cloned()
     }
 
     /// A number that no document has.
-    pub fn spare_number(&self) -> u32 {
+    pub(crate) fn spare_number(&self) -> u32 {
         self.next_number.fetch_add(1, Ordering::Relaxed)
     }
 }
@@ -257,20 +257,20 @@ impl Agent {
 
 impl Handles<'_> {
     /// The object id of a node.
-    pub async fn node(&self, local: u32) -> Result<String, Error> {
+    pub(super) async fn node(&self, local: u32) -> Result<String, Error> {
         let mut params = self.agent.method_call("node", json!([local]));
         params["objectGroup"] = json!(self.group);
         let node = self.agent.run::<IgnoredAny>(params).await?;
         node.object_id.ok_or(Error::DocumentGone)
     }
 
-    pub async fn describe(&self, local: u32) -> Result<DomNode, Error> {
+    pub(super) async fn describe(&self, local: u32) -> Result<DomNode, Error> {
         let params = json!({ "objectId": self.node(local).await?, "depth": 0 });
         Ok(self.agent.command::<Described>("DOM.describeNode", params).await?.node)
     }
 
     /// With shadow roots, open or closed, as templates.
-    pub async fn outer_html(&self, local: u32) -> Result<String, Error> {
+    pub(super) async fn outer_html(&self, local: u32) -> Result<String, Error> {
         #[derive(Deserialize)]
         struct Html {
             #[serde(rename = "outerHTML")]
@@ -281,7 +281,7 @@ impl Handles<'_> {
     }
 
     /// Calls a method of the agent with nodes that the protocol has named, and that still exist.
-    pub async fn pass<T: DeserializeOwned>(&self, method: &str, nodes: &[BackendNodeId]) -> Result<T, Error> {
+    pub(super) async fn pass<T: DeserializeOwned>(&self, method: &str, nodes: &[BackendNodeId]) -> Result<T, Error> {
         let resolve = |node: &BackendNodeId| {
             let params = json!({
                 "backendNodeId": node,

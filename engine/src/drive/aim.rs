@@ -35,18 +35,18 @@ pub(super) struct Needs {
 }
 
 impl Needs {
-    pub const TO_HOVER: Self = Self {
+    pub(super) const TO_HOVER: Self = Self {
         scroll: true,
         enabled: false,
     };
-    pub const TO_CLICK: Self = Self {
+    pub(super) const TO_CLICK: Self = Self {
         scroll: true,
         enabled: true,
     };
 }
 
 impl Aim {
-    pub fn point(&self) -> Result<Point, Error> {
+    pub(super) fn point(&self) -> Result<Point, Error> {
         match &self.problem {
             Some(problem) => Err(problem.clone().into()),
             None => Ok(Point { x: self.x, y: self.y }),
@@ -67,7 +67,7 @@ struct Place {
 
 impl Sighting {
     /// Notes where the element is now, and fails unless it has been there for the `needed` time.
-    pub fn require_steady(&mut self, found: &Found, aim: &Aim, needed: Duration) -> Result<(), Error> {
+    pub(super) fn require_steady(&mut self, found: &Found, aim: &Aim, needed: Duration) -> Result<(), Error> {
         let place = Place {
             node_id: found.id().0,
             x: aim.x,

@@ -20,7 +20,7 @@ pub(super) struct Attempts {
 }
 
 impl Attempts {
-    pub fn new(timeout: Duration) -> Self {
+    pub(super) fn new(timeout: Duration) -> Self {
         Self {
             start: Instant::now(),
             timeout,
@@ -28,7 +28,7 @@ impl Attempts {
     }
 
     /// `None` asks for another attempt.
-    pub async fn make<T>(&self, attempt: impl Future<Output = Result<T, Error>>) -> Result<Option<T>, Error> {
+    pub(super) async fn make<T>(&self, attempt: impl Future<Output = Result<T, Error>>) -> Result<Option<T>, Error> {
         let began = Instant::now();
         let limit = self.time_left().saturating_add(LAST_ATTEMPT);
         let obstacle = match tokio::time::timeout(limit, attempt).await {

@@ -76,14 +76,14 @@ pub(super) struct Gesture<'a> {
 }
 
 impl<'a> Gesture<'a> {
-    pub fn new(driver: &'a Driver) -> Self {
+    pub(super) fn new(driver: &'a Driver) -> Self {
         Self {
             driver,
             pressed: PressedInputs::default(),
         }
     }
 
-    pub async fn send(&mut self, events: &[InputEvent]) -> Result<(), Error> {
+    pub(super) async fn send(&mut self, events: &[InputEvent]) -> Result<(), Error> {
         for piece in events.chunks(EVENTS_AT_ONCE) {
             for event in piece {
                 self.pressed.note(event);
@@ -94,7 +94,7 @@ impl<'a> Gesture<'a> {
     }
 
     /// What the call has left pressed on purpose stays so.
-    pub fn finish(mut self) {
+    pub(super) fn finish(mut self) {
         self.pressed = PressedInputs::default();
     }
 }

@@ -42,7 +42,7 @@ impl Rect {
 }
 
 impl Lookup<'_> {
-    pub async fn inspect(self, query: &By, with_html: bool, with_style: bool) -> Result<Inspection, Error> {
+    pub(crate) async fn inspect(self, query: &By, with_html: bool, with_style: bool) -> Result<Inspection, Error> {
         let mut route = self.route(query).await?;
         let Some(Found { agent, local }) = route.pop() else {
             return Ok(Inspection::default());
@@ -84,7 +84,7 @@ impl Lookup<'_> {
         })
     }
 
-    pub async fn highlight(self, query: &By) -> Result<(), Error> {
+    pub(crate) async fn highlight(self, query: &By) -> Result<(), Error> {
         if let Some(Found { agent, local }) = self.route(query).await?.pop() {
             agent.highlight(local).await?;
         }

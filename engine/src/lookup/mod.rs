@@ -43,7 +43,7 @@ struct Viewport {
 }
 
 impl Found {
-    pub fn id(&self) -> NodeId {
+    pub(crate) fn id(&self) -> NodeId {
         self.agent.id(self.local)
     }
 
@@ -54,12 +54,12 @@ impl Found {
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(tab: &'a Tab) -> Self {
+    pub(crate) fn new(tab: &'a Tab) -> Self {
         Self { tab }
     }
 
     /// The frames that answer. It waits for the main frame, so that a frozen page is not taken for an empty one.
-    pub async fn frames(self) -> Result<Vec<Frame>, Error> {
+    pub(crate) async fn frames(self) -> Result<Vec<Frame>, Error> {
         loop {
             let frames = self.tab.frames().await?;
             if frames.iter().any(|frame| frame.parent_id.is_empty()) {
@@ -70,7 +70,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// The page script of one frame. An empty id is the main frame.
-    pub async fn agent(self, frame_id: &str) -> Result<Arc<Agent>, Error> {
+    pub(crate) async fn agent(self, frame_id: &str) -> Result<Arc<Agent>, Error> {
         if frame_id.is_empty() || frame_id == self.tab.main_frame_id()? {
             return Ok(self.tab.main_agent().await?);
         }
@@ -82,7 +82,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// The page scripts of all frames. A frame that goes away meanwhile is left out.
-    pub async fn all_agents(self) -> Result<Vec<Arc<Agent>>, Error> {
+    pub(crate) async fn all_agents(self) -> Result<Vec<Arc<Agent>>, Error> {
         let frames = self.frames().await?;
         let asked: Vec<_> = frames.iter().map(|frame| self.tab.agent(frame)).collect();
         Ok(futures::future::join_all(asked).await.into_iter().flatten().collect())

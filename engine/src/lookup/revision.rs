@@ -19,7 +19,7 @@ struct Revision {
 }
 
 impl Lookup<'_> {
-    pub async fn revision(self, frame_id: &str) -> Result<u64, Error> {
+    pub(crate) async fn revision(self, frame_id: &str) -> Result<u64, Error> {
         let agent = self.agent(frame_id).await?;
         let mut now: Revision = agent.call("currentRevision", json!([])).await?;
         if now.is_first {

@@ -15,7 +15,7 @@ const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Lookup<'_> {
     /// The iframes that lead to a node, outermost first, and then the node. It is empty if there is no such node.
-    pub async fn route(self, query: &By) -> Result<Vec<Found>, Error> {
+    pub(crate) async fn route(self, query: &By) -> Result<Vec<Found>, Error> {
         let found = match query {
             By::Position(point) => return self.route_to_point(*point).await,
             By::Selector(selector) => self.by_selector(selector).await?,

@@ -27,7 +27,7 @@ pub(crate) enum Choice {
 }
 
 impl Terms<'_> {
-    pub async fn first_in(self, agent: Arc<Agent>, choice: Choice) -> Result<Option<Found>, Error> {
+    pub(crate) async fn first_in(self, agent: Arc<Agent>, choice: Choice) -> Result<Option<Found>, Error> {
         let mut local = self.ask_for_first(&agent, choice).await?;
         // Finding closed shadow roots is slow, so it is done only when nothing else matches.
         if local == 0 && agent.find_all_closed_roots().await? {
@@ -37,7 +37,7 @@ impl Terms<'_> {
     }
 
     /// The page script answers null when it cannot use the terms. This is the error for that.
-    pub fn refused(self) -> Error {
+    pub(crate) fn refused(self) -> Error {
         match self {
             Self::Css { selector } => Error::BadSelector(selector.to_owned()),
             Self::Text { .. } | Self::Role { .. } => chromium::Error::DocumentGone.into(),

@@ -13,20 +13,20 @@ const MOST_BYTES: usize = 16 << 20;
 pub(super) struct Backlog(VecDeque<DomBatch>);
 
 impl Backlog {
-    pub fn extend(&mut self, messages: Vec<DomBatch>) {
+    pub(super) fn extend(&mut self, messages: Vec<DomBatch>) {
         self.0.extend(messages);
     }
 
-    pub fn pop(&mut self) -> Option<DomBatch> {
+    pub(super) fn pop(&mut self) -> Option<DomBatch> {
         self.0.pop_front()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// It measures every message, so it is asked only when a command is waiting.
-    pub fn is_full(&self) -> bool {
+    pub(super) fn is_full(&self) -> bool {
         self.0.len() >= MOST_MESSAGES || self.0.iter().map(Message::encoded_len).sum::<usize>() >= MOST_BYTES
     }
 }

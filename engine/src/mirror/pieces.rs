@@ -15,7 +15,7 @@ struct Pieces {
 }
 
 /// There is always at least one message.
-pub fn cut(sequence: u64, changes: Vec<Kind>) -> Vec<DomBatch> {
+pub(super) fn cut(sequence: u64, changes: Vec<Kind>) -> Vec<DomBatch> {
     let mut pieces = Pieces {
         messages: vec![DomBatch::default()],
         last_size: 0,

@@ -11,33 +11,33 @@ const LONGEST_RUN: usize = 1024;
 
 /// The number that starts each change. These are the values of `Op` in `page/report.js`.
 mod opcode {
-    pub const NODE: i64 = 1;
-    pub const REMOVE: i64 = 2;
-    pub const MOVE: i64 = 3;
-    pub const CHILDREN: i64 = 4;
-    pub const SET: i64 = 5;
-    pub const UNSET: i64 = 6;
-    pub const TEXT: i64 = 7;
-    pub const FORM: i64 = 8;
-    pub const URL: i64 = 9;
-    pub const OPEN_FRAME: i64 = 10;
-    pub const CLOSE_FRAME: i64 = 11;
+    pub(super) const NODE: i64 = 1;
+    pub(super) const REMOVE: i64 = 2;
+    pub(super) const MOVE: i64 = 3;
+    pub(super) const CHILDREN: i64 = 4;
+    pub(super) const SET: i64 = 5;
+    pub(super) const UNSET: i64 = 6;
+    pub(super) const TEXT: i64 = 7;
+    pub(super) const FORM: i64 = 8;
+    pub(super) const URL: i64 = 9;
+    pub(super) const OPEN_FRAME: i64 = 10;
+    pub(super) const CLOSE_FRAME: i64 = 11;
 }
 
 /// The bits of `Flag` in `page/report.js`, and those of `formStateOf` in `page/nodes.js`.
 mod flag {
-    pub const EXPANDED: i64 = 1;
-    pub const SVG: i64 = 2;
-    pub const CONTROL: i64 = 4;
-    pub const LOCAL_NAME: i64 = 8;
+    pub(super) const EXPANDED: i64 = 1;
+    pub(super) const SVG: i64 = 2;
+    pub(super) const CONTROL: i64 = 4;
+    pub(super) const LOCAL_NAME: i64 = 8;
 
-    pub const CHECKED: i64 = 1;
-    pub const INDETERMINATE: i64 = 2;
-    pub const SELECTED: i64 = 4;
+    pub(super) const CHECKED: i64 = 1;
+    pub(super) const INDETERMINATE: i64 = 2;
+    pub(super) const SELECTED: i64 = 4;
 }
 
 #[derive(Debug)]
-pub enum Item {
+pub(crate) enum Item {
     Change(Kind),
     /// An iframe has been expanded, and its document is wanted to this depth.
     OpenFrame {
@@ -96,7 +96,7 @@ struct Reader<'a> {
     names: Vec<Text>,
 }
 
-pub fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result<(), Error> {
+pub(crate) fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result<(), Error> {
     let (numbers, strings, names): (Vec<i64>, Vec<Text>, Vec<Text>) =
         serde_json::from_str(report).map_err(|error| Error::Script(error.to_string()))?;
     let mut reader = Reader {

@@ -17,7 +17,7 @@ pub(crate) struct Mirrors(Arc<Mutex<HashMap<String, mpsc::Sender<Command>>>>);
 
 impl Mirrors {
     /// The mirror runs until the receiver is dropped or the page closes.
-    pub fn start(&self, page: Arc<dyn Documents>, options: Options) -> mpsc::Receiver<DomBatch> {
+    pub(crate) fn start(&self, page: Arc<dyn Documents>, options: Options) -> mpsc::Receiver<DomBatch> {
         let (out, batches) = mpsc::channel(1);
         let (commands, queue) = mpsc::channel(16);
         let id = format!("{:016x}", rand::random::<u64>());
@@ -35,11 +35,11 @@ impl Mirrors {
         batches
     }
 
-    pub fn has(&self, mirror_id: &str) -> bool {
+    pub(crate) fn has(&self, mirror_id: &str) -> bool {
         self.0.locked().contains_key(mirror_id)
     }
 
-    pub async fn command(&self, mirror_id: &str, op: Op) -> Result<MirrorAnswer, Error> {
+    pub(crate) async fn command(&self, mirror_id: &str, op: Op) -> Result<MirrorAnswer, Error> {
         let gone = || Error::NoMirror(mirror_id.to_owned());
         let commands = self.0.locked().get(mirror_id).cloned().ok_or_else(gone)?;
         let (answerer, answer) = oneshot::channel();

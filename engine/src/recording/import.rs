@@ -31,7 +31,7 @@ struct Import {
 
 impl Imports {
     /// Dropping the future gives the import up.
-    pub async fn run(
+    pub(crate) async fn run(
         &self,
         catalog: Catalog,
         label: &str,
@@ -72,16 +72,16 @@ impl Imports {
         imported.map_err(|error| fed.err().unwrap_or(error))
     }
 
-    pub fn store(&self, id: &str) -> Option<Store> {
+    pub(crate) fn store(&self, id: &str) -> Option<Store> {
         self.0.locked().get(id).map(|import| import.store.clone())
     }
 
-    pub fn ids(&self) -> Vec<String> {
+    pub(crate) fn ids(&self) -> Vec<String> {
         self.0.locked().keys().cloned().collect()
     }
 
     /// Gives up the import into this session and waits for its end. Returns whether there was one.
-    pub async fn stop(&self, id: &str) -> bool {
+    pub(crate) async fn stop(&self, id: &str) -> bool {
         let import = self.0.locked().get(id).cloned();
         let Some(import) = import else { return false };
         import.stop.cancel();

@@ -34,7 +34,7 @@ struct Queue {
 pub(super) struct Turn(Option<&'static Turns>);
 
 impl Turns {
-    pub const fn new() -> Self {
+    pub(super) const fn new() -> Self {
         Self::with_limits(MOST_TRANSFERS, STALL_TIMEOUT)
     }
 
@@ -49,7 +49,7 @@ impl Turns {
         }
     }
 
-    pub async fn take(&'static self) -> Turn {
+    pub(super) async fn take(&'static self) -> Turn {
         let (sender, turn) = oneshot::channel();
         {
             let mut queue = self.queue.locked();
@@ -73,7 +73,7 @@ impl Queue {
 
 impl Turn {
     /// Waits for a step that is up to the client. It fails if the client stalls while another transfer waits.
-    pub async fn wait_for_client<T>(&mut self, step: impl Future<Output = T>) -> Result<T, RecordingError> {
+    pub(super) async fn wait_for_client<T>(&mut self, step: impl Future<Output = T>) -> Result<T, RecordingError> {
         let mut step = std::pin::pin!(step);
         let mut timeout = self.0.map_or(Duration::ZERO, |turns| turns.stall_timeout);
         while let Some(turns) = self.0 {

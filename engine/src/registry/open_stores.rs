@@ -29,7 +29,7 @@ struct Open {
 
 impl OpenStores {
     /// This is held while a session is opened, repaired or deleted. Other sessions are not held up.
-    pub async fn lock(&self, id: &str) -> OwnedMutexGuard<()> {
+    pub(super) async fn lock(&self, id: &str) -> OwnedMutexGuard<()> {
         let lock = {
             let mut locks = self.locks.locked();
             locks.retain(|_, lock| lock.strong_count() > 0);
@@ -41,7 +41,7 @@ impl OpenStores {
     }
 
     /// `None` also if another process has deleted the session, whose open files could still be read.
-    pub fn get(&self, id: &str) -> Option<Store> {
+    pub(super) fn get(&self, id: &str) -> Option<Store> {
         self.mark_used(id).filter(|store| store.folder().exists())
     }
 
@@ -55,7 +55,7 @@ impl OpenStores {
     }
 
     /// Gives the store, up to date. It blocks, and the caller holds the session's lock.
-    pub fn open(&self, catalog: &Catalog, id: &str) -> storage::Result<Store> {
+    pub(super) fn open(&self, catalog: &Catalog, id: &str) -> storage::Result<Store> {
         if let Some(store) = self.get(id) {
             if !store.is_recorded_elsewhere() || catalog.catch_up(&store).unwrap_or(false) {
                 return Ok(store);
@@ -69,7 +69,7 @@ impl OpenStores {
     }
 
     /// It may close other stores, which blocks.
-    pub fn keep(&self, store: Store) {
+    pub(super) fn keep(&self, store: Store) {
         let id = store.manifest().id;
         let mut stores = self.stores.locked();
         let mut closed: Vec<_> = stores.extract_if(.., |open| open.id == id).collect();
@@ -93,13 +93,13 @@ impl OpenStores {
     }
 
     /// It blocks.
-    pub fn close(&self, id: &str) {
+    pub(super) fn close(&self, id: &str) {
         let closed: Vec<_> = self.stores.locked().extract_if(.., |open| open.id == id).collect();
         drop(closed);
     }
 
     /// Closes deleted sessions, and the views of other processes' sessions for which `is_over` holds. It blocks.
-    pub fn close_outdated(&self, is_over: impl Fn(&str) -> bool) {
+    pub(super) fn close_outdated(&self, is_over: impl Fn(&str) -> bool) {
         let is_closed = |open: &mut Open| {
             !open.store.folder().exists() || (open.store.is_recorded_elsewhere() && is_over(&open.id))
         };

@@ -10,7 +10,7 @@ use util::pattern::Patterns;
 
 use super::{BadRule, filter_list, matcher, socket_table};
 
-pub struct Blocklist {
+pub(super) struct Blocklist {
     shown: v1::Blocklist,
     patterns: Patterns,
     engine: Option<Engine>,
@@ -21,7 +21,7 @@ pub struct Blocklist {
 
 impl Blocklist {
     /// `texts` are the contents of `shown.lists`.
-    pub fn new(mut shown: v1::Blocklist, texts: &[String]) -> Result<Self, BadRule> {
+    pub(super) fn new(mut shown: v1::Blocklist, texts: &[String]) -> Result<Self, BadRule> {
         let mut filters = Vec::new();
         for (at, (text, list)) in texts.iter().zip(&mut shown.lists).enumerate() {
             let Some(added) = filter_list::filters(text) else {
@@ -59,18 +59,18 @@ impl Blocklist {
         })
     }
 
-    pub fn listing(&self) -> v1::Blocklist {
+    pub(super) fn listing(&self) -> v1::Blocklist {
         v1::Blocklist {
             hits: self.hits.load(Ordering::Relaxed),
             ..self.shown.clone()
         }
     }
 
-    pub fn patterns(&self) -> &[String] {
+    pub(super) fn patterns(&self) -> &[String] {
         &self.shown.patterns
     }
 
-    pub fn url_patterns(&self) -> Vec<&str> {
+    pub(super) fn url_patterns(&self) -> Vec<&str> {
         self.patterns()
             .iter()
             .map(String::as_str)
@@ -78,16 +78,16 @@ impl Blocklist {
             .collect()
     }
 
-    pub fn has_lists(&self) -> bool {
+    pub(super) fn has_lists(&self) -> bool {
         self.engine.is_some()
     }
 
     /// Whether one of its patterns matches. Lists are not asked.
-    pub fn has_pattern_for(&self, url: &str) -> bool {
+    pub(super) fn has_pattern_for(&self, url: &str) -> bool {
         self.patterns.matches(url)
     }
 
-    pub fn blocks(&self, paused: &Paused, requester: impl FnOnce() -> Requester) -> bool {
+    pub(super) fn blocks(&self, paused: &Paused, requester: impl FnOnce() -> Requester) -> bool {
         if self.has_pattern_for(paused.url()) {
             return true;
         }

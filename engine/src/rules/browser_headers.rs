@@ -25,6 +25,6 @@ const NAMES: [&str; 20] = [
 ];
 
 /// `name` is in lower case.
-pub fn is_set_by_browser(name: &str) -> bool {
+pub(super) fn is_set_by_browser(name: &str) -> bool {
     NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

@@ -164,7 +164,7 @@ impl Enforcer {
 }
 
 impl Once {
-    pub fn id(&self) -> &str {
+    pub(crate) fn id(&self) -> &str {
         self.rule.id()
     }
 }

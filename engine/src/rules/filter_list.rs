@@ -20,7 +20,7 @@ const PRIVATE_SUFFIXES: [&str; 9] = [
 const OWN_HOSTS: [&str; 2] = ["localhost.localdomain", "0.0.0.0"];
 
 /// Returns the network filters of a list, or `None` if the text is no list at all.
-pub fn filters(text: &str) -> Option<Vec<String>> {
+pub(super) fn filters(text: &str) -> Option<Vec<String>> {
     let text = text.trim_start_matches('\u{feff}');
     if text.contains('\0') || text.trim_start().starts_with('<') {
         return None;
@@ -32,7 +32,7 @@ pub fn filters(text: &str) -> Option<Vec<String>> {
     )
 }
 
-pub fn is_host(text: &str) -> bool {
+pub(super) fn is_host(text: &str) -> bool {
     let is_label = |label: &str| {
         !label.is_empty() && !label.starts_with('-') && label.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
     };

@@ -41,7 +41,7 @@ const FIXED_IN_RESPONSES: [&str; 6] = [
 ];
 
 /// Refuses edits that cannot take effect. Those of a response come back with their values as bytes.
-pub fn compile(edits: &HeaderEdits, side: Side) -> Result<HeaderEdits, BadRule> {
+pub(super) fn compile(edits: &HeaderEdits, side: Side) -> Result<HeaderEdits, BadRule> {
     for (at, name) in edits.remove.iter().enumerate() {
         let place = format!("remove[{at}]");
         check_name(name, &place)?;
@@ -75,7 +75,7 @@ pub fn compile(edits: &HeaderEdits, side: Side) -> Result<HeaderEdits, BadRule> 
 }
 
 /// An error does not repeat the value, which may be a secret.
-pub fn check_syntax(headers: &[Header], place: &str) -> Result<(), BadRule> {
+pub(super) fn check_syntax(headers: &[Header], place: &str) -> Result<(), BadRule> {
     for (at, header) in headers.iter().enumerate() {
         check_name(&header.name, &format!("{place}[{at}].name"))?;
         if http::HeaderValue::from_bytes(header.value.as_bytes()).is_err() {
@@ -87,7 +87,7 @@ pub fn check_syntax(headers: &[Header], place: &str) -> Result<(), BadRule> {
 }
 
 /// Writes the UTF-8 of each value with one character for each byte, as the store holds headers.
-pub fn as_bytes(headers: &[Header]) -> Vec<Header> {
+pub(super) fn as_bytes(headers: &[Header]) -> Vec<Header> {
     let value = |header: &Header| header.value.bytes().map(char::from).collect::<String>();
     headers
         .iter()
@@ -96,7 +96,7 @@ pub fn as_bytes(headers: &[Header]) -> Vec<Header> {
 }
 
 /// Removes and sets, then adds. A header for which `may_write` is false is neither set nor added.
-pub fn apply(headers: &mut Vec<Header>, edits: &HeaderEdits, may_write: impl Fn(&Header) -> bool) {
+pub(super) fn apply(headers: &mut Vec<Header>, edits: &HeaderEdits, may_write: impl Fn(&Header) -> bool) {
     let set: Vec<&Header> = edits.set.iter().filter(|header| may_write(header)).collect();
     headers.retain(|header| {
         !edits.remove.iter().any(|name| header.is(name)) && !set.iter().any(|new| header.is(&new.name))

@@ -13,7 +13,7 @@ use super::{Action, BLOCKLIST, Rule, RuleSet};
 const MOST_CANDIDATES: usize = 64;
 
 /// For each of the set's rules, the id of what hides it.
-pub fn hiders(set: &RuleSet) -> Vec<Option<&str>> {
+pub(super) fn hiders(set: &RuleSet) -> Vec<Option<&str>> {
     let mut answering: Vec<(usize, &Arc<Rule>)> = set
         .rules
         .iter()

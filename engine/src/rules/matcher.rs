@@ -6,7 +6,7 @@ use util::pattern::Patterns;
 
 use super::BadRule;
 
-pub struct Matcher {
+pub(super) struct Matcher {
     asked: v1::Match,
     urls: Patterns,
     headers: Vec<(String, Patterns)>,
@@ -14,7 +14,7 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    pub fn new(asked: v1::Match) -> Result<Self, BadRule> {
+    pub(super) fn new(asked: v1::Match) -> Result<Self, BadRule> {
         let one = |pattern: &str, place: &str| Patterns::new(&[pattern]).map_err(|error| BadRule::at(place, error));
         let headers = asked.headers.iter().enumerate().map(|(at, header)| {
             Ok((
@@ -34,7 +34,7 @@ impl Matcher {
     }
 
     /// Never empty: a rule without patterns is for `*`.
-    pub fn url_patterns(&self) -> Vec<&str> {
+    pub(super) fn url_patterns(&self) -> Vec<&str> {
         if self.asked.urls.is_empty() {
             vec!["*"]
         } else {
@@ -42,21 +42,21 @@ impl Matcher {
         }
     }
 
-    pub fn has_headers(&self) -> bool {
+    pub(super) fn has_headers(&self) -> bool {
         !self.headers.is_empty()
     }
 
-    pub fn matches_url(&self, url: &str) -> bool {
+    pub(super) fn matches_url(&self, url: &str) -> bool {
         self.urls.is_empty() || self.urls.matches(url)
     }
 
     /// All that a preflight tells of the request that is to follow.
-    pub fn matches_target(&self, method: &str, url: &str) -> bool {
+    pub(super) fn matches_target(&self, method: &str, url: &str) -> bool {
         (self.asked.method.is_empty() || self.asked.method.eq_ignore_ascii_case(method)) && self.matches_url(url)
     }
 
     /// Whether it matches every request that `other` does. That one's patterns are matched as texts.
-    pub fn covers(&self, other: &Self) -> bool {
+    pub(super) fn covers(&self, other: &Self) -> bool {
         let asked = &other.asked;
         let covers_header = |(name, value): &(String, Patterns)| {
             let mut named = asked.headers.iter().filter(|header| header.is(name));
@@ -71,7 +71,7 @@ impl Matcher {
             && self.body.as_ref().is_none_or(|own| own.matches(body))
     }
 
-    pub fn matches(&self, paused: &Paused) -> bool {
+    pub(super) fn matches(&self, paused: &Paused) -> bool {
         self.matches_target(paused.method(), paused.url())
             && self
                 .headers
@@ -85,7 +85,7 @@ impl Matcher {
 }
 
 /// Refuses a pattern such as `ads.test/*`, which looks right but that no URL can match.
-pub fn url_patterns(patterns: &[String], place: &str) -> Result<Patterns, BadRule> {
+pub(super) fn url_patterns(patterns: &[String], place: &str) -> Result<Patterns, BadRule> {
     let can_start_a_url = |pattern: &str| {
         let start = pattern.split('*').next().unwrap_or_default();
         ["http://", "https://", "ws://", "wss://", "file://"]

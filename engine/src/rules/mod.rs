@@ -67,7 +67,7 @@ struct Modify {
 }
 
 impl Rule {
-    pub fn id(&self) -> &str {
+    pub(crate) fn id(&self) -> &str {
         &self.shown.id
     }
 
@@ -93,7 +93,7 @@ impl Rule {
 }
 
 impl RuleSet {
-    pub fn listing(&self) -> v1::Rules {
+    pub(crate) fn listing(&self) -> v1::Rules {
         let shown = |(rule, hider): (&Arc<Rule>, Option<&str>)| v1::Rule {
             hits: rule.hits.load(Ordering::Relaxed),
             hidden_by: hider.unwrap_or_default().to_owned(),

@@ -32,7 +32,7 @@ struct Mentions {
 }
 
 /// `is_blocked` takes the hosts of a socket and of a page. The table is empty if no socket can be blocked.
-pub fn build(filters: &[String], is_blocked: impl Fn(&str, &str) -> bool) -> String {
+pub(super) fn build(filters: &[String], is_blocked: impl Fn(&str, &str) -> bool) -> String {
     let hosts = mentions(filters);
     let mut table = String::new();
     let mut blocks_any = false;

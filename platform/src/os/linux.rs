@@ -8,35 +8,35 @@ use std::path::PathBuf;
 
 use crate::Usage;
 
-pub const OPENER: &str = "xdg-open";
-pub const BROWSER_PATHS: &[&str] = &["/opt/google/chrome/chrome", "/opt/chromium.org/chromium/chrome"];
+pub(crate) const OPENER: &str = "xdg-open";
+pub(crate) const BROWSER_PATHS: &[&str] = &["/opt/google/chrome/chrome", "/opt/chromium.org/chromium/chrome"];
 
 /// The most that Linux grants an ordinary user by default.
 const PIPE_SIZE: usize = 1 << 20;
 /// The table of sockets is read in pieces, and a line can be missed while other sockets close.
 const TABLE_READS: usize = 3;
 
-pub fn has_desktop() -> bool {
+pub(crate) fn has_desktop() -> bool {
     std::env::var_os("DISPLAY").is_some() || std::env::var_os("WAYLAND_DISPLAY").is_some()
 }
 
-pub fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
+pub(crate) fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
     let flags = rustix::fs::FallocateFlags::KEEP_SIZE;
     Ok(rustix::fs::fallocate(file, flags, offset, len)?)
 }
 
 /// A wider pipe means fewer wake-ups on both sides. Where the system refuses, the default size works.
-pub fn widen_pipe(pipe: &impl AsFd) {
+pub(crate) fn widen_pipe(pipe: &impl AsFd) {
     let _ = rustix::pipe::fcntl_setpipe_size(pipe, PIPE_SIZE);
 }
 
 /// This applies to the calling thread and to all that it starts. Where the system refuses, nothing changes.
-pub fn use_batch_scheduling() {
+pub(crate) fn use_batch_scheduling() {
     // SAFETY: `sched_param` is plain integers, for which zero is valid, and the call only reads it.
     unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
-pub fn processes() -> Vec<u32> {
+pub(crate) fn processes() -> Vec<u32> {
     let Ok(entries) = fs::read_dir("/proc") else {
         return Vec::new();
     };
@@ -46,11 +46,11 @@ pub fn processes() -> Vec<u32> {
         .collect()
 }
 
-pub fn group_of(process: u32) -> Option<u32> {
+pub(crate) fn group_of(process: u32) -> Option<u32> {
     Some(Stat::read(process)?.group)
 }
 
-pub fn usage(process: u32) -> Option<Usage> {
+pub(crate) fn usage(process: u32) -> Option<Usage> {
     let ticks = Stat::read(process)?.cpu_ticks;
     Some(Usage {
         cpu_seconds: ticks as f64 / rustix::param::clock_ticks_per_second() as f64,
@@ -92,13 +92,13 @@ impl Stat {
 }
 
 /// One end of a TCP connection.
-pub struct Socket {
+pub(crate) struct Socket {
     /// What a descriptor of this socket links to in `/proc/PID/fd`.
     link: PathBuf,
 }
 
 impl Socket {
-    pub fn find(local: SocketAddrV4, remote: SocketAddrV4) -> Option<Self> {
+    pub(crate) fn find(local: SocketAddrV4, remote: SocketAddrV4) -> Option<Self> {
         let ends = format!(" {} {} ", as_in_table(local), as_in_table(remote));
         let inode = (0..TABLE_READS).find_map(|_| find_inode(&ends))?;
         Some(Self {
@@ -106,7 +106,7 @@ impl Socket {
         })
     }
 
-    pub fn is_held_by(&self, process: u32) -> bool {
+    pub(crate) fn is_held_by(&self, process: u32) -> bool {
         let Ok(descriptors) = fs::read_dir(format!("/proc/{process}/fd")) else {
             return false;
         };

@@ -7,7 +7,7 @@ use tonic::{Request, Status};
 use super::Reason;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Grant {
+pub(crate) enum Grant {
     Owner,
     Reader { session_id: String, expires: SystemTime },
 }
@@ -28,7 +28,7 @@ impl Grant {
         }
     }
 
-    pub fn require_owner(&self) -> Result<(), Status> {
+    pub(crate) fn require_owner(&self) -> Result<(), Status> {
         if *self == Self::Owner {
             Ok(())
         } else {
@@ -40,18 +40,18 @@ impl Grant {
 /// Checks the owner's token, and makes and checks read-only ones. Those are signed rather than
 /// remembered, so they outlast a restart, and a new owner's token revokes them all.
 #[derive(Clone)]
-pub struct Tokens {
+pub(crate) struct Tokens {
     owner: blake3::Hash,
 }
 
 impl Tokens {
-    pub fn new(owner_token: &str) -> Self {
+    pub(crate) fn new(owner_token: &str) -> Self {
         Self {
             owner: blake3::hash(owner_token.as_bytes()),
         }
     }
 
-    pub fn issue(&self, session_id: &str, expires: SystemTime) -> String {
+    pub(crate) fn issue(&self, session_id: &str, expires: SystemTime) -> String {
         let claims = format!(
             "ro.{session_id}.{}",
             expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()
@@ -59,7 +59,7 @@ impl Tokens {
         format!("{claims}.{}", self.sign(&claims))
     }
 
-    pub fn verify(&self, token: &str, now: SystemTime) -> Result<Grant, Status> {
+    pub(crate) fn verify(&self, token: &str, now: SystemTime) -> Result<Grant, Status> {
         // Tokens and signatures are compared as `blake3::Hash`, whose comparison takes constant time.
         if blake3::hash(token.as_bytes()) == self.owner {
             return Ok(Grant::Owner);

@@ -27,7 +27,7 @@ static READING: LazyLock<HashSet<String>> = LazyLock::new(|| {
 });
 
 /// Whether the method at this path has no side effects.
-pub fn only_reads(path: &str) -> bool {
+pub(crate) fn only_reads(path: &str) -> bool {
     READING.contains(path)
 }
 

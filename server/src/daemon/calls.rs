@@ -27,7 +27,7 @@ static METHODS: LazyLock<HashSet<String>> = LazyLock::new(|| {
         .collect()
 });
 
-pub fn supervise(
+pub(super) fn supervise(
     routes: Routes,
     guard: Arc<Guard>,
     metrics: Arc<Metrics>,

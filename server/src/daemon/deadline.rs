@@ -12,7 +12,7 @@ use tonic::body::Body;
 
 use crate::api::{Grant, parse_grpc_timeout};
 
-pub struct Deadline {
+pub(super) struct Deadline {
     pub at: Instant,
     /// What the call ends with.
     pub status: Status,
@@ -23,7 +23,7 @@ struct Arrival(Instant);
 
 /// tonic enforces `grpc-timeout` too, but it ends the call as cancelled, and in gRPC even for a client of JSON.
 /// Our deadline must come first, so the arrival is dated a little earlier than tonic's.
-pub fn note_arrival<B>(mut request: Request<B>) -> Request<B> {
+pub(super) fn note_arrival<B>(mut request: Request<B>) -> Request<B> {
     let arrival = Instant::now() - Duration::from_millis(2);
     request.extensions_mut().insert(Arrival(arrival));
     request
@@ -31,7 +31,7 @@ pub fn note_arrival<B>(mut request: Request<B>) -> Request<B> {
 
 impl Deadline {
     /// The deadline that the caller has set.
-    pub fn of_caller<B>(request: &Request<B>) -> Option<Self> {
+    pub(super) fn of_caller<B>(request: &Request<B>) -> Option<Self> {
         let timeout = parse_grpc_timeout(request.headers().get("grpc-timeout")?.to_str().ok()?)?;
         let arrival = request.extensions().get::<Arrival>();
         let start = arrival.map_or_else(Instant::now, |arrival| arrival.0);
@@ -42,7 +42,7 @@ impl Deadline {
     }
 
     /// The moment at which a read-only token runs out.
-    pub fn of_grant(grant: &Grant) -> Option<Self> {
+    pub(super) fn of_grant(grant: &Grant) -> Option<Self> {
         let Grant::Reader { expires, .. } = grant else {
             return None;
         };
@@ -54,7 +54,7 @@ impl Deadline {
     }
 
     /// Makes a response's stream end at the deadline.
-    pub fn cut_off(self, mut body: Body) -> Body {
+    pub(super) fn cut_off(self, mut body: Body) -> Body {
         let Self { at, status } = self;
         if http_body::Body::is_end_stream(&body) {
             return body;

@@ -47,7 +47,7 @@ impl Claim {
     }
 
     /// This must be called before the ports are closed, since anyone may take them then.
-    pub fn withdraw(&self) {
+    pub(crate) fn withdraw(&self) {
         drop(self.address.unlock());
         drop(fs::remove_file(&self.path));
     }

@@ -18,7 +18,7 @@ use super::gateway::{credentials, failure};
 
 const LARGEST_FORM: usize = 64 << 10;
 
-pub async fn handle(State(channel): State<Channel>, request: Request) -> Response {
+pub(super) async fn handle(State(channel): State<Channel>, request: Request) -> Response {
     download(channel, request)
         .await
         .unwrap_or_else(|status| failure(&status))

@@ -21,7 +21,7 @@ const LARGEST_REQUEST: usize = 6 << 20;
 /// Lines that are ready together are sent as one write, until it is this large.
 const BURST_BYTES: usize = 64 << 10;
 
-pub async fn handle(channel: Channel, request: Request) -> Response {
+pub(super) async fn handle(channel: Channel, request: Request) -> Response {
     let answer = match Deadline::of_caller(&request) {
         Some(Deadline { at, status }) => tokio::time::timeout_at(at, call(channel, request))
             .await
@@ -95,7 +95,7 @@ pub(super) fn credentials(request: &Request) -> http::HeaderMap {
     headers
 }
 
-pub fn failure(status: &Status) -> Response {
+pub(super) fn failure(status: &Status) -> Response {
     let code = match status.code() {
         Code::InvalidArgument | Code::FailedPrecondition | Code::OutOfRange => StatusCode::BAD_REQUEST,
         Code::Unauthenticated => StatusCode::UNAUTHORIZED,

@@ -10,14 +10,14 @@ use tonic::Status;
 
 use crate::api::{Grant, Tokens, only_reads};
 
-pub struct Guard {
+pub(super) struct Guard {
     pub tokens: Tokens,
     pub has_tls: bool,
     pub allowed_origins: Vec<String>,
 }
 
 impl Guard {
-    pub fn admit<B>(&self, request: &Request<B>) -> Result<Grant, Status> {
+    pub(super) fn admit<B>(&self, request: &Request<B>) -> Result<Grant, Status> {
         self.check_origin(request)?;
         let credentials = text(request.headers(), AUTHORIZATION).and_then(|value| value.split_once(' '));
         match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
@@ -53,7 +53,7 @@ impl Guard {
     }
 
     /// Checks that the caller may use this method. Health checks need no token, and get no grant.
-    pub fn authorise<B>(&self, request: &Request<B>) -> Result<Option<Grant>, Status> {
+    pub(super) fn authorise<B>(&self, request: &Request<B>) -> Result<Option<Grant>, Status> {
         let path = request.uri().path();
         if path.starts_with("/grpc.health.") {
             return self.check_origin(request).map(|()| None);
@@ -67,7 +67,7 @@ impl Guard {
 }
 
 /// The host that a request is for. HTTP/2 has it in the URI, and HTTP/1 in a header.
-pub fn host<B>(request: &Request<B>) -> &str {
+pub(super) fn host<B>(request: &Request<B>) -> &str {
     request
         .uri()
         .authority()

@@ -38,28 +38,28 @@ const OF_SESSIONS: [(&str, &str, &str, Reading); 6] = [
     ("losses_total", "counter", "Losses logged.", |totals| totals.losses),
 ];
 
-pub struct Metrics {
+pub(super) struct Metrics {
     registry: Registry,
     /// The key is the method and the status code.
     calls: Mutex<BTreeMap<(&'static str, i32), Calls>>,
 }
 
 impl Metrics {
-    pub fn new(registry: Registry) -> Self {
+    pub(super) fn new(registry: Registry) -> Self {
         Self {
             registry,
             calls: Mutex::default(),
         }
     }
 
-    pub fn count_call(&self, method: &'static str, code: tonic::Code, elapsed: Duration) {
+    pub(super) fn count_call(&self, method: &'static str, code: tonic::Code, elapsed: Duration) {
         let mut calls = self.calls.locked();
         let (count, time) = calls.entry((method, code.into())).or_default();
         *count += 1;
         *time += elapsed;
     }
 
-    pub fn render(&self) -> String {
+    pub(super) fn render(&self) -> String {
         let mut text = String::new();
         let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, f64)>| {
             text += &format!("# HELP wiremirror_{name} {help}\n# TYPE wiremirror_{name} {kind}\n");

@@ -16,7 +16,7 @@ macro_rules! files {
     };
 }
 
-pub fn router() -> axum::Router {
+pub(crate) fn router() -> axum::Router {
     let files = files!(
         "api.js" "body.js" "details.js" "element.js" "elements.js" "embed.js" "format.js" "icon.svg" "list.js" "live.js" "main.js"
         "network.js" "route.js" "rules.js" "screen.js" "sessions.js" "style.css" "tree.js"

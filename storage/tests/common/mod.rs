@@ -8,7 +8,7 @@ use proto::model::event::Kind;
 use proto::model::{Body, Exchange, Response, Side, body};
 use wiremirror_storage::{Catalog, Extent, Extents, Store, Writer};
 
-pub struct Session {
+pub(crate) struct Session {
     pub catalog: Catalog,
     pub id: String,
     pub folder: PathBuf,
@@ -16,7 +16,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn start() -> (Self, Writer) {
+    pub(crate) fn start() -> (Self, Writer) {
         let data = tempfile::tempdir().unwrap();
         let catalog = Catalog::new(data.path());
         let writer = catalog.create("test").unwrap();
@@ -32,31 +32,31 @@ impl Session {
         )
     }
 
-    pub fn open(&self) -> Store {
+    pub(crate) fn open(&self) -> Store {
         self.catalog.open(&self.id).unwrap()
     }
 
-    pub fn segment_bytes(&self) -> u64 {
+    pub(crate) fn segment_bytes(&self) -> u64 {
         children(&self.folder.join("bodies"))
             .iter()
             .map(|path| fs::metadata(path).unwrap().len())
             .sum()
     }
 
-    pub fn cut_off(&self, file: &str, bytes: u64) {
+    pub(crate) fn cut_off(&self, file: &str, bytes: u64) {
         let file = File::options().write(true).open(self.folder.join(file)).unwrap();
         file.set_len(file.metadata().unwrap().len() - bytes).unwrap();
     }
 }
 
-pub fn children(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder)
         .unwrap()
         .map(|child| child.unwrap().path())
         .collect()
 }
 
-pub fn exchange(id: u64, body: Body) -> Exchange {
+pub(crate) fn exchange(id: u64, body: Body) -> Exchange {
     Exchange {
         id,
         response: Some(Response {
@@ -67,14 +67,14 @@ pub fn exchange(id: u64, body: Body) -> Exchange {
     }
 }
 
-pub fn growing() -> Body {
+pub(crate) fn growing() -> Body {
     Body {
         state: body::State::Growing.into(),
         ..Default::default()
     }
 }
 
-pub fn begin(writer: &mut Writer, id: u64) {
+pub(crate) fn begin(writer: &mut Writer, id: u64) {
     writer.append(
         Kind::Pending(Exchange {
             in_flight: true,
@@ -85,7 +85,7 @@ pub fn begin(writer: &mut Writer, id: u64) {
     writer.commit().unwrap();
 }
 
-pub fn complete(writer: &mut Writer, id: u64, extent: Extent) {
+pub(crate) fn complete(writer: &mut Writer, id: u64, extent: Extent) {
     let extents = Extents {
         request: None,
         response: Some(extent),
@@ -94,13 +94,13 @@ pub fn complete(writer: &mut Writer, id: u64, extent: Extent) {
     writer.commit().unwrap();
 }
 
-pub fn record(writer: &mut Writer, id: u64, bytes: &[u8]) {
+pub(crate) fn record(writer: &mut Writer, id: u64, bytes: &[u8]) {
     let extent = writer.put(bytes).unwrap();
     complete(writer, id, extent);
 }
 
 /// The state and the bytes of a response body.
-pub fn response(store: &Store, id: u64) -> (body::State, Vec<u8>) {
+pub(crate) fn response(store: &Store, id: u64) -> (body::State, Vec<u8>) {
     let entry = store.exchange(id).unwrap();
     let bytes = store
         .body(&entry, Side::Response)
@@ -110,6 +110,6 @@ pub fn response(store: &Store, id: u64) -> (body::State, Vec<u8>) {
     (entry.exchange().unwrap().body(Side::Response).unwrap().state(), bytes)
 }
 
-pub fn pattern(len: usize) -> Vec<u8> {
+pub(crate) fn pattern(len: usize) -> Vec<u8> {
     (0..len).map(|at| (at % 251) as u8).collect()
 }

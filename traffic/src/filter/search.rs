@@ -3,11 +3,11 @@
 use regex::bytes::Regex;
 use storage::BodyReader;
 
-pub const WINDOW: u64 = 4 << 20;
+pub(super) const WINDOW: u64 = 4 << 20;
 /// In a body larger than the window, a longer match than this may be missed.
 const OVERLAP: u64 = 64 << 10;
 
-pub fn contains(body: &BodyReader, pattern: &Regex) -> storage::Result<bool> {
+pub(super) fn contains(body: &BodyReader, pattern: &Regex) -> storage::Result<bool> {
     for offset in (0..body.size()).step_by(WINDOW as usize) {
         // A byte of context on each side keeps `^`, `$` and `\b` from matching at a window's edge.
         let before = u64::from(offset > 0);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::fields;
 
 #[derive(Serialize)]
-pub struct Cookie<'a> {
+pub(super) struct Cookie<'a> {
     name: &'a str,
     value: &'a str,
     #[serde(flatten)]
@@ -29,7 +29,7 @@ struct Attributes {
     same_site: Option<String>,
 }
 
-pub fn sent(exchange: &Exchange) -> Vec<Cookie<'_>> {
+pub(super) fn sent(exchange: &Exchange) -> Vec<Cookie<'_>> {
     let pairs = values(exchange, Side::Request, "cookie").flat_map(|header| header.split(';'));
     pairs
         .filter(|pair| !pair.trim().is_empty())
@@ -37,7 +37,7 @@ pub fn sent(exchange: &Exchange) -> Vec<Cookie<'_>> {
         .collect()
 }
 
-pub fn received(exchange: &Exchange) -> Vec<Cookie<'_>> {
+pub(super) fn received(exchange: &Exchange) -> Vec<Cookie<'_>> {
     let now = exchange.start_time.unwrap_or_default().seconds;
     let lines = values(exchange, Side::Response, "set-cookie").map(|line| line.split_once(';').unwrap_or((line, "")));
     lines

@@ -11,12 +11,12 @@ use super::Error;
 use super::json::Json;
 
 #[derive(Serialize)]
-pub struct Pair<'a> {
+pub(super) struct Pair<'a> {
     pub name: &'a str,
     pub value: &'a str,
 }
 
-pub fn headers(exchange: &Exchange, side: Side) -> Vec<Pair<'_>> {
+pub(super) fn headers(exchange: &Exchange, side: Side) -> Vec<Pair<'_>> {
     exchange
         .header_entries(side)
         .iter()
@@ -28,7 +28,7 @@ pub fn headers(exchange: &Exchange, side: Side) -> Vec<Pair<'_>> {
 }
 
 /// The response's media type as the browser understood it, with the charset of the exported bytes.
-pub fn mime_type(exchange: &Exchange) -> String {
+pub(super) fn mime_type(exchange: &Exchange) -> String {
     let media_type = if exchange.mime_type().is_empty() {
         "x-unknown"
     } else {
@@ -50,7 +50,7 @@ pub fn mime_type(exchange: &Exchange) -> String {
 }
 
 /// The pairs of a query or a form, left percent-encoded as Chrome leaves them.
-pub fn parameters(encoded: &str) -> Vec<Pair<'_>> {
+pub(super) fn parameters(encoded: &str) -> Vec<Pair<'_>> {
     let pairs = encoded.split('&').filter(|pair| !pair.is_empty());
     pairs
         .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
@@ -59,24 +59,24 @@ pub fn parameters(encoded: &str) -> Vec<Pair<'_>> {
 }
 
 /// ISO 8601, kept within the years that it can write with four digits.
-pub fn date_time(time: Option<Timestamp>) -> String {
+pub(super) fn date_time(time: Option<Timestamp>) -> String {
     let Timestamp { seconds, nanos } = time.unwrap_or_default();
     let time = jiff::Timestamp::new(seconds.max(0), nanos.max(0)).unwrap_or(jiff::Timestamp::MAX);
     format!("{time:.3}")
 }
 
 /// Milliseconds to the microsecond; -1 for a phase that does not apply.
-pub fn phase(ms: Option<f64>) -> f64 {
+pub(super) fn phase(ms: Option<f64>) -> f64 {
     ms.filter(|ms| ms.is_finite())
         .map_or(-1.0, |ms| (ms.max(0.0) * 1e3).round() / 1e3)
 }
 
 /// A `data:` URL may hold spaces, which validators refuse.
-pub fn uri(url: &str) -> String {
+pub(super) fn uri(url: &str) -> String {
     url.replace(' ', "%20")
 }
 
-pub fn http_version(exchange: &Exchange) -> &str {
+pub(super) fn http_version(exchange: &Exchange) -> &str {
     match exchange
         .connection
         .as_ref()
@@ -89,11 +89,11 @@ pub fn http_version(exchange: &Exchange) -> &str {
     }
 }
 
-pub fn ip_address(connection: &Connection) -> Option<IpAddr> {
+pub(super) fn ip_address(connection: &Connection) -> Option<IpAddr> {
     connection.remote_ip.trim_matches(['[', ']']).parse().ok()
 }
 
-pub fn cache(source: Source) -> Option<&'static str> {
+pub(super) fn cache(source: Source) -> Option<&'static str> {
     match source {
         Source::DiskCache | Source::PrefetchCache => Some("disk"),
         Source::MemoryCache => Some("memory"),
@@ -102,7 +102,7 @@ pub fn cache(source: Source) -> Option<&'static str> {
 }
 
 /// Whether a body of this type goes to base64 unread. As text, zero bytes would grow sixfold.
-pub fn is_binary(media_type: &str) -> bool {
+pub(super) fn is_binary(media_type: &str) -> bool {
     match media_type.split_once('/') {
         Some(("image", subtype)) => !subtype.starts_with("svg"),
         Some(("audio" | "video" | "font", _)) => true,
@@ -111,7 +111,7 @@ pub fn is_binary(media_type: &str) -> bool {
     }
 }
 
-pub fn write_timings(json: &mut Json<impl Write>, timings: Timings) -> Result<(), Error> {
+pub(super) fn write_timings(json: &mut Json<impl Write>, timings: Timings) -> Result<(), Error> {
     let always = |ms| phase(Some(ms)).max(0.0);
     let phases = [
         ("blocked", always(timings.blocked_ms)),
@@ -130,7 +130,7 @@ pub fn write_timings(json: &mut Json<impl Write>, timings: Timings) -> Result<()
 }
 
 /// Chrome counts lines and columns from 0.
-pub fn write_initiator(json: &mut Json<impl Write>, initiator: &Initiator) -> Result<(), Error> {
+pub(super) fn write_initiator(json: &mut Json<impl Write>, initiator: &Initiator) -> Result<(), Error> {
     json.field("type", &initiator.r#type)?;
     json.unless_default("url", initiator.url.as_str())?;
     json.optional("lineNumber", initiator.line.checked_sub(1))?;
@@ -152,7 +152,7 @@ pub fn write_initiator(json: &mut Json<impl Write>, initiator: &Initiator) -> Re
 }
 
 /// The fields of `_wiremirror`: what HAR has no place for.
-pub fn write_own(json: &mut Json<impl Write>, exchange: &Exchange) -> Result<(), Error> {
+pub(super) fn write_own(json: &mut Json<impl Write>, exchange: &Exchange) -> Result<(), Error> {
     json.field("id", exchange.id)?;
     json.unless_default("previousHop", exchange.previous_hop)?;
     json.unless_default("nextHop", exchange.next_hop)?;

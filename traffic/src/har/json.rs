@@ -8,14 +8,14 @@ use super::Error;
 
 type Result<T = ()> = std::result::Result<T, Error>;
 
-pub struct Json<W> {
+pub(super) struct Json<W> {
     out: W,
     needs_comma: bool,
     encoded: Vec<u8>,
 }
 
 impl<W: Write> Json<W> {
-    pub fn new(out: W) -> Self {
+    pub(super) fn new(out: W) -> Self {
         Self {
             out,
             needs_comma: false,
@@ -23,20 +23,20 @@ impl<W: Write> Json<W> {
         }
     }
 
-    pub fn object(&mut self, fields: impl FnOnce(&mut Self) -> Result) -> Result {
+    pub(super) fn object(&mut self, fields: impl FnOnce(&mut Self) -> Result) -> Result {
         self.enclose(b"{", fields, b"}")
     }
 
-    pub fn array(&mut self, items: impl FnOnce(&mut Self) -> Result) -> Result {
+    pub(super) fn array(&mut self, items: impl FnOnce(&mut Self) -> Result) -> Result {
         self.enclose(b"[", items, b"]")
     }
 
     /// A string, which `pieces` writes with `text` or `base64`.
-    pub fn string(&mut self, pieces: impl FnOnce(&mut Self) -> Result) -> Result {
+    pub(super) fn string(&mut self, pieces: impl FnOnce(&mut Self) -> Result) -> Result {
         self.enclose(b"\"", pieces, b"\"")
     }
 
-    pub fn key(&mut self, name: &'static str) -> Result<&mut Self> {
+    pub(super) fn key(&mut self, name: &'static str) -> Result<&mut Self> {
         self.separate()?;
         [b"\"", name.as_bytes(), b"\":"]
             .into_iter()
@@ -44,30 +44,34 @@ impl<W: Write> Json<W> {
         Ok(self)
     }
 
-    pub fn field(&mut self, name: &'static str, value: impl Serialize) -> Result {
+    pub(super) fn field(&mut self, name: &'static str, value: impl Serialize) -> Result {
         serde_json::to_writer(&mut self.key(name)?.out, &value).map_err(io::Error::from)?;
         self.needs_comma = true;
         Ok(())
     }
 
     /// Leaves the field out if there is no value.
-    pub fn optional(&mut self, name: &'static str, value: Option<impl Serialize>) -> Result {
+    pub(super) fn optional(&mut self, name: &'static str, value: Option<impl Serialize>) -> Result {
         value.map_or(Ok(()), |value| self.field(name, value))
     }
 
     /// Leaves the field out if the value is empty, zero or false.
-    pub fn unless_default<T: Serialize + Default + PartialEq>(&mut self, name: &'static str, value: T) -> Result {
+    pub(super) fn unless_default<T: Serialize + Default + PartialEq>(
+        &mut self,
+        name: &'static str,
+        value: T,
+    ) -> Result {
         self.optional(name, (value != T::default()).then_some(value))
     }
 
-    pub fn new_line(&mut self) -> Result<&mut Self> {
+    pub(super) fn new_line(&mut self) -> Result<&mut Self> {
         self.separate()?;
         self.out.write_all(b"\n")?;
         Ok(self)
     }
 
     /// A piece of UTF-8 text, which may start or end inside a character.
-    pub fn text(&mut self, mut piece: &[u8]) -> Result {
+    pub(super) fn text(&mut self, mut piece: &[u8]) -> Result {
         const HEX: &[u8; 16] = b"0123456789abcdef";
         self.encoded.clear();
         while let Some(at) = find_escaped(piece) {
@@ -90,13 +94,13 @@ impl<W: Write> Json<W> {
     }
 
     /// A piece of binary data. Each but the last must be a multiple of 3 bytes long.
-    pub fn base64(&mut self, piece: &[u8]) -> Result {
+    pub(super) fn base64(&mut self, piece: &[u8]) -> Result {
         self.encoded.clear();
         base64_simd::STANDARD.encode_append(piece, &mut self.encoded);
         Ok(self.out.write_all(&self.encoded)?)
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
+    pub(super) fn finish(mut self) -> io::Result<()> {
         self.out.write_all(b"\n")?;
         self.out.flush()
     }

@@ -12,7 +12,7 @@ use url::{Url, form_urlencoded};
 const REASON: &str = "a URL was cut down to its origin, since its page is not in this export";
 
 #[derive(Default)]
-pub struct LeftOut {
+pub(super) struct LeftOut {
     /// The hashes of the exported entries' URLs, which take much less memory than the URLs.
     kept: HashSet<u64>,
     hasher: RandomState,
@@ -27,19 +27,19 @@ pub struct LeftOut {
 
 impl LeftOut {
     /// Call this for every exported entry, before anything is noted.
-    pub fn keep(&mut self, url: &str) {
+    pub(super) fn keep(&mut self, url: &str) {
         self.kept.insert(self.hasher.hash_one(url));
     }
 
-    pub fn is_kept(&self, url: &str) -> bool {
+    pub(super) fn is_kept(&self, url: &str) -> bool {
         self.kept.contains(&self.hasher.hash_one(without_fragment(url)))
     }
 
-    pub fn shows_visit(&self, id: &str) -> bool {
+    pub(super) fn shows_visit(&self, id: &str) -> bool {
         self.shown_visits.contains(id)
     }
 
-    pub fn note_visit(&mut self, visit: &Visit, is_filtered: bool) {
+    pub(super) fn note_visit(&mut self, visit: &Visit, is_filtered: bool) {
         // In another tool's HAR, a page may simply lack the entry of its document.
         let is_foreign = visit.page_id.is_empty();
         if self.is_kept(&visit.url) || visit.url.starts_with("about:") || (is_foreign && !is_filtered) {
@@ -50,7 +50,7 @@ impl LeftOut {
     }
 
     /// Call this for every exchange of the session by ascending id, after the visits.
-    pub fn note_exchange(&mut self, store: &Store, entry: &mut Entry) -> Result<()> {
+    pub(super) fn note_exchange(&mut self, store: &Store, entry: &mut Entry) -> Result<()> {
         let Some(exchange) = entry.exchange() else {
             return Ok(());
         };
@@ -91,7 +91,7 @@ impl LeftOut {
     }
 
     /// The URL itself, or what stands in its place.
-    pub fn shown(&self, url: &str) -> String {
+    pub(super) fn shown(&self, url: &str) -> String {
         self.replacement(url).unwrap_or_else(|| url.to_owned())
     }
 
@@ -106,7 +106,7 @@ impl LeftOut {
         Some(origin.map_or("about:blank".into(), |origin| origin.ascii_serialization() + "/")).filter(|cut| cut != url)
     }
 
-    pub fn remove_from(&self, exchange: &mut Exchange) {
+    pub(super) fn remove_from(&self, exchange: &mut Exchange) {
         if self.urls.is_empty() {
             return;
         }
@@ -121,7 +121,7 @@ impl LeftOut {
         }
     }
 
-    pub fn remove_from_redirect(&self, exchange: &mut Exchange) {
+    pub(super) fn remove_from_redirect(&self, exchange: &mut Exchange) {
         if self.urls.is_empty() {
             return;
         }
@@ -130,7 +130,7 @@ impl LeftOut {
     }
 
     /// Analytics and sign-in links pass a page's URL on as a parameter.
-    pub fn remove_from_parameters(&self, exchange: &mut Exchange) {
+    pub(super) fn remove_from_parameters(&self, exchange: &mut Exchange) {
         if self.urls.is_empty() {
             return;
         }
@@ -171,7 +171,7 @@ impl LeftOut {
         Some(format!("{address}?{}", parameters.join("&"))).filter(|changed| changed != url)
     }
 
-    pub fn remove_from_text(&self, text: &str) -> String {
+    pub(super) fn remove_from_text(&self, text: &str) -> String {
         let word = |word: &str| {
             let url = word.trim_matches(|character| "()\"'.,:;".contains(character));
             self.replacement(url)

@@ -12,11 +12,11 @@ use super::json::Json;
 use crate::redact::{Format, INSPECTION_LIMIT, Redactor};
 
 /// Small enough to stay in the CPU's cache, and a multiple of 3 so that base64 pieces join up.
-pub const PIECE: u64 = 96 << 10;
+pub(super) const PIECE: u64 = 96 << 10;
 /// A payload that is too large to load is searched in windows of this size, each of which overlaps the next by a piece.
 const WINDOW: u64 = 4 << 20;
 
-pub struct Payload<'a> {
+pub(super) struct Payload<'a> {
     bytes: Bytes<'a>,
     /// `_state` and `_reason`, unless the payload is complete.
     shortfall: Option<(&'static str, String)>,
@@ -29,7 +29,7 @@ enum Bytes<'a> {
 }
 
 impl<'a> Payload<'a> {
-    pub fn of_body(store: &Store, entry: &Entry, side: Side) -> storage::Result<Option<Self>> {
+    pub(super) fn of_body(store: &Store, entry: &Entry, side: Side) -> storage::Result<Option<Self>> {
         let Some(body) = entry.exchange().and_then(|exchange| exchange.body(side)) else {
             return Ok(None);
         };
@@ -40,7 +40,7 @@ impl<'a> Payload<'a> {
         Ok(Some(payload))
     }
 
-    pub fn of_message(store: &Store, entry: &Entry, message: &'a Message) -> storage::Result<Self> {
+    pub(super) fn of_message(store: &Store, entry: &Entry, message: &'a Message) -> storage::Result<Self> {
         if let Some(body) = &message.body {
             return Self::stored(body, store.body(entry, Side::Response)?);
         }
@@ -79,7 +79,7 @@ impl<'a> Payload<'a> {
         }
     }
 
-    pub fn size(&self) -> u64 {
+    pub(super) fn size(&self) -> u64 {
         match &self.bytes {
             Bytes::Loaded(bytes) => bytes.len() as u64,
             Bytes::Stored(reader) => reader.size(),
@@ -87,7 +87,7 @@ impl<'a> Payload<'a> {
         }
     }
 
-    pub fn range(&self, offset: u64, len: u64) -> storage::Result<Cow<'_, [u8]>> {
+    pub(super) fn range(&self, offset: u64, len: u64) -> storage::Result<Cow<'_, [u8]>> {
         Ok(match &self.bytes {
             Bytes::Loaded(bytes) => bytes[offset as usize..self.size().min(offset + len) as usize].into(),
             Bytes::Stored(reader) => reader.read_range(offset, len)?.into(),
@@ -95,7 +95,7 @@ impl<'a> Payload<'a> {
         })
     }
 
-    pub fn format(&self, content_type: &str) -> storage::Result<Format> {
+    pub(super) fn format(&self, content_type: &str) -> storage::Result<Format> {
         Ok(Format::of_body(content_type, &self.range(0, PIECE)?))
     }
 
@@ -111,14 +111,14 @@ impl<'a> Payload<'a> {
             .map(move |offset| self.range(offset, step + PIECE))
     }
 
-    pub fn teach(&self, redactor: &mut Redactor, format: Format, side: Side) -> storage::Result<()> {
+    pub(super) fn teach(&self, redactor: &mut Redactor, format: Format, side: Side) -> storage::Result<()> {
         for window in self.windows() {
             redactor.learn_body(format, side, &window?);
         }
         Ok(())
     }
 
-    pub fn redact(&mut self, redactor: &Redactor, format: Format) -> storage::Result<()> {
+    pub(super) fn redact(&mut self, redactor: &Redactor, format: Format) -> storage::Result<()> {
         let is_too_large = self.size() > INSPECTION_LIMIT;
         // A window of JSON may start within a string, where its fields could not be told apart.
         let mut changed = (is_too_large && format.is_structured()).then(Vec::new);
@@ -150,7 +150,7 @@ impl<'a> Payload<'a> {
     }
 
     /// Writes the bytes under `key` and the state beside them. Returns whether they went out in base64.
-    pub fn write(&self, json: &mut Json<impl Write>, key: &'static str, binary: bool) -> Result<bool, Error> {
+    pub(super) fn write(&self, json: &mut Json<impl Write>, key: &'static str, binary: bool) -> Result<bool, Error> {
         if let Some((state, reason)) = &self.shortfall {
             json.field("_state", state)?;
             json.field("_reason", reason)?;

@@ -14,7 +14,7 @@ use super::{Error, Selection, fields};
 const CONDITIONS: [&str; 4] = ["cache-control", "if-modified-since", "if-none-match", "pragma"];
 
 /// Turns a 304 whose body is known into the 200 that the page got. Returns the exchange as it was.
-pub fn complete(selection: &Selection, exchange: &mut Exchange) -> Result<Option<Exchange>, Error> {
+pub(super) fn complete(selection: &Selection, exchange: &mut Exchange) -> Result<Option<Exchange>, Error> {
     let state = exchange.body(Side::Response).map(|body| body.state());
     let has_body = matches!(state, Some(body::State::Complete | body::State::Transcoded));
     if exchange.source() != Source::Revalidated || exchange.status() != 304 || exchange.next_hop != 0 || !has_body {
@@ -73,7 +73,7 @@ pub fn update_headers(stored: &mut Vec<Header>, mut updates: Vec<Header>) {
     stored.append(&mut updates);
 }
 
-pub fn write(json: &mut Json<impl Write>, not_modified: &Exchange) -> Result<(), Error> {
+pub(super) fn write(json: &mut Json<impl Write>, not_modified: &Exchange) -> Result<(), Error> {
     json.key("_notModified")?.object(|json| {
         json.field(
             "statusText",

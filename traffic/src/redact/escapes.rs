@@ -13,7 +13,7 @@ struct Escape {
 }
 
 /// `None` if the text has no escapes. Zero bytes are dropped too, which makes ASCII in UTF-16 readable.
-pub fn unescape(text: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn unescape(text: &[u8]) -> Option<Vec<u8>> {
     let mut escapes = escapes(text).peekable();
     escapes.peek()?;
     let mut plain = Vec::with_capacity(text.len());
@@ -28,7 +28,7 @@ pub fn unescape(text: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Turns ranges of `unescape(text)`, which are in order and apart, into ranges of `text`.
-pub fn locate(text: &[u8], ranges: &mut [Range<usize>]) {
+pub(super) fn locate(text: &[u8], ranges: &mut [Range<usize>]) {
     let mut escapes = escapes(text).peekable();
     // This is how much longer the text is than its unescaped form, up to the next escape.
     let mut surplus = 0;

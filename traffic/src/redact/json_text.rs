@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::escapes;
 
 /// Whether `text` starts like a JSON object or array, perhaps after a BOM or a guard against inclusion.
-pub fn starts(text: &[u8]) -> bool {
+pub(super) fn starts(text: &[u8]) -> bool {
     let text = text
         .strip_prefix("\u{feff}".as_bytes())
         .unwrap_or(text)
@@ -13,14 +13,14 @@ pub fn starts(text: &[u8]) -> bool {
     matches!(text, [b'{' | b'[', ..] | [b')', b']', b'}', ..])
 }
 
-pub fn quoted(text: &[u8]) -> Vec<u8> {
+pub(super) fn quoted(text: &[u8]) -> Vec<u8> {
     serde_json::Value::from(String::from_utf8_lossy(text))
         .to_string()
         .into_bytes()
 }
 
 /// The length of the string literal that starts `text`. One that is not closed ends with its line.
-pub fn string_len(text: &[u8]) -> usize {
+pub(super) fn string_len(text: &[u8]) -> usize {
     let mut at = 1;
     while let Some(found) = text
         .get(at..)
@@ -37,7 +37,7 @@ pub fn string_len(text: &[u8]) -> usize {
 }
 
 /// The length of the value that starts `text`, or all of it if the value is cut short.
-pub fn value_len(text: &[u8]) -> usize {
+pub(super) fn value_len(text: &[u8]) -> usize {
     let mut at = 0;
     let mut open = 0usize;
     while let Some(&byte) = text.get(at) {
@@ -55,7 +55,7 @@ pub fn value_len(text: &[u8]) -> usize {
     at
 }
 
-pub fn decode(literal: &[u8]) -> Cow<'_, [u8]> {
+pub(super) fn decode(literal: &[u8]) -> Cow<'_, [u8]> {
     let inside = literal[1..].strip_suffix(b"\"").unwrap_or(&literal[1..]);
     if !inside.contains(&b'\\') {
         return inside.into();

@@ -74,7 +74,7 @@ impl Format {
     }
 
     /// Whether a body of this format is all named fields, so that it cannot be shared unread.
-    pub fn is_structured(self) -> bool {
+    pub(crate) fn is_structured(self) -> bool {
         matches!(self, Self::Form | Self::Multipart | Self::Json)
     }
 }

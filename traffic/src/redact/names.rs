@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 /// What a name says of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(super) enum Kind {
     /// People choose it or type it, so it may be short or a plain word.
     Password,
     /// A machine made it.
@@ -53,7 +53,7 @@ pub fn is_credential_header(name: &str) -> bool {
     header_kind(name).is_some()
 }
 
-pub fn kind(name: &[u8]) -> Option<Kind> {
+pub(super) fn kind(name: &[u8]) -> Option<Kind> {
     thread_local! {
         /// Data repeats a few names very often, and a look-up costs much less than splitting a name.
         static SEEN: RefCell<HashMap<Vec<u8>, Option<Kind>>> = RefCell::default();
@@ -101,7 +101,7 @@ fn classify(name: &[u8]) -> Option<Kind> {
     }
 }
 
-pub fn header_kind(name: &str) -> Option<Kind> {
+pub(super) fn header_kind(name: &str) -> Option<Kind> {
     let name = name.to_ascii_lowercase();
     if is_among(&name, HARMLESS_HEADERS) {
         return None;
@@ -113,7 +113,7 @@ pub fn header_kind(name: &str) -> Option<Kind> {
 }
 
 /// The lower-case words of a name. Punctuation, a capital after a small letter, and digits each start a word.
-pub fn words(name: &[u8]) -> Vec<String> {
+pub(super) fn words(name: &[u8]) -> Vec<String> {
     let is_one_word = |before: &u8, after: &u8| {
         before.is_ascii_alphanumeric()
             && after.is_ascii_alphanumeric()
@@ -129,7 +129,7 @@ pub fn words(name: &[u8]) -> Vec<String> {
 }
 
 /// Whether `list`, in which spaces part the words, has this word.
-pub fn is_among(word: &str, list: &str) -> bool {
+pub(super) fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 

@@ -104,7 +104,7 @@ impl Secrets {
     }
 
     /// Hides only the secrets whose place in `text` passes `is_wanted`.
-    pub fn hide_where<'a>(&self, text: &'a [u8], is_wanted: impl Fn(&Range<usize>) -> bool) -> Cow<'a, [u8]> {
+    pub(crate) fn hide_where<'a>(&self, text: &'a [u8], is_wanted: impl Fn(&Range<usize>) -> bool) -> Cow<'a, [u8]> {
         let mut found = self.find(text, LAYERS);
         found.retain(is_wanted);
         if found.is_empty() {

@@ -8,12 +8,12 @@ use std::ops::Range;
 use super::Format;
 
 /// Whether a secret is one of these.
-pub fn is_short(secret: &[u8]) -> bool {
+pub(super) fn is_short(secret: &[u8]) -> bool {
     secret.len() < 6 && (secret.iter().all(u8::is_ascii_alphabetic) || secret.iter().all(u8::is_ascii_digit))
 }
 
 /// Whether the whole word at `range` is a value, as in `"admin"` or `It is admin.`, unlike `/admin/` or `admin.css`.
-pub fn stands_alone(format: Format, text: &[u8], range: &Range<usize>) -> bool {
+pub(super) fn stands_alone(format: Format, text: &[u8], range: &Range<usize>) -> bool {
     let before = &text[..range.start];
     let after = &text[range.end..];
     let is_joined_before = match before {

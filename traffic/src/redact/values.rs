@@ -11,7 +11,7 @@ use super::{MARK, json_text, names};
 
 /// Where a value was found, from the surest source to the least sure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub(super) enum Source {
     /// A password that the browser sent.
     SentPassword,
     /// A cookie or a request's header with a credential's name, which holds no label or example.
@@ -47,7 +47,7 @@ static WELL_KNOWN_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?-u){}", shapes.join("|"))).expect("the pattern is valid")
 });
 
-pub fn is_distinctive(value: &[u8], source: Source) -> bool {
+pub(super) fn is_distinctive(value: &[u8], source: Source) -> bool {
     let length = value.len();
     if length < 4 || is_placeholder(value) {
         return false;
@@ -70,14 +70,14 @@ pub fn could_be_credential(value: &str) -> bool {
 }
 
 /// Whether a value is too plain to be a credential under an ambiguous name, as in `code: "USD"` and `key: "name"`.
-pub fn is_ordinary(value: &[u8]) -> bool {
+pub(super) fn is_ordinary(value: &[u8]) -> bool {
     let is_short_word = value.len() <= 7 && is_lower_case(value) && !names::is_credential(value);
     let is_program = value.contains(&b'(') || memchr::memmem::find(value, b" = ").is_some();
     value.len() <= 3 || is_short_word || is_program
 }
 
 /// Whether a value is lower-case words with separators, as the `key` of a setting such as `content-font-size1` is.
-pub fn is_identifier(value: &[u8]) -> bool {
+pub(super) fn is_identifier(value: &[u8]) -> bool {
     let is_separator = |byte: &u8| b"-_.:".contains(byte);
     value
         .iter()
@@ -87,7 +87,7 @@ pub fn is_identifier(value: &[u8]) -> bool {
 }
 
 /// Whether letters and digits, or capitals and small letters, alternate more often than they do in words.
-pub fn looks_random(value: &[u8]) -> bool {
+pub(super) fn looks_random(value: &[u8]) -> bool {
     let changes = |from: fn(&u8) -> bool, to: fn(&u8) -> bool| {
         value
             .windows(2)
@@ -100,7 +100,7 @@ pub fn looks_random(value: &[u8]) -> bool {
     (has_scattered_digits || has_scattered_capitals) && !has_space(value)
 }
 
-pub fn is_mixed(value: &[u8]) -> bool {
+pub(super) fn is_mixed(value: &[u8]) -> bool {
     value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic)
 }
 
@@ -114,7 +114,7 @@ fn is_lower_case(value: &[u8]) -> bool {
     value.iter().all(u8::is_ascii_lowercase)
 }
 
-pub fn is_keyword(value: &[u8]) -> bool {
+pub(super) fn is_keyword(value: &[u8]) -> bool {
     str::from_utf8(value).is_ok_and(|text| names::is_among(text, KEYWORDS))
 }
 
@@ -124,7 +124,7 @@ fn is_placeholder(value: &[u8]) -> bool {
 }
 
 /// Whether a value is nothing but the dots or stars that stand for a password.
-pub fn is_masked(value: &[u8]) -> bool {
+pub(super) fn is_masked(value: &[u8]) -> bool {
     String::from_utf8_lossy(value)
         .chars()
         .all(|character| matches!(character, '•' | '*'))

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use crate::capture::assembler::{OpenRequest, Phase};
 
 /// How long nothing that counts may be in flight.
-pub const QUIET: Duration = Duration::from_millis(500);
+pub(super) const QUIET: Duration = Duration::from_millis(500);
 /// A slow API and a long poll look the same. Few APIs take this long, and few long polls are shorter.
 /// The same goes for a slow reply of unknown length and a stream.
 const LONG_POLL: Duration = Duration::from_secs(10);
@@ -38,7 +38,7 @@ struct Polling {
 }
 
 /// A request that began during the wait.
-pub struct Start<'a> {
+pub(super) struct Start<'a> {
     pub request_id: &'a str,
     pub method: &'a str,
     pub url: &'a str,
@@ -47,7 +47,7 @@ pub struct Start<'a> {
     pub wall_time: SystemTime,
 }
 
-pub struct IdleWatch {
+pub(super) struct IdleWatch {
     last_busy: Instant,
     last_long_task: Instant,
     /// By the hash of what the requests have in common.
@@ -63,7 +63,7 @@ struct Streak {
 
 impl IdleWatch {
     /// The requests that are in flight already may be the first of a streak.
-    pub fn new(open: &[OpenRequest], now: Instant) -> Self {
+    pub(super) fn new(open: &[OpenRequest], now: Instant) -> Self {
         let mut watch = Self {
             last_busy: now,
             last_long_task: now,
@@ -77,7 +77,7 @@ impl IdleWatch {
         watch
     }
 
-    pub fn started(&mut self, start: &Start, now: Instant) {
+    pub(super) fn started(&mut self, start: &Start, now: Instant) {
         let method = start.method.as_bytes();
         let (path, query) = start.url.split_once('?').unwrap_or((start.url, ""));
         let query = without_cache_busters(query, start.wall_time);
@@ -92,7 +92,7 @@ impl IdleWatch {
     }
 
     /// Takes the requests that are in flight, and returns those that keep the page busy.
-    pub fn look(&mut self, mut open: Vec<OpenRequest>, now: Instant) -> Vec<OpenRequest> {
+    pub(super) fn look(&mut self, mut open: Vec<OpenRequest>, now: Instant) -> Vec<OpenRequest> {
         open.retain(|request| {
             let is_long = request.since + LONG_POLL <= now;
             match request.phase {
@@ -109,14 +109,14 @@ impl IdleWatch {
     }
 
     /// Takes note that the page has not answered a question since `asked`.
-    pub fn unanswered(&mut self, asked: Instant, now: Instant) {
+    pub(super) fn unanswered(&mut self, asked: Instant, now: Instant) {
         if asked + LONG_TASK <= now && now <= self.last_busy + LONG_TASKS_SPAN {
             self.last_long_task = now;
         }
     }
 
     /// When the page will be idle, unless something else happens first.
-    pub fn idle_at(&self) -> Instant {
+    pub(super) fn idle_at(&self) -> Instant {
         self.last_busy.max(self.last_long_task) + QUIET
     }
 

@@ -18,7 +18,7 @@ const QUERY_TIMEOUT_WHEN_STOPPING: Duration = Duration::from_secs(2);
 
 /// How a response's body ended.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub(super) enum Ending {
     /// The page got all of it.
     Delivered,
     /// The network service got all of it, and the page perhaps not.
@@ -28,7 +28,7 @@ pub enum Ending {
 
 /// Asks one place after another until one has a copy.
 #[derive(Debug, Default)]
-pub struct Search {
+pub(super) struct Search {
     sources: VecDeque<BodySource>,
     asked: Option<(BodySource, Instant)>,
     pub found: Option<(BodySource, Stored)>,
@@ -39,12 +39,12 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn look_in(&mut self, sources: impl IntoIterator<Item = BodySource>) {
+    pub(super) fn look_in(&mut self, sources: impl IntoIterator<Item = BodySource>) {
         self.sources.extend(sources);
     }
 
     /// The next place to ask, if it is time to ask one.
-    pub fn next(&mut self, clock: &mut Clock) -> Option<BodySource> {
+    pub(super) fn next(&mut self, clock: &mut Clock) -> Option<BodySource> {
         if let Some((_, since)) = &self.asked {
             let timeout = if clock.stopped.is_some() {
                 QUERY_TIMEOUT_WHEN_STOPPING
@@ -73,7 +73,7 @@ impl Search {
         Some(source)
     }
 
-    pub fn answer(&mut self, source: BodySource, answer: Answer) {
+    pub(super) fn answer(&mut self, source: BodySource, answer: Answer) {
         self.asked.take_if(|(asked, _)| *asked == source);
         match answer {
             Answer::Stored(stored) => self.found = Some((source, stored)),
@@ -83,23 +83,23 @@ impl Search {
         }
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.asked.is_none() && self.sources.is_empty()
     }
 
     /// Whether asking again is of no use.
-    pub fn is_hopeless(&self) -> bool {
+    pub(super) fn is_hopeless(&self) -> bool {
         self.withheld.is_some() || self.closed.is_some() || self.timed_out
     }
 
-    pub fn why_missing(&self, otherwise: &str) -> String {
+    pub(super) fn why_missing(&self, otherwise: &str) -> String {
         let timed_out = self.timed_out.then_some("the page did not answer when asked for it");
         self.withheld.as_deref().or(timed_out).unwrap_or(otherwise).to_owned()
     }
 }
 
 #[derive(Debug, Default)]
-pub struct ResponseBody {
+pub(super) struct ResponseBody {
     /// The sum of what the renderer says that it got.
     pub received: u64,
     pub last_data: Option<Instant>,
@@ -119,7 +119,7 @@ struct Stream {
 
 impl ResponseBody {
     /// Takes a chunk, and returns it if it continues the stream.
-    pub fn data(&mut self, len: u64, bytes: Option<Vec<u8>>, now: Instant) -> Option<Vec<u8>> {
+    pub(super) fn data(&mut self, len: u64, bytes: Option<Vec<u8>>, now: Instant) -> Option<Vec<u8>> {
         self.received += len;
         self.last_data = Some(now);
         let stream = self.stream.as_mut().filter(|stream| !stream.broken && len > 0)?;
@@ -130,7 +130,7 @@ impl ResponseBody {
     }
 
     /// Takes an answer, and returns the bytes with which the stream begins.
-    pub fn answer(&mut self, source: BodySource, answer: Answer) -> Option<Vec<u8>> {
+    pub(super) fn answer(&mut self, source: BodySource, answer: Answer) -> Option<Vec<u8>> {
         match answer {
             Answer::Buffered(bytes) if self.stream.is_none() => {
                 self.search.answer(source, Answer::Missing);
@@ -158,7 +158,7 @@ impl ResponseBody {
     }
 
     /// The size of the stream, if it holds everything that the renderer got.
-    pub fn streamed(&self) -> Option<u64> {
+    pub(super) fn streamed(&self) -> Option<u64> {
         self.stream
             .as_ref()
             .filter(|stream| stream.missed == 0 && !stream.broken)
@@ -166,7 +166,7 @@ impl ResponseBody {
     }
 
     /// `declared` is the size that the headers promise; `wide_text` that the charset is UTF-16.
-    pub fn judge(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
+    pub(super) fn judge(&self, ending: &Ending, declared: Option<u64>, wide_text: bool) -> (Body, Content) {
         let (mut body, content) = self.judge_copy(ending, declared, wide_text);
         let is_our_doing = self
             .search
@@ -228,12 +228,12 @@ impl ResponseBody {
     }
 }
 
-pub fn forbids_body(method: &str, status: u32) -> bool {
+pub(super) fn forbids_body(method: &str, status: u32) -> bool {
     method == "HEAD" || matches!(status, 101 | 204 | 205 | 304)
 }
 
 /// A response's body is complete only with the length that the wire's headers give, wherever it came from.
-pub fn check_against_wire(body: Body, exchange: &Exchange) -> Body {
+pub(super) fn check_against_wire(body: Body, exchange: &Exchange) -> Body {
     let is_from_wire = exchange.source() == Source::Network && !exchange.lacks_wire_headers();
     if body.state() != State::Complete || !is_from_wire || forbids_body(exchange.method(), exchange.status()) {
         return body;
@@ -248,7 +248,7 @@ pub fn check_against_wire(body: Body, exchange: &Exchange) -> Body {
 }
 
 /// A request's body, judged by the length that the wire's headers give.
-pub fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
+pub(super) fn judge_upload(search: &Search, declared: Option<u64>) -> (Body, Content) {
     let Some((source, stored)) = &search.found else {
         return (
             Body::unavailable(search.why_missing("the browser does not show this request's body")),

@@ -9,14 +9,14 @@ use crate::capture::headers;
 use crate::capture::netlog::Mode;
 
 /// NetLog's copies of one hop's bodies.
-pub struct Copies {
+pub(super) struct Copies {
     key: WireKey,
     request: Option<Body>,
     response: Option<Body>,
 }
 
 impl Copies {
-    pub fn of(wire: &WireHop, netlog: Mode) -> Option<Self> {
+    pub(super) fn of(wire: &WireHop, netlog: Mode) -> Option<Self> {
         let why_cut = wire
             .end
             .as_ref()
@@ -43,7 +43,7 @@ impl Copies {
         })
     }
 
-    pub fn fill(self, finished: &mut Finished) {
+    pub(super) fn fill(self, finished: &mut Finished) {
         let sides = [
             (self.request, &mut finished.request),
             (self.response, &mut finished.response),

@@ -29,7 +29,7 @@ fn start(hop: &Hop) -> Exchange {
 }
 
 /// An exchange that has just started.
-pub fn pending(hop: &Hop) -> Exchange {
+pub(super) fn pending(hop: &Hop) -> Exchange {
     let mut exchange = Exchange {
         in_flight: true,
         ..start(hop)
@@ -40,7 +40,7 @@ pub fn pending(hop: &Hop) -> Exchange {
 }
 
 /// Each head comes from the best view of it: NetLog's, then the network service's, then the page's.
-pub fn exchange(hop: Hop, mut wire: Option<WireHop>, ended: Option<Ticks>) -> Exchange {
+pub(super) fn exchange(hop: Hop, mut wire: Option<WireHop>, ended: Option<Ticks>) -> Exchange {
     let mut exchange = start(&hop);
     let local = hop.local_source();
     let page = hop.response.as_ref().map(|page| &page.response);

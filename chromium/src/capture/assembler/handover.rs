@@ -4,7 +4,7 @@ use crate::capture::protocol::Response;
 
 /// How a response reached the renderer.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Handover {
+pub(super) enum Handover {
     /// The renderer gets the server's bytes, and reports their end.
     Faithful,
     /// The renderer gets the server's bytes, but may report the end after the first part of them.
@@ -16,7 +16,7 @@ pub enum Handover {
 }
 
 impl Handover {
-    pub fn of(resource_type: &str, response: &Response) -> Self {
+    pub(super) fn of(resource_type: &str, response: &Response) -> Self {
         match (resource_type, response.mime_type.as_str()) {
             ("image", "multipart/x-mixed-replace") => Self::EndsEarly,
             ("document", mime_type) if is_media(mime_type) => Self::Dropped,

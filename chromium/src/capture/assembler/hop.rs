@@ -10,12 +10,12 @@ use crate::capture::headers::{self, ResponseHead};
 use crate::capture::protocol::{ExtraInfo, Initiator, Response, Ticks};
 
 /// NetLog rounds to milliseconds, and notes a start a little after the moment that CDP gives.
-pub const CLOCK_SLACK: Ticks = 0.003;
+pub(super) const CLOCK_SLACK: Ticks = 0.003;
 /// How much later still, when the network thread loses the processor in between.
-pub const START_DELAY: Ticks = 0.05;
+pub(super) const START_DELAY: Ticks = 0.05;
 
 #[derive(Clone, Debug, Default)]
-pub struct Hop {
+pub(super) struct Hop {
     pub exchange_id: u64,
     /// Whether that exchange has been completed before, from NetLog alone.
     pub amends: bool,
@@ -39,7 +39,7 @@ pub struct Hop {
 
 /// A response as the page got it.
 #[derive(Clone, Debug)]
-pub struct PageResponse {
+pub(super) struct PageResponse {
     pub response: Response,
     pub has_extra: bool,
     pub from_memory: bool,
@@ -49,7 +49,7 @@ pub struct PageResponse {
 
 /// The network service's view of one head.
 #[derive(Clone, Debug)]
-pub struct Extra {
+pub(super) struct Extra {
     pub head: ResponseHead,
     pub wire_order: bool,
     /// When the network service started the hop.
@@ -87,7 +87,7 @@ impl From<ExtraInfo> for Extra {
 
 impl Hop {
     /// Who answered, if it was not the network.
-    pub fn local_source(&self) -> Option<Source> {
+    pub(super) fn local_source(&self) -> Option<Source> {
         let page = self.response.as_ref();
         match page.map(|page| (page, &page.response)) {
             _ if !headers::is_network_url(&self.url) => Some(Source::Browser),
@@ -104,7 +104,7 @@ impl Hop {
     }
 
     /// Whether extra info is on its way. A copy from a cache repeats the original's promise.
-    pub fn announces_extras(&self) -> bool {
+    pub(super) fn announces_extras(&self) -> bool {
         let is_copy = matches!(
             self.local_source(),
             Some(Source::MemoryCache | Source::PrefetchCache | Source::ServiceWorker | Source::Rule)
@@ -113,13 +113,13 @@ impl Hop {
     }
 
     /// Whether the server answered, but a rule gave the page another response.
-    pub fn was_replaced(&self) -> bool {
+    pub(super) fn was_replaced(&self) -> bool {
         self.response
             .as_ref()
             .is_some_and(|page| page.response.replaced_by_rule)
     }
 
-    pub fn network_start(&self) -> Option<Ticks> {
+    pub(super) fn network_start(&self) -> Option<Ticks> {
         let timing = self.response.as_ref().and_then(|page| page.response.timing);
         let from_timing = timing.map(|timing| timing.request_time).filter(|&time| time > 0.0);
         from_timing.or(self.request_extra.as_ref().and_then(|extra| extra.started))
@@ -128,7 +128,7 @@ impl Hop {
     /// The hop on the wire that this one is. NetLog has no request ids, so among equal requests
     /// the heads and the start time decide. `ended` is when the page gave up on it, if it did.
     /// Once `overdue`, the nearest candidate is better than reporting the hop twice.
-    pub fn find_on_wire(&self, wire: &WireLog, ended: Option<Ticks>, overdue: bool) -> Option<WireKey> {
+    pub(super) fn find_on_wire(&self, wire: &WireLog, ended: Option<Ticks>, overdue: bool) -> Option<WireKey> {
         let start = self.network_start();
         let distance = |hop: &WireHop| (hop.started - start.unwrap_or(self.started)).abs();
         let on_time = |hop: &WireHop| start.is_none() || distance(hop) < START_DELAY;
@@ -160,7 +160,7 @@ impl Hop {
             .or_else(|| nearest(&interrupted))
     }
 
-    pub fn candidates<'a>(&'a self, wire: &'a WireLog) -> impl Iterator<Item = (WireKey, &'a WireHop)> {
+    pub(super) fn candidates<'a>(&'a self, wire: &'a WireLog) -> impl Iterator<Item = (WireKey, &'a WireHop)> {
         let earliest = self.network_start().unwrap_or(self.started) - CLOCK_SLACK;
         wire.unclaimed_for(&self.url)
             .filter(move |(_, hop)| hop.job.method == self.method && hop.started >= earliest)

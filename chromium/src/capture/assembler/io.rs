@@ -231,7 +231,7 @@ pub(super) struct Clock {
 
 impl Clock {
     /// Whether the browser has had `timeout` since `since`, and all that it said meanwhile is in.
-    pub fn waited(&mut self, since: Instant, timeout: Duration) -> bool {
+    pub(super) fn waited(&mut self, since: Instant, timeout: Duration) -> bool {
         let until = since + timeout;
         if until > self.settled {
             self.deadline = Some(self.deadline.map_or(until, |deadline| deadline.min(until)));

@@ -20,13 +20,13 @@ const FLUSH_EVERY: Duration = Duration::from_secs(1);
 const REMEMBERED: usize = 256;
 
 #[derive(Default)]
-pub struct Orphans {
+pub(super) struct Orphans {
     reported: VecDeque<(WireHop, u64)>,
 }
 
 impl Orphans {
     /// If `hop` has been reported as an orphan, makes it replace that exchange.
-    pub fn revive(&mut self, hop: &mut Hop, wire: &mut WireLog) -> bool {
+    pub(super) fn revive(&mut self, hop: &mut Hop, wire: &mut WireLog) -> bool {
         let is_same = |orphan: &WireHop| {
             let in_time =
                 hop.started > 0.0 && (-CLOCK_SLACK..GRACE.as_secs_f64()).contains(&(orphan.started - hop.started));
@@ -44,7 +44,7 @@ impl Orphans {
 }
 
 /// Reports the hops that have ended and that no chain can still claim.
-pub fn report(shared: &mut SharedState, chains: &HashMap<String, Chain>, clock: &mut Clock) {
+pub(super) fn report(shared: &mut SharedState, chains: &HashMap<String, Chain>, clock: &mut Clock) {
     let awaited = |wire: &WireHop| {
         chains.values().any(|chain| {
             let by_extra = || {
@@ -72,7 +72,7 @@ pub fn report(shared: &mut SharedState, chains: &HashMap<String, Chain>, clock: 
     emit(due, shared, clock);
 }
 
-pub fn emit(mut keys: Vec<WireKey>, shared: &mut SharedState, clock: &Clock) {
+pub(super) fn emit(mut keys: Vec<WireKey>, shared: &mut SharedState, clock: &Clock) {
     keys.sort();
     for request in keys.chunk_by(|a, b| a.same_request(*b)) {
         let mut hops: Vec<_> = request.iter().filter_map(|&key| shared.wire.take(key)).collect();

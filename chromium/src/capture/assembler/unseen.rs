@@ -9,7 +9,7 @@ use super::wire::WireHop;
 use crate::capture::headers;
 
 /// An exchange from NetLog alone, without its bodies.
-pub fn exchange(id: u64, wire: WireHop) -> Exchange {
+pub(super) fn exchange(id: u64, wire: WireHop) -> Exchange {
     let job = wire.job.clone();
     let retried = (wire.retried && wire.response.is_none())
         .then(|| "the connection failed, and the browser tried again".to_owned());
@@ -41,7 +41,7 @@ pub fn exchange(id: u64, wire: WireHop) -> Exchange {
 }
 
 /// The body of a response that nobody was given.
-pub fn unread_body(exchange: &Exchange) -> Body {
+pub(super) fn unread_body(exchange: &Exchange) -> Body {
     match exchange.status() {
         _ if is_bodiless(exchange) => Body::complete(0),
         301..=303 | 307 | 308 => Body::unavailable("the browser does not read the body of a redirect"),
@@ -50,7 +50,7 @@ pub fn unread_body(exchange: &Exchange) -> Body {
     }
 }
 
-pub fn is_bodiless(exchange: &Exchange) -> bool {
+pub(super) fn is_bodiless(exchange: &Exchange) -> bool {
     let from_browser = matches!(
         exchange.source(),
         proto::model::Source::Browser | proto::model::Source::Rule

@@ -15,14 +15,14 @@ const CACHE_MISS: &str = "net::ERR_CACHE_MISS";
 
 /// How much of a body NetLog has shown.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Logged {
+pub(super) struct Logged {
     pub len: u64,
     pub is_whole: bool,
 }
 
 /// One attempt to send a request. A login challenge or a retry makes several for one URL.
 #[derive(Clone, Debug)]
-pub struct WireHop {
+pub(super) struct WireHop {
     pub key: WireKey,
     pub job: Job,
     pub seen: Instant,
@@ -41,14 +41,14 @@ pub struct WireHop {
 }
 
 #[derive(Clone, Debug)]
-pub struct WireEnd {
+pub(super) struct WireEnd {
     pub time: Ticks,
     pub seen: Instant,
     pub error: Option<String>,
 }
 
 #[derive(Default)]
-pub struct WireLog {
+pub(super) struct WireLog {
     hops: BTreeMap<WireKey, WireHop>,
     unclaimed: HashMap<String, Vec<WireKey>>,
     /// The hop that each live source is at, and how to start another like it.
@@ -57,7 +57,7 @@ pub struct WireLog {
 }
 
 impl WireLog {
-    pub fn apply(&mut self, RequestEvent { source, time, step }: RequestEvent, now: Instant) -> Option<Output> {
+    pub(super) fn apply(&mut self, RequestEvent { source, time, step }: RequestEvent, now: Instant) -> Option<Output> {
         let ended = |error| WireEnd { time, seen: now, error };
         match step {
             Step::Started(job) => {
@@ -111,7 +111,7 @@ impl WireLog {
     }
 
     /// Ends every hop that is still open.
-    pub fn cut_off(&mut self, reason: &str, now: Instant) {
+    pub(super) fn cut_off(&mut self, reason: &str, now: Instant) {
         for source in self.current.keys().copied().collect::<Vec<_>>() {
             self.end(
                 source,
@@ -124,11 +124,11 @@ impl WireLog {
         }
     }
 
-    pub fn get(&self, key: WireKey) -> Option<&WireHop> {
+    pub(super) fn get(&self, key: WireKey) -> Option<&WireHop> {
         self.hops.get(&key)
     }
 
-    pub fn unclaimed_for(&self, url: &str) -> impl Iterator<Item = (WireKey, &WireHop)> {
+    pub(super) fn unclaimed_for(&self, url: &str) -> impl Iterator<Item = (WireKey, &WireHop)> {
         self.unclaimed
             .get(url)
             .into_iter()
@@ -136,16 +136,16 @@ impl WireLog {
             .map(|key| (*key, &self.hops[key]))
     }
 
-    pub fn unclaimed(&self) -> impl Iterator<Item = (WireKey, &WireHop)> {
+    pub(super) fn unclaimed(&self) -> impl Iterator<Item = (WireKey, &WireHop)> {
         self.unclaimed.values().flatten().map(|key| (*key, &self.hops[key]))
     }
 
-    pub fn is_live(&self, key: WireKey) -> bool {
+    pub(super) fn is_live(&self, key: WireKey) -> bool {
         self.current.contains_key(&key.0)
     }
 
     /// The hop goes on being updated until it is taken.
-    pub fn claim(&mut self, key: WireKey) {
+    pub(super) fn claim(&mut self, key: WireKey) {
         let Some(url) = self.hops.get(&key).map(|hop| &hop.job.url) else {
             return;
         };
@@ -157,18 +157,18 @@ impl WireLog {
         }
     }
 
-    pub fn take(&mut self, key: WireKey) -> Option<WireHop> {
+    pub(super) fn take(&mut self, key: WireKey) -> Option<WireHop> {
         self.claim(key);
         self.hops.remove(&key)
     }
 
     /// The earlier hops of the same request that are still here.
-    pub fn take_predecessors(&mut self, key: WireKey) -> Vec<WireHop> {
+    pub(super) fn take_predecessors(&mut self, key: WireKey) -> Vec<WireHop> {
         let keys: Vec<WireKey> = self.hops.range(WireKey(key.0, 0)..key).map(|(key, _)| *key).collect();
         keys.into_iter().filter_map(|key| self.take(key)).collect()
     }
 
-    pub fn put_back(&mut self, hop: WireHop) {
+    pub(super) fn put_back(&mut self, hop: WireHop) {
         self.unclaimed.entry(hop.job.url.clone()).or_default().push(hop.key);
         self.hops.insert(hop.key, hop);
     }

@@ -28,7 +28,7 @@ const PAIRED_WITHIN: Duration = Duration::from_secs(20);
 /// A form can be reported and then not be sent, so only this many reports are kept.
 const REMEMBERED: usize = 16;
 
-pub struct Forms {
+pub(super) struct Forms {
     /// Tells our script's reports from any that a page makes up.
     token: String,
     reports: VecDeque<Report>,
@@ -36,7 +36,7 @@ pub struct Forms {
 }
 
 /// The body of a form's request.
-pub struct Rebuilt {
+pub(super) struct Rebuilt {
     pub bytes: Vec<u8>,
     /// Why it may not be what was sent.
     pub doubt: Option<String>,
@@ -62,18 +62,18 @@ struct Report {
 }
 
 /// Whether the script made this request, ours or that of another recorder on the same browser.
-pub fn is_from_script(event: &RequestWillBeSent) -> bool {
+pub(super) fn is_from_script(event: &RequestWillBeSent) -> bool {
     !is_network_url(&event.request.url) && Header::find(&event.request.headers.0, HEADER).is_some()
 }
 
 /// Frees the script in a new document from the page's policy, which may forbid it to read files.
-pub fn exempt_from_csp(cdp: &Cdp, session: &SessionId, frame_id: &str) {
+pub(super) fn exempt_from_csp(cdp: &Cdp, session: &SessionId, frame_id: &str) {
     let world = json!({ "frameId": frame_id, "worldName": WORLD, "contentSecurityPolicy": "connect-src blob: data:" });
     cdp.send(session, "Page.createIsolatedWorld", world);
 }
 
 impl Forms {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             token: format!("{:032x}", rand::random::<u128>()),
             reports: VecDeque::new(),
@@ -82,14 +82,14 @@ impl Forms {
     }
 
     /// The parameters of the command that puts the script into a target's documents.
-    pub fn script(&self) -> Value {
+    pub(super) fn script(&self) -> Value {
         let settings = json!({ "header": HEADER, "token": self.token, "largestFiles": LARGEST_FILES });
         let source = format!("{}\nreportForms({settings});", include_str!("report.js"));
         json!({ "source": source, "worldName": WORLD, "runImmediately": true })
     }
 
     /// Takes a request that the script made.
-    pub fn hear(&mut self, event: &RequestWillBeSent, now: Instant) {
+    pub(super) fn hear(&mut self, event: &RequestWillBeSent, now: Instant) {
         let header = |name| Header::find(&event.request.headers.0, name);
         let decoded = |name| base64_simd::STANDARD.decode_to_vec(header(name)?).ok();
         let Some(id) = header("report").filter(|_| header(HEADER) == Some(&self.token)) else {
@@ -117,7 +117,7 @@ impl Forms {
     }
 
     /// Takes a query for `BodySource::Form`, which `answers` will return.
-    pub fn ask(&mut self, query: Query, now: Instant) {
+    pub(super) fn ask(&mut self, query: Query, now: Instant) {
         self.waiting.push(Waiting {
             query,
             asked: now,
@@ -126,7 +126,7 @@ impl Forms {
     }
 
     /// Takes the headers with which any request was sent.
-    pub fn sent(&mut self, info: &ExtraInfo) {
+    pub(super) fn sent(&mut self, info: &ExtraInfo) {
         for waiting in self
             .waiting
             .iter_mut()
@@ -137,14 +137,14 @@ impl Forms {
     }
 
     /// The moment after which a barrier would let `answers` go on.
-    pub fn deadline(&self, settled: Instant) -> Option<Instant> {
+    pub(super) fn deadline(&self, settled: Instant) -> Option<Instant> {
         let answers = self.waiting.iter().map(|waiting| waiting.asked + REPORT_TIMEOUT);
         let expiries = self.reports.iter().map(|report| report.seen + PAIRED_WITHIN);
         answers.chain(expiries).filter(|&deadline| deadline > settled).min()
     }
 
     /// Answers the queries that can be answered, given that all that the browser knew at `settled` has been heard.
-    pub fn answers(&mut self, settled: Instant) -> Vec<(Query, Option<Rebuilt>)> {
+    pub(super) fn answers(&mut self, settled: Instant) -> Vec<(Query, Option<Rebuilt>)> {
         self.reports.retain(|report| report.seen + PAIRED_WITHIN > settled);
         let mut answers = Vec::new();
         for Waiting { query, asked, length } in std::mem::take(&mut self.waiting) {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 /// What the page-side script says of a form.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Form {
+pub(super) struct Form {
     pub url: String,
     /// Whether the form navigates the frame that it is in.
     pub own_frame: bool,
@@ -33,7 +33,7 @@ struct File {
     is_read: bool,
 }
 
-pub struct Written {
+pub(super) struct Written {
     pub bytes: Vec<u8>,
     /// Whether a file's content is left out.
     pub lacks_file: bool,
@@ -41,7 +41,7 @@ pub struct Written {
 
 impl Form {
     /// `contents` has the bytes of the files that were read, one after another.
-    pub fn write(&self, boundary: &str, mut contents: &[u8]) -> Written {
+    pub(super) fn write(&self, boundary: &str, mut contents: &[u8]) -> Written {
         let mut labels = self.charsets.split([' ', ',']);
         let encoding = labels
             .find_map(|label| Encoding::for_label(label.as_bytes()))

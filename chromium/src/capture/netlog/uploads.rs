@@ -17,7 +17,7 @@ const HTTP1_STREAM: u32 = 0;
 
 /// All numbers but those of streams are NetLog's source ids.
 #[derive(Default)]
-pub struct Uploads {
+pub(super) struct Uploads {
     /// An HTTP/1 head is written straight after it is logged, so only the last one can be next.
     announced: Option<Announced>,
     sockets: HashMap<u64, Socket>,
@@ -64,27 +64,27 @@ enum Next {
 
 impl Uploads {
     /// A request has logged an HTTP/1 head that promises `length` bytes.
-    pub fn announced(&mut self, request: u64, line: String, length: u64) {
+    pub(super) fn announced(&mut self, request: u64, line: String, length: u64) {
         self.announced = (length > 0).then_some(Announced { request, line, length });
     }
 
-    pub fn bound(&mut self, request: u64, job: u64) {
+    pub(super) fn bound(&mut self, request: u64, job: u64) {
         self.forget(request);
         self.jobs.insert(job, request);
     }
 
     /// What is still written for this request belongs to an attempt that is over.
-    pub fn forget(&mut self, request: u64) {
+    pub(super) fn forget(&mut self, request: u64) {
         self.announced.take_if(|announced| announced.request == request);
         self.jobs.retain(|_, owner| *owner != request);
         self.senders.retain(|_, sender| *sender != request);
     }
 
-    pub fn tls_began(&mut self, socket: u64) {
+    pub(super) fn tls_began(&mut self, socket: u64) {
         self.sockets.entry(socket).or_default().tls_layers += 1;
     }
 
-    pub fn session_began(&mut self, session: u64, socket: u64) {
+    pub(super) fn session_began(&mut self, session: u64, socket: u64) {
         self.sessions.insert(session, socket);
         self.sockets.entry(socket).or_default().next = Next::FramePayload {
             left: HTTP2_PREFACE,
@@ -94,7 +94,7 @@ impl Uploads {
     }
 
     /// A stream with a body has been opened for a job, or for a request itself.
-    pub fn stream_began(&mut self, session: u64, stream: u32, owner: u64) {
+    pub(super) fn stream_began(&mut self, session: u64, stream: u32, owner: u64) {
         if let Some(&socket) = self.sessions.get(&session) {
             self.senders
                 .insert((socket, stream), self.jobs.get(&owner).copied().unwrap_or(owner));
@@ -102,18 +102,18 @@ impl Uploads {
     }
 
     /// A socket or a session has ended.
-    pub fn closed(&mut self, source: u64) {
+    pub(super) fn closed(&mut self, source: u64) {
         self.sockets.remove(&source);
         self.sessions.remove(&source);
     }
 
     /// Whether the bytes logged at that layer are plain text. TLS within TLS logs both of its layers alike.
-    pub fn is_plain(&self, socket: u64, inside_tls: bool) -> bool {
+    pub(super) fn is_plain(&self, socket: u64, inside_tls: bool) -> bool {
         self.sockets.get(&socket).map_or(0, |socket| socket.tls_layers) == usize::from(inside_tls)
     }
 
     /// Calls `found` with each request that these plain bytes move on.
-    pub fn written(&mut self, socket: u64, mut bytes: &[u8], mut found: impl FnMut(u64, Step)) {
+    pub(super) fn written(&mut self, socket: u64, mut bytes: &[u8], mut found: impl FnMut(u64, Step)) {
         let opens = |head: &mut Announced| {
             bytes
                 .iter()

@@ -19,12 +19,12 @@ use util::sync::Lock;
 
 use self::second_sessions::{Route, SecondSetup};
 use self::setup::Setup;
-pub use self::target::{Target, TargetKind};
+pub(crate) use self::target::{Target, TargetKind};
 use self::tree::{Attached, TargetInfo, Tree};
 use super::{Cdp, Error, Event, SessionId};
 
 #[derive(Clone)]
-pub struct Targets(Arc<Shared>);
+pub(crate) struct Targets(Arc<Shared>);
 
 struct Shared {
     cdp: Cdp,
@@ -47,7 +47,7 @@ struct Change {
 }
 
 impl Targets {
-    pub fn new(cdp: Cdp) -> Self {
+    pub(crate) fn new(cdp: Cdp) -> Self {
         Self(Arc::new(Shared {
             cdp,
             tree: Mutex::default(),
@@ -58,17 +58,17 @@ impl Targets {
         }))
     }
 
-    pub fn get(&self, session: &SessionId) -> Option<Arc<Target>> {
+    pub(crate) fn get(&self, session: &SessionId) -> Option<Arc<Target>> {
         self.0.tree.locked().get(session)
     }
 
     /// In the order of attaching.
-    pub fn all(&self) -> Vec<Arc<Target>> {
+    pub(crate) fn all(&self) -> Vec<Arc<Target>> {
         self.0.tree.locked().all()
     }
 
     /// The page that each tab shows, oldest tab first.
-    pub fn pages(&self) -> Vec<Arc<Target>> {
+    pub(crate) fn pages(&self) -> Vec<Arc<Target>> {
         let mut pages = self.all();
         pages.retain(|target| target.kind == TargetKind::Page && !target.is_hidden.load(Ordering::Relaxed));
         pages.sort_by_key(|page| page.parent.as_ref().map(|tab| tab.serial));
@@ -76,7 +76,7 @@ impl Targets {
     }
 
     /// A page's target, and those of its out-of-process frames.
-    pub fn documents_of(&self, page: &Target) -> Vec<Arc<Target>> {
+    pub(crate) fn documents_of(&self, page: &Target) -> Vec<Arc<Target>> {
         let mut all = self.all();
         all.retain(|target| {
             target.has_documents() && target.enclosing(TargetKind::Page).is_some_and(|own| own.id == page.id)
@@ -85,7 +85,7 @@ impl Targets {
     }
 
     /// Waits until `find` finds something, asking again whenever a target comes, goes or changes.
-    pub async fn wait_for<T>(&self, mut find: impl FnMut(&Self) -> Option<T>) -> T {
+    pub(crate) async fn wait_for<T>(&self, mut find: impl FnMut(&Self) -> Option<T>) -> T {
         loop {
             let changed = self.0.changed.notified();
             if let Some(found) = find(self) {
@@ -96,13 +96,13 @@ impl Targets {
     }
 
     /// Returns once a target has gone.
-    pub async fn ended(&self, target: &Target) {
+    pub(crate) async fn ended(&self, target: &Target) {
         self.wait_for(|targets| targets.get(&target.session).is_none().then_some(()))
             .await;
     }
 
     /// Takes note of an event, and returns the targets that it ended.
-    pub fn observe(&self, event: &Event) -> Result<Vec<Arc<Target>>, Error> {
+    pub(crate) fn observe(&self, event: &Event) -> Result<Vec<Arc<Target>>, Error> {
         let mut ended = Vec::new();
         match event.method.as_str() {
             "Target.attachedToTarget" | "Target.targetInfoChanged" | "Target.detachedFromTarget" => {

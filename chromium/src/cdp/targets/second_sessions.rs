@@ -27,12 +27,12 @@ pub(super) enum Route {
 impl Targets {
     /// Like `on_each`, for second sessions. It is repeated after any session of the target
     /// detaches, since that resets the target's settings in the network service.
-    pub fn on_each_second_session(&self, setup: impl Fn(&SessionId) + Send + Sync + 'static) {
+    pub(crate) fn on_each_second_session(&self, setup: impl Fn(&SessionId) + Send + Sync + 'static) {
         self.0.second_setup.get_or_init(|| Box::new(setup));
     }
 
     /// Gives every target a second session on a new connection. Until then they have none.
-    pub fn renew_second_sessions(&self) {
+    pub(crate) fn renew_second_sessions(&self) {
         for target in self.all() {
             *target.second_session.locked() = None;
         }

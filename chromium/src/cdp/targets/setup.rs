@@ -20,12 +20,12 @@ pub(super) type Setup = Arc<dyn Fn(&Target) + Send + Sync>;
 impl Targets {
     /// Has `setup` send its commands to each new target while that is still paused. It must not
     /// need their replies: a paused service worker or a frozen tab gives none.
-    pub fn on_each(&self, name: &'static str, setup: impl Fn(&Target) + Send + Sync + 'static) {
+    pub(crate) fn on_each(&self, name: &'static str, setup: impl Fn(&Target) + Send + Sync + 'static) {
         self.0.setups.locked().insert(name, Arc::new(setup));
     }
 
     /// Applies a setting to the running targets, and returns what that gave. If it `lasts`, new ones get it too.
-    pub fn apply<T>(
+    pub(crate) fn apply<T>(
         &self,
         name: &'static str,
         lasts: bool,
@@ -42,14 +42,14 @@ impl Targets {
     }
 
     /// Must be called at the session's end. A set-up may hold a clone of `Targets`, and then neither would be freed.
-    pub fn forget_setups(&self) {
+    pub(crate) fn forget_setups(&self) {
         // They are dropped after the lock has been released.
         let setups = std::mem::take(&mut *self.0.setups.locked());
         drop(setups);
     }
 
     /// Starts following, and returns once the targets that exist have been sent their set-up.
-    pub async fn follow(&self) -> Result<(), Error> {
+    pub(crate) async fn follow(&self) -> Result<(), Error> {
         let params = auto_attach(&["browser", "page"]);
         self.0
             .cdp
@@ -63,7 +63,7 @@ impl Targets {
     }
 
     /// Waits until a target has been sent its set-up.
-    pub async fn set_up(&self, target: &Target) {
+    pub(crate) async fn set_up(&self, target: &Target) {
         target.set_up.cancelled().await;
     }
 
@@ -72,7 +72,7 @@ impl Targets {
     /// A navigation to another process starts with the settings that the old renderer has confirmed. The others are
     /// sent again only after it has committed, too late for the new document's first events
     /// (`AttachToAgent` in content/browser/devtools/devtools_session.cc).
-    pub async fn confirm_set_up(&self, page: &Target) {
+    pub(crate) async fn confirm_set_up(&self, page: &Target) {
         if page.was_confirmed.load(Ordering::Relaxed) {
             return;
         }

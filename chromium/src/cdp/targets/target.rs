@@ -11,7 +11,7 @@ use crate::cdp::SessionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum TargetKind {
+pub(crate) enum TargetKind {
     /// Holds a page, and any that are being prerendered for it. Attaching to pages directly would
     /// turn prerendering off.
     Tab,
@@ -25,7 +25,7 @@ pub enum TargetKind {
 }
 
 #[derive(Debug)]
-pub struct Target {
+pub(crate) struct Target {
     pub id: String,
     pub kind: TargetKind,
     pub session: SessionId,
@@ -53,12 +53,12 @@ pub(super) struct SecondSession {
 
 impl Target {
     /// A session on which no domain is enabled, for settings that must not affect the first.
-    pub fn second_session(&self) -> Option<SessionId> {
+    pub(crate) fn second_session(&self) -> Option<SessionId> {
         self.second_session.locked().as_ref().map(|second| second.id.clone())
     }
 
     /// Whether that is its first or its second session.
-    pub fn has_session(&self, session: &SessionId) -> bool {
+    pub(crate) fn has_session(&self, session: &SessionId) -> bool {
         self.session == *session || self.second_session().as_ref() == Some(session)
     }
 
@@ -68,21 +68,21 @@ impl Target {
     }
 
     /// This target or its nearest ancestor of that kind.
-    pub fn enclosing(&self, kind: TargetKind) -> Option<&Target> {
+    pub(crate) fn enclosing(&self, kind: TargetKind) -> Option<&Target> {
         self.lineage().find(|target| target.kind == kind)
     }
 
     /// The id of the tab that it is in; empty for a shared or service worker.
-    pub fn page_id(&self) -> &str {
+    pub(crate) fn page_id(&self) -> &str {
         self.enclosing(TargetKind::Tab).map_or("", |tab| &tab.id)
     }
 
     /// Whether its renderer has crashed. It stays so until the target is loaded again.
-    pub fn has_crashed(&self) -> bool {
+    pub(crate) fn has_crashed(&self) -> bool {
         self.crashed.load(Ordering::Relaxed)
     }
 
-    pub fn has_documents(&self) -> bool {
+    pub(crate) fn has_documents(&self) -> bool {
         matches!(self.kind, TargetKind::Page | TargetKind::Iframe)
     }
 }

@@ -12,7 +12,7 @@ use crate::cdp::SessionId;
 /// What the browser says of a target.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct TargetInfo {
+pub(super) struct TargetInfo {
     pub target_id: String,
     pub r#type: TargetKind,
     /// Empty for the page that a tab shows.
@@ -21,7 +21,7 @@ pub struct TargetInfo {
 }
 
 #[derive(Default)]
-pub struct Tree {
+pub(super) struct Tree {
     by_session: HashMap<SessionId, Arc<Target>>,
     last_serial: u64,
     /// Whether the targets that existed at the start have all been attached.
@@ -29,7 +29,7 @@ pub struct Tree {
 }
 
 /// What a session that has just attached is.
-pub enum Attached {
+pub(super) enum Attached {
     New(Arc<Target>),
     /// The second session that we asked for on a known target.
     SecondSession,
@@ -38,18 +38,18 @@ pub enum Attached {
 }
 
 impl Tree {
-    pub fn get(&self, session: &SessionId) -> Option<Arc<Target>> {
+    pub(super) fn get(&self, session: &SessionId) -> Option<Arc<Target>> {
         self.by_session.get(session).cloned()
     }
 
     /// In the order of attaching.
-    pub fn all(&self) -> Vec<Arc<Target>> {
+    pub(super) fn all(&self) -> Vec<Arc<Target>> {
         let mut all: Vec<_> = self.by_session.values().cloned().collect();
         all.sort_by_key(|target| target.serial);
         all
     }
 
-    pub fn attach(&mut self, parent: &SessionId, session: SessionId, info: &TargetInfo) -> Attached {
+    pub(super) fn attach(&mut self, parent: &SessionId, session: SessionId, info: &TargetInfo) -> Attached {
         let parent = self.get(parent);
         if parent.is_some() && info.r#type == TargetKind::ServiceWorker {
             return Attached::ServiceWorkerOfPage;
@@ -78,14 +78,14 @@ impl Tree {
         Attached::New(target)
     }
 
-    pub fn update(&self, info: &TargetInfo) {
+    pub(super) fn update(&self, info: &TargetInfo) {
         for target in self.by_session.values().filter(|target| target.id == info.target_id) {
             target.is_hidden.store(!info.subtype.is_empty(), Ordering::Relaxed);
         }
     }
 
     /// Removes a target with its descendants, since the browser does not always report their ends.
-    pub fn remove(&mut self, session: &SessionId) -> Vec<Arc<Target>> {
+    pub(super) fn remove(&mut self, session: &SessionId) -> Vec<Arc<Target>> {
         let is_within = |target: &Target| target.lineage().any(|ancestor| ancestor.session == *session);
         let ended = self.by_session.extract_if(|_, target| is_within(target));
         ended.map(|(_, target)| target).collect()

@@ -100,7 +100,7 @@ impl Frame {
 }
 
 impl Subscription {
-    pub fn new(page: Arc<dyn Documents>, id: String, options: Options) -> Self {
+    pub(super) fn new(page: Arc<dyn Documents>, id: String, options: Options) -> Self {
         Self {
             page,
             id,
@@ -118,7 +118,7 @@ impl Subscription {
         }
     }
 
-    pub async fn run(mut self, mut commands: mpsc::Receiver<Command>, out: &mpsc::Sender<DomBatch>) {
+    pub(super) async fn run(mut self, mut commands: mpsc::Receiver<Command>, out: &mpsc::Sender<DomBatch>) {
         self.open_frame(PAGE, self.options.depth, self.options.keep);
         let mut next_pull = Instant::now();
         let mut has_pulled = false;

@@ -14,7 +14,7 @@ use super::value::Value;
 const DEEPEST_JSON: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Format {
+pub(super) enum Format {
     Json,
     Form,
     Multipart,
@@ -22,7 +22,7 @@ pub enum Format {
 }
 
 /// A body that is not valid in its format is compared as plain bytes.
-pub fn read(content_type: &str, body: &ShownBody) -> (Format, Value) {
+pub(super) fn read(content_type: &str, body: &ShownBody) -> (Format, Value) {
     if let Some(parts) = multipart(content_type, body) {
         return (Format::Multipart, parts);
     }
@@ -42,7 +42,7 @@ pub fn read(content_type: &str, body: &ShownBody) -> (Format, Value) {
     (Format::Plain, plain(body))
 }
 
-pub fn plain(body: &ShownBody) -> Value {
+pub(super) fn plain(body: &ShownBody) -> Value {
     if body.has_gaps {
         Value::Unseen
     } else {

@@ -14,7 +14,7 @@ const LONGEST_VALUE: usize = 40;
 const LONGEST_WORD: usize = 20;
 const LONGEST_PATH: usize = 200;
 
-pub struct Differences {
+pub(super) struct Differences {
     pub lines: Vec<String>,
     /// Whether the requests may be equal after all, in the parts that cannot be seen.
     pub are_all_unseen: bool,
@@ -28,7 +28,7 @@ struct Place {
     is_secret: bool,
 }
 
-pub fn between(recorded: &Meaning, sent: &Meaning) -> Differences {
+pub(super) fn between(recorded: &Meaning, sent: &Meaning) -> Differences {
     let mut found = Differences {
         lines: Vec::new(),
         are_all_unseen: true,

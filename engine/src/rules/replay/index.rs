@@ -12,7 +12,7 @@ use super::response;
 use super::value::quick_hash;
 
 #[derive(Default)]
-pub struct Index {
+pub(super) struct Index {
     by_meaning: HashMap<blake3::Hash, Repeats>,
     /// One request of each meaning, by its URL up to the query.
     by_address: BTreeMap<String, Vec<Sketched>>,
@@ -43,7 +43,7 @@ struct Version {
 }
 
 impl Index {
-    pub fn of(source: &Store, ignored: &Ignored) -> storage::Result<Self> {
+    pub(super) fn of(source: &Store, ignored: &Ignored) -> storage::Result<Self> {
         let mut index = Self::default();
         let mut stored = Stored::default();
         for entry in source.exchanges(0) {
@@ -77,16 +77,16 @@ impl Index {
         self.by_meaning.entry(key).or_default().add(exchange, judged);
     }
 
-    pub fn has_target(&self, target: &Meaning) -> bool {
+    pub(super) fn has_target(&self, target: &Meaning) -> bool {
         self.targets.contains(&target.target_key())
     }
 
-    pub fn repeats_of(&self, meaning: &Meaning) -> Option<&Repeats> {
+    pub(super) fn repeats_of(&self, meaning: &Meaning) -> Option<&Repeats> {
         self.by_meaning.get(&meaning.key()?)
     }
 
     /// The id of the most similar request to the same origin.
-    pub fn nearest(&self, meaning: &Meaning) -> Option<u64> {
+    pub(super) fn nearest(&self, meaning: &Meaning) -> Option<u64> {
         let method = quick_hash(&meaning.method);
         let sketch = meaning.sketch();
         let candidates = self.at_nearest_address(&meaning.address)?;

@@ -30,19 +30,19 @@ const VARIANT_HEADERS: [&str; 7] = [
 
 /// Tells which form of a resource a request asks for. It is no part of the meaning, since browsers spell
 /// Accept differently. `None` if the headers lack Accept, as those of a cached entry do.
-pub fn variant(headers: &[Header]) -> Option<u64> {
+pub(super) fn variant(headers: &[Header]) -> Option<u64> {
     Header::find(headers, "accept")?;
     Some(quick_hash(VARIANT_HEADERS.map(|name| Header::find(headers, name))))
 }
 
 /// The names that need not match.
-pub struct Ignored {
+pub(super) struct Ignored {
     pub params: Patterns,
     pub fields: Patterns,
 }
 
 /// A request, as it was sent or recorded.
-pub struct Sent<'a> {
+pub(super) struct Sent<'a> {
     pub method: &'a str,
     pub url: &'a str,
     pub headers: &'a [Header],
@@ -50,7 +50,7 @@ pub struct Sent<'a> {
 }
 
 #[derive(Clone, Debug, Hash)]
-pub struct Meaning {
+pub(super) struct Meaning {
     pub method: String,
     /// The URL up to its query.
     pub address: String,
@@ -63,7 +63,7 @@ pub struct Meaning {
 }
 
 impl Meaning {
-    pub fn of(sent: &Sent, ignored: &Ignored) -> Self {
+    pub(super) fn of(sent: &Sent, ignored: &Ignored) -> Self {
         // A HAR may spell a URL otherwise than the browser does, such as with its default port.
         let parsed = Url::parse(sent.url);
         let (address, query) = match &parsed {
@@ -88,7 +88,7 @@ impl Meaning {
     }
 
     /// All that a preflight tells of the request that is to follow.
-    pub fn of_target(method: &str, url: &str, ignored: &Ignored) -> Self {
+    pub(super) fn of_target(method: &str, url: &str, ignored: &Ignored) -> Self {
         Self::of(
             &Sent {
                 method,
@@ -101,7 +101,7 @@ impl Meaning {
     }
 
     /// The entry's details must be loaded.
-    pub fn of_recorded(source: &Store, entry: &Entry, ignored: &Ignored) -> storage::Result<Self> {
+    pub(super) fn of_recorded(source: &Store, entry: &Entry, ignored: &Ignored) -> storage::Result<Self> {
         let exchange = entry
             .exchange()
             .ok_or_else(|| storage::Error::Damaged("an exchange is missing".into()))?;
@@ -128,7 +128,7 @@ impl Meaning {
         ))
     }
 
-    pub fn with_plain_body(&self, body: &ShownBody) -> Self {
+    pub(super) fn with_plain_body(&self, body: &ShownBody) -> Self {
         Self {
             format: Format::Plain,
             body: body::plain(body),
@@ -137,17 +137,17 @@ impl Meaning {
     }
 
     /// Equal for equal meanings. A request with an unseen body has none, since it equals no other.
-    pub fn key(&self) -> Option<blake3::Hash> {
+    pub(super) fn key(&self) -> Option<blake3::Hash> {
         self.body.is_fully_seen().then(|| digest(self))
     }
 
     /// Equal for requests with the same method and URL.
-    pub fn target_key(&self) -> u64 {
+    pub(super) fn target_key(&self) -> u64 {
         quick_hash((&self.method, &self.address, &self.query))
     }
 
     /// The sorted hashes of its parameters and fields. Similar requests share most of them.
-    pub fn sketch(&self) -> Box<[u32]> {
+    pub(super) fn sketch(&self) -> Box<[u32]> {
         let mut hashes = vec![quick_hash(&self.range)];
         self.operation.hash_leaves(quick_hash("operation"), &mut hashes);
         self.query.hash_leaves(quick_hash("query"), &mut hashes);

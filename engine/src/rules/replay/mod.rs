@@ -28,7 +28,7 @@ use self::meaning::{Ignored, Meaning, Sent};
 use self::repeats::Found;
 use super::{Action, Answer, BadRule, RuleSet};
 
-pub struct Replay {
+pub(super) struct Replay {
     source: Store,
     ignored: Ignored,
     index: Index,
@@ -36,7 +36,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    pub fn new(source: Store, asked: &v1::Replay) -> Result<Self, BadRule> {
+    pub(super) fn new(source: Store, asked: &v1::Replay) -> Result<Self, BadRule> {
         let ignored = Ignored {
             params: Patterns::new(&asked.ignore_params).map_err(|error| BadRule::at("ignore_params", error))?,
             fields: Patterns::new(&asked.ignore_fields).map_err(|error| BadRule::at("ignore_fields", error))?,
@@ -53,12 +53,12 @@ impl Replay {
     /// Whether the preflight for such a request is to be allowed without asking the server.
     ///
     /// A replay that passes nothing allows them all, so that a miss is reported for the request itself.
-    pub fn allows_preflight(&self, method: &str, url: &str) -> bool {
+    pub(super) fn allows_preflight(&self, method: &str, url: &str) -> bool {
         !self.passes_misses || self.index.has_target(&Meaning::of_target(method, url, &self.ignored))
     }
 
     /// `headers` are those of the request once other rules have changed them.
-    pub fn answer(&self, paused: &Paused, headers: &[Header]) -> Result<Answer, Miss> {
+    pub(super) fn answer(&self, paused: &Paused, headers: &[Header]) -> Result<Answer, Miss> {
         let sent = Sent {
             method: paused.method(),
             url: paused.url(),

@@ -13,7 +13,7 @@ use super::vary::{Choice, Varied};
 /// A resource has few variants. Any beyond this many get no queue of their own.
 const MOST_VARIANTS: usize = 16;
 
-pub enum Found<'a> {
+pub(super) enum Found<'a> {
     Answer(Recorded),
     /// The request is recorded, as the exchange with this id, but its response is of no use.
     Unusable(u64, Flaw),
@@ -22,7 +22,7 @@ pub enum Found<'a> {
 }
 
 #[derive(Default)]
-pub struct Repeats {
+pub(super) struct Repeats {
     all: Queue,
     /// The same answers, by the variant that their requests asked for.
     by_variant: Vec<(u64, Queue)>,
@@ -52,7 +52,7 @@ struct Queue {
 }
 
 impl Repeats {
-    pub fn add(&mut self, exchange: &Exchange, judged: Result<Recorded, Flaw>) {
+    pub(super) fn add(&mut self, exchange: &Exchange, judged: Result<Recorded, Flaw>) {
         let headers = exchange.header_entries(Side::Request);
         let variant = meaning::variant(headers);
         let recorded = match judged {
@@ -115,7 +115,7 @@ impl Repeats {
     }
 
     /// The answer for a request with these headers. The variant that it asks for comes first.
-    pub fn take_next(&self, headers: &[Header]) -> Option<Found<'_>> {
+    pub(super) fn take_next(&self, headers: &[Header]) -> Option<Found<'_>> {
         let variant = meaning::variant(headers);
         let own_queue = self
             .by_variant

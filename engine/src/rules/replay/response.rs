@@ -18,7 +18,7 @@ const NETWORK_ERROR: &str = "net::ERR_";
 
 /// Where in the source an answer is.
 #[derive(Clone, Copy)]
-pub struct Recorded {
+pub(super) struct Recorded {
     pub exchange_id: u64,
     /// For a 304, the earlier exchange whose response it confirmed.
     confirmed_id: Option<u64>,
@@ -26,7 +26,7 @@ pub struct Recorded {
 
 /// Why a recorded response cannot serve.
 #[derive(Clone, Copy)]
-pub enum Flaw {
+pub(super) enum Flaw {
     Cancelled,
     NoResponse,
     IncompleteBody,
@@ -36,7 +36,7 @@ pub enum Flaw {
 }
 
 impl Flaw {
-    pub fn as_miss(self) -> Miss {
+    pub(super) fn as_miss(self) -> Miss {
         let unusable = |reason| miss(Cause::UnusableResponse, reason);
         match self {
             Self::Cancelled => miss(Cause::Cancelled, "the page cancelled it when it was recorded"),
@@ -49,7 +49,7 @@ impl Flaw {
     }
 }
 
-pub fn judge(exchange: &Exchange, confirmed_id: Option<u64>) -> Result<Recorded, Flaw> {
+pub(super) fn judge(exchange: &Exchange, confirmed_id: Option<u64>) -> Result<Recorded, Flaw> {
     let recorded = Recorded {
         exchange_id: exchange.id,
         confirmed_id,
@@ -110,7 +110,7 @@ fn range_size(content_range: &str) -> Option<u64> {
         .checked_add(1)
 }
 
-pub fn load(source: &Store, recorded: Recorded) -> storage::Result<Answer> {
+pub(super) fn load(source: &Store, recorded: Recorded) -> storage::Result<Answer> {
     let entry = source.exchange(recorded.confirmed_id.unwrap_or(recorded.exchange_id))?;
     let reader = source.body(&entry, Side::Response)?;
     let exchange = entry.into_exchange()?;

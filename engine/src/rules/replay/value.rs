@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use util::pattern::Patterns;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
+pub(super) enum Value {
     /// A JSON object, a form or a query. Names are bytes, since a form may have any charset.
     Fields(BTreeMap<Vec<u8>, Value>),
     /// A JSON array, or the values of a name that a form repeats.
@@ -29,7 +29,7 @@ pub enum Value {
 }
 
 impl Value {
-    pub fn of_bytes(bytes: &[u8]) -> Self {
+    pub(super) fn of_bytes(bytes: &[u8]) -> Self {
         Self::Bytes {
             size: bytes.len(),
             digest: blake3::hash(bytes),
@@ -37,7 +37,7 @@ impl Value {
     }
 
     /// The order of different names is lost, and that of one name's values is kept.
-    pub fn of_pairs(pairs: impl IntoIterator<Item = (Vec<u8>, Value)>) -> Self {
+    pub(super) fn of_pairs(pairs: impl IntoIterator<Item = (Vec<u8>, Value)>) -> Self {
         let mut by_name = BTreeMap::<Vec<u8>, Vec<Value>>::new();
         for (name, value) in pairs {
             by_name.entry(name).or_default().push(value);
@@ -58,7 +58,7 @@ impl Value {
     }
 
     /// Reads a query or a form. `form_urlencoded` would turn different bytes that are not UTF-8 into equal text.
-    pub fn of_urlencoded(text: &[u8]) -> Self {
+    pub(super) fn of_urlencoded(text: &[u8]) -> Self {
         let decode = |part: &[u8]| -> Vec<u8> {
             let spaced: Vec<u8> = part
                 .iter()
@@ -74,11 +74,11 @@ impl Value {
         }))
     }
 
-    pub fn has_fields(&self) -> bool {
+    pub(super) fn has_fields(&self) -> bool {
         matches!(self, Self::Fields(_) | Self::List(_))
     }
 
-    pub fn is_fully_seen(&self) -> bool {
+    pub(super) fn is_fully_seen(&self) -> bool {
         match self {
             Self::Fields(fields) => fields.values().all(Self::is_fully_seen),
             Self::List(items) => items.iter().all(Self::is_fully_seen),
@@ -89,7 +89,7 @@ impl Value {
     }
 
     /// Removes each field whose name, or whose path such as `items.0.id`, is ignored.
-    pub fn without(mut self, ignored: &Patterns) -> Self {
+    pub(super) fn without(mut self, ignored: &Patterns) -> Self {
         if !ignored.is_empty() {
             self.remove_below("", ignored);
         }
@@ -114,7 +114,7 @@ impl Value {
     }
 
     /// Adds a hash for each leaf, which covers the leaf and the way to it. `way` is the hash of the way here.
-    pub fn hash_leaves(&self, way: u64, hashes: &mut Vec<u64>) {
+    pub(super) fn hash_leaves(&self, way: u64, hashes: &mut Vec<u64>) {
         match self {
             Self::Fields(fields) => {
                 for (name, value) in fields {
@@ -132,7 +132,7 @@ impl Value {
 }
 
 /// The path of a field within the one at `path`.
-pub fn joined(path: &str, name: &str) -> String {
+pub(super) fn joined(path: &str, name: &str) -> String {
     if path.is_empty() {
         name.to_owned()
     } else {
@@ -140,7 +140,7 @@ pub fn joined(path: &str, name: &str) -> String {
     }
 }
 
-pub fn quick_hash(value: impl Hash) -> u64 {
+pub(super) fn quick_hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

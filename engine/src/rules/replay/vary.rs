@@ -10,14 +10,14 @@ const MOST_NAMES: usize = 32;
 
 /// The names that the responses to one request vary by, in lower case.
 #[derive(Default)]
-pub struct Varied(Vec<String>);
+pub(super) struct Varied(Vec<String>);
 
 /// What a request has in each of the varied headers, in their order.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Choice(Vec<Option<String>>);
+pub(super) struct Choice(Vec<Option<String>>);
 
 impl Varied {
-    pub fn learn(&mut self, response: &[Header]) {
+    pub(super) fn learn(&mut self, response: &[Header]) {
         let lists = response.iter().filter(|header| header.is("vary"));
         for name in lists.flat_map(|header| header.value.split([',', '\n'])) {
             let name = name.trim().to_ascii_lowercase();
@@ -27,7 +27,7 @@ impl Varied {
         }
     }
 
-    pub fn choice_of(&self, request: &[Header]) -> Choice {
+    pub(super) fn choice_of(&self, request: &[Header]) -> Choice {
         let value = |name: &String| {
             let value = Header::find(request, name)?;
             if name == "accept" {
@@ -40,7 +40,7 @@ impl Varied {
     }
 
     /// The name of a header in which two requests differ. Names that were learnt after `recorded` do not count.
-    pub fn difference(&self, recorded: &Choice, sent: &Choice) -> Option<&str> {
+    pub(super) fn difference(&self, recorded: &Choice, sent: &Choice) -> Option<&str> {
         let mut values = self.0.iter().zip(recorded.0.iter().zip(&sent.0));
         let differing = values.find(|(name, (recorded, sent))| {
             let takes_any_type = *name == "accept" && (recorded.is_none() || sent.is_none());

@@ -23,7 +23,7 @@ const MOST_VARIANTS: usize = 16;
 const SPARE_FRACTION: u64 = 10;
 
 #[derive(Message)]
-pub struct Head {
+pub(super) struct Head {
     #[prost(message, repeated, tag = "1")]
     pub headers: Vec<Header>,
     #[prost(message, optional, tag = "2")]
@@ -35,7 +35,7 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn is_fresh(&self, max_age: Duration) -> bool {
+    pub(super) fn is_fresh(&self, max_age: Duration) -> bool {
         let age = self
             .stored
             .and_then(|stored| SystemTime::try_from(stored).ok()?.elapsed().ok());
@@ -44,7 +44,7 @@ impl Head {
     }
 }
 
-pub struct Files {
+pub(super) struct Files {
     root: PathBuf,
     max_bytes: u64,
     /// How much may be written before the files must be listed again.
@@ -57,12 +57,12 @@ struct Listed {
     used: SystemTime,
 }
 
-pub fn clear(data_dir: &Path) -> io::Result<()> {
+pub(crate) fn clear(data_dir: &Path) -> io::Result<()> {
     unless_missing(fs::remove_dir_all(data_dir.join(FOLDER)))
 }
 
 impl Files {
-    pub fn new(data_dir: &Path, max_bytes: u64) -> Self {
+    pub(super) fn new(data_dir: &Path, max_bytes: u64) -> Self {
         Self {
             root: data_dir.join(FOLDER),
             max_bytes,
@@ -71,7 +71,7 @@ impl Files {
     }
 
     /// The variant of a URL that fits, given its name and head. One for the request's own identity comes first.
-    pub fn find(&self, url: &str, fits: impl Fn(&str, &Head) -> bool) -> Option<(Head, Bytes)> {
+    pub(super) fn find(&self, url: &str, fits: impl Fn(&str, &Head) -> bool) -> Option<(Head, Bytes)> {
         let fitting = children(&self.folder_of(url)).filter_map(|path| {
             let (head, file) = open(&path).ok()?;
             fits(path.file_name()?.to_str()?, &head).then_some((head, file))
@@ -84,7 +84,7 @@ impl Files {
         Some((head, body.into()))
     }
 
-    pub fn put(&self, url: &str, variant: &str, head: &Head, body: &[u8]) -> io::Result<()> {
+    pub(super) fn put(&self, url: &str, variant: &str, head: &Head, body: &[u8]) -> io::Result<()> {
         let head = head.encode_to_vec();
         let parts = [&(head.len() as u32).to_le_bytes()[..], &head, body];
         let size = parts.iter().map(|part| part.len() as u64).sum();

@@ -19,11 +19,11 @@ use tokio::sync::watch;
 use traffic::headers::without_framing;
 use util::sync::blocking;
 
-pub use self::files::clear;
+pub(crate) use self::files::clear;
 use self::files::{Files, Head};
 use super::{Action, RuleSet};
 
-pub struct StaticCache {
+pub(super) struct StaticCache {
     files: Files,
     max_age: Duration,
 }

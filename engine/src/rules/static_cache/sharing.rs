@@ -12,7 +12,7 @@ use crate::rules::browser_headers::is_set_by_browser;
 const LARGEST_BODY: u64 = 32 << 20;
 
 /// How a response is to be kept.
-pub struct Terms {
+pub(super) struct Terms {
     pub variant: String,
     pub is_for_everyone: bool,
     /// How long the server lets it be reused, if it says.
@@ -20,7 +20,7 @@ pub struct Terms {
 }
 
 /// `None` if the exchange's response must not be kept.
-pub fn terms(exchange: &Exchange) -> Option<Terms> {
+pub(super) fn terms(exchange: &Exchange) -> Option<Terms> {
     let request = exchange.header_entries(Side::Request);
     let response = exchange.header_entries(Side::Response);
     let body = exchange.body(Side::Response)?;
@@ -61,7 +61,7 @@ pub fn terms(exchange: &Exchange) -> Option<Terms> {
     })
 }
 
-pub fn may_use_cache(method: &str, request: &[Header]) -> bool {
+pub(super) fn may_use_cache(method: &str, request: &[Header]) -> bool {
     let is_credential = |header: &Header| !header.is("cookie") && redact::is_credential_header(&header.name);
     method == "GET"
         && !has_directive(request, "no-store")
@@ -69,7 +69,7 @@ pub fn may_use_cache(method: &str, request: &[Header]) -> bool {
 }
 
 /// Whether a request or a response demands that the server be asked.
-pub fn forbids_reuse(headers: &[Header]) -> bool {
+pub(super) fn forbids_reuse(headers: &[Header]) -> bool {
     has_directive(headers, "no-cache")
         || has_directive(headers, "no-store")
         || seconds(headers, "max-age") == Some(0) && !has_directive(headers, "s-maxage")
@@ -77,7 +77,7 @@ pub fn forbids_reuse(headers: &[Header]) -> bool {
 }
 
 /// Names all of a request that a response depends on. `None` if that cannot be told.
-pub fn variant(response: &[Header], request: &[Header], is_for_everyone: bool) -> Option<String> {
+pub(super) fn variant(response: &[Header], request: &[Header], is_for_everyone: bool) -> Option<String> {
     let mut varied = Vec::new();
     // The body is kept decoded, so its coding does not matter.
     for name in list(response, "vary").filter(|name| name != "accept-encoding") {

@@ -11,7 +11,7 @@ use super::schema::{Content, Entry};
 use super::{Failure, form};
 
 /// Moves the entry's bodies into the store, and describes them in `exchange`.
-pub fn store_both(writer: &mut Writer, entry: &mut Entry, exchange: &mut Exchange) -> Result<Extents, Failure> {
+pub(super) fn store_both(writer: &mut Writer, entry: &mut Entry, exchange: &mut Exchange) -> Result<Extents, Failure> {
     let post_data = entry.request.0.post_data.take();
     let content = take(&mut entry.response.0.content.0);
     let (sent, received) = match entry.own {

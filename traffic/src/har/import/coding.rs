@@ -15,7 +15,7 @@ use super::schema::Content;
 const LARGEST_UNPACKED: u64 = 256 << 20;
 const GZIP_START: &[u8] = b"\x1f\x8b";
 
-pub enum Decoded {
+pub(super) enum Decoded {
     Bytes(Vec<u8>),
     /// The tool decoded the bytes, so they may have been others.
     Text(JsonString),
@@ -23,7 +23,7 @@ pub enum Decoded {
     Unknown(String),
 }
 
-pub fn decode(content: Content) -> Result<Decoded, Failure> {
+pub(super) fn decode(content: Content) -> Result<Decoded, Failure> {
     let mut encoding = content.encoding();
     if content.is_binary.is_true() {
         encoding = "hex".into();
@@ -37,7 +37,7 @@ pub fn decode(content: Content) -> Result<Decoded, Failure> {
     })
 }
 
-pub fn base64(text: &str) -> Result<Vec<u8>, Failure> {
+pub(super) fn base64(text: &str) -> Result<Vec<u8>, Failure> {
     base64_simd::forgiving_decode_to_vec(text.as_bytes()).map_err(|_| invalid("base64"))
 }
 
@@ -53,7 +53,7 @@ fn invalid(encoding: &str) -> Failure {
 
 /// A HAR should hold a body with its content coding removed. If this one is as it crossed the
 /// wire instead, returns it as it should have been.
-pub fn wire_bytes(content: &Content, content_coding: Option<&str>, wire_size: Option<u64>) -> Option<Described> {
+pub(super) fn wire_bytes(content: &Content, content_coding: Option<&str>, wire_size: Option<u64>) -> Option<Described> {
     let is_base64 = content.encoding() == "base64";
     let is_marked = is_base64 || content.is_binary.is_true();
     let Some(content_coding) = content_coding else {

@@ -3,10 +3,10 @@
 use proto::model::Body;
 use proto::model::body::State;
 
-pub type Described = (Body, Vec<u8>);
+pub(super) type Described = (Body, Vec<u8>);
 
 /// The body that wiremirror's `_state` and `_reason` describe.
-pub fn stated(state: &str, reason: &str, size: u64) -> Body {
+pub(super) fn stated(state: &str, reason: &str, size: u64) -> Body {
     let state = match state {
         "" => State::Complete,
         "partial" => State::Partial,
@@ -21,6 +21,6 @@ pub fn stated(state: &str, reason: &str, size: u64) -> Body {
     }
 }
 
-pub fn transcoded(reason: &str, size: usize) -> Body {
+pub(super) fn transcoded(reason: &str, size: usize) -> Body {
     stated("transcoded", reason, size as u64)
 }

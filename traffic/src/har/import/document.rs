@@ -9,7 +9,7 @@ use super::input::Budget;
 use super::{Failure, Import, ImportError, schema};
 
 /// Returns what the log holds besides its entries.
-pub fn parse(input: impl Read, budget: Budget, import: &mut Import) -> Result<schema::Log, ImportError> {
+pub(super) fn parse(input: impl Read, budget: Budget, import: &mut Import) -> Result<schema::Log, ImportError> {
     let log = schema::Log::default();
     let mut walk = Walk {
         import,

@@ -12,7 +12,7 @@ use super::schema::{self, Entry, Pair};
 
 const FOREIGN_HEADERS: &str = "imported from a HAR, which does not say whether these are the wire's headers";
 
-pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
+pub(super) fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
     let request = &entry.request;
     let response = &entry.response;
     let own = entry.own.as_ref();
@@ -80,7 +80,7 @@ pub fn convert(id: u64, entry: &Entry) -> Result<Exchange, Failure> {
 }
 
 /// Without fragment and credentials, and otherwise spelled as in the HAR.
-pub fn as_sent(url: &str) -> String {
+pub(super) fn as_sent(url: &str) -> String {
     let url = url.split_once('#').map_or(url, |(url, _)| url);
     match url::Url::parse(url) {
         Ok(mut parsed) if !parsed.username().is_empty() || parsed.password().is_some() => {

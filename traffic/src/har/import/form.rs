@@ -12,7 +12,7 @@ const REBUILT: &str = "rebuilt from the HAR's list of form fields";
 const BOUNDARY: &str = "wiremirror-rebuilt-form";
 
 /// Adds a boundary to the request's Content-Type if that lacks one.
-pub fn rebuild(params: &[Param], exchange: &mut Exchange) -> Described {
+pub(super) fn rebuild(params: &[Param], exchange: &mut Exchange) -> Described {
     let mut headers = exchange
         .headers_mut(Side::Request)
         .into_iter()

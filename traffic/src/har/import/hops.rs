@@ -18,14 +18,14 @@ enum Target {
 }
 
 #[derive(Default)]
-pub struct Hops {
+pub(super) struct Hops {
     /// The exchanges that lead to a target which has not appeared yet.
     waiting: HashMap<Target, Vec<u64>>,
     links: Vec<(u64, u64)>,
 }
 
 impl Hops {
-    pub fn link(&mut self, entry: &Entry, exchange: &mut Exchange) {
+    pub(super) fn link(&mut self, entry: &Entry, exchange: &mut Exchange) {
         let (this, next) = match &entry.own {
             Some(own) => (
                 own.id.whole().map(Target::OriginalId),
@@ -47,7 +47,7 @@ impl Hops {
     }
 
     /// A hop was written before the id of its successor was known.
-    pub fn amend_earlier_hops(&self, writer: &mut Writer) -> storage::Result<()> {
+    pub(super) fn amend_earlier_hops(&self, writer: &mut Writer) -> storage::Result<()> {
         for &(id, next_hop) in &self.links {
             writer.commit()?;
             let entry = writer.store().exchange(id)?;

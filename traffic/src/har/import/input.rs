@@ -9,17 +9,17 @@ use super::ImportError;
 
 /// How many more bytes may be read before the next entry starts.
 #[derive(Clone, Copy)]
-pub struct Budget<'a> {
+pub(super) struct Budget<'a> {
     pub limit: u64,
     pub unspent: &'a Cell<u64>,
 }
 
 impl Budget<'_> {
-    pub fn renew(self) {
+    pub(super) fn renew(self) {
         self.unspent.set(self.limit);
     }
 
-    pub fn is_spent(self) -> bool {
+    pub(super) fn is_spent(self) -> bool {
         self.unspent.get() == 0
     }
 }
@@ -37,7 +37,7 @@ impl<R: Read> Read for Rationed<'_, R> {
 }
 
 /// The result is valid UTF-8. A BOM may say that the file is UTF-16.
-pub fn open(input: impl Read, budget: Budget) -> Result<BufReader<impl Read>, ImportError> {
+pub(super) fn open(input: impl Read, budget: Budget) -> Result<BufReader<impl Read>, ImportError> {
     let mut input = DecodeReaderBytesBuilder::new()
         .encoding(Some(encoding_rs::UTF_8))
         .bom_override(true)

@@ -10,9 +10,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 #[derive(Default)]
-pub struct Nullable<T>(pub T);
+pub(super) struct Nullable<T>(pub T);
 
-pub type List<T> = Nullable<Vec<T>>;
+pub(super) type List<T> = Nullable<Vec<T>>;
 
 impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Nullable<T> {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
@@ -30,7 +30,7 @@ impl<T> Deref for Nullable<T> {
 
 /// Any value as text: a string as it is, and anything else as its JSON.
 #[derive(Default)]
-pub struct Text(pub String);
+pub(super) struct Text(pub String);
 
 impl Deref for Text {
     type Target = str;
@@ -48,18 +48,18 @@ impl<'de> Deserialize<'de> for Text {
 
 /// A value that is kept as it was written, since tools differ in its type.
 #[derive(Default, Deserialize)]
-pub struct Json(Option<Box<RawValue>>);
+pub(super) struct Json(Option<Box<RawValue>>);
 
 impl Json {
-    pub fn source(&self) -> &str {
+    pub(super) fn source(&self) -> &str {
         self.0.as_ref().map_or("null", |raw| raw.get())
     }
 
-    pub fn is_absent(&self) -> bool {
+    pub(super) fn is_absent(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         match self.source() {
             "null" => String::new(),
             plain if plain.starts_with('"') && !plain.contains('\\') => plain[1..plain.len() - 1].to_owned(),
@@ -69,19 +69,19 @@ impl Json {
     }
 
     /// The text of each item of a list, or of the value if it is no list.
-    pub fn texts(&self) -> Vec<String> {
+    pub(super) fn texts(&self) -> Vec<String> {
         if !self.source().starts_with('[') {
             return vec![self.text()];
         }
         self.items().iter().map(Self::text).collect()
     }
 
-    pub fn is_true(&self) -> bool {
+    pub(super) fn is_true(&self) -> bool {
         matches!(self.source(), "true" | "1" | "\"true\"")
     }
 
     /// The items of a list. Anything that is not such a list has none.
-    pub fn items<T: DeserializeOwned>(&self) -> Vec<T> {
+    pub(super) fn items<T: DeserializeOwned>(&self) -> Vec<T> {
         if self.source() == "[]" {
             Vec::new()
         } else {
@@ -89,7 +89,7 @@ impl Json {
         }
     }
 
-    pub fn parse<T: DeserializeOwned>(&self) -> Option<T> {
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Option<T> {
         serde_json::from_str(self.source()).ok()
     }
 }
@@ -97,7 +97,7 @@ impl Json {
 /// A value that must be a string, which is quicker to read than a [`Text`]. It may hold lone
 /// surrogates, which Python and JavaScript write for bytes that are not text.
 #[derive(Default)]
-pub struct JsonString {
+pub(super) struct JsonString {
     pub string: String,
     /// Whether something in it was replaced by U+FFFD.
     pub repaired: bool,
@@ -150,7 +150,7 @@ impl<'de> Visitor<'de> for StringVisitor {
 
 /// A number, which some tools put in quotes.
 #[derive(Clone, Copy, Default)]
-pub struct Number(pub Option<f64>);
+pub(super) struct Number(pub Option<f64>);
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(parser: D) -> Result<Self, D::Error> {
@@ -170,14 +170,14 @@ impl<'de> Deserialize<'de> for Number {
 
 /// A size, a count or a duration. HAR writes -1 for one that is unknown.
 #[derive(Clone, Copy, Default)]
-pub struct Amount(pub Option<f64>);
+pub(super) struct Amount(pub Option<f64>);
 
 impl Amount {
-    pub fn whole(self) -> Option<u64> {
+    pub(super) fn whole(self) -> Option<u64> {
         self.0.map(|amount| amount as u64)
     }
 
-    pub fn or_zero(self) -> f64 {
+    pub(super) fn or_zero(self) -> f64 {
         self.0.unwrap_or(0.0)
     }
 }
@@ -190,7 +190,7 @@ impl<'de> Deserialize<'de> for Amount {
 
 /// An ISO 8601 time. One without an offset is read as UTC.
 #[derive(Clone, Copy, Default)]
-pub struct DateTime {
+pub(super) struct DateTime {
     pub time: Option<Timestamp>,
     pub lacks_offset: bool,
 }

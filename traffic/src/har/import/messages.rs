@@ -12,7 +12,7 @@ const INLINE_LIMIT: usize = 64 << 10;
 /// In seconds this is the year 5138, so a later time is in milliseconds, as Playwright's are.
 const LATEST_IN_SECONDS: f64 = 1e11;
 
-pub fn append(writer: &mut Writer, exchange_id: u64, entry: schema::Entry) -> Result<(), Failure> {
+pub(super) fn append(writer: &mut Writer, exchange_id: u64, entry: schema::Entry) -> Result<(), Failure> {
     let frames = entry
         .socket_messages
         .0

@@ -11,7 +11,7 @@ use super::schema::{Cookie, Entry, Pair};
 /// `%` is left alone, since many tools list parameters still encoded.
 const NOT_IN_PARAMETER: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'&').add(b'+').add(b'=');
 
-pub fn restore(entry: &Entry, exchange: &mut Exchange) {
+pub(super) fn restore(entry: &Entry, exchange: &mut Exchange) {
     // Some tools list what follows a `?` in the fragment, which is never sent.
     let has_query_in_fragment = entry
         .request

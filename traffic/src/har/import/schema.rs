@@ -6,7 +6,7 @@ use super::lenient::{Amount, DateTime, Json, JsonString, List, Nullable, Number,
 
 /// Without its entries.
 #[derive(Default)]
-pub struct Log {
+pub(super) struct Log {
     pub pages: List<Page>,
     pub browser: Nullable<Browser>,
     pub own: Nullable<OwnLog>,
@@ -14,28 +14,28 @@ pub struct Log {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Browser {
+pub(super) struct Browser {
     pub name: Text,
     pub version: Text,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct OwnLog {
+pub(super) struct OwnLog {
     pub redacted: Nullable<bool>,
     pub losses: List<Loss>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Loss {
+pub(super) struct Loss {
     pub time: DateTime,
     pub reason: Text,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Page {
+pub(super) struct Page {
     pub id: Text,
     pub title: Text,
     pub started_date_time: DateTime,
@@ -46,20 +46,20 @@ pub struct Page {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct PageTimings {
+pub(super) struct PageTimings {
     pub on_content_load: Amount,
     pub on_load: Amount,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct OwnPage {
+pub(super) struct OwnPage {
     pub page: Text,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Entry {
+pub(super) struct Entry {
     pub pageref: Text,
     pub started_date_time: DateTime,
     pub time: Amount,
@@ -99,7 +99,7 @@ pub struct Entry {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Timings {
+pub(super) struct Timings {
     pub blocked: Amount,
     pub dns: Amount,
     pub connect: Amount,
@@ -111,7 +111,7 @@ pub struct Timings {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Request {
+pub(super) struct Request {
     pub method: Text,
     pub url: Text,
     pub http_version: Text,
@@ -128,7 +128,7 @@ pub struct Request {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Response {
+pub(super) struct Response {
     pub status: Amount,
     pub status_text: Text,
     pub http_version: Text,
@@ -164,7 +164,7 @@ pub struct Response {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Pair {
+pub(super) struct Pair {
     pub name: JsonString,
     pub value: Json,
 }
@@ -172,7 +172,7 @@ pub struct Pair {
 /// A field of a form.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Param {
+pub(super) struct Param {
     pub name: Text,
     pub value: Json,
     pub file_name: Text,
@@ -181,7 +181,7 @@ pub struct Param {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Cookie {
+pub(super) struct Cookie {
     pub name: Text,
     pub value: Text,
     pub path: Text,
@@ -195,7 +195,7 @@ pub struct Cookie {
 /// `content` or `postData`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Content {
+pub(super) struct Content {
     pub mime_type: Text,
     pub text: Option<JsonString>,
     pub encoding: Text,
@@ -219,16 +219,16 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         self.text.as_ref().map_or("", |text| &text.string)
     }
 
-    pub fn has_text(&self) -> bool {
+    pub(super) fn has_text(&self) -> bool {
         !self.text().is_empty()
     }
 
     /// In lower case.
-    pub fn encoding(&self) -> String {
+    pub(super) fn encoding(&self) -> String {
         let name = if self.encoding.is_empty() {
             &self.custom_encoding
         } else {
@@ -238,7 +238,7 @@ impl Content {
     }
 
     /// The number of bytes that the text stands for.
-    pub fn decoded_len(&self) -> u64 {
+    pub(super) fn decoded_len(&self) -> u64 {
         if self.encoding() != "base64" {
             return self.text().len() as u64;
         }
@@ -250,14 +250,14 @@ impl Content {
         digits as u64 * 3 / 4
     }
 
-    pub fn is_in_a_file(&self) -> bool {
+    pub(super) fn is_in_a_file(&self) -> bool {
         !self.file.is_empty() || !self.sha1.is_empty()
     }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Message {
+pub(super) struct Message {
     #[serde(rename = "type")]
     pub direction: Text,
     pub time: Amount,
@@ -275,7 +275,7 @@ pub struct Message {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct OwnEntry {
+pub(super) struct OwnEntry {
     pub id: Amount,
     pub next_hop: Amount,
     pub rules: Vec<String>,
@@ -296,7 +296,7 @@ pub struct OwnEntry {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Tls {
+pub(super) struct Tls {
     pub protocol: Text,
     pub cipher: Text,
     pub key_exchange: Text,

@@ -21,22 +21,22 @@ fn session() -> (Writer, TempDir) {
     (Catalog::new(folder.path()).create("test").unwrap(), folder)
 }
 
-pub fn import(har: impl AsRef<[u8]>) -> (Store, TempDir) {
+pub(super) fn import(har: impl AsRef<[u8]>) -> (Store, TempDir) {
     let (mut writer, folder) = session();
     let count = read(har.as_ref(), &mut writer).unwrap();
     assert_eq!(writer.store().exchanges(0).count() as u64, count);
     (writer.store().clone(), folder)
 }
 
-pub fn har(entries: Value) -> String {
+pub(super) fn har(entries: Value) -> String {
     json!({ "log": { "entries": entries } }).to_string()
 }
 
-pub fn exchange(store: &Store, id: u64) -> Exchange {
+pub(super) fn exchange(store: &Store, id: u64) -> Exchange {
     store.exchange(id).unwrap().into_exchange().unwrap()
 }
 
-pub fn body(store: &Store, id: u64, side: Side) -> (State, Vec<u8>) {
+pub(super) fn body(store: &Store, id: u64, side: Side) -> (State, Vec<u8>) {
     let entry = store.exchange(id).unwrap();
     let body = entry.exchange().unwrap().body(side).unwrap();
     assert_eq!(body.reason.is_empty(), body.state() == State::Complete);

@@ -9,7 +9,7 @@ use super::{Edits, Scan};
 use crate::redact::names::{self, Kind};
 use crate::redact::{MARK, json_text};
 
-pub type Variables<'a> = HashMap<&'a [u8], Kind>;
+pub(super) type Variables<'a> = HashMap<&'a [u8], Kind>;
 
 static START: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?-u)^\s*(#.*\n\s*)*((query|mutation|subscription|fragment)\b[\w\s@]*[({]|\{\s*['A-Za-z_])";
@@ -24,7 +24,7 @@ static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)(?:\\[nrt])*(\w+)\s*:\s*\$(\w+)").expect("the pattern is valid"));
 
-pub fn starts(text: &[u8]) -> bool {
+pub(super) fn starts(text: &[u8]) -> bool {
     matches!(
         text.trim_ascii_start().first(),
         Some(b'#' | b'q' | b'm' | b's' | b'f' | b'{')
@@ -32,7 +32,7 @@ pub fn starts(text: &[u8]) -> bool {
 }
 
 /// In `login(password: $p)`, the variable `p` is a password whatever its own name says.
-pub fn credential_variables(text: &[u8]) -> Variables<'_> {
+pub(super) fn credential_variables(text: &[u8]) -> Variables<'_> {
     if memchr::memchr(b'$', text).is_none() {
         return Variables::new();
     }
@@ -42,7 +42,7 @@ pub fn credential_variables(text: &[u8]) -> Variables<'_> {
 }
 
 impl Scan {
-    pub fn graphql(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn graphql(&mut self, text: &[u8]) -> Option<Vec<u8>> {
         let variables = credential_variables(text);
         let mut edits = Edits::of(text);
         for argument in ARGUMENT.captures_iter(text) {

@@ -17,7 +17,7 @@ const SETTINGS: &str = "theme mode scheme lang language locale country currency 
     username email";
 
 impl Scan {
-    pub fn header(&mut self, name: &str, value: &str) -> Option<String> {
+    pub(crate) fn header(&mut self, name: &str, value: &str) -> Option<String> {
         if name.eq_ignore_ascii_case("cookie") {
             return Some(
                 value
@@ -56,7 +56,7 @@ impl Scan {
         format!("{}={MARK}", name.trim_start())
     }
 
-    pub fn note_cookie(&mut self, name: &str, value: &str) {
+    pub(crate) fn note_cookie(&mut self, name: &str, value: &str) {
         let written = value.trim().trim_matches('"').as_bytes();
         let value = Cow::from(percent_decode(written));
         let words = names::words(name.as_bytes());
@@ -81,7 +81,7 @@ impl Scan {
     }
 
     /// Notes the credential of a value such as `Bearer abc`. Returns whether the value has that form.
-    pub fn note_authorization(&mut self, value: &[u8]) -> bool {
+    pub(crate) fn note_authorization(&mut self, value: &[u8]) -> bool {
         let Some((scheme, credential)) = str::from_utf8(value).ok().and_then(scheme_and_credential) else {
             // A scheme that we do not know may still stand before a token.
             if let Some(space) = memchr::memrchr(b' ', value) {

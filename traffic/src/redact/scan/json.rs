@@ -11,8 +11,8 @@ use crate::redact::names::{self, Kind};
 use crate::redact::values::{self, Source};
 
 /// In `{"name": "password", "value": "…"}`, one of these keys gives the name of the value.
-pub const LABEL_KEYS: &str = "name key field id type label";
-pub const VALUE_KEYS: &str = "value val values";
+pub(super) const LABEL_KEYS: &str = "name key field id type label";
+pub(super) const VALUE_KEYS: &str = "value val values";
 
 /// What has been read of an object that may be a name/value pair.
 #[derive(Default)]
@@ -38,7 +38,7 @@ struct Reader<'a> {
 
 impl Scan {
     /// Reads what lies between the strings as words, any of which may be a URL.
-    pub fn json(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn json(&mut self, text: &[u8]) -> Option<Vec<u8>> {
         let variables = graphql::credential_variables(text);
         let mut reader = Reader {
             scan: self,

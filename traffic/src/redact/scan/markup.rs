@@ -22,7 +22,7 @@ static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
 static END_OF_CODE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i-u)</(script|style)").expect("the pattern is valid"));
 
-pub fn starts(text: &[u8]) -> bool {
+pub(crate) fn starts(text: &[u8]) -> bool {
     let text = text
         .strip_prefix("\u{feff}".as_bytes())
         .unwrap_or(text)
@@ -44,7 +44,7 @@ struct Attribute<'a> {
 }
 
 impl Scan {
-    pub fn markup(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn markup(&mut self, text: &[u8]) -> Option<Vec<u8>> {
         let mut edits = Edits::of(text);
         let mut at = 0;
         while let Some(tag) = TAG.find_at(text, at) {

@@ -5,7 +5,7 @@
 mod graphql;
 mod headers;
 mod json;
-pub mod markup;
+pub(super) mod markup;
 mod multipart;
 mod shapes;
 mod urls;
@@ -21,7 +21,7 @@ use crate::redact::{Format, MARK, json_text};
 /// How often URLs, JSON and the rest may wrap each other before what is left is replaced unread.
 const NESTING_LIMIT: u8 = 8;
 
-pub struct Scan {
+pub(super) struct Scan {
     /// What a browser sends under a credential's name is one. What it receives may be a label or an example.
     pub side: Side,
     depth: u8,
@@ -29,7 +29,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn new(side: Side) -> Self {
+    pub(super) fn new(side: Side) -> Self {
         Self {
             side,
             depth: 0,
@@ -38,11 +38,11 @@ impl Scan {
     }
 
     /// The distinctive ones among the values that were found.
-    pub fn into_secrets(self) -> Vec<Vec<u8>> {
+    pub(super) fn into_secrets(self) -> Vec<Vec<u8>> {
         self.secrets
     }
 
-    pub fn body(&mut self, format: Format, body: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn body(&mut self, format: Format, body: &[u8]) -> Option<Vec<u8>> {
         match format {
             // jQuery and curl label whatever they are given as a form.
             Format::Form if json_text::starts(body) || markup::starts(body) => self.text(body),
@@ -55,7 +55,7 @@ impl Scan {
     }
 
     /// Reads text of no known format, such as a value whose own name is harmless.
-    pub fn text(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn text(&mut self, text: &[u8]) -> Option<Vec<u8>> {
         let has_structure = memchr::memchr3(b'=', b'"', b'@', text).is_some() || markup::starts(text);
         if !has_structure && !graphql::starts(text) {
             return None;
@@ -78,7 +78,7 @@ impl Scan {
     }
 
     /// Reads a decoded value that has a name.
-    pub fn field(&mut self, name: &[u8], value: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn field(&mut self, name: &[u8], value: &[u8]) -> Option<Vec<u8>> {
         if names::kind(name).is_some_and(|kind| self.takes(kind, value)) {
             Some(MARK.into())
         } else {
@@ -87,7 +87,7 @@ impl Scan {
     }
 
     /// Whether a value under a name of this kind has to go. If so, it is noted.
-    pub fn takes(&mut self, kind: Kind, value: &[u8]) -> bool {
+    pub(super) fn takes(&mut self, kind: Kind, value: &[u8]) -> bool {
         if values::is_masked(value) || (kind == Kind::Ambiguous && values::is_ordinary(value)) {
             return false;
         }
@@ -110,25 +110,25 @@ impl Scan {
         true
     }
 
-    pub fn note(&mut self, value: &[u8], source: Source) {
+    pub(super) fn note(&mut self, value: &[u8], source: Source) {
         if values::is_distinctive(value, source) {
             self.secrets.push(value.to_vec());
         }
     }
 
-    pub fn note_secret(&mut self, secret: &[u8]) {
+    pub(super) fn note_secret(&mut self, secret: &[u8]) {
         self.secrets.push(secret.to_vec());
     }
 }
 
 /// Replacements in a text, which may be made in any order.
-pub struct Edits<'a> {
+pub(super) struct Edits<'a> {
     text: &'a [u8],
     replacements: Vec<(Range<usize>, Vec<u8>)>,
 }
 
 impl<'a> Edits<'a> {
-    pub fn of(text: &'a [u8]) -> Self {
+    pub(super) fn of(text: &'a [u8]) -> Self {
         Self {
             text,
             replacements: Vec::new(),
@@ -136,13 +136,13 @@ impl<'a> Edits<'a> {
     }
 
     /// Does nothing if there is no replacement.
-    pub fn replace(&mut self, range: Range<usize>, replacement: Option<Vec<u8>>) {
+    pub(super) fn replace(&mut self, range: Range<usize>, replacement: Option<Vec<u8>>) {
         self.replacements
             .extend(replacement.map(|replacement| (range, replacement)));
     }
 
     /// Of two replacements that start together the later one holds, and one that starts within another is dropped.
-    pub fn apply(mut self) -> Option<Vec<u8>> {
+    pub(super) fn apply(mut self) -> Option<Vec<u8>> {
         if self.replacements.is_empty() {
             return None;
         }

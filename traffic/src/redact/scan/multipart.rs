@@ -13,7 +13,7 @@ static FIELD_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?i-u);\s*name=(?:"([^"]*)"|([^;\s]*))"#).expect("the pattern is valid"));
 
 impl Scan {
-    pub fn multipart(&mut self, body: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn multipart(&mut self, body: &[u8]) -> Option<Vec<u8>> {
         // The boundary is read from the body, since provisional headers may lack it.
         let mut lines = body.split(|&byte| byte == b'\n');
         let Some(boundary) = lines.find(|line| line.starts_with(b"--")) else {

@@ -24,7 +24,7 @@ const LONGEST_NAME: usize = 64;
 const LONGEST_VALUE: usize = 8 << 10;
 
 impl Scan {
-    pub fn note_shapes(&mut self, format: Format, text: &[u8]) {
+    pub(crate) fn note_shapes(&mut self, format: Format, text: &[u8]) {
         self.note_shapes_as_written(format, text);
         // Pages embed their state as a string of JSON, in which every quote is escaped.
         if format != Format::Binary

@@ -13,7 +13,7 @@ use crate::redact::names::{self, Kind};
 use crate::redact::values::Source;
 
 /// What parts the fields of a text that starts like a form, such as `a=1&b=2` or `document.cookie`.
-pub fn form_separators(text: &[u8]) -> Option<&'static [u8]> {
+pub(super) fn form_separators(text: &[u8]) -> Option<&'static [u8]> {
     if !starts_with_name(text) {
         return None;
     }
@@ -45,7 +45,7 @@ fn starts_with_name(text: &[u8]) -> bool {
 
 impl Scan {
     /// Reads each word of `text` as a URL or a form.
-    pub fn urls(&mut self, text: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn urls(&mut self, text: &[u8]) -> Option<Vec<u8>> {
         memchr::memchr2(b'=', b'@', text)?;
         let mut edits = Edits::of(text);
         for range in pieces(text, b" \t\r\n<>") {
@@ -82,7 +82,7 @@ impl Scan {
     }
 
     /// Notes the secret half of `user:password`. APIs that take a key put it in place of the user.
-    pub fn note_user_and_password(&mut self, pair: &[u8]) {
+    pub(crate) fn note_user_and_password(&mut self, pair: &[u8]) {
         let colon = memchr::memchr(b':', pair).unwrap_or(pair.len());
         let password = pair.get(colon + 1..).unwrap_or_default();
         self.note(password, Source::SentPassword);
@@ -91,7 +91,7 @@ impl Scan {
         }
     }
 
-    pub fn parameters(&mut self, encoded: &[u8], separators: &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn parameters(&mut self, encoded: &[u8], separators: &[u8]) -> Option<Vec<u8>> {
         let mut edits = Edits::of(encoded);
         // In `name=password&value=…`, one field says what the next one holds.
         let mut label: Option<Kind> = None;

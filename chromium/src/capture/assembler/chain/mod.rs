@@ -26,12 +26,12 @@ use crate::capture::protocol::{RequestWillBeSent, Response, Ticks};
 /// After this long without its wire headers, a hop has the browser flush its log.
 const FLUSH_AFTER: Duration = Duration::from_millis(20);
 /// The browser reports the last facts of a hop within this time of its response or end, or never.
-pub const REPORT_TIMEOUT: Duration = Duration::from_millis(250);
+pub(super) const REPORT_TIMEOUT: Duration = Duration::from_millis(250);
 /// A busy renderer reports its requests late, so the network service's word alone is not taken at once.
 const UNANNOUNCED_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
-pub struct Chain {
+pub(super) struct Chain {
     pub request_id: String,
     pub origin: EventOrigin,
     pub loader_id: String,
@@ -63,7 +63,7 @@ pub struct Chain {
 }
 
 #[derive(Clone, Debug)]
-pub struct End {
+pub(super) struct End {
     pub time: Ticks,
     pub seen: Instant,
     pub error: Option<String>,
@@ -71,7 +71,7 @@ pub struct End {
 }
 
 #[derive(Debug, Default)]
-pub struct Download {
+pub(super) struct Download {
     pub guid: String,
     /// When it ended, and whether it got everything.
     pub ended: Option<(Instant, bool)>,
@@ -79,7 +79,7 @@ pub struct Download {
 }
 
 impl Chain {
-    pub fn new(request_id: String, now: Instant) -> Self {
+    pub(super) fn new(request_id: String, now: Instant) -> Self {
         Self {
             durable_id: Some(request_id.clone()),
             request_id,
@@ -106,7 +106,13 @@ impl Chain {
         }
     }
 
-    pub fn request(&mut self, event: RequestWillBeSent, origin: EventOrigin, shared: &mut SharedState, now: Instant) {
+    pub(super) fn request(
+        &mut self,
+        event: RequestWillBeSent,
+        origin: EventOrigin,
+        shared: &mut SharedState,
+        now: Instant,
+    ) {
         let RequestWillBeSent {
             request,
             timestamp,
@@ -181,7 +187,7 @@ impl Chain {
         );
     }
 
-    pub fn announce(&mut self, mut hop: Hop, shared: &mut SharedState) {
+    pub(super) fn announce(&mut self, mut hop: Hop, shared: &mut SharedState) {
         if !shared.orphans.revive(&mut hop, &mut shared.wire) {
             hop.exchange_id = shared.next_id();
             shared
@@ -192,7 +198,7 @@ impl Chain {
     }
 
     /// Does whatever the facts allow, and returns whether the last hop has been completed.
-    pub fn advance(&mut self, shared: &mut SharedState, clock: &mut Clock) -> bool {
+    pub(super) fn advance(&mut self, shared: &mut SharedState, clock: &mut Clock) -> bool {
         self.wants_wire = false;
         if self.hops.is_empty() {
             let since = self.abandoned.map(|(since, _)| since).or(clock.stopped);
@@ -240,7 +246,7 @@ impl Chain {
         false
     }
 
-    pub fn ask(&self, source: BodySource, shared: &mut SharedState) {
+    pub(super) fn ask(&self, source: BodySource, shared: &mut SharedState) {
         let hop = if source.side() == Side::Request {
             self.hops.front()
         } else {
@@ -256,7 +262,7 @@ impl Chain {
         shared.outputs.push(Output::Query(query));
     }
 
-    pub fn label(&self, exchange: Exchange) -> Exchange {
+    pub(super) fn label(&self, exchange: Exchange) -> Exchange {
         Exchange {
             resource_type: if self.resource_type.is_empty() {
                 "other".into()

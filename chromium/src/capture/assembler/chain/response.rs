@@ -16,7 +16,7 @@ use crate::capture::headers;
 use crate::capture::netlog::Mode;
 
 /// A body of this size is streamed. Asking for it whole costs the browser more, and its buffers are bounded.
-pub const STREAM_FROM: u64 = 1 << 20;
+pub(super) const STREAM_FROM: u64 = 1 << 20;
 /// A response that stays open this long is streamed: it may never end, or be aborted.
 const STREAM_AFTER: Duration = Duration::from_millis(100);
 /// A streamed body of unknown length is checked against the network service's copy up to this size.
@@ -30,7 +30,7 @@ const STOP_SILENCE_IF_ENDLESS: Duration = Duration::from_millis(300);
 const STOP_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default)]
-pub struct Progress {
+pub(crate) struct Progress {
     /// Why its end is no longer waited for.
     pub given_up: Option<&'static str>,
     /// How much the page had got when the network service was last asked whether it has all.
@@ -43,7 +43,7 @@ pub struct Progress {
 }
 
 impl Chain {
-    pub fn open_request(&self) -> Option<OpenRequest> {
+    pub(crate) fn open_request(&self) -> Option<OpenRequest> {
         let hop = self.hops.back()?;
         let phase = match &hop.response {
             _ if self.download.is_some() => Phase::Receiving,

@@ -10,7 +10,7 @@ use crate::capture::headers::{self, url_as_sent};
 
 /// Makes up the hop of a chain whose request was never announced: it began before we attached,
 /// or its renderer died first.
-pub fn reconstruct(chain: &Chain, shared: &SharedState) -> Option<Hop> {
+pub(super) fn reconstruct(chain: &Chain, shared: &SharedState) -> Option<Hop> {
     let sent = chain.request_extras.front();
     let response = chain.response.as_ref().map(|page| &page.response);
     let started = sent
