@@ -142,7 +142,8 @@ impl Tab {
         let Ok(page) = self.target() else { return };
         for target in self.browser.targets().documents_of(&page) {
             self.browser.cdp().send(&target.session, "Overlay.disable", json!({}));
-            self.browser.cdp().send(&target.session, "DOM.disable", json!({}));
+            // The browser refuses this if nothing was highlighted there. Dropping the reply keeps that out of the log.
+            drop(self.browser.cdp().run(&target.session, "DOM.disable", json!({})));
         }
     }
 
