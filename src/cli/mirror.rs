@@ -35,6 +35,9 @@ pub(super) struct Args {
     /// Stop as soon as the page has loaded, rather than at Ctrl-C
     #[arg(long)]
     once: bool,
+    /// How long the URL may take to load
+    #[arg(long, default_value = "30s", value_parser = humantime::parse_duration)]
+    timeout: Duration,
     /// Print the batches as JSON lines
     #[arg(long)]
     json: bool,
@@ -71,6 +74,7 @@ pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
                 session_id: request.session_id.clone(),
                 url,
                 wait_until: wait_until.into(),
+                timeout: Some(args.timeout.try_into()?),
                 ..Default::default()
             };
             request.page_id = client.pages().open_page(open).await?.into_inner().id;
