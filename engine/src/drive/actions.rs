@@ -13,7 +13,7 @@ use super::aim::{Needs, Sighting};
 use super::attempts::Attempts;
 use super::input::{Gesture, mouse, move_to};
 use super::{Driver, Error, keys, limits};
-use crate::deadline::unless_crashed;
+use crate::deadline::{DEFAULT_TIMEOUT, unless_crashed};
 use crate::error::Problem;
 use crate::lookup::Found;
 
@@ -109,12 +109,14 @@ impl Driver {
                 }
                 (Kind::Check(wanted), Some(target)) => {
                     gesture.send(&events).await?;
-                    self.confirm_checked(target, *wanted).await
+                    self.handled_in_time(self.confirm_checked(target, *wanted)).await
                 }
                 _ => gesture.send(&events).await,
             }
         };
-        self.handled_in_time(input).await
+        // Each piece of the input has a limit of its own, so only a page that keeps answering gets this long.
+        let handled = tokio::time::timeout(self.timeout.max(DEFAULT_TIMEOUT), input).await;
+        handled.unwrap_or(Err(Error::UnfinishedInput))
     }
 
     /// Returns the input that is left to send.

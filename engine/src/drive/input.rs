@@ -11,8 +11,9 @@ use util::sync::Lock;
 use super::{Driver, Error, keys, limits};
 use crate::deadline::unless_crashed;
 
-/// The browser cannot take events back. Sending a long text in pieces lets it stop when its caller leaves.
-const EVENTS_AT_ONCE: usize = 200;
+/// The browser cannot take events back. Sending a long text in pieces lets it stop when its caller leaves,
+/// and tells a page that is slow over each key from one that has frozen.
+const EVENTS_AT_ONCE: usize = 20;
 /// The bit in `InputEvent.buttons` of the left, the middle and the right button.
 const BUTTON_BITS: [u32; 3] = [1, 4, 2];
 /// A button that is released here clicks nothing and drops nothing.
@@ -88,7 +89,7 @@ impl<'a> Gesture<'a> {
             for event in piece {
                 self.pressed.note(event);
             }
-            self.driver.dispatch(piece).await?;
+            self.driver.handled_in_time(self.driver.dispatch(piece)).await?;
         }
         Ok(())
     }

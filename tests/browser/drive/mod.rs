@@ -3,6 +3,7 @@
 mod acting;
 mod reading;
 mod sessions;
+mod slow_pages;
 mod stalls;
 
 use serde_json::{Value, json};
