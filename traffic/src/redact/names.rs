@@ -3,6 +3,9 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
 
 /// What a name says of its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +62,9 @@ pub(super) fn kind(name: &[u8]) -> Option<Kind> {
         static SEEN: RefCell<HashMap<Vec<u8>, Option<Kind>>> = RefCell::default();
     }
     let name = &name[name.len().saturating_sub(LONGEST_NAME)..];
+    if !has_listed_word(name) {
+        return None;
+    }
     SEEN.with_borrow_mut(|seen| {
         if let Some(kind) = seen.get(name) {
             return *kind;
@@ -68,6 +74,25 @@ pub(super) fn kind(name: &[u8]) -> Option<Kind> {
         }
         *seen.entry(name.to_vec()).or_insert(classify(name))
     })
+}
+
+/// A quick first test, which spares the ids in a large JSON body from being split into words.
+fn has_listed_word(name: &[u8]) -> bool {
+    static LISTED: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let lists = [
+            PASSWORD_ENDINGS,
+            TOKEN_ENDINGS,
+            PASSWORD_WORDS,
+            TOKEN_WORDS,
+            TOKEN_NAMES,
+            AMBIGUOUS_NAMES,
+            PASSWORD_PARTS,
+        ];
+        AhoCorasick::new(lists.iter().flat_map(|list| list.split(' '))).expect("the lists are short")
+    });
+    let mut joined = name.to_ascii_lowercase();
+    joined.retain(u8::is_ascii_alphanumeric);
+    LISTED.is_match(&joined)
 }
 
 fn classify(name: &[u8]) -> Option<Kind> {

@@ -110,7 +110,11 @@ impl Reader<'_> {
 
     /// Reads the member whose value starts at `start`. Returns the value's end if it was dealt with.
     fn member(&mut self, name: &[u8], start: usize) -> Option<usize> {
-        let is_among = |keys: &str| keys.split(' ').any(|key| key.as_bytes().eq_ignore_ascii_case(name));
+        let is_among = |keys: &str| {
+            keys.as_bytes()
+                .split(u8::is_ascii_whitespace)
+                .any(|key| key.eq_ignore_ascii_case(name))
+        };
         if is_among(LABEL_KEYS) && self.text[start..].starts_with(b"\"") {
             let label = start..start + string_len(&self.text[start..]);
             if let Some(kind) = names::kind(&decode(&self.text[label.clone()])) {
