@@ -13,8 +13,8 @@ use std::ptr::null_mut;
 
 use crate::Usage;
 
-pub const OPENER: &str = "open";
-pub const BROWSER_PATHS: &[&str] = &[
+pub(crate) const OPENER: &str = "open";
+pub(crate) const BROWSER_PATHS: &[&str] = &[
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
     "/Applications/Microsoft Edge.app/Contents/MacOS/Microsoft Edge",
@@ -29,12 +29,12 @@ const SPARE_ITEMS: usize = 64;
 /// The unit of `st_blocks`.
 const BLOCK_SIZE: u64 = 512;
 
-pub fn has_desktop() -> bool {
+pub(crate) fn has_desktop() -> bool {
     true
 }
 
 /// macOS allocates from the end of what a file has already, not from an offset.
-pub fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
+pub(crate) fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
     let allocated = file.metadata()?.blocks() * BLOCK_SIZE;
     let missing = (offset + len).saturating_sub(allocated);
     if missing == 0 {
@@ -55,26 +55,26 @@ pub fn allocate(file: &File, offset: u64, len: u64) -> io::Result<()> {
 }
 
 /// macOS has no call that sets the size of a pipe.
-pub fn widen_pipe(_pipe: &impl AsFd) {}
+pub(crate) fn widen_pipe(_pipe: &impl AsFd) {}
 
 /// macOS has no counterpart of `SCHED_BATCH`. Its background classes would lower the priority too.
-pub fn use_batch_scheduling() {}
+pub(crate) fn use_batch_scheduling() {}
 
-pub fn processes() -> Vec<u32> {
+pub(crate) fn processes() -> Vec<u32> {
     // SAFETY: The call writes at most `size` bytes of process ids.
     read_list(0, |buffer, size| unsafe {
         libc::proc_listpids(PROC_ALL_PIDS, 0, buffer, size)
     })
 }
 
-pub fn group_of(process: u32) -> Option<u32> {
+pub(crate) fn group_of(process: u32) -> Option<u32> {
     // The list of processes has the kernel as 0, which `getpgid` would take to mean this process.
     let process = rustix::process::Pid::from_raw(process.try_into().ok()?)?;
     // SAFETY: The call takes no pointer. It gives -1 if it fails.
     unsafe { libc::getpgid(process.as_raw_pid()) }.try_into().ok()
 }
 
-pub fn usage(process: u32) -> Option<Usage> {
+pub(crate) fn usage(process: u32) -> Option<Usage> {
     // SAFETY: The structure is plain integers, for which zero is valid.
     let mut info: libc::rusage_info_v2 = unsafe { zeroed() };
     // SAFETY: The flavour names the structure that the call fills in.
@@ -111,18 +111,18 @@ fn read_list<T: Clone>(blank: T, call: impl Fn(*mut c_void, c_int) -> c_int) -> 
 }
 
 /// One end of a TCP connection.
-pub struct Socket {
+pub(crate) struct Socket {
     local: SocketAddrV4,
     remote: SocketAddrV4,
 }
 
 impl Socket {
     /// There is nothing to look up, since libproc gives the addresses of each descriptor.
-    pub fn find(local: SocketAddrV4, remote: SocketAddrV4) -> Option<Self> {
+    pub(crate) fn find(local: SocketAddrV4, remote: SocketAddrV4) -> Option<Self> {
         Some(Self { local, remote })
     }
 
-    pub fn is_held_by(&self, process: u32) -> bool {
+    pub(crate) fn is_held_by(&self, process: u32) -> bool {
         let process = process as c_int;
         let blank = libc::proc_fdinfo {
             proc_fd: 0,
