@@ -1,7 +1,7 @@
 //! The commands that act on a running session's page, or read it.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -12,7 +12,7 @@ use proto::v1::screenshot_request::Of;
 use proto::{dynamic, v1};
 
 use super::output::Output;
-use super::{SessionArg, render};
+use super::{SessionArg, render, state};
 use crate::page_client::{self, Destination, PageClient};
 
 #[derive(clap::Args)]
@@ -81,9 +81,9 @@ enum Command {
         #[arg(long, conflicts_with = "locator")]
         full: bool,
     },
-    /// Save cookies and localStorage as Playwright's storage-state file
+    /// Save cookies, localStorage and IndexedDB as Playwright's storage-state file
     SaveState { file: PathBuf },
-    /// Add the cookies and localStorage of such a file
+    /// Add what such a file holds, or the cookies that a browser extension exported
     LoadState { file: PathBuf },
 }
 
@@ -148,8 +148,8 @@ pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             };
             Output::save(&file, &page.screenshot(of, timeout).await?)
         }
-        Command::SaveState { file } => save_state(&page, &file).await,
-        Command::LoadState { file } => load_state(&page, &file).await,
+        Command::SaveState { file } => state::save(&page, &file).await,
+        Command::LoadState { file } => state::load(&page, &file).await,
     }
 }
 
@@ -162,25 +162,6 @@ fn text_to_fill(argument: String) -> io::Result<String> {
         .trim_start_matches('\u{feff}')
         .trim_end_matches(['\r', '\n'])
         .to_owned())
-}
-
-async fn save_state(page: &PageClient, file: &Path) -> anyhow::Result<()> {
-    let request = v1::StateRequest {
-        session_id: page.session_id.clone(),
-        ..Default::default()
-    };
-    let state = page.client.state().get_state(request).await?;
-    Output::save(file, proto::json::to_string(state.get_ref()).as_bytes())
-}
-
-async fn load_state(page: &PageClient, file: &Path) -> anyhow::Result<()> {
-    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let request = v1::SetStateRequest {
-        session_id: page.session_id.clone(),
-        state: Some(dynamic::parse_as(&text)?),
-    };
-    page.client.state().set_state(request).await?;
-    Ok(())
 }
 
 fn print_effects(happened: &v1::Happenings) -> anyhow::Result<()> {

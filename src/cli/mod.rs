@@ -27,6 +27,7 @@ mod rules;
 mod run;
 mod serve;
 mod sessions;
+mod state;
 mod transfer;
 
 use std::io::{self, Write};
