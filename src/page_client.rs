@@ -192,6 +192,7 @@ pub(crate) fn action(target: Option<v1::Locator>, kind: v1::action::Kind) -> v1:
     v1::Action {
         target,
         kind: Some(kind),
+        ..Default::default()
     }
 }
 

@@ -20,6 +20,7 @@ impl Driver {
                 let click = Action {
                     target: Some(target.clone()),
                     kind: Some(action::Kind::Click(Default::default())),
+                    ..Default::default()
                 };
                 // A click that fails is tried again in the next round.
                 drop(self.act(&[click], false).await);

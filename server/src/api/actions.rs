@@ -49,7 +49,10 @@ impl v1::action_service_server::ActionService for Services {
                 Some(step) => error::at_step(status(failure.cause), step, actions.len()),
                 None => status(failure.cause),
             })?;
-        reply(v1::ActResponse { happened })
+        reply(v1::ActResponse {
+            happened,
+            downloads: Vec::new(),
+        })
     }
 
     async fn wait_for(&self, request: Request<v1::WaitForRequest>) -> Reply<v1::WaitForResponse> {
