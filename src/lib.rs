@@ -8,6 +8,7 @@ mod cli;
 mod flow;
 mod mcp;
 mod page_client;
+mod report;
 mod sample;
 
 pub use proto::model;

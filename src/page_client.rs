@@ -160,13 +160,20 @@ impl PageClient {
         Ok(self.client.dom().inspect(request).await?.into_inner())
     }
 
-    pub(crate) async fn observe(&self, form: Form, budget: u32, from_line: u32) -> Result<v1::Observation, Status> {
+    pub(crate) async fn observe(
+        &self,
+        form: Form,
+        within: Option<v1::Locator>,
+        budget: u32,
+        from_line: u32,
+    ) -> Result<v1::Observation, Status> {
         let request = v1::ObserveRequest {
             session_id: self.session_id.clone(),
             page_id: self.page_id.clone(),
             form: form.into(),
             budget,
             from_line,
+            within,
         };
         Ok(self.client.actions().observe(request).await?.into_inner())
     }

@@ -95,7 +95,7 @@ async fn examine_extras(page: &PageClient) -> anyhow::Result<[(&'static str, boo
 async fn examine(page: &PageClient, url: String) -> anyhow::Result<[(&'static str, bool); 6]> {
     page.navigate(Destination::Url(url), WaitUntil::Idle, CHECKS_TIMEOUT)
         .await?;
-    let seen = page.observe(Form::Text, u32::MAX, 0).await?;
+    let seen = page.observe(Form::Text, None, u32::MAX, 0).await?;
     let picture = page.screenshot(None, CHECKS_TIMEOUT).await;
     let totals = page.session().await?.totals.unwrap_or_default();
     let listed = exchanges(page, "").await?;

@@ -63,7 +63,7 @@ enum Command {
     },
     /// Print the result of JavaScript, as JSON
     Eval { expression: String },
-    /// Print a line for each visible element
+    /// Print the visible elements as a tree
     Observe {
         /// Only those that take input
         #[arg(long)]
@@ -71,6 +71,9 @@ enum Command {
         /// The page as readable text
         #[arg(long, conflicts_with = "interactive")]
         text: bool,
+        /// Only this element and what is inside it
+        #[arg(long, value_name = "LOCATOR")]
+        within: Option<String>,
     },
     /// Save a PNG, or a PDF if the file is named so
     Screenshot {
@@ -121,13 +124,18 @@ pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             let result = page.evaluate(&expression, args.all_frames, timeout).await?;
             print(&render::json(&result))
         }
-        Command::Observe { interactive, text } => {
+        Command::Observe {
+            interactive,
+            text,
+            within,
+        } => {
             let form = match (text, interactive) {
                 (true, _) => Form::Text,
                 (_, true) => Form::Interactive,
                 _ => Form::Elements,
             };
-            for frame in page.observe(form, u32::MAX, 0).await?.frames {
+            let within = within.as_deref().map(parse).transpose()?;
+            for frame in page.observe(form, within, u32::MAX, 0).await?.frames {
                 print(&format!(
                     "# {} {:?} {}\n{}",
                     frame.url, frame.title, frame.error, frame.content
@@ -165,19 +173,7 @@ fn text_to_fill(argument: String) -> io::Result<String> {
 }
 
 fn print_effects(happened: &v1::Happenings) -> anyhow::Result<()> {
-    let mut lines: Vec<String> = happened.exchanges.iter().map(render::line).collect();
-    lines.extend(
-        happened
-            .navigations
-            .iter()
-            .map(|visit| format!("navigated: {}", visit.url)),
-    );
-    lines.extend(happened.notices.iter().map(render::notice));
-    lines.extend(happened.added_nodes.iter().map(|node| format!("added: {node}")));
-    if happened.truncated {
-        lines.push("and more".to_owned());
-    }
-    print(&lines.join("\n"))
+    print(&crate::report::lines(happened).join("\n"))
 }
 
 fn print(text: &str) -> anyhow::Result<()> {

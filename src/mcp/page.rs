@@ -61,7 +61,7 @@ impl ToolRunner {
     }
 
     pub(super) async fn observe(&mut self, form: Form, from_line: u32) -> Result<String, Status> {
-        let mut seen = self.page.observe(form, BUDGET as u32, from_line).await?;
+        let mut seen = self.page.observe(form, None, BUDGET as u32, from_line).await?;
         let mut texts = Vec::new();
         for frame in &mut seen.frames {
             texts.extend([&mut frame.url, &mut frame.title, &mut frame.error, &mut frame.content]);
@@ -197,7 +197,11 @@ impl ToolRunner {
 
     async fn password_fields(&self) -> Vec<PasswordField> {
         // The fields are listed whatever the budget, so we ask for the least content.
-        let seen = self.page.observe(Form::Interactive, 1, 0).await.unwrap_or_default();
+        let seen = self
+            .page
+            .observe(Form::Interactive, None, 1, 0)
+            .await
+            .unwrap_or_default();
         seen.frames
             .into_iter()
             .flat_map(|frame| frame.password_fields)

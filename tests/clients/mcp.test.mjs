@@ -91,7 +91,7 @@ test('no tool shows a secret, or the start of one', async (t) => {
   const { use, origin } = await start(t, leakySite);
   await use('navigate', { url: origin });
   await use('fill', { target: '#p', text: 'correct horse battery' });
-  assert.match(await use('click', { target: 'button' }), /console: Sending REDACTED .*\nadded: .*REDACTED…/);
+  assert.match(await use('click', { target: 'button' }), /console: "Sending REDACTED".*\nadded: .*REDACTED…/);
   assert.match(await use('observe'), /link "Orders"/);
   assert.match(await use('observe', { form: 'text' }), /^REDACTED$/m);
   assert.match(

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use proto::model::Exchange;
 use proto::model::event::Kind;
 use proto::v1::{Happenings, Moment};
 use serde::de::DeserializeOwned;
@@ -18,6 +19,15 @@ const MOST_ITEMS: usize = 1000;
 /// A report waits this long for the network to be idle.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(5);
 const FRAME_TIMEOUT: Duration = Duration::from_secs(5);
+const STATIC_TYPES: [&str; 7] = [
+    "script",
+    "stylesheet",
+    "image",
+    "font",
+    "media",
+    "manifest",
+    "texttrack",
+];
 
 impl Driver {
     pub async fn mark(&self) -> Result<Moment, Error> {
@@ -87,8 +97,14 @@ async fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happening
             _ => {}
         }
     }
-    Ok(Happenings {
-        exchanges: exchanges.into_values().collect(),
-        ..happened
-    })
+    happened.exchanges = exchanges.into_values().collect();
+    let static_files = happened.exchanges.iter().filter(|exchange| is_static_file(exchange));
+    happened.static_exchange_ids = static_files.map(|exchange| exchange.id).collect();
+    Ok(happened)
+}
+
+/// Whether the exchange only fetched a part of the page, and did not fail.
+fn is_static_file(exchange: &Exchange) -> bool {
+    let has_failed = exchange.status() >= 400 || !exchange.error.is_empty();
+    STATIC_TYPES.contains(&exchange.resource_type.as_str()) && exchange.method() == "GET" && !has_failed
 }

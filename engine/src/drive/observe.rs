@@ -16,30 +16,37 @@ const FRAME_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Driver {
     pub async fn observe(&self, request: &ObserveRequest) -> Result<Observation, Error> {
-        let mut frames = ask_page(&self.tab, self.timeout, self.read_all(request.form().as_str_name())).await?;
+        let mut frames = ask_page(&self.tab, self.timeout, self.read_all(request)).await?;
         let budget = if request.budget == 0 { BUDGET } else { request.budget };
         let next_line = keep_within(&mut frames, request.from_line, budget as usize);
         Ok(Observation { frames, next_line })
     }
 
-    async fn read_all(&self, form: &str) -> Result<Vec<observation::Frame>, Error> {
+    async fn read_all(&self, request: &ObserveRequest) -> Result<Vec<observation::Frame>, Error> {
+        let form = request.form().as_str_name();
         let frames = self.tab.frames().await?;
         if !frames.iter().any(|frame| frame.parent_id.is_empty()) {
             return Err(Error::NotReady(Obstacle::SilentPage));
         }
+        if let Some(within) = &request.within {
+            let root = self.locate(within).await?;
+            let frame = frames.into_iter().find(|frame| frame.id == root.agent.frame_id);
+            let frame = frame.ok_or(chromium::Error::DocumentGone)?;
+            return Ok(vec![self.read_or_say_why(frame, form, root.local).await]);
+        }
         let reads: Vec<_> = frames
             .into_iter()
-            .map(|frame| self.read_or_say_why(frame, form))
+            .map(|frame| self.read_or_say_why(frame, form, 0))
             .collect();
         Ok(futures::future::join_all(reads).await)
     }
 
-    async fn read_or_say_why(&self, frame: Frame, form: &str) -> observation::Frame {
+    async fn read_or_say_why(&self, frame: Frame, form: &str, root: u32) -> observation::Frame {
         let unread = |error: String| observation::Frame {
             error,
             ..Default::default()
         };
-        let read = match tokio::time::timeout(FRAME_TIMEOUT, self.read(&frame, form)).await {
+        let read = match tokio::time::timeout(FRAME_TIMEOUT, self.read(&frame, form, root)).await {
             Ok(Ok(read)) => read,
             Ok(Err(error)) => unread(error.to_string()),
             Err(_) => unread("it does not answer".into()),
@@ -51,7 +58,7 @@ impl Driver {
         }
     }
 
-    async fn read(&self, frame: &Frame, form: &str) -> Result<observation::Frame, Error> {
+    async fn read(&self, frame: &Frame, form: &str, root: u32) -> Result<observation::Frame, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Read {
@@ -71,7 +78,7 @@ impl Driver {
             selection,
             content,
             passwords,
-        } = agent.call("observer.observe", json!([form])).await?;
+        } = agent.call("observer.observe", json!([form, root])).await?;
         let password_fields = passwords
             .into_iter()
             .map(|(node_id, length)| observation::PasswordField { node_id, length })

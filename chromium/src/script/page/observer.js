@@ -1,6 +1,6 @@
 // Describing a document in lines of text.
 
-/* global Dom, idOf, walk, above, roleOf, nameOf, stateOf, isVisible, isInteractive, eachShown, squeezed, brief,
+/* global Dom, idOf, knownId, walk, above, roleOf, nameOf, stateOf, isVisible, isInteractive, eachShown, squeezed, brief,
    shortened, isControl, formStateOf */
 /* exported Observer */
 
@@ -16,11 +16,12 @@ class Observer {
     this.firstId = number * 2 ** 32;
   }
 
-  /** @param {'ELEMENTS' | 'INTERACTIVE' | 'TEXT'} form */
-  observe(form) {
+  /** @param {'ELEMENTS' | 'INTERACTIVE' | 'TEXT'} form @param {number} rootId 0 for the whole document */
+  observe(form, rootId) {
+    const root = rootId ? walk(document, (node) => knownId(node) === rootId) : document.body;
     /** @type {[number, number][]} */
     const passwords = [];
-    const content = form === 'TEXT' ? this.text() : this.elements(form === 'INTERACTIVE', passwords);
+    const content = form === 'TEXT' ? this.text(root) : this.elements(root, form === 'INTERACTIVE', passwords);
     return {
       title: document.title.toWellFormed(),
       scrollX,
@@ -32,10 +33,11 @@ class Observer {
   }
 
   /**
+   * @param {Node | undefined} root
    * @param {boolean} onlyInteractive
    * @param {[number, number][]} passwords gets the id and the text's length of each password field
    */
-  elements(onlyInteractive, passwords) {
+  elements(root, onlyInteractive, passwords) {
     /** @type {string[]} */
     const lines = [];
     /** @param {Element} element @param {boolean} isSaid whether its text is in an ancestor's name */
@@ -65,12 +67,12 @@ class Observer {
         .join('');
       lines[at] = `[${this.firstId + idOf(element)}] ${role || 'text'}${label}${isActive ? stateOf(element) : ''}\n`;
     };
-    if (document.body) visit(document.body, false);
+    if (root instanceof Element) visit(root, false);
     return lines.join('');
   }
 
-  /** `innerText` leaves out shadow roots. */
-  text() {
+  /** `innerText` leaves out shadow roots. @param {Node | undefined} root */
+  text(root) {
     let text = '';
     const visit = (/** @type {Element} */ element) => {
       const { display, visibility } = getComputedStyle(element);
@@ -94,7 +96,7 @@ class Observer {
       );
       text += gap;
     };
-    if (document.body) visit(document.body);
+    if (root instanceof Element) visit(root);
     return text
       .split('\n')
       .map(squeezed)
