@@ -12,6 +12,7 @@ use serde_json::json;
 use super::aim::{Needs, Sighting};
 use super::attempts::Attempts;
 use super::input::{Gesture, mouse, move_to};
+use super::keys::insertion;
 use super::{Driver, Error, keys, limits};
 use crate::deadline::{DEFAULT_TIMEOUT, unless_crashed};
 use crate::error::Problem;
@@ -128,7 +129,34 @@ impl Driver {
     ) -> Result<Vec<InputEvent>, Error> {
         let needed = || target.ok_or_else(|| Error::Invalid("this action needs a target".into()));
         match kind {
-            Kind::Click(click) => Ok(clicks(self.point(needed()?, Needs::TO_CLICK, sighting).await?, click)),
+            Kind::Click(click) => {
+                let needs = Needs {
+                    position: click.position.map(|Point { x, y }| [x, y]),
+                    ..Needs::TO_CLICK
+                };
+                let point = self.point(needed()?, needs, sighting).await?;
+                let mut events = keys::modifiers(&click.modifiers, Half::Press)?;
+                events.extend(clicks(point, click));
+                events.extend(keys::modifiers(&click.modifiers, Half::Release)?);
+                Ok(events)
+            }
+            Kind::Tap(()) => {
+                let point = self.point(needed()?, Needs::TO_CLICK, sighting).await?;
+                Ok(vec![
+                    mouse(Type::TouchStart, point, 0, 0),
+                    mouse(Type::TouchEnd, point, 0, 0),
+                ])
+            }
+            Kind::Compose(text) => self.ready_keyboard(target, keys::composing(text)).await,
+            Kind::Paste(text) => {
+                self.ready_keyboard(target, Vec::new()).await?;
+                let agent = match target {
+                    Some(target) => self.locate(target).await?.agent,
+                    None => self.tab.main_agent().await?,
+                };
+                let goes_on: bool = agent.call("driver.paste", json!([text])).await?;
+                Ok(Vec::from_iter(goes_on.then(|| insertion(text))))
+            }
             Kind::Hover(()) => Ok(vec![move_to(self.point(needed()?, Needs::TO_HOVER, sighting).await?)]),
             Kind::Drag(drag) => self.ready_drag(needed()?, drag, sighting).await,
             Kind::Fill(fill) => self.ready_fill(needed()?, fill).await,
@@ -281,14 +309,6 @@ fn clicks(point: Point, click: &Click) -> Vec<InputEvent> {
         }
     }
     events
-}
-
-fn insertion(text: &str) -> InputEvent {
-    InputEvent {
-        r#type: Type::Text.into(),
-        key: text.to_owned(),
-        ..Default::default()
-    }
 }
 
 async fn is_checked(found: &Found) -> Result<bool, Error> {

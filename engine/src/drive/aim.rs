@@ -32,16 +32,20 @@ pub(super) struct Needs {
     pub scroll: bool,
     /// Whether it is a problem if the element is disabled.
     pub enabled: bool,
+    /// The only point that will do, from the top left corner of the element.
+    pub position: Option<[f64; 2]>,
 }
 
 impl Needs {
     pub(super) const TO_HOVER: Self = Self {
         scroll: true,
         enabled: false,
+        position: None,
     };
     pub(super) const TO_CLICK: Self = Self {
         scroll: true,
         enabled: true,
+        position: None,
     };
 }
 

@@ -36,10 +36,11 @@ impl PressedInputs {
         let pressing = match event.r#type() {
             Type::KeyDown | Type::KeyUp => Type::KeyDown,
             Type::MouseDown | Type::MouseUp => Type::MouseDown,
+            Type::TouchStart | Type::TouchEnd | Type::TouchCancel => Type::TouchStart,
             _ => return,
         };
-        self.0
-            .retain(|press| press.r#type() != pressing || press.key != event.key || press.button != event.button);
+        let is_same = |press: &InputEvent| press.button == event.button && keys::are_same(press, event);
+        self.0.retain(|press| press.r#type() != pressing || !is_same(press));
         if event.r#type() == pressing {
             self.0.push(event.clone());
         }
@@ -55,12 +56,14 @@ impl PressedInputs {
                 _ => event.modifiers |= keys::modifier_bit(&press.key),
             }
         }
+        keys::apply_shift(&mut event);
         event
     }
 
     fn releases(&self) -> Vec<InputEvent> {
         let release = |press: &InputEvent| match press.r#type() {
             Type::MouseDown => mouse(Type::MouseUp, OFF_THE_PAGE, press.button, 0),
+            Type::TouchStart => mouse(Type::TouchCancel, OFF_THE_PAGE, 0, 0),
             _ => InputEvent {
                 r#type: Type::KeyUp.into(),
                 ..press.clone()

@@ -1,10 +1,10 @@
 //! Refuses input that no page could use, before any of it is sent.
 
-use proto::v1::action::{Kind, drag};
+use proto::v1::action::{Half, Kind, drag};
 use proto::v1::node_query::Point;
 use proto::v1::{Action, InputEvent, Locator, locator};
 
-use super::Error;
+use super::{Error, keys};
 
 /// No viewport comes near this size. With a position such as 1e300, the browser never finishes a drag.
 const FARTHEST_POINT: f64 = 1e7;
@@ -14,6 +14,8 @@ const MOST_CLICKS: usize = 100;
 const MOST_KEYS_AT_ONCE: usize = 100;
 /// Each character takes two events, so longer text is better inserted than typed.
 const MOST_TYPED: usize = 100_000;
+/// Each step of a composition repeats all of the text so far.
+const MOST_COMPOSED: usize = 1000;
 const MOST_EVENTS: usize = 10_000;
 
 pub(super) fn check_action(action: &Action) -> Result<(), Error> {
@@ -21,11 +23,22 @@ pub(super) fn check_action(action: &Action) -> Result<(), Error> {
         check_locator(target)?;
     }
     match &action.kind {
-        Some(Kind::Click(click)) => check_count("a click's count", click.count as usize, MOST_CLICKS),
+        Some(Kind::Click(click)) => {
+            check_count("a click's count", click.count as usize, MOST_CLICKS)?;
+            check_count("the number of modifiers", click.modifiers.len(), MOST_KEYS_AT_ONCE)?;
+            keys::modifiers(&click.modifiers, Half::Both)?;
+            check_point(click.position.unwrap_or_default())
+        }
+        Some(Kind::Compose(text)) => check_count(
+            "the number of characters to compose",
+            text.chars().count(),
+            MOST_COMPOSED,
+        ),
         Some(Kind::Type(text)) => check_count("the number of characters to type", text.chars().count(), MOST_TYPED),
-        Some(Kind::Key(keys)) => {
-            let count = keys.keys.split_terminator('+').count();
-            check_count("the number of keys in a chord", count, MOST_KEYS_AT_ONCE)
+        Some(Kind::Key(chord)) => {
+            let count = chord.keys.split_terminator('+').count();
+            check_count("the number of keys in a chord", count, MOST_KEYS_AT_ONCE)?;
+            keys::chord(&chord.keys, chord.only()).map(drop)
         }
         Some(Kind::Scroll(by)) => check_scroll(by.x, by.y),
         Some(Kind::Drag(drag)) => match &drag.end {

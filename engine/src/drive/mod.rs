@@ -6,6 +6,7 @@ mod attempts;
 mod happenings;
 mod input;
 mod keys;
+mod layout;
 mod limits;
 mod locate;
 mod observe;

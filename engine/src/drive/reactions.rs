@@ -12,7 +12,7 @@ impl Driver {
         // Looking must not scroll the page under its user.
         let needs = Needs {
             scroll: false,
-            enabled: true,
+            ..Needs::TO_CLICK
         };
         for target in targets {
             let look = async { self.aim(&self.locate(target).await?, needs).await?.point() };

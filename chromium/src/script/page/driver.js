@@ -57,8 +57,8 @@ class Driver {
       : { problem: { coveredBy: brief(top).toWellFormed() } };
   }
 
-  /** @param {number} id @param {{ scroll: boolean, enabled: boolean }} needs @returns {Aim & { animates?: boolean }} */
-  aim(id, { scroll, enabled }) {
+  /** @param {number} id @param {{ scroll: boolean, enabled: boolean, position?: number[] }} needs @returns {Aim & { animates?: boolean }} */
+  aim(id, { scroll, enabled, position }) {
     const element = this.element(id);
     if (!element?.isConnected) return { problem: 'absent' };
     const box = () => [...element.getClientRects()].find(({ width, height }) => width && height);
@@ -67,9 +67,11 @@ class Driver {
     const middle = (/** @type {number} */ from, /** @type {number} */ to, /** @type {number} */ limit) =>
       to > 0 && from < limit ? (Math.max(from, 0) + Math.min(to, limit)) / 2 : (from + to) / 2;
     const { left, right, top, bottom } = box() ?? new DOMRect();
-    const [x, y] = [middle(left, right, innerWidth), middle(top, bottom, innerHeight)];
+    const [x, y] = position
+      ? [left + position[0], top + position[1]]
+      : [middle(left, right, innerWidth), middle(top, bottom, innerHeight)];
     const aim = this.hit(element, x, y);
-    if (aim.problem && scroll && this.reveal(id)) return this.aim(id, { scroll: false, enabled });
+    if (aim.problem && scroll && this.reveal(id)) return this.aim(id, { scroll: false, enabled, position });
     return { x, y, ...aim, animates: document.getAnimations().some(({ playState }) => playState === 'running') };
   }
 
@@ -127,6 +129,14 @@ class Driver {
     else getSelection()?.selectAllChildren(element);
     if (append) getSelection()?.modify('move', 'forward', 'documentboundary');
     return {};
+  }
+
+  /** Returns whether the page lets the text be inserted. @param {string} text */
+  paste(text) {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData('text/plain', text);
+    const event = new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true, composed: true });
+    return (document.activeElement ?? document).dispatchEvent(event);
   }
 
   /** @param {Element} element */
