@@ -145,6 +145,7 @@ impl PageClient {
             page_id: self.page_id.clone(),
             locator: Some(locator),
             attribute: attribute.to_owned(),
+            ..Default::default()
         };
         Ok(self.client.actions().find(request).await?.into_inner().matches)
     }

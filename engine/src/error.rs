@@ -21,6 +21,8 @@ pub enum Error {
     Invalid(String),
     #[error("{0:?} is not a CSS selector")]
     BadSelector(String),
+    #[error(transparent)]
+    BadLocator(#[from] util::locator::Error),
     #[error("{0:?} is not an http:// or https:// origin")]
     BadOrigin(String),
     #[error("there is no rule {0:?}")]

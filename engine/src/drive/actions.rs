@@ -5,7 +5,7 @@ use std::path::Path;
 use proto::v1::action::{Click, Drag, Fill, Half, Kind, Select, drag};
 use proto::v1::input_event::Type;
 use proto::v1::node_query::Point;
-use proto::v1::{Action, Happenings, InputEvent, Locator, locator};
+use proto::v1::{Action, Happenings, InputEvent, Locator};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -185,9 +185,9 @@ impl Driver {
                 x: from.x + by.x,
                 y: from.y + by.y,
             },
-            drag::End::To(end) => match end.by {
-                Some(locator::By::Point(point)) => point,
-                _ => self.aim(&self.locate(end).await?, Needs::default()).await?.point()?,
+            drag::End::To(end) => match super::chain::point_of(end) {
+                Some(point) => point,
+                None => self.aim(&self.locate(end).await?, Needs::default()).await?.point()?,
             },
         };
         let mut events = vec![move_to(from), mouse(Type::MouseDown, from, 0, 1)];

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use proto::v1::Locator;
 use proto::v1::node_query::{self, Point};
-use proto::v1::{Locator, locator};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
@@ -92,7 +92,7 @@ impl Sighting {
 impl Driver {
     /// A point at which input lands on the target.
     pub(super) async fn point(&self, target: &Locator, needs: Needs, sighting: &mut Sighting) -> Result<Point, Error> {
-        if let Some(locator::By::Point(point)) = target.by {
+        if let Some(point) = super::chain::point_of(target) {
             self.await_answer().await?;
             return Ok(point);
         }

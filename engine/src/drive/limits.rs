@@ -2,7 +2,7 @@
 
 use proto::v1::action::{Half, Kind, drag};
 use proto::v1::node_query::Point;
-use proto::v1::{Action, InputEvent, Locator, locator};
+use proto::v1::{Action, InputEvent, Locator};
 
 use super::{Error, keys};
 
@@ -60,15 +60,10 @@ pub(super) fn check_events(events: &[InputEvent]) -> Result<(), Error> {
 }
 
 pub(crate) fn check_locator(locator: &Locator) -> Result<(), Error> {
-    match locator.by {
-        None => Err(no_locator()),
-        Some(locator::By::Point(point)) => check_point(point),
-        Some(_) => Ok(()),
+    match super::chain::chain_of(locator)?.start {
+        Some(util::locator::Start::Point { x, y }) => check_point(Point { x, y }),
+        _ => Ok(()),
     }
-}
-
-pub(super) fn no_locator() -> Error {
-    Error::Invalid("a locator needs css, expression, text, role, node_id or point".into())
 }
 
 pub(crate) fn check_point(point: Point) -> Result<(), Error> {

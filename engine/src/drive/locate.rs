@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use chromium::{Agent, Evaluated};
 use proto::v1::find_response::Match;
-use proto::v1::locator::By;
 use proto::v1::{Locator, node_query};
 use serde_json::json;
+use util::locator::{Chain, Start, Step};
 
+use super::chain::chain_of;
 use super::{Driver, Error, limits};
 use crate::deadline::ask_page;
 use crate::error::Problem;
@@ -21,7 +22,7 @@ impl Driver {
     pub async fn find(&self, locator: &Locator, attribute: &str) -> Result<Vec<Match>, Error> {
         limits::check_locator(locator)?;
         let find = async {
-            match terms_of(locator) {
+            match terms_of(&chain_of(locator)?)? {
                 Some(terms) => self.read_matches(locator, terms, attribute).await,
                 None => self.read_only_match(locator, attribute).await,
             }
@@ -35,7 +36,8 @@ impl Driver {
     }
 
     async fn first_match(&self, locator: &Locator) -> Result<Option<Found>, Error> {
-        if let Some(terms) = terms_of(locator) {
+        let chain = chain_of(locator)?;
+        if let Some(terms) = terms_of(&chain)? {
             for agent in self.agents_for(locator).await? {
                 if let Some(found) = terms.first_in(agent, Choice::FirstVisible).await? {
                     return Ok(Some(found));
@@ -43,14 +45,18 @@ impl Driver {
             }
             return Ok(None);
         }
-        match &locator.by {
-            Some(By::NodeId(id)) => {
+        match &chain.start {
+            Some(Start::Node(id)) => {
                 let mut route = self.lookup().route(&node_query::By::NodeId(*id)).await?;
                 Ok(Some(route.pop().ok_or(Error::Stale(*id))?))
             }
-            Some(By::Point(point)) => Ok(self.lookup().route(&node_query::By::Position(*point)).await?.pop()),
-            Some(By::Expression(expression)) => self.by_expression(locator, expression).await,
-            _ => Err(limits::no_locator()),
+            &Some(Start::Point { x, y }) => Ok(self
+                .lookup()
+                .route(&node_query::By::Position(node_query::Point { x, y }))
+                .await?
+                .pop()),
+            Some(Start::Script(expression)) => self.by_expression(locator, expression).await,
+            None => Ok(None),
         }
     }
 
@@ -94,16 +100,21 @@ impl Driver {
 }
 
 /// `None` for a locator that names its element without a search.
-fn terms_of(locator: &Locator) -> Option<Terms<'_>> {
-    match locator.by.as_ref()? {
-        By::Css(selector) => Some(Terms::Css { selector }),
-        By::Text(text) => Some(Terms::Text { text }),
-        By::Role(role) => Some(Terms::Role {
-            role,
-            name: &locator.name,
-        }),
-        By::Expression(_) | By::NodeId(_) | By::Point(_) => None,
-    }
+fn terms_of(chain: &Chain) -> Result<Option<Terms<'_>>, Error> {
+    Ok(Some(match (&chain.start, &chain.steps[..]) {
+        (Some(_), []) => return Ok(None),
+        (None, [Step::Css(selector)]) => Terms::Css { selector },
+        (None, [Step::Text(words)]) => Terms::Text { text: &words.text },
+        (None, [Step::Role(role)]) => Terms::Role {
+            role: &role.role,
+            name: role.name.as_ref().map_or("", |name| &name.text),
+        },
+        _ => {
+            return Err(Error::Invalid(
+                "only one step of css, text or role can be searched for".into(),
+            ));
+        }
+    }))
 }
 
 fn as_matches(agent: &Agent, readings: Vec<Reading>) -> Vec<Match> {
@@ -111,6 +122,7 @@ fn as_matches(agent: &Agent, readings: Vec<Reading>) -> Vec<Match> {
         node_id: agent.id(local).0,
         text,
         attribute,
+        ..Match::default()
     };
     readings.into_iter().map(as_match).collect()
 }

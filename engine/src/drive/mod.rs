@@ -3,6 +3,7 @@
 mod actions;
 mod aim;
 mod attempts;
+mod chain;
 mod happenings;
 mod input;
 mod keys;

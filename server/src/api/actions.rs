@@ -77,9 +77,11 @@ impl v1::action_service_server::ActionService for Services {
             page_id,
             locator,
             attribute,
+            ..
         } = request.get_ref();
         let driver = self.driver(&request, session_id, page_id, None).await?;
         reply(v1::FindResponse {
+            next_page_token: String::new(),
             matches: driver
                 .find(&locator.clone().unwrap_or_default(), attribute)
                 .await

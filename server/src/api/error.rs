@@ -19,7 +19,7 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
         Error::Recording(error) => of_recording(error),
         Error::RelayFailed(_) => Reason::NoRelay,
         Error::Invalid(_) => Reason::BadArgument,
-        Error::BadSelector(_) => Reason::BadSelector,
+        Error::BadSelector(_) | Error::BadLocator(_) => Reason::BadSelector,
         Error::BadOrigin(_) => Reason::BadUrl,
         Error::NoRule(_) => Reason::NoRule,
         Error::NoMirror(_) => Reason::NoMirror,
