@@ -109,6 +109,17 @@ impl PageClient {
         timeout: Duration,
         report: bool,
     ) -> Result<v1::Happenings, Status> {
+        let response = self.act_and_save(actions, timeout, report).await?;
+        Ok(response.happened.unwrap_or_default())
+    }
+
+    /// Like `act`, and also says where the actions' downloads were saved.
+    pub(crate) async fn act_and_save(
+        &self,
+        actions: Vec<v1::Action>,
+        timeout: Duration,
+        report: bool,
+    ) -> Result<v1::ActResponse, Status> {
         let request = v1::ActRequest {
             session_id: self.session_id.clone(),
             page_id: self.page_id.clone(),
@@ -116,8 +127,7 @@ impl PageClient {
             timeout: Some(as_message(timeout)?),
             report,
         };
-        let response = self.client.actions().act(request).await?.into_inner();
-        Ok(response.happened.unwrap_or_default())
+        Ok(self.client.actions().act(request).await?.into_inner())
     }
 
     pub(crate) async fn wait_for(

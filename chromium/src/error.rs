@@ -34,6 +34,8 @@ pub enum Error {
     DocumentGone,
     #[error("the mirror's script failed: {0}")]
     Script(String),
+    #[error("cannot make a folder for downloads: {0}")]
+    NoDownloadFolder(std::io::Error),
     #[error("an input event needs a type")]
     UntypedInput,
     #[error("the page was not idle within {}: {cause}", humantime::format_duration(*timeout))]

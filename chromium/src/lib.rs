@@ -19,6 +19,7 @@ mod script;
 mod tab;
 mod task;
 
+pub use self::browser::{AwaitedDialog, BegunDownload, DialogAnswer, DownloadProgress, DownloadWatch};
 pub use self::browser::{
     Browser, BrowserSource, BrowserUsage, Conduct, Config, Emulation, End, Evaluated, Frame, IDLE_TIMEOUT, NodeHandle,
     Status, Step, Viewport, WaitUntil, parse_url,
@@ -28,8 +29,8 @@ pub use self::capture::netlog::Mode as NetLogMode;
 pub use self::cdp::Error as CommandError;
 pub use self::error::Error;
 pub use self::launch::{Error as LaunchError, Options as LaunchOptions};
-pub use self::script::{Agent, HostScope, NodeId};
-pub use self::tab::{Area, Layout, Picture, Tab};
+pub use self::script::{Agent, FileInput, HostScope, NodeId};
+pub use self::tab::{Area, Chooser, ChooserTrap, Layout, Picture, Tab};
 
 /// The parsers and the raw connection, for fuzz targets, tests and benchmarks only.
 #[cfg(feature = "internals")]

@@ -1,5 +1,7 @@
 //! Why a call of the engine failed.
 
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -14,6 +16,8 @@ pub enum Error {
     BadRule(#[from] BadRule),
     #[error(transparent)]
     Recording(#[from] RecordingError),
+    #[error(transparent)]
+    Prompt(#[from] PromptError),
     #[error("cannot start the relay: {0}")]
     RelayFailed(String),
     /// The caller asked for something that makes no sense.
@@ -60,6 +64,41 @@ pub enum Error {
     NotReady(Obstacle),
     #[error("after {}: {obstacle}", humantime::format_duration(*.waited))]
     Timeout { waited: Duration, obstacle: Obstacle },
+}
+
+/// Why an action's files, dialog or download came to nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum PromptError {
+    #[error("the target is no file input, and a click on it opened no file chooser")]
+    NoChooser,
+    #[error("the click opened a file picker of the File System Access API, which cannot be given files")]
+    ChooserWithoutInput,
+    #[error("no files were given, and the target is no file input that could be cleared")]
+    NothingToClear,
+    #[error("the file input takes one file, not {0}")]
+    TakesOneFile(usize),
+    #[error("the file input takes exactly one folder")]
+    TakesOneFolder,
+    #[error("the file input takes files, not a folder")]
+    TakesNoFolder,
+    #[error("the action was done, but no dialog opened within {}", humantime::format_duration(*.0))]
+    NoDialog(Duration),
+    #[error("the action was done, but no download started within {}", humantime::format_duration(*.0))]
+    NoDownload(Duration),
+    #[error("the action was not done, since another in this session is still waiting for its download")]
+    OtherDownload,
+    #[error("the download was cut off or cancelled, so nothing was saved")]
+    BrokenDownload,
+    #[error("the download did not grow for {}, so it was cancelled", humantime::format_duration(*.0))]
+    StalledDownload(Duration),
+    #[error("the download was not whole after {}, so it was cancelled", humantime::format_duration(*.0))]
+    EndlessDownload(Duration),
+    #[error("cannot read the file that the browser downloaded, which may be on another machine: {0}")]
+    DownloadOutOfReach(io::Error),
+    #[error("{} exists: name another file, or ask to overwrite it", .0.display())]
+    FileExists(PathBuf),
+    #[error("cannot save to {}: {cause}", path.display())]
+    CannotSave { path: PathBuf, cause: io::Error },
 }
 
 /// Why a session could not be read, exported or imported.

@@ -22,7 +22,7 @@ pub use chromium::{
 };
 
 pub use self::drive::{ActError, Driver};
-pub use self::error::{BadRule, Error, Obstacle, Problem, RecordingError};
+pub use self::error::{BadRule, Error, Obstacle, Problem, PromptError, RecordingError};
 pub use self::page::{Batches, Page};
 pub use self::proxy::start_relay;
 pub use self::recording::Recording;

@@ -77,6 +77,8 @@ impl Registry {
         timeout: Option<Duration>,
         lifetime: Option<Duration>,
     ) -> Result<Session, Error> {
+        let logins = crate::session::logins_by_origin(&config.http_logins)?;
+        let answers_challenges = !logins.is_empty() || config.browser.conduct.refuse_unknown_logins;
         let session = self.start_blank(config).await?;
         // A caller that gets an error, or gives up, never learns of the session, so it must not stay.
         let unclaimed = CancellationToken::new();
@@ -90,6 +92,9 @@ impl Registry {
             }
         });
         let unclaimed = unclaimed.drop_guard();
+        if answers_challenges {
+            session.rules().set_logins(logins).await?;
+        }
         if let Some(url) = url {
             session
                 .open_blank_page()

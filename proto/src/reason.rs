@@ -52,6 +52,7 @@ reasons! {
     BrowserFailed "BROWSER_FAILED" FailedPrecondition,
     BrowserRefused "BROWSER_REFUSED" FailedPrecondition,
     LoadFailed "LOAD_FAILED" FailedPrecondition,
+    DownloadFailed "DOWNLOAD_FAILED" FailedPrecondition,
     TargetGone "TARGET_GONE" Aborted,
     BodyReplaced "BODY_REPLACED" Aborted,
     ClientStalled "CLIENT_STALLED" Aborted,

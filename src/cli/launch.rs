@@ -8,7 +8,7 @@ use proto::v1::create_session_request::Browser;
 use proto::v1::{self};
 use tonic::Streaming;
 
-use super::proxy;
+use super::{logins, proxy};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -38,6 +38,8 @@ pub(super) struct Args {
     /// Use a running browser, by its debugging port or its http:// or ws:// address
     #[arg(long, value_name = "ENDPOINT", conflicts_with_all = ["browser", "headed", "profile", "proxy", "proxy_bypass", "relay"])]
     pub attach: Option<String>,
+    #[command(flatten)]
+    logins: logins::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -119,6 +121,7 @@ impl Args {
         });
         Ok(v1::CreateSessionRequest {
             conduct,
+            http_logins: self.logins.logins()?,
             browser: Some(browser),
             label: url.unwrap_or_default().to_owned(),
             ..Default::default()

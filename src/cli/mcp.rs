@@ -28,11 +28,12 @@ pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
         forbid_evaluation: args.no_evaluate,
         ..Default::default()
     });
-    let request = v1::CreateSessionRequest {
+    let mut request = v1::CreateSessionRequest {
         label: "An agent's session".into(),
         conduct,
         ..args.launch.request(None)?
     };
+    super::logins::refuse_others_if_unseen(&mut request);
     let (id, _tie) = launch::start(client, request).await?;
     let server = Server::new(PageClient::oldest(client, id), !args.show_secrets);
     let serve = async {

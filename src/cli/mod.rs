@@ -13,6 +13,7 @@ mod drive;
 mod files;
 mod follow;
 mod launch;
+mod logins;
 mod mcp;
 mod mirror;
 mod open;

@@ -74,10 +74,11 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     flow.rules = flow.rules.map(|rules| rules::resolve_paths(rules, &path)).transpose()?;
     let mut interrupts = Interrupts::catch()?;
     let start = Instant::now();
-    let request = v1::CreateSessionRequest {
+    let mut request = v1::CreateSessionRequest {
         label: format!("run {}", path.display()),
         ..args.launch.request(None)?
     };
+    super::logins::refuse_others_if_unseen(&mut request);
     let (id, _tie) = launch::start(client, request).await?;
     let page = PageClient::oldest(client, id);
     let mut run = Run::new(&flow, &page);

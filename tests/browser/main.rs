@@ -20,6 +20,7 @@ mod inspector;
 mod installed;
 mod leaving;
 mod lifecycle;
+mod logins;
 mod messages;
 mod mirror;
 mod oracle;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::awaited::{Awaited, DialogAnswer};
 use super::{Browser, Conduct};
 use crate::capture::headers::DEAD_END_URL;
 use crate::cdp::{CallId, Cdp, Event, SessionId, Targets};
@@ -14,8 +15,9 @@ use crate::cdp::{CallId, Cdp, Event, SessionId, Targets};
 pub(super) struct Dialogs {
     conduct: Conduct,
     /// Whether a person or another client is there to answer.
-    is_watched: bool,
+    pub is_watched: bool,
     pub actions: Arc<RunningActions>,
+    pub awaited: Arc<Awaited>,
     /// For each page whose dialog is still open, our answer to it, until the browser has replied to that.
     answers: HashMap<SessionId, CallId>,
 }
@@ -35,6 +37,7 @@ impl Dialogs {
             conduct,
             is_watched,
             actions: Arc::default(),
+            awaited: Arc::default(),
             answers: HashMap::new(),
         }
     }
@@ -42,7 +45,7 @@ impl Dialogs {
     pub(super) fn observe(&mut self, event: &Event, cdp: &Cdp, targets: &Targets) {
         match event.method.as_str() {
             "Page.javascriptDialogOpening" if self.are_ours() => {
-                let call = self.answer(event, cdp);
+                let call = self.answer(event, cdp, targets);
                 self.answers.insert(event.session.clone(), call);
                 // Only a page that a tab shows can be freed by a navigation.
                 let pages = targets.pages();
@@ -72,18 +75,23 @@ impl Dialogs {
         !self.is_watched || self.conduct.accept_dialogs.is_some() || self.actions.count.load(Ordering::Relaxed) > 0
     }
 
-    fn answer(&self, opening: &Event, cdp: &Cdp) -> CallId {
-        #[derive(Deserialize)]
+    fn answer(&self, opening: &Event, cdp: &Cdp, targets: &Targets) -> CallId {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
         struct Dialog {
             r#type: String,
+            default_prompt: String,
         }
-        let is_leaving = opening
-            .params
-            .parse::<Dialog>()
-            .is_ok_and(|dialog| dialog.r#type == "beforeunload");
-        let accept = is_leaving || self.conduct.accept_dialogs == Some(true);
-        let answer = json!({ "accept": accept, "promptText": self.conduct.prompt_text });
-        cdp.send(&opening.session, "Page.handleJavaScriptDialog", answer)
+        let dialog: Dialog = opening.params.parse().unwrap_or_default();
+        let target = targets.get(&opening.session);
+        let awaited = target.and_then(|target| self.awaited.take_answer(target.page_id()));
+        let answer = awaited.unwrap_or_else(|| DialogAnswer {
+            accept: dialog.r#type == "beforeunload" || self.conduct.accept_dialogs == Some(true),
+            prompt_text: Some(self.conduct.prompt_text.clone()),
+        });
+        let prompt_text = answer.prompt_text.unwrap_or(dialog.default_prompt);
+        let params = json!({ "accept": answer.accept, "promptText": prompt_text });
+        cdp.send(&opening.session, "Page.handleJavaScriptDialog", params)
     }
 }
 

@@ -1,7 +1,9 @@
 //! One browser, launched or attached, and its recording.
 
+mod awaited;
 mod cookies;
 mod dialogs;
+mod downloads;
 mod emulation;
 mod frames;
 mod idle;
@@ -23,7 +25,12 @@ use storage::{Catalog, Progress, Store};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
+use self::awaited::Awaited;
+pub(crate) use self::awaited::AwaitedChooser;
+pub use self::awaited::{AwaitedDialog, DialogAnswer};
 use self::dialogs::RunningActions;
+use self::downloads::Downloads;
+pub use self::downloads::{BegunDownload, DownloadProgress, DownloadWatch};
 pub use self::emulation::{Emulation, Viewport};
 pub use self::frames::{Evaluated, Frame, NodeHandle};
 pub use self::idle::IDLE_TIMEOUT;
@@ -59,6 +66,7 @@ pub struct Conduct {
     pub allow_schemes: Vec<String>,
     pub accept_dialogs: Option<bool>,
     pub prompt_text: String,
+    pub refuse_unknown_logins: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,7 +95,11 @@ struct Handle {
     status: watch::Receiver<Status>,
     controls: Controls,
     conduct: Conduct,
+    /// Whether a person or another client is there to answer what the browser asks.
+    is_watched: bool,
     actions: Arc<RunningActions>,
+    awaited: Arc<Awaited>,
+    downloads: Downloads,
     jobs: mpsc::UnboundedSender<Job>,
     process_id: Option<u32>,
     relay: Option<Arc<wire::Relay>>,
@@ -135,6 +147,14 @@ impl Browser {
 
     pub(crate) fn targets(&self) -> &Targets {
         &self.0.targets
+    }
+
+    pub(crate) fn is_watched(&self) -> bool {
+        self.0.is_watched
+    }
+
+    pub fn refuses_unknown_logins(&self) -> bool {
+        self.0.conduct.refuse_unknown_logins
     }
 
     pub(crate) fn next_document(&self) -> Arc<AtomicU32> {

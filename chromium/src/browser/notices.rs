@@ -1,4 +1,4 @@
-//! Console messages, errors, dialogs, new tabs and downloads, as entries of the log.
+//! Console messages, errors, dialogs, new tabs, downloads and file choosers, as entries of the log.
 
 use proto::model::Notice;
 use proto::model::notice::Kind;
@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Browser;
+use super::awaited::Awaited;
 use crate::cdp::{Event, Targets};
 
 const LONGEST_TEXT: usize = 16 << 10;
@@ -36,20 +37,28 @@ impl NoticeParams {
     }
 }
 
-pub(super) fn notice_of(event: &Event, targets: &Targets) -> Option<Notice> {
+pub(super) fn notice_of(event: &Event, targets: &Targets, awaited: &Awaited) -> Option<Notice> {
     let kind = match event.method.as_str() {
         "Runtime.consoleAPICalled" => Kind::Console,
         "Runtime.exceptionThrown" => Kind::Error,
         "Page.javascriptDialogOpening" => Kind::Dialog,
         "Page.windowOpen" => Kind::NewTab,
         "Page.downloadWillBegin" => Kind::Download,
+        "Page.fileChooserOpened" => Kind::FileChooser,
         _ => return None,
     };
-    let params: NoticeParams = event.params.parse().ok()?;
+    let page_id = targets.get(&event.session)?.page_id().to_owned();
+    let mut params: NoticeParams = event.params.parse().ok()?;
+    if kind == Kind::FileChooser {
+        if awaited.has_chooser(&page_id) {
+            return None;
+        }
+        params.text = "the page asked for files: to give it some, upload them to what was clicked".into();
+    }
     Some(Notice {
         kind: kind.into(),
         time: Some(std::time::SystemTime::now().into()),
-        page_id: targets.get(&event.session)?.page_id().to_owned(),
+        page_id,
         text: params.words().chars().take(LONGEST_TEXT).collect(),
         level: params.r#type,
         url: params.url,
@@ -57,6 +66,11 @@ pub(super) fn notice_of(event: &Event, targets: &Targets) -> Option<Notice> {
 }
 
 impl Browser {
+    pub(crate) fn log_notice(&self, notice: Notice) {
+        // The job is queued at once, and nobody needs to know when it has run.
+        drop(self.with_recorder(|recorder| recorder.policy_writer().notice(notice)));
+    }
+
     /// Starts logging console messages. That is not done unasked, since it needs the Runtime domain, which pages can
     /// detect and which slows them.
     pub fn listen_to_consoles(&self) {

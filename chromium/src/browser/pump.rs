@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use wire::Relay;
 
 use super::dialogs::Dialogs;
+use super::downloads::{DownloadPlace, Downloads};
 use super::{Browser, BrowserSource, Config, Controls, End, Error, Handle, Job, Status};
 use crate::capture::netlog::Mode;
 use crate::capture::{PolicyWriter, Recorder, Taps};
@@ -37,6 +38,7 @@ struct Pump {
     netlog: Option<LogPipe>,
     headed: bool,
     dialogs: Dialogs,
+    downloads: Downloads,
     status: watch::Sender<Status>,
 }
 
@@ -71,7 +73,10 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         rule_outcomes: pump.recorder.policy_writer().rule_outcomes.clone(),
         runtime: tokio::runtime::Handle::current(),
         conduct: config.conduct.clone(),
+        is_watched: pump.dialogs.is_watched,
         actions: pump.dialogs.actions.clone(),
+        awaited: pump.dialogs.awaited.clone(),
+        downloads: pump.downloads.clone(),
         relay: config.relay.clone(),
         hears_consoles: Default::default(),
         next_document: Arc::default(),
@@ -142,15 +147,12 @@ impl Pump {
             (Err(_), _) => return Err(Error::NoStart("it does not answer".into())),
         };
         let download_folder = browser.as_ref().map(|browser| browser.scratch().join("downloads"));
-        if let Some(folder) = &download_folder {
-            // An attached browser's downloads are its owner's business.
-            let downloads = json!({
-                "behavior": if headed { "default" } else { "allowAndName" },
-                "downloadPath": folder.to_string_lossy(),
-                "eventsEnabled": true,
-            });
-            cdp.send(&SessionId::browser(), "Browser.setDownloadBehavior", downloads);
-        }
+        let download_place = match download_folder.clone() {
+            Some(folder) if headed => DownloadPlace::Users(folder),
+            Some(folder) => DownloadPlace::Ours(folder),
+            None => DownloadPlace::Owners,
+        };
+        let downloads = Downloads::new(&cdp, download_place);
         let mut writer = catalog.create(&config.label)?;
         writer.set_browser(product)?;
         let targets = Targets::new(cdp.clone());
@@ -186,6 +188,7 @@ impl Pump {
             netlog,
             headed,
             dialogs: Dialogs::new(config.conduct.clone(), is_watched),
+            downloads,
             status,
         })
     }
@@ -280,7 +283,7 @@ impl Pump {
         }
         self.cdp.publish(&event);
         self.dialogs.observe(&event, &self.cdp, &self.targets);
-        if let Some(notice) = super::notices::notice_of(&event, &self.targets) {
+        if let Some(notice) = super::notices::notice_of(&event, &self.targets, &self.dialogs.awaited) {
             if notice.kind() == proto::model::notice::Kind::Console {
                 // The page would otherwise keep every object that it has logged.
                 self.cdp.send(

@@ -271,6 +271,11 @@ impl Recorder {
         self.policy_writer.writer.commit()
     }
 
+    /// No downloaded file is deleted while the result lives.
+    pub(crate) fn keep_downloads(&self) -> Arc<()> {
+        self.downloads.keeper.clone()
+    }
+
     /// When `commit` should be called even if nothing arrives.
     pub(crate) fn deadline(&self) -> Option<Instant> {
         self.barrier
@@ -394,7 +399,7 @@ fn enable(cdp: &Cdp, target: &Target, form_script: &Value) {
     });
     cdp.send(session, "Network.enable", buffers);
     if target.has_documents() {
-        cdp.send(session, "Page.enable", json!({}));
+        cdp.send(session, "Page.enable", json!({ "enableFileChooserOpenedEvent": true }));
         cdp.send(session, "Page.addScriptToEvaluateOnNewDocument", form_script.clone());
         forms::exempt_from_csp(cdp, session, &target.id);
     }

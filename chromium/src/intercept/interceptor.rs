@@ -12,6 +12,7 @@ use util::recent::RecentMap;
 use util::sync::{Lock, blocking};
 
 use super::cookies::Jar;
+use super::logins::{AuthRequired, Response};
 use super::partitioned::PartitionedCookies;
 use super::paused_request::PausedRequest;
 use super::request::Paused;
@@ -24,6 +25,7 @@ use crate::capture::rule_outcomes::{Missed, RuleOutcome, blocked_socket};
 use crate::cdp::Event;
 
 pub(super) const EVENTS: &[&str] = &[
+    "Fetch.authRequired",
     "Fetch.requestPaused",
     "Inspector.targetReloadedAfterCrash",
     "Network.requestWillBeSent",
@@ -92,6 +94,7 @@ impl Interceptor {
                 }
                 Err(error) => tracing::warn!(%error, "a paused request is left unanswered"),
             },
+            "Fetch.authRequired" => self.answer_challenge(event),
             "Inspector.targetReloadedAfterCrash" => {
                 self.state.shared_workers.restarted(self.browser.cdp(), &event.session)
             }
@@ -106,6 +109,24 @@ impl Interceptor {
             }
             _ => self.state.frames.locked().observe(event, self.browser.targets()),
         }
+    }
+
+    fn answer_challenge(&self, event: &Event) {
+        let asked: AuthRequired = match event.params.parse() {
+            Ok(asked) => asked,
+            Err(error) => return tracing::warn!(%error, "a login challenge is left unanswered"),
+        };
+        let response = self.state.logins.locked().respond(&asked);
+        if let Response::Refuse(refusal) = response {
+            let session = self.state.frames.locked().session_of(&asked.frame_id);
+            let target = session.and_then(|session| self.browser.targets().get(&session));
+            let page_id = target.map(|target| target.page_id().to_owned());
+            self.browser
+                .log_notice(refusal.notice(&asked, page_id.unwrap_or_default()));
+        }
+        // The request may have been cancelled meanwhile, so the reply does not matter.
+        let params = response.params(&asked);
+        drop(self.browser.cdp().run(&event.session, "Fetch.continueWithAuth", params));
     }
 
     async fn admit(&mut self, paused: Paused) {

@@ -6,6 +6,7 @@ mod frames;
 mod interceptor;
 mod language;
 mod local_network;
+mod logins;
 mod partitioned;
 mod paused_request;
 mod request;
@@ -27,6 +28,8 @@ use self::cookies::TakenBack;
 use self::frames::Frames;
 use self::language::Language;
 use self::local_network::LocalGrants;
+use self::logins::Logins;
+pub use self::logins::{HttpLogin, HttpLogins};
 pub use self::request::{Paused, ShownBody};
 pub use self::rules::{Answer, Decision, EarlierPauses, LARGEST_BODY, Requester, ResponseEdit, Rules, SocketRules};
 use self::shared_workers::SharedWorkers;
@@ -55,6 +58,7 @@ struct State {
     frames: Mutex<Frames>,
     language: Arc<Language>,
     local_grants: LocalGrants,
+    logins: Mutex<Logins>,
     shared_workers: SharedWorkers,
     taken_back: TakenBack,
 }
@@ -62,8 +66,10 @@ struct State {
 #[derive(Default)]
 struct Applied {
     is_listening: bool,
-    /// The URL patterns of the requests that the browser pauses.
+    /// The URL patterns of the requests that the browser pauses for rules.
     patterns: Vec<String>,
+    /// Those that it pauses so that it reports their login challenges.
+    login_patterns: Vec<String>,
     throttle: Option<v1::Throttle>,
     /// It is ready once the targets have confirmed all changes so far, or have had their time.
     confirmed: Option<Shared<BoxFuture<'static, ()>>>,
@@ -83,6 +89,7 @@ impl Interception {
             frames: Mutex::default(),
             language: Arc::default(),
             local_grants: LocalGrants::default(),
+            logins: Mutex::new(Logins::new(browser.refuses_unknown_logins(), browser.is_watched())),
             shared_workers: SharedWorkers::default(),
             taken_back: TakenBack::default(),
         });
@@ -116,7 +123,7 @@ impl Interception {
             replies.push(self.listen());
         }
         let had_patterns = !applied.patterns.is_empty();
-        replies.extend(self.intercept(&*rules, &mut applied.patterns).await?);
+        replies.extend(self.intercept(&*rules, &mut applied).await?);
         if had_patterns || !applied.patterns.is_empty() {
             replies.extend(empty_memory_caches(browser, !applied.patterns.is_empty()));
         }
@@ -135,6 +142,21 @@ impl Interception {
         Ok(confirmed)
     }
 
+    /// Replaces the HTTP logins, and returns when they are in force. Like `apply`, it must run in a task of
+    /// `Browser::spawn`.
+    pub async fn set_logins(&self, logins: HttpLogins) -> Result<(), Error> {
+        let mut applied = self.applied.lock().await;
+        self.state.logins.locked().by_origin = logins;
+        let mut replies = Vec::new();
+        if !std::mem::replace(&mut applied.is_listening, true) {
+            replies.push(self.listen());
+        }
+        replies.extend(self.intercept(&*self.state.current(), &mut applied).await?);
+        drop(applied);
+        drop(tokio::time::timeout(TARGET_TIMEOUT, join_all(replies)).await);
+        Ok(())
+    }
+
     /// Starts answering paused requests. The result is ready once the frames that exist are known.
     fn listen(&self) -> BoxFuture<'static, ()> {
         let events = self.browser.cdp().listen(interceptor::EVENTS);
@@ -149,7 +171,7 @@ impl Interception {
     async fn intercept(
         &self,
         rules: &dyn Rules,
-        in_force: &mut Vec<String>,
+        applied: &mut Applied,
     ) -> Result<Vec<BoxFuture<'static, ()>>, cdp::Error> {
         let browser = &self.browser;
         let cdp = browser.cdp();
@@ -157,14 +179,20 @@ impl Interception {
         if patterns.iter().any(|pattern| pattern == "*") {
             patterns = vec!["*".into()];
         }
-        if *in_force == patterns {
+        let login_patterns = self.state.logins.locked().url_patterns();
+        if applied.patterns == patterns && applied.login_patterns == login_patterns {
             return Ok(Vec::new());
         }
-        let was_on = !std::mem::replace(in_force, patterns.clone()).is_empty();
+        let was_on = !applied.patterns.is_empty() || !applied.login_patterns.is_empty();
+        let is_on = !patterns.is_empty() || !login_patterns.is_empty();
         let paused = for_fetch(&patterns);
+        let mut params = pausing(&[paused.as_slice(), &login_patterns].concat());
+        params["handleAuthRequests"] = is_on.into();
+        applied.patterns = patterns.clone();
+        applied.login_patterns = login_patterns;
         // It is never disabled: that would let a request go out that is waiting for its mock, and cut off
         // the shared workers that started meanwhile. Without patterns, new loaders pass it by.
-        let enabled = cdp.call::<IgnoredAny>(&SessionId::browser(), "Fetch.enable", pausing(&paused));
+        let enabled = cdp.call::<IgnoredAny>(&SessionId::browser(), "Fetch.enable", params);
         let (workers, others): (Vec<_>, Vec<_>) = browser
             .targets()
             .all()
@@ -172,8 +200,8 @@ impl Interception {
             .partition(|target| target.kind == TargetKind::SharedWorker);
         let mut replies = self.state.shared_workers.apply(cdp, &workers, &patterns, &paused);
         enabled.await?;
-        cdp.set_low_latency(!patterns.is_empty());
-        if was_on == patterns.is_empty() {
+        cdp.set_low_latency(is_on);
+        if was_on != is_on {
             let running = others.iter().filter(|target| target.kind != TargetKind::Tab);
             replies.extend(running.flat_map(|target| renew_loaders(cdp, target)));
         }

@@ -25,6 +25,7 @@ const SOURCE: &str = concat!(
     include_str!("page/search.js"),
     include_str!("page/observer.js"),
     include_str!("page/driver.js"),
+    include_str!("page/files.js"),
     include_str!("page/agent.js"),
 );
 /// Frames come and go unnoticed, so the oldest agents are forgotten. One that is needed is found again.
@@ -236,14 +237,6 @@ impl Agent {
     /// With shadow roots, open or closed, as templates.
     pub async fn outer_html(&self, local: u32) -> Result<String, Error> {
         self.handles().outer_html(local).await
-    }
-
-    /// Chooses the files of a file input. The inner error is the browser's reason for refusing them.
-    pub async fn set_files(&self, local: u32, paths: &[String]) -> Result<Result<(), String>, Error> {
-        let handles = self.handles();
-        let params = json!({ "files": paths, "objectId": handles.node(local).await? });
-        let set = self.command::<IgnoredAny>("DOM.setFileInputFiles", params).await;
-        Ok(set.map(drop).map_err(|refusal| refusal.to_string()))
     }
 
     /// The element in this document that holds a frame.

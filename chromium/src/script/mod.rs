@@ -2,11 +2,13 @@
 //! [`Agent`] calls it.
 
 mod agent;
+mod file_input;
 mod highlight;
 mod shadows;
 
 pub use self::agent::Agent;
 pub(crate) use self::agent::Agents;
+pub use self::file_input::FileInput;
 pub use self::shadows::HostScope;
 
 /// A node's id: its document's number, and its own within that document.

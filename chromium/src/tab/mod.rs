@@ -1,5 +1,6 @@
 //! One tab, through whatever documents it shows.
 
+mod choosers;
 mod input;
 mod pictures;
 mod screencast;
@@ -10,6 +11,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use url::Url;
 
+pub use self::choosers::{Chooser, ChooserTrap};
 pub use self::pictures::{Area, Layout};
 pub use self::screencast::Picture;
 use self::screencast::Screencast;

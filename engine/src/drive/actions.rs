@@ -1,11 +1,9 @@
 //! Each action readies its target, as often as it takes, and then sends its input once.
 
-use std::path::Path;
-
 use proto::v1::action::{Click, Drag, Fill, Half, Kind, Select, drag};
 use proto::v1::input_event::Type;
 use proto::v1::node_query::Point;
-use proto::v1::{Action, Happenings, InputEvent, Locator};
+use proto::v1::{ActResponse, Action, InputEvent, Locator};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -13,7 +11,7 @@ use super::aim::{Needs, Sighting};
 use super::attempts::Attempts;
 use super::input::{Gesture, mouse, move_to};
 use super::keys::insertion;
-use super::{Driver, Error, keys, limits};
+use super::{Driver, Error, keys, limits, prompts};
 use crate::deadline::{DEFAULT_TIMEOUT, unless_crashed};
 use crate::error::Problem;
 use crate::lookup::Found;
@@ -64,25 +62,28 @@ impl Readied {
 
 impl Driver {
     /// Runs actions in order until one fails. With `report`, it then says what they caused.
-    pub async fn act(&self, actions: &[Action], report: bool) -> Result<Option<Happenings>, ActError> {
+    pub async fn act(&self, actions: &[Action], report: bool) -> Result<ActResponse, ActError> {
         for (step, action) in actions.iter().enumerate() {
             limits::check_action(action).map_err(|cause| ActError::at(step, cause))?;
+            prompts::check(action).map_err(|cause| ActError::at(step, cause))?;
         }
+        let mut downloads = Vec::new();
         let mark = if report { Some(self.mark().await?) } else { None };
         let mut gesture = Gesture::new(self);
         for (step, action) in actions.iter().enumerate() {
-            let performed = unless_crashed(&self.tab, self.perform(action, &mut gesture));
+            let performed = unless_crashed(&self.tab, self.perform_with_prompts(action, &mut gesture));
             let result = self.tab.browser().dismissing_dialogs(performed).await;
-            result.map_err(|cause| ActError::at(step, cause))?;
+            downloads.extend(result.map_err(|cause| ActError::at(step, cause))?);
         }
         gesture.finish();
-        match mark {
-            Some(mark) => Ok(Some(self.report(mark).await?)),
-            None => Ok(None),
-        }
+        let happened = match mark {
+            Some(mark) => Some(self.report(mark).await?),
+            None => None,
+        };
+        Ok(ActResponse { happened, downloads })
     }
 
-    async fn perform(&self, action: &Action, gesture: &mut Gesture<'_>) -> Result<(), Error> {
+    pub(super) async fn perform(&self, action: &Action, gesture: &mut Gesture<'_>) -> Result<(), Error> {
         let Some(kind) = &action.kind else {
             return Err(Error::Invalid("an action needs a kind, such as click".into()));
         };
@@ -165,7 +166,7 @@ impl Driver {
             Kind::Key(key) => self.ready_keyboard(target, keys::chord(&key.keys, key.only())?).await,
             Kind::Select(select) => self.choose_options(needed()?, select).await.map(|()| Vec::new()),
             Kind::Check(wanted) => self.ready_check(needed()?, *wanted, sighting).await,
-            Kind::Files(files) => self.choose_files(needed()?, &files.paths).await.map(|()| Vec::new()),
+            Kind::Files(_) => unreachable!("`perform_with_prompts` gives the files"),
             Kind::Scroll(by) => self.ready_scroll(target, *by, sighting).await,
         }
     }
@@ -277,16 +278,6 @@ impl Driver {
         let arguments = json!([local, select.values, select.labels, select.indexes]);
         agent.call::<Readied>("driver.choose", arguments).await?.needs_input()?;
         Ok(())
-    }
-
-    async fn choose_files(&self, target: &Locator, paths: &[String]) -> Result<(), Error> {
-        for path in paths {
-            if !Path::new(path).is_absolute() || tokio::fs::metadata(path).await.is_err() {
-                return Err(Error::Invalid(format!("{path:?} is not the absolute path of a file")));
-            }
-        }
-        let Found { agent, local } = self.locate(target).await?;
-        agent.set_files(local, paths).await?.map_err(Error::Invalid)
     }
 
     /// Returns whether input is still needed.

@@ -11,6 +11,7 @@ mod layout;
 mod limits;
 mod locate;
 mod observe;
+mod prompts;
 mod reactions;
 mod screenshot;
 mod wait;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use chromium::intercept::Interception;
+use chromium::intercept::{HttpLogins, Interception};
 use chromium::{Browser, CommandError};
 use proto::v1;
 use tokio::sync::watch;
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, JoinHandle};
 use util::sync::blocking;
 
 use super::{Compiler, Rule, RuleSet, static_cache};
@@ -98,6 +98,13 @@ impl Enforcer {
         Ok(once)
     }
 
+    /// Logins are no rules, but the browser has only one interception for both.
+    pub(crate) async fn set_logins(&self, logins: HttpLogins) -> Result<(), Error> {
+        let shared = self.0.clone();
+        let change = async move { Ok(shared.interception.set_logins(logins).await?) };
+        outcome(self.0.browser.spawn(change)).await
+    }
+
     fn current(&self) -> Arc<RuleSet> {
         self.0.current.borrow().clone()
     }
@@ -158,9 +165,13 @@ impl Enforcer {
             }
             Ok(rules)
         });
-        let closed = || Err(chromium::Error::from(CommandError::Closed).into());
-        within(DEFAULT_TIMEOUT, async { change.await.unwrap_or_else(|_| closed()) }).await
+        outcome(change).await
     }
+}
+
+async fn outcome<T>(change: JoinHandle<Result<T, Error>>) -> Result<T, Error> {
+    let closed = || Err(chromium::Error::from(CommandError::Closed).into());
+    within(DEFAULT_TIMEOUT, async { change.await.unwrap_or_else(|_| closed()) }).await
 }
 
 impl Once {

@@ -1,6 +1,7 @@
 //! One browser that is being recorded, with its pages and rules.
 
 mod capture;
+mod logins;
 mod pages;
 mod reactions;
 mod state;
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use wire::{Relay, Route};
 
+pub(crate) use self::logins::logins_by_origin;
 pub use self::wait::Awaited;
 use crate::Error;
 use crate::page::Page;
@@ -28,6 +30,7 @@ pub struct Config {
     pub capture: Option<v1::CaptureConfig>,
     /// Whether console messages are logged from the start.
     pub console: bool,
+    pub http_logins: Vec<v1::HttpLogin>,
 }
 
 /// A handle on a running session. Its clones share all state.

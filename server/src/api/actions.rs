@@ -37,22 +37,19 @@ impl v1::action_service_server::ActionService for Services {
         if self.is_exposed
             && actions
                 .iter()
-                .any(|action| matches!(action.kind, Some(v1::action::Kind::Files(_))))
+                .any(|action| action.download.is_some() || matches!(action.kind, Some(v1::action::Kind::Files(_))))
         {
             return Err(Reason::LocalOnly.with("a daemon that listens beyond loopback takes no paths of files"));
         }
         let driver = self.driver(&request, session_id, page_id, *timeout).await?;
-        let happened = driver
+        let response = driver
             .act(actions, *report)
             .await
             .map_err(|failure| match failure.step {
                 Some(step) => error::at_step(status(failure.cause), step, actions.len()),
                 None => status(failure.cause),
             })?;
-        reply(v1::ActResponse {
-            happened,
-            downloads: Vec::new(),
-        })
+        reply(response)
     }
 
     async fn wait_for(&self, request: Request<v1::WaitForRequest>) -> Reply<v1::WaitForResponse> {

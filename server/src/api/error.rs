@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use engine::{BrowserError, CommandError, Error, LaunchError, RecordingError};
+use engine::{BrowserError, CommandError, Error, LaunchError, PromptError, RecordingError};
 use proto::{Reason, reason_of};
 use tonic::Status;
 use traffic::filter;
@@ -17,6 +17,7 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
         Error::Browser(error) => of_browser(error),
         Error::Storage(error) => of_storage(error),
         Error::Recording(error) => of_recording(error),
+        Error::Prompt(error) => of_prompt(error),
         Error::RelayFailed(_) => Reason::NoRelay,
         Error::Invalid(_) => Reason::BadArgument,
         Error::BadSelector(_) | Error::BadLocator(_) => Reason::BadSelector,
@@ -34,6 +35,25 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
         Error::NotReady(_) | Error::Timeout { .. } => Reason::NotReady,
     };
     reason.with(error)
+}
+
+fn of_prompt(error: &PromptError) -> Reason {
+    match error {
+        PromptError::NoChooser
+        | PromptError::ChooserWithoutInput
+        | PromptError::NothingToClear
+        | PromptError::TakesOneFile(_)
+        | PromptError::TakesOneFolder
+        | PromptError::TakesNoFolder
+        | PromptError::FileExists(_) => Reason::BadArgument,
+        PromptError::NoDialog(_) | PromptError::NoDownload(_) => Reason::DeadlineExceeded,
+        PromptError::OtherDownload => Reason::NotReady,
+        PromptError::BrokenDownload
+        | PromptError::StalledDownload(_)
+        | PromptError::EndlessDownload(_)
+        | PromptError::DownloadOutOfReach(_)
+        | PromptError::CannotSave { .. } => Reason::DownloadFailed,
+    }
 }
 
 fn of_recording(error: &RecordingError) -> Reason {
@@ -75,6 +95,7 @@ fn of_browser(error: &BrowserError) -> Reason {
         BrowserError::Launch(_) | BrowserError::NoStart(_) | BrowserError::Script(_) => Reason::BrowserFailed,
         BrowserError::BadUrl { .. } => Reason::BadUrl,
         BrowserError::Load { .. } => Reason::LoadFailed,
+        BrowserError::NoDownloadFolder(_) => Reason::DownloadFailed,
         BrowserError::NoPage(_) => Reason::NoPage,
         BrowserError::NoFrame(_) => Reason::NoFrame,
         BrowserError::Forbidden(_) => Reason::Forbidden,

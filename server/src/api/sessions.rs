@@ -48,6 +48,7 @@ impl v1::session_service_server::SessionService for Services {
             accept_dialogs,
             prompt_text,
             console,
+            refuse_unknown_logins,
         } = request.conduct.unwrap_or_default();
         allow_schemes.extend(url.iter().map(|url| url.scheme().to_owned()));
         let browser = BrowserConfig {
@@ -56,6 +57,7 @@ impl v1::session_service_server::SessionService for Services {
                 allow_schemes,
                 accept_dialogs,
                 prompt_text,
+                refuse_unknown_logins,
             },
             browser,
             label,
@@ -71,6 +73,7 @@ impl v1::session_service_server::SessionService for Services {
                     browser,
                     capture,
                     console,
+                    http_logins: request.http_logins,
                 },
                 url,
                 timeout,
@@ -110,6 +113,12 @@ impl v1::session_service_server::SessionService for Services {
             "" => Err(Reason::BadArgument.with("session_id is required")),
             id => reply(self.registry.delete(id).await.map_err(status)?),
         }
+    }
+
+    async fn set_http_logins(&self, request: Request<v1::SetHttpLoginsRequest>) -> Reply<()> {
+        let v1::SetHttpLoginsRequest { session_id, logins } = request.get_ref();
+        let session = self.running(&request, session_id).await?;
+        reply(session.set_http_logins(logins).await.map_err(status)?)
     }
 
     async fn issue_token(&self, request: Request<v1::IssueTokenRequest>) -> Reply<v1::Token> {

@@ -1,6 +1,7 @@
 //! Acting on pages and reading them.
 
 mod acting;
+mod prompts;
 mod reading;
 mod sessions;
 mod slow_pages;

@@ -2,6 +2,7 @@
 
 /* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, passwordAttributes,
    View, OBSERVED_DEEPLY, Driver, Observer, firstMatch */
+/* global FileInputs */
 /* exported Agent */
 
 /** @typedef {import('./types').Step} Step */
@@ -18,6 +19,7 @@ class Agent {
   /** @param {number} number sets this document's ids apart from all others */
   constructor(number) {
     this.number = number;
+    this.files = new FileInputs(this);
     this.driver = new Driver(this);
     this.observer = new Observer(number);
     // The daemon counts on a document having the id 1.
