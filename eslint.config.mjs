@@ -3,7 +3,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 export default [
-  { ignores: ['target/', 'examples/typescript/gen/'] },
+  { ignores: ['target/', 'chromium/src/script/vendor/', 'examples/typescript/gen/'] },
   js.configs.recommended,
   ...ts.config({ files: ['**/*.ts'], extends: [ts.configs.recommended] }),
   { files: ['**/*.js'], languageOptions: { globals: { ...globals.browser, ...globals.serviceworker } } },

@@ -151,13 +151,25 @@ impl PageClient {
         attribute: &str,
     ) -> Result<Vec<v1::find_response::Match>, Status> {
         let request = v1::FindRequest {
-            session_id: self.session_id.clone(),
-            page_id: self.page_id.clone(),
             locator: Some(locator),
             attribute: attribute.to_owned(),
             ..Default::default()
         };
-        Ok(self.client.actions().find(request).await?.into_inner().matches)
+        self.find_all(request).await
+    }
+
+    /// Follows the pages of the answer. The ids of the session and the page are filled in.
+    pub(crate) async fn find_all(&self, mut request: v1::FindRequest) -> Result<Vec<v1::find_response::Match>, Status> {
+        request.session_id.clone_from(&self.session_id);
+        request.page_id.clone_from(&self.page_id);
+        let mut whole = v1::FindResponse::default();
+        loop {
+            whole.append(self.client.actions().find(request.clone()).await?.into_inner());
+            if whole.next_page_token.is_empty() {
+                return Ok(whole.matches);
+            }
+            request.page_token.clone_from(&whole.next_page_token);
+        }
     }
 
     pub(crate) async fn inspect(&self, node: v1::node_query::By, outer_html: bool) -> Result<v1::Inspection, Status> {

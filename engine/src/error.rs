@@ -23,8 +23,12 @@ pub enum Error {
     /// The caller asked for something that makes no sense.
     #[error("{0}")]
     Invalid(String),
-    #[error("{0:?} is not a CSS selector")]
+    /// A step of a locator is malformed in a way that only the browser can tell.
+    #[error("{0}")]
     BadSelector(String),
+    /// It has the list of the candidates.
+    #[error("the target is ambiguous: {0}")]
+    Ambiguous(String),
     #[error(transparent)]
     BadLocator(#[from] util::locator::Error),
     #[error("{0:?} is not an http:// or https:// origin")]
@@ -142,6 +146,11 @@ pub enum Obstacle {
 pub enum Problem {
     #[error("absent")]
     Absent,
+    /// It is absent, and this says what comes nearest.
+    #[error("absent. {0}")]
+    Missed(String),
+    #[error("hidden, and ambiguous: {0}")]
+    SeveralHidden(String),
     #[error("hidden")]
     Hidden,
     #[error("disabled")]

@@ -5,6 +5,7 @@
 //! - [`tree`] is the DOM tree that a mirror's batches apply to.
 
 pub mod dynamic;
+mod find;
 pub mod json;
 pub mod model;
 mod reason;

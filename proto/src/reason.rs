@@ -46,6 +46,7 @@ reasons! {
     NotRunning "SESSION_NOT_RUNNING" FailedPrecondition,
     RecordedElsewhere "SESSION_RECORDED_ELSEWHERE" FailedPrecondition,
     NewerFormat "NEWER_FORMAT" FailedPrecondition,
+    Ambiguous "AMBIGUOUS_LOCATOR" FailedPrecondition,
     NoDaemon "NO_DAEMON" FailedPrecondition,
     NoRelay "NO_RELAY" FailedPrecondition,
     NoBrowser "BROWSER_NOT_FOUND" FailedPrecondition,

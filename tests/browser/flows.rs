@@ -66,7 +66,7 @@ async fn logs_in_with_a_code_and_extracts_from_dom_and_json() {
 
 #[tokio::test]
 async fn a_failure_names_its_step_and_leaves_a_screenshot_and_no_browser() {
-    let (sandbox, ok, result) = run("/welcome", "- sleep: 0s\n- fill: {target: a, text: x}").await;
+    let (sandbox, ok, result) = run("/welcome", "- sleep: 0s\n- fill: {target: text=Assam, text: x}").await;
     assert_eq!(
         (ok, &result["error"]["step"], &result["error"]["cause"]),
         (false, &json!("steps[1]"), &json!("<a> \"Assam\" takes no text"))

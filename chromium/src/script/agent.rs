@@ -18,11 +18,21 @@ use crate::cdp::{
 };
 
 const SOURCE: &str = concat!(
+    // These two exist only while a script with `includeCommandLineAPI` is being evaluated.
+    "const accessibilityTree = { roleOf: getAccessibleRole, nameOf: getAccessibleName };\n",
+    "function loadAriaApi() { const exports = {}, module = {};\n",
+    include_str!("vendor/aria-api/aria.js"),
+    "\nreturn exports }\n",
     include_str!("page/nodes.js"),
     include_str!("page/report.js"),
     include_str!("page/view.js"),
     include_str!("page/meaning.js"),
+    include_str!("page/roles.js"),
+    include_str!("page/text.js"),
+    include_str!("page/matching.js"),
     include_str!("page/search.js"),
+    include_str!("page/tables.js"),
+    include_str!("page/finder.js"),
     include_str!("page/observer.js"),
     include_str!("page/driver.js"),
     include_str!("page/files.js"),
@@ -98,7 +108,8 @@ impl Agents {
         let script = format!(
             "globalThis.{name}?.document === document ? {name} : globalThis.{name} = (() => {{ 'use strict'; {SOURCE}\nreturn new Agent({number}) }})()"
         );
-        let install = json!({ "expression": script, "contextId": context_id, "silent": true });
+        let install =
+            json!({ "expression": script, "contextId": context_id, "silent": true, "includeCommandLineAPI": true });
         let installed: ScriptResult<IgnoredAny> = cdp.call(&target.session, "Runtime.evaluate", install).await?;
         let object_id = outcome(installed)?.object_id.ok_or(Error::DocumentGone)?;
         let frame_id = frame_id.to_owned();
@@ -308,7 +319,7 @@ impl Drop for Handles<'_> {
     }
 }
 
-fn outcome<T>(result: ScriptResult<T>) -> Result<RemoteObject<T>, Error> {
+pub(super) fn outcome<T>(result: ScriptResult<T>) -> Result<RemoteObject<T>, Error> {
     result
         .into_result()
         .map_err(Error::Script)

@@ -1,6 +1,7 @@
 //! The page script: `page/` runs in an isolated world of each document that someone looks at, and an
 //! [`Agent`] calls it.
 
+mod accessibility;
 mod agent;
 mod file_input;
 mod highlight;

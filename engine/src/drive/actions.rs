@@ -73,6 +73,7 @@ impl Driver {
         for (step, action) in actions.iter().enumerate() {
             let performed = unless_crashed(&self.tab, self.perform_with_prompts(action, &mut gesture));
             let result = self.tab.browser().dismissing_dialogs(performed).await;
+            let result = self.explain_miss(result, super::miss::locators_of(action)).await;
             downloads.extend(result.map_err(|cause| ActError::at(step, cause))?);
         }
         gesture.finish();

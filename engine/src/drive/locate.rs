@@ -1,128 +1,86 @@
-//! From a locator to its elements.
+//! From a locator to the one element that it means.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use chromium::{Agent, Evaluated};
-use proto::v1::find_response::Match;
-use proto::v1::{Locator, node_query};
+use proto::v1::Locator;
 use serde_json::json;
-use util::locator::{Chain, Start, Step};
+use tokio::time::Instant;
 
-use super::chain::chain_of;
-use super::{Driver, Error, limits};
-use crate::deadline::ask_page;
+use super::matches::{Query, each_match};
+use super::{Driver, Error};
 use crate::error::Problem;
-use crate::lookup::{Choice, Found, Terms};
+use crate::lookup::{Found, Scope};
 
-/// An element's id within its document, its text, and the attribute that was asked for.
-type Reading = (u32, String, Option<String>);
+/// A page often shows the old and the new version of something together, for the length of a transition.
+const DUPLICATES_PASS_WITHIN: Duration = Duration::from_millis(500);
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);
+/// No more than this fit in the message of a status.
+const LISTED: usize = 4;
 
 impl Driver {
-    /// All that a locator matches now.
-    pub async fn find(&self, locator: &Locator, attribute: &str) -> Result<Vec<Match>, Error> {
-        limits::check_locator(locator)?;
-        let find = async {
-            match terms_of(&chain_of(locator)?)? {
-                Some(terms) => self.read_matches(locator, terms, attribute).await,
-                None => self.read_only_match(locator, attribute).await,
-            }
-        };
-        ask_page(&self.tab, self.timeout, find).await
-    }
-
-    /// The element that an action takes.
+    /// The element that an action takes: the only visible match, or else the only match.
     pub(super) async fn locate(&self, locator: &Locator) -> Result<Found, Error> {
-        Ok(self.first_match(locator).await?.ok_or(Problem::Absent)?)
-    }
-
-    async fn first_match(&self, locator: &Locator) -> Result<Option<Found>, Error> {
-        let chain = chain_of(locator)?;
-        if let Some(terms) = terms_of(&chain)? {
-            for agent in self.agents_for(locator).await? {
-                if let Some(found) = terms.first_in(agent, Choice::FirstVisible).await? {
-                    return Ok(Some(found));
-                }
+        let query = Query::new(locator)?;
+        let deadline = Instant::now() + DUPLICATES_PASS_WITHIN.min(self.timeout);
+        loop {
+            let scopes = self.matches(&query).await?;
+            let mut candidates = candidates(&scopes);
+            if candidates.len() <= 1 {
+                return Ok(candidates.pop().ok_or(Problem::Absent)?.1);
             }
-            return Ok(None);
-        }
-        match &chain.start {
-            Some(Start::Node(id)) => {
-                let mut route = self.lookup().route(&node_query::By::NodeId(*id)).await?;
-                Ok(Some(route.pop().ok_or(Error::Stale(*id))?))
+            if !any_shown(&scopes) {
+                // One of them may yet appear.
+                return Err(Problem::SeveralHidden(list(&candidates).await?).into());
             }
-            &Some(Start::Point { x, y }) => Ok(self
-                .lookup()
-                .route(&node_query::By::Position(node_query::Point { x, y }))
-                .await?
-                .pop()),
-            Some(Start::Script(expression)) => self.by_expression(locator, expression).await,
-            None => Ok(None),
-        }
-    }
-
-    async fn by_expression(&self, locator: &Locator, expression: &str) -> Result<Option<Found>, Error> {
-        for agent in self.agents_for(locator).await? {
-            if let Evaluated::Node(node) = self.tab.evaluate(&agent.frame_id, expression, false).await? {
-                let local = agent.local_id(node).await?;
-                return Ok(Some(Found { agent, local }));
+            if Instant::now() >= deadline {
+                return Err(Error::Ambiguous(list(&candidates).await?));
             }
+            tokio::time::sleep(LOOK_AGAIN_AFTER).await;
         }
-        Ok(None)
     }
 
-    async fn read_matches(&self, locator: &Locator, terms: Terms<'_>, attribute: &str) -> Result<Vec<Match>, Error> {
-        let mut matches = Vec::new();
-        for agent in self.agents_for(locator).await? {
-            agent.find_all_closed_roots().await?;
-            let readings = agent.try_call("driver.readAll", json!([terms, attribute])).await?;
-            matches.extend(as_matches(&agent, readings.ok_or_else(|| terms.refused())?));
-        }
-        Ok(matches)
-    }
-
-    /// An id, a point or an expression names one element at most.
-    async fn read_only_match(&self, locator: &Locator, attribute: &str) -> Result<Vec<Match>, Error> {
-        let Some(Found { agent, local }) = self.first_match(locator).await? else {
-            return Ok(Vec::new());
+    /// For callers to whom any match will do. Hidden matches are given only if none is visible.
+    pub(super) async fn locate_all(&self, locator: &Locator, with_hidden: bool) -> Result<Vec<Found>, Error> {
+        let query = Query {
+            with_hidden,
+            ..Query::new(locator)?
         };
-        agent.find_all_closed_roots().await?;
-        let readings = agent.call("driver.readOne", json!([local, attribute])).await?;
-        Ok(as_matches(&agent, readings))
-    }
-
-    /// The page scripts of the frames that a locator searches.
-    async fn agents_for(&self, locator: &Locator) -> Result<Vec<Arc<Agent>>, Error> {
-        if locator.all_frames {
-            return self.lookup().all_agents().await;
-        }
-        Ok(vec![self.lookup().agent(&locator.frame_id).await?])
+        let scopes = self.matches(&query).await?;
+        Ok(candidates(&scopes).into_iter().map(|(_, found)| found).collect())
     }
 }
 
-/// `None` for a locator that names its element without a search.
-fn terms_of(chain: &Chain) -> Result<Option<Terms<'_>>, Error> {
-    Ok(Some(match (&chain.start, &chain.steps[..]) {
-        (Some(_), []) => return Ok(None),
-        (None, [Step::Css(selector)]) => Terms::Css { selector },
-        (None, [Step::Text(words)]) => Terms::Text { text: &words.text },
-        (None, [Step::Role(role)]) => Terms::Role {
-            role: &role.role,
-            name: role.name.as_ref().map_or("", |name| &name.text),
-        },
-        _ => {
-            return Err(Error::Invalid(
-                "only one step of css, text or role can be searched for".into(),
-            ));
-        }
-    }))
+fn any_shown(scopes: &[Scope]) -> bool {
+    scopes.iter().flat_map(Scope::hits).any(|hit| hit.is_shown)
 }
 
-fn as_matches(agent: &Agent, readings: Vec<Reading>) -> Vec<Match> {
-    let as_match = |(local, text, attribute)| Match {
-        node_id: agent.id(local).0,
-        text,
-        attribute,
-        ..Match::default()
-    };
-    readings.into_iter().map(as_match).collect()
+/// The visible matches, or all if none is visible. Each has the number by which `nth=` picks it.
+fn candidates(scopes: &[Scope]) -> Vec<(usize, Found)> {
+    let any_shown = any_shown(scopes);
+    each_match(scopes)
+        .enumerate()
+        .filter(|(_, (_, hit))| hit.is_shown == any_shown)
+        .map(|(nth, (found, _))| (nth, found))
+        .collect()
+}
+
+async fn list(candidates: &[(usize, Found)]) -> Result<String, Error> {
+    let mut entries = Vec::new();
+    for (nth, found) in candidates.iter().take(LISTED) {
+        entries.push(format!("nth={nth} {}", describe(found).await?));
+    }
+    if candidates.len() > LISTED {
+        entries.push("…".into());
+    }
+    let count = candidates.len();
+    let entries = entries.join("; ");
+    Ok(format!(
+        "{count} elements match. Narrow the locator, or add `>> nth=N`: {entries}"
+    ))
+}
+
+/// Names an element in a message, with the locator of its id.
+pub(super) async fn describe(found: &Found) -> Result<String, Error> {
+    let description: String = found.agent.call("finder.describe", json!([found.local])).await?;
+    Ok(format!("node={} {description}", found.id().0))
 }

@@ -78,7 +78,7 @@ impl Driver {
             selection,
             content,
             passwords,
-        } = agent.call("observer.observe", json!([form, root])).await?;
+        } = agent.call_with_roles("observer.observe", json!([form, root])).await?;
         let password_fields = passwords
             .into_iter()
             .map(|(node_id, length)| observation::PasswordField { node_id, length })

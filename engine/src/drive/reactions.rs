@@ -1,24 +1,32 @@
 //! Clicking something as soon as it is there.
 
-use proto::v1::{Action, Locator, action};
+use proto::v1::{Action, Locator, action, locator};
 
-use super::Driver;
 use super::aim::Needs;
+use super::{Driver, Error};
 use crate::deadline::ask_page;
 
+/// Each round tries no more than this many matches of one target.
+const MOST_TRIED: usize = 10;
+
 impl Driver {
-    /// Clicks each of the targets that can be clicked now.
+    /// Fails if the page finds the locator malformed.
+    pub(crate) async fn try_out(&self, target: &Locator) -> Result<(), Error> {
+        ask_page(&self.tab, self.timeout, self.locate_all(target, false)).await?;
+        Ok(())
+    }
+
+    /// Clicks one match of each target, if there is one that can be clicked now. Later rounds get to the others.
     pub(crate) async fn react(&self, targets: &[Locator]) {
-        // Looking must not scroll the page under its user.
-        let needs = Needs {
-            scroll: false,
-            ..Needs::TO_CLICK
-        };
         for target in targets {
-            let look = async { self.aim(&self.locate(target).await?, needs).await?.point() };
-            if ask_page(&self.tab, self.timeout, look).await.is_ok() {
+            if let Ok(Some(node_id)) = ask_page(&self.tab, self.timeout, self.clickable_match(target)).await {
+                let node = Locator {
+                    by: Some(locator::By::NodeId(node_id)),
+                    ..Default::default()
+                };
+                let is_point = super::chain::point_of(target).is_some();
                 let click = Action {
-                    target: Some(target.clone()),
+                    target: Some(if is_point { target.clone() } else { node }),
                     kind: Some(action::Kind::Click(Default::default())),
                     ..Default::default()
                 };
@@ -26,5 +34,20 @@ impl Driver {
                 drop(self.act(&[click], false).await);
             }
         }
+    }
+
+    async fn clickable_match(&self, target: &Locator) -> Result<Option<u64>, Error> {
+        // Looking must not scroll the page under its user.
+        let needs = Needs {
+            scroll: false,
+            enabled: true,
+            ..Needs::default()
+        };
+        for found in self.locate_all(target, false).await?.iter().take(MOST_TRIED) {
+            if self.aim(found, needs).await?.point().is_ok() {
+                return Ok(Some(found.id().0));
+            }
+        }
+        Ok(None)
     }
 }

@@ -44,7 +44,8 @@ impl Driver {
                 }
                 self.locate(locator).await
             };
-            if let Some(found) = attempts.make(attempt).await? {
+            let outcome = attempts.make(attempt).await;
+            if let Some(found) = self.explain_miss(outcome, vec![locator]).await? {
                 return Ok(found);
             }
         }

@@ -14,17 +14,16 @@ use crate::deadline::unless_crashed;
 use crate::error::{Obstacle, Problem};
 
 const STEADY_FOR: Duration = Duration::from_millis(500);
+/// The message of a status has no room for the nearest matches of more conditions.
+const MOST_EXPLAINED: usize = 3;
 
 impl Driver {
     pub async fn wait_for(&self, conditions: &[Condition]) -> Result<WaitForResponse, Error> {
         if conditions.is_empty() {
             return Err(Error::Invalid("there is no condition to wait for".into()));
         }
-        for condition in conditions {
-            if let Some(Kind::Locator(locator)) = &condition.kind {
-                limits::check_locator(locator)?;
-            }
-        }
+        let locators: Vec<_> = conditions.iter().map(locator_of).collect();
+        locators.iter().flatten().try_for_each(limits::check_locator)?;
         let attempts = Attempts::new(self.timeout);
         let mut sightings = vec![Sighting::default(); conditions.len()];
         let wait = async {
@@ -34,7 +33,19 @@ impl Driver {
                 }
             }
         };
-        unless_crashed(&self.tab, wait).await
+        let mut result = unless_crashed(&self.tab, wait).await;
+        if let Err(Error::Timeout {
+            obstacle: Obstacle::Conditions(problems),
+            ..
+        }) = &mut result
+        {
+            let explanations = problems.iter_mut().zip(&locators).take(MOST_EXPLAINED);
+            let explanations: Vec<_> = explanations
+                .map(|(problem, locator)| self.explain_absence(problem, locator.iter().collect()))
+                .collect();
+            futures::future::join_all(explanations).await;
+        }
+        result
     }
 
     async fn any_holds(&self, conditions: &[Condition], sightings: &mut [Sighting]) -> Result<WaitForResponse, Error> {
@@ -69,11 +80,7 @@ impl Driver {
             Some(Kind::Url(pattern)) => self.has_url(pattern).await.map(|()| 0),
             Some(Kind::LoadState(wanted)) => self.has_load_state(wanted).await.map(|()| 0),
             Some(Kind::Text(text)) => {
-                let locator = Locator {
-                    by: Some(locator::By::Text(text.clone())),
-                    ..Default::default()
-                };
-                self.shows(&locator, condition.allow_hidden, Duration::ZERO, sighting)
+                self.shows(&by_text(text), condition.allow_hidden, Duration::ZERO, sighting)
                     .await
             }
             Some(Kind::Locator(locator)) => {
@@ -113,7 +120,9 @@ impl Driver {
         steady_for: Duration,
         sighting: &mut Sighting,
     ) -> Result<u64, Error> {
-        let found = self.locate(locator).await?;
+        // Any match will do for a wait, so several are no error.
+        let matches = self.locate_all(locator, allow_hidden).await?;
+        let found = matches.into_iter().next().ok_or(Problem::Absent)?;
         let aim = self.aim(&found, Default::default()).await?;
         // Waiting does not scroll, so an element outside the viewport counts as shown.
         if let Some(problem) = &aim.problem
@@ -124,5 +133,20 @@ impl Driver {
         }
         sighting.require_steady(&found, &aim, steady_for)?;
         Ok(found.id().0)
+    }
+}
+
+fn locator_of(condition: &Condition) -> Option<Locator> {
+    match condition.kind.as_ref()? {
+        Kind::Locator(locator) => Some(locator.clone()),
+        Kind::Text(text) => Some(by_text(text)),
+        Kind::Url(_) | Kind::LoadState(_) => None,
+    }
+}
+
+fn by_text(text: &str) -> Locator {
+    Locator {
+        by: Some(locator::By::Text(text.to_owned())),
+        ..Default::default()
     }
 }

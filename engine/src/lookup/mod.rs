@@ -14,7 +14,7 @@ use chromium::{Agent, Frame, NodeId, Tab};
 use serde::Deserialize;
 use serde_json::json;
 
-pub(crate) use self::search::{Choice, Terms};
+pub(crate) use self::search::{Hit, Scope, ask_finder};
 use crate::Error;
 
 /// The pause before a page that has not listed its frames is asked again.

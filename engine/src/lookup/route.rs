@@ -7,7 +7,8 @@ use proto::v1::node_query::{By, Point};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Choice, Found, Lookup, Terms};
+use super::search::first_of_selector;
+use super::{Found, Lookup};
 use crate::Error;
 
 /// A search goes on to the next frame when one takes longer than this.
@@ -55,12 +56,11 @@ impl Lookup<'_> {
     }
 
     async fn by_selector(self, selector: &str) -> Result<Option<Found>, Error> {
-        let terms = Terms::Css { selector };
-        if let Some(found) = terms.first_in(self.tab.main_agent().await?, Choice::First).await? {
+        if let Some(found) = first_of_selector(self.tab.main_agent().await?, selector).await? {
             return Ok(Some(found));
         }
         for frame in self.frames().await?.into_iter().skip(1) {
-            let search = async { terms.first_in(self.tab.agent(&frame).await?, Choice::First).await };
+            let search = async { first_of_selector(self.tab.agent(&frame).await?, selector).await };
             if let Ok(Ok(Some(found))) = tokio::time::timeout(FRAME_TIMEOUT, search).await {
                 return Ok(Some(found));
             }

@@ -2,6 +2,7 @@
 
 mod dom;
 mod evaluate;
+mod find;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +29,7 @@ pub struct Page {
     pub(crate) tab: Tab,
     input: Arc<InputState>,
     mirrors: Mirrors,
+    unread_matches: Arc<find::UnreadMatches>,
     /// `None` stands for the default.
     timeout: Option<Duration>,
 }
@@ -38,6 +40,7 @@ impl Page {
             tab,
             input: Arc::default(),
             mirrors: Mirrors::default(),
+            unread_matches: Arc::default(),
             timeout: None,
         }
     }

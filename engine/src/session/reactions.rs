@@ -69,7 +69,7 @@ impl Session {
 async fn try_out(page: Page, targets: &[Locator]) -> Result<(), Error> {
     let driver = page.with_timeout(Some(TRIAL_TIMEOUT)).driver();
     for target in targets {
-        driver.find(target, "").await?;
+        driver.try_out(target).await?;
     }
     Ok(())
 }

@@ -69,21 +69,9 @@ impl v1::action_service_server::ActionService for Services {
     }
 
     async fn find(&self, request: Request<v1::FindRequest>) -> Reply<v1::FindResponse> {
-        let v1::FindRequest {
-            session_id,
-            page_id,
-            locator,
-            attribute,
-            ..
-        } = request.get_ref();
-        let driver = self.driver(&request, session_id, page_id, None).await?;
-        reply(v1::FindResponse {
-            next_page_token: String::new(),
-            matches: driver
-                .find(&locator.clone().unwrap_or_default(), attribute)
-                .await
-                .map_err(status)?,
-        })
+        let asked = request.get_ref();
+        let page = self.page(&request, &asked.session_id, &asked.page_id).await?;
+        reply(page.find(asked).await.map_err(status)?)
     }
 
     async fn set_reactions(&self, request: Request<v1::SetReactionsRequest>) -> Reply<()> {

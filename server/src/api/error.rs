@@ -21,6 +21,7 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
         Error::RelayFailed(_) => Reason::NoRelay,
         Error::Invalid(_) => Reason::BadArgument,
         Error::BadSelector(_) | Error::BadLocator(_) => Reason::BadSelector,
+        Error::Ambiguous(_) => Reason::Ambiguous,
         Error::BadOrigin(_) => Reason::BadUrl,
         Error::NoRule(_) => Reason::NoRule,
         Error::NoMirror(_) => Reason::NoMirror,

@@ -1,6 +1,8 @@
 //! Acting on pages and reading them.
 
 mod acting;
+mod extracting;
+mod locators;
 mod prompts;
 mod reading;
 mod sessions;

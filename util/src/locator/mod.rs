@@ -75,6 +75,7 @@ pub enum Mode {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Role {
+    /// `*` stands for any role.
     pub role: String,
     pub name: Option<Words>,
     /// Each is the name of an ARIA state, such as `checked`, and the value that it must have.

@@ -275,8 +275,9 @@ impl<'a> Parser<'a> {
     }
 
     fn role(&mut self) -> Result<Role, Error> {
+        let is_any = self.skip("*");
         let mut role = Role {
-            role: self.word(),
+            role: if is_any { "*".into() } else { self.word() },
             ..Role::default()
         };
         if role.role.is_empty() {

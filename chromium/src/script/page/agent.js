@@ -1,7 +1,7 @@
 // What the daemon calls. There is one agent for each document, shared by all subscribers.
 
 /* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, passwordAttributes,
-   View, OBSERVED_DEEPLY, Driver, Observer, firstMatch */
+   View, OBSERVED_DEEPLY, Driver, Observer, Finder */
 /* global FileInputs */
 /* exported Agent */
 
@@ -20,6 +20,7 @@ class Agent {
   constructor(number) {
     this.number = number;
     this.files = new FileInputs(this);
+    this.finder = new Finder(this);
     this.driver = new Driver(this);
     this.observer = new Observer(number);
     // The daemon counts on a document having the id 1.
@@ -139,17 +140,6 @@ class Agent {
   has(id) {
     const node = this.node(id);
     return node !== undefined && this.found(node) === id;
-  }
-
-  /**
-   * @param {Terms} terms
-   * @param {import('./types').Choice} choice
-   * @returns {number | null} the id of the match; 0 if there is none, and null if the selector is not valid
-   */
-  first(terms, choice) {
-    const match = firstMatch(terms, choice);
-    if (match === null) return null;
-    return match ? this.found(match) : 0;
   }
 
   /** The innermost element at a point. @param {number} x @param {number} y */

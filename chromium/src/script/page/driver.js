@@ -1,6 +1,6 @@
 // Reading elements and readying them for input, which the daemon then sends.
 
-/* global Dom, above, attributeOf, isVisible, isDisabled, textOf, squeezed, brief, allMatches */
+/* global above, isVisible, isDisabled, brief */
 /* exported Driver */
 
 /** @typedef {import('./types').Aim} Aim */
@@ -16,23 +16,6 @@ class Driver {
   element(id) {
     const node = this.agent.node(id);
     return /** @type {HTMLElement | undefined} */ (node instanceof Element ? node : (node?.parentElement ?? undefined));
-  }
-
-  /** Gives null if the selector is not valid. @param {Terms} terms @param {string} attribute */
-  readAll(terms, attribute) {
-    return allMatches(terms)?.map((element) => this.read(element, attribute)) ?? null;
-  }
-
-  /** @param {number} id @param {string} attribute */
-  readOne(id, attribute) {
-    const element = this.element(id);
-    return element ? [this.read(element, attribute)] : [];
-  }
-
-  /** Gives an element's id, its text and one attribute. @param {Element} element @param {string} attribute */
-  read(element, attribute) {
-    const value = Dom.attribute(element, attribute) === null ? null : attributeOf(element, attribute).toWellFormed();
-    return [this.agent.found(element), squeezed(textOf(element)).toWellFormed(), value];
   }
 
   /** @param {Element} element @param {number} x @param {number} y @returns {Aim} */

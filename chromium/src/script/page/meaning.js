@@ -1,28 +1,13 @@
-// What an element is to a person: its role, name and state.
+// What an element is to a person: whether it can be seen and used, and its state.
 
-/* global Dom, shadowOf, isControl, formStateOf, above */
-/* exported roleOf, nameOf, stateOf, isVisible, isDisabled, isInteractive, eachShown, textOf, squeezed, shortened,
-   brief */
+/* global Dom, shadowOf, isControl, formStateOf, above, textOf */
+/* exported stateOf, ariaState, isVisible, isShown, isLabelShown, isInert, isAriaHidden, isDisabled, isInteractive,
+   checkVisibility, drawnIn, eachShown, squeezed, shortened, brief */
 
-/** Reads a table of `name:role` pairs. @param {string} table @returns {Map<string, string>} */
-const rolesBy = (table) => new Map(table.split(' ').map((pair) => /** @type {[string, string]} */ (pair.split(':'))));
-const ROLES = rolesBy(
-  'button:button summary:button textarea:textbox select:combobox option:option img:img nav:navigation main:main ' +
-    'form:form dialog:dialog table:table tr:row td:cell th:columnheader ul:list ol:list li:listitem p:paragraph ' +
-    'progress:progressbar h1:heading h2:heading h3:heading h4:heading h5:heading h6:heading aside:complementary ' +
-    'article:article iframe:iframe canvas:canvas',
-);
-const INPUT_ROLES = rolesBy(
-  'checkbox:checkbox radio:radio range:slider number:spinbutton search:searchbox ' +
-    'button:button submit:button reset:button image:button file:button',
-);
 const INTERACTIVE = new Set([
   ...'button link textbox searchbox combobox listbox option checkbox radio'.split(' '),
-  ...'switch slider spinbutton tab menuitem treeitem'.split(' '),
+  ...'switch slider spinbutton tab menuitem menuitemcheckbox menuitemradio treeitem'.split(' '),
 ]);
-const NAMED_BY_CONTENT = new Set(
-  'button link heading option tab menuitem treeitem checkbox radio switch cell columnheader'.split(' '),
-);
 /** @type {(element: Element, options: object) => boolean} */
 const checkVisibility = Function.prototype.call.bind(Element.prototype.checkVisibility);
 
@@ -43,37 +28,6 @@ function shortened(text, limit) {
   return `${text.slice(0, end)}…`;
 }
 
-/** @param {Element} element @returns {boolean} */
-function isVisible(element) {
-  if (checkVisibility(element, { visibilityProperty: true })) return true;
-  const parent = above(element);
-  const outer = parent instanceof ShadowRoot ? parent.host : parent;
-  return outer instanceof Element && getComputedStyle(element).display === 'contents' && isVisible(outer);
-}
-
-/** @param {Element} element */
-const isDisabled = (element) =>
-  Element.prototype.closest.call(element, ':is(button, input, select, textarea):disabled, [aria-disabled=true]') !==
-  null;
-
-/** @param {Element} element */
-function roleOf(element) {
-  const [given, name] = [Dom.attribute(element, 'role'), Dom.localName(element)];
-  if (given) return given.trim().split(' ')[0];
-  if (element instanceof HTMLInputElement) return INPUT_ROLES.get(element.type) ?? 'textbox';
-  if (name === 'a') return Dom.attribute(element, 'href') === null ? '' : 'link';
-  return (
-    ROLES.get(name) ??
-    (['', 'true', 'plaintext-only'].includes(Dom.attribute(element, 'contenteditable') ?? 'no') ? 'textbox' : '')
-  );
-}
-
-/** @param {Element} element @param {string} role */
-const isInteractive = (element, role) =>
-  INTERACTIVE.has(role) ||
-  Dom.attribute(element, 'onclick') !== null ||
-  Number(Dom.attribute(element, 'tabindex') ?? -1) >= 0;
-
 /**
  * Visits the children that are drawn: a shadow root's, or what a slot was given.
  * @param {Node} parent
@@ -82,67 +36,138 @@ const isInteractive = (element, role) =>
 function eachShown(parent, visit) {
   const slotted = parent instanceof HTMLSlotElement ? parent.assignedNodes() : undefined;
   if (slotted?.length) return slotted.forEach(visit);
-  for (let node = Dom.first((parent instanceof Element && shadowOf(parent)) || parent); node; node = Dom.next(node))
-    visit(node);
+  const root = parent instanceof Element ? shadowOf(parent) : undefined;
+  for (let node = Dom.first(root ?? parent); node; node = Dom.next(node)) visit(node);
 }
 
-/** @param {Node} node @returns {string} */
-function textOf(node) {
-  if (node instanceof Text) return Dom.data(node);
-  if (!(node instanceof Element) || ['script', 'style', 'noscript', 'textarea'].includes(Dom.localName(node)))
-    return '';
-  if (node instanceof HTMLInputElement) return ['button', 'submit', 'reset'].includes(node.type) ? node.value : '';
-  let text = node instanceof HTMLImageElement ? node.alt : node instanceof HTMLBRElement ? ' ' : '';
-  eachShown(node, (child) => void (text += child instanceof HTMLSelectElement ? '' : textOf(child)));
-  return text;
+/** The element that another is drawn in: its slot, its parent or its host. @param {Element} element */
+function drawnIn(element) {
+  const parent = above(element);
+  if (parent instanceof ShadowRoot) return parent.host;
+  if (!(parent instanceof Element)) return undefined;
+  // `assignedSlot` does not tell of a slot in a closed root.
+  const slots = shadowOf(parent)?.querySelectorAll('slot') ?? [];
+  const name = Dom.attribute(element, 'slot') ?? '';
+  return [...slots].find((slot) => slot.name === name) ?? parent;
 }
 
-/** @param {Element} element @param {string} role */
-function nameOf(element, role) {
-  const ids = Dom.attribute(element, 'aria-labelledby')?.split(/\s+/);
-  const labels = ids?.flatMap((id) => /** @type {Document} */ (element.getRootNode()).getElementById(id) ?? []);
-  const own = isControl(element) && 'labels' in element ? [...(element.labels ?? [])] : [];
-  return squeezed(
-    labels?.map(textOf).join(' ') ||
-      Dom.attribute(element, 'aria-label') ||
-      own.map(textOf).join(' ') ||
-      (NAMED_BY_CONTENT.has(role) && textOf(element)) ||
-      Dom.attribute(element, 'alt') ||
-      Dom.attribute(element, 'title') ||
-      Dom.attribute(element, 'placeholder') ||
-      '',
-  );
+/** Whether CSS lets it be drawn. It may still have no size. @param {Element} element */
+function isVisible(element) {
+  if (checkVisibility(element, { visibilityProperty: true })) return true;
+  const style = getComputedStyle(element);
+  if (style.display !== 'contents' || style.visibility !== 'visible') return false;
+  // It has no box of its own, so it is drawn wherever the nearest box around it is.
+  const outer = boxAround(element);
+  return outer !== undefined && checkVisibility(outer, {});
+}
+
+/** It lasts for one call of the daemon, and saves climbing the same ancestors. @type {Map<Element, Element | undefined>} */
+const boxesAround = new Map();
+
+/** The nearest element around one with `display: contents` that has another display. @param {Element} element */
+function boxAround(element) {
+  if (boxesAround.size === 0) queueMicrotask(() => boxesAround.clear());
+  const boxless = [];
+  /** @type {Element | undefined} */
+  let outer = element;
+  while (outer && !boxesAround.has(outer) && getComputedStyle(outer).display === 'contents') {
+    boxless.push(outer);
+    outer = drawnIn(outer);
+  }
+  if (outer && boxesAround.has(outer)) outer = boxesAround.get(outer);
+  for (const inner of boxless) boxesAround.set(inner, outer);
+  return outer;
+}
+
+/** Pages hide these inputs, and style their labels to stand for them. @param {Element} element */
+function isLabelShown(element) {
+  if (!(element instanceof HTMLInputElement) || !['checkbox', 'radio', 'file'].includes(element.type)) return false;
+  return [...(element.labels ?? [])].some(isVisible);
+}
+
+/** Whether a person can see something of it. Only such elements make a locator ambiguous. @param {Element} element */
+function isShown(element) {
+  if (isLabelShown(element)) return true;
+  if (!isVisible(element)) return false;
+  const box = Element.prototype.getBoundingClientRect.call(element);
+  if (box.width > 0 && box.height > 0) return true;
+  // What is inside an element without a size can still overflow it.
+  const style = getComputedStyle(element);
+  if (style.display === 'contents') return true;
+  if (style.overflow !== 'visible') return false;
+  const content = new Range();
+  content.selectNodeContents(shadowOf(element) ?? element);
+  const { width, height } = content.getBoundingClientRect();
+  return width > 0 && height > 0;
+}
+
+/** @param {Element} element @param {(element: Element) => boolean} test */
+function isWithin(element, test) {
+  for (let at = /** @type {Element | undefined} */ (element); at; at = drawnIn(at)) if (test(at)) return true;
+  return false;
 }
 
 /** @param {Element} element */
+const isAriaHidden = (element) => isWithin(element, (outer) => Dom.attribute(outer, 'aria-hidden') === 'true');
+
+/** Whether it takes no input, because of the `inert` attribute or a modal dialog. @param {Element} element */
+function isInert(element) {
+  const isModal = (/** @type {Element} */ outer) => outer instanceof HTMLDialogElement && outer.matches(':modal');
+  if (getComputedStyle(element).getPropertyValue('interactivity') === 'inert') return true;
+  return [...document.getElementsByTagName('dialog')].some(isModal) && !isWithin(element, isModal);
+}
+
+/** @param {Element} element */
+const isDisabled = (element) =>
+  Element.prototype.closest.call(element, ':is(button, input, select, textarea):disabled, [aria-disabled=true]') !==
+  null;
+
+/** @param {Element} element @param {string} role */
+const isInteractive = (element, role) =>
+  INTERACTIVE.has(role) ||
+  Dom.attribute(element, 'onclick') !== null ||
+  Number(Dom.attribute(element, 'tabindex') ?? -1) >= 0;
+
+/**
+ * The value of a state such as `checked` or `level`, whether HTML or ARIA sets it.
+ * @param {Element} element
+ * @param {string} state
+ */
+function ariaState(element, state) {
+  const given = Dom.attribute(element, `aria-${state}`)?.trim().toLowerCase();
+  const isCheckable = element instanceof HTMLInputElement && ['checkbox', 'radio'].includes(element.type);
+  if (state === 'disabled') return String(isDisabled(element) || Element.prototype.matches.call(element, ':disabled'));
+  if (state === 'checked' && isCheckable) return element.indeterminate ? 'mixed' : String(element.checked);
+  if (state === 'selected' && element instanceof HTMLOptionElement) return String(element.selected);
+  if (state === 'level') return given || Dom.localName(element).match(/^h([1-6])$/)?.[1];
+  if (state !== 'expanded') return given || 'false';
+  const details = Dom.localName(element) === 'summary' ? Dom.parent(element) : element;
+  return details instanceof HTMLDetailsElement ? String(details.open) : given;
+}
+
+/** Each word of the answer has a space before it. @param {Element} element */
 function stateOf(element) {
-  let state = isDisabled(element) ? ' disabled' : '';
-  for (const name of ['checked', 'expanded', 'selected', 'pressed'])
-    if (Dom.attribute(element, `aria-${name}`) === 'true') state += ` ${name}`;
+  const states = ['disabled', 'checked', 'expanded', 'selected', 'pressed'];
+  const words = states.filter((state) => ariaState(element, state) === 'true');
+  if (ariaState(element, 'checked') === 'mixed') words.push('mixed');
   if (element instanceof HTMLSelectElement) {
     const labels = (/** @type {Iterable<HTMLOptionElement>} */ options) =>
       JSON.stringify([...options].slice(0, 50).map(({ label }) => label));
-    return `${state} selected=${labels(element.selectedOptions)} options=${labels(element.options)}`;
+    words.push(`selected=${labels(element.selectedOptions)}`, `options=${labels(element.options)}`);
+  } else if (isControl(element) && !element.matches('[type=checkbox], [type=radio]')) {
+    const [, passwordLength, value] = formStateOf(element);
+    if (passwordLength >= 0) words.push(`password(${passwordLength})`);
+    else if (value) words.push(`value=${JSON.stringify(shortened(value, 200))}`);
   }
-  if (!isControl(element)) return state;
-  const [flags, passwordLength, value] = formStateOf(element);
-  if (element.matches('[type=checkbox], [type=radio]')) return state + (flags & 1 ? ' checked' : '');
-  return (
-    state +
-    (passwordLength >= 0
-      ? ` password(${passwordLength})`
-      : value
-        ? ` value=${JSON.stringify(shortened(value, 200))}`
-        : '')
-  );
+  return words.map((word) => ` ${word}`).join('');
 }
 
-/** Names an element in a message. @param {Element} element */
-function brief(element) {
+/** Names an element in a message. @param {Element} element @param {number} limit that of its text */
+function brief(element, limit = 80) {
   const id = Dom.attribute(element, 'id');
   const firstClass = Dom.attribute(element, 'class')?.trim().split(/\s+/)[0];
   let name = Dom.localName(element);
   if (id) name += `#${id}`;
   else if (firstClass) name += `.${firstClass}`;
-  return `<${name}> ${JSON.stringify(shortened(squeezed(textOf(element)), 80))}`;
+  return `<${name}> ${JSON.stringify(shortened(textOf(element), limit))}`;
 }

@@ -25,6 +25,8 @@ const Dom = {
   name: getter(Node, 'nodeName'),
   parent: getter(Node, 'parentNode'),
   first: getter(Node, 'firstChild'),
+  last: getter(Node, 'lastChild'),
+  previous: getter(Node, 'previousSibling'),
   next: getter(Node, 'nextSibling'),
   localName: getter(Element, 'localName'),
   attributes: getter(Element, 'attributes'),

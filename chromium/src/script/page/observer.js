@@ -46,7 +46,7 @@ class Observer {
       if (!isShown && getComputedStyle(element).display === 'none') return;
       const role = isShown ? roleOf(element) : '';
       const isActive = isShown && isInteractive(element, role);
-      const name = role && (isActive || !onlyInteractive) ? nameOf(element, role) : '';
+      const name = role && (isActive || !onlyInteractive) ? nameOf(element) : '';
       const at = lines.push('') - 1;
       let text = '';
       if (!(element instanceof HTMLSelectElement || element instanceof HTMLTextAreaElement)) {

@@ -31,12 +31,45 @@ export interface Shown {
   index: number;
 }
 
-/** What a search looks for. */
-export type Terms =
-  { by: 'css'; selector: string } | { by: 'text'; text: string } | { by: 'role'; role: string; name: string };
+/** A text of a locator, and how to compare it. These three types are those of `util/src/locator/mod.rs`. */
+export interface Words {
+  text: string;
+  mode: 'loose' | 'exact' | 'pattern' | 'patternInAnyCase';
+}
 
-/** Which of several matches a search takes. */
-export type Choice = 'first' | 'firstVisible';
+export interface Role {
+  role: string;
+  name: Words | null;
+  states: [string, string][];
+}
+
+export type SearchStep =
+  | { kind: 'css' | 'xpath'; value: string }
+  | { kind: 'text' | 'label' | 'placeholder' | 'alt' | 'title' | 'testId' | 'hasText' | 'hasNotText'; value: Words }
+  | { kind: 'role'; value: Role }
+  | { kind: 'has' | 'hasNot'; value: SearchStep[] }
+  | { kind: 'visible'; value: boolean }
+  | { kind: 'nth'; value: number };
+
+/** Whether a text is all of the wanted words, has them as a part, or does not match. */
+export type Fit = 'whole' | 'part' | undefined;
+
+/** Something to read inside a match: its text, or else an attribute. */
+export interface Field {
+  steps: SearchStep[];
+  attribute: string;
+}
+
+export interface AriaApi {
+  getRole(element: Element): string | undefined;
+  getName(element: Element): string;
+}
+
+/** `agent.rs` puts these before the files of this folder. */
+declare global {
+  const accessibilityTree: Record<'roleOf' | 'nameOf', (element: Element) => string | undefined>;
+  function loadAriaApi(): AriaApi;
+}
 
 /** Why an element is not ready. The names are those of `Problem` in the engine's `error.rs`. */
 export type Problem =
