@@ -246,6 +246,15 @@ pub(crate) fn press(keys: &str) -> v1::Action {
     action(None, v1::action::Kind::Key(keys))
 }
 
+/// The rows of a table that was found with `records`, as objects whose keys are the names of its columns.
+pub(crate) fn records(table: &v1::find_response::Match) -> Vec<serde_json::Value> {
+    let as_object = |record: &v1::find_response::Record| {
+        let cells = record.cells.iter().map(String::as_str);
+        table.columns.iter().map(String::as_str).zip(cells).collect()
+    };
+    table.records.iter().map(as_object).collect()
+}
+
 /// The condition that an element is visible, and has stopped moving.
 pub(crate) fn visible(target: v1::Locator) -> v1::Condition {
     v1::Condition {

@@ -66,12 +66,14 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     };
     let unusable = || format!("cannot use {}", path.display());
     let written: v1::Flow = files::read(&path).with_context(unusable)?;
-    let mut flow = flow::expand(written.clone(), &args.variables, hidden).with_context(unusable)?;
-    flow::check(&flow).with_context(unusable)?;
+    let folder = std::path::absolute(&path)?.parent().context("it is no file")?.to_owned();
+    let mut plan = flow::check(written.clone(), &args.variables, folder, hidden).with_context(unusable)?;
     if args.check {
         return Ok(writeln!(io::stdout(), "{}", render::json(&written))?);
     }
-    flow.rules = flow.rules.map(|rules| rules::resolve_paths(rules, &path)).transpose()?;
+    let rules = plan.flow.rules.take();
+    plan.flow.rules = rules.map(|rules| rules::resolve_paths(rules, &path)).transpose()?;
+    let flow = &plan.flow;
     let mut interrupts = Interrupts::catch()?;
     let start = Instant::now();
     let mut request = v1::CreateSessionRequest {
@@ -79,14 +81,17 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         ..args.launch.request(None)?
     };
     super::logins::refuse_others_if_unseen(&mut request);
+    for login in &request.http_logins {
+        hidden.in_errors.add(login.password.as_bytes());
+        hidden.in_data.add(login.password.as_bytes());
+    }
+    request.http_logins.extend(flow.http_logins.iter().cloned());
     let (id, _tie) = launch::start(client, request).await?;
     let page = PageClient::oldest(client, id);
-    let mut run = Run::new(&flow, &page);
+    let mut run = Run::new(&plan, &page, hidden);
     let mut outcome = interrupts.abort(run.run()).await;
+    let mut run = run.finish();
 
-    for password in &run.passwords {
-        hidden.note_password(password);
-    }
     let mut redacted = Vec::new();
     for (name, value) in &mut run.values {
         let withheld = hidden.withhold(value);
@@ -104,6 +109,9 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         json!({ "ok": outcome.is_ok(), "startUrl": flow.url, "values": run.values, "timings": run.timings });
     if let Err(error) = &outcome {
         result["error"] = json!({ "step": run.step, "cause": hidden.in_errors.hide_text(&super::causes(error)) });
+        if !run.iteration.is_empty() {
+            result["error"]["iteration"] = run.iteration.as_str().into();
+        }
     }
     let screenshot = args
         .screenshot
@@ -132,7 +140,10 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     result["sessionId"] = page.session_id.as_str().into();
     result["totalMs"] = (start.elapsed().as_millis() as u64).into();
     writeln!(io::stdout(), "{}", render::escape_json_for_terminal(result.to_string()))?;
-    outcome.with_context(|| format!("{} failed", run.step))?;
+    outcome.with_context(|| match run.iteration.as_str() {
+        "" => format!("{} failed", run.step),
+        iteration => format!("{} failed at {iteration}", run.step),
+    })?;
     looked?;
     stopped?;
     Ok(())

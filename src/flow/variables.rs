@@ -1,15 +1,14 @@
 //! A flow's `${NAME}`s, and keeping the secret ones out of its output.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use anyhow::Context;
-use proto::{dynamic, v1};
-use regex::{Captures, Regex};
+use proto::v1;
 use serde_json::Value;
 use traffic::redact::{self, MARK, Secrets};
 
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\$\{|\$\{(\w+)\}").expect("the pattern is valid"));
+use super::template::{self, Filling};
+use super::totp;
 
 #[derive(Default)]
 pub(crate) struct Hidden {
@@ -30,13 +29,6 @@ pub(crate) enum Withheld {
 }
 
 impl Hidden {
-    /// A secret that went into a password field is a credential, however ordinary it looks.
-    pub(crate) fn note_password(&mut self, text: &str) {
-        if self.in_errors.appear_in(text.as_bytes()) {
-            self.in_data.add(text.as_bytes());
-        }
-    }
-
     /// Replaces each text that holds a credential as a whole, so that no altered text passes for the page's.
     pub(crate) fn withhold(&self, value: &mut Value) -> Withheld {
         let most = |all: &mut dyn Iterator<Item = &mut Value>| all.map(|one| self.withhold(one)).max();
@@ -63,85 +55,77 @@ impl Hidden {
     }
 }
 
-/// Fills in each `${NAME}` from `given`, the flow's own variables or the environment, in that order.
-pub(crate) fn expand(mut flow: v1::Flow, given: &[(String, String)], hidden: &mut Hidden) -> anyhow::Result<v1::Flow> {
-    let rules = flow.rules.take();
-    let mut plain: HashMap<String, String> = given.iter().cloned().collect();
-    flow.variables.retain(|name, _| !plain.contains_key(name));
-    for (name, written) in std::mem::take(&mut flow.variables) {
-        let value = fill(&written, &mut from_environment).with_context(|| format!("variables.{name}"))?;
-        plain.insert(name, value);
-    }
-    let mut secret = HashMap::new();
-    let mut look_up = |name: &str| match plain.get(name) {
-        Some(value) => Ok(value.clone()),
-        None => from_environment(name).inspect(|value| {
-            hidden.in_errors.add(value.as_bytes());
-            secret.insert(name.to_owned(), value.clone());
-        }),
-    };
-    let mut value = serde_json::from_str(&proto::json::to_string(&flow))?;
-    let mut failure = Ok(());
-    each_text(&mut value, &mut |text| match fill(text, &mut look_up) {
-        Ok(filled) => *text = filled,
-        Err(error) => failure = Err(error),
-    });
-    failure?;
-    for (name, value) in &secret {
-        if is_credential(&flow, name, value) {
-            hidden.in_data.add(value.as_bytes());
-        }
-    }
-    let expanded = v1::Flow {
-        rules,
-        ..dynamic::parse_as(&value.to_string())?
-    };
-    for credential in expanded
-        .login
-        .iter()
-        .flat_map(|login| [&login.password, &login.totp_secret])
-    {
-        hidden.in_errors.add(credential.as_bytes());
-        if !plain.values().any(|value| value == credential) {
-            hidden.in_data.add(credential.as_bytes());
-        }
-    }
-    Ok(expanded)
+/// The names whose values are known before the flow runs.
+#[derive(Default)]
+pub(crate) struct Variables {
+    plain: HashMap<String, String>,
+    /// Those from the environment that the flow uses.
+    secret: HashMap<String, String>,
+    /// The users of the flow's logins, as they are written.
+    users: Vec<String>,
 }
 
-fn each_text(value: &mut Value, visit: &mut dyn FnMut(&mut String)) {
-    match value {
-        Value::String(text) => visit(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, visit)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| each_text(field, visit)),
-        _ => {}
+impl Variables {
+    /// The plain variables are those that are `given`, and then the flow's own.
+    pub(super) fn of(flow: &v1::Flow, given: &[(String, String)]) -> anyhow::Result<Self> {
+        let mut plain: HashMap<String, String> = given.iter().cloned().collect();
+        for (name, written) in &flow.variables {
+            if !plain.contains_key(name) {
+                let value = template::fill_text(written, &mut |name| from_environment(name).map(Filling::Written));
+                plain.insert(name.clone(), value.with_context(|| format!("variables.{name}"))?);
+            }
+        }
+        let mut users: Vec<String> = flow.login.iter().map(|login| login.user.clone()).collect();
+        users.extend(flow.http_logins.iter().map(|login| login.username.clone()));
+        let secret = HashMap::new();
+        Ok(Self { plain, secret, users })
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&String> {
+        self.plain.get(name).or_else(|| self.secret.get(name))
+    }
+
+    /// Like `get`, but takes an unknown name from the environment, as a secret.
+    pub(super) fn require(&mut self, name: &str, hidden: &mut Hidden) -> anyhow::Result<String> {
+        if let Some(value) = self.get(name) {
+            return Ok(value.clone());
+        }
+        let value = from_environment(name)?;
+        hidden.in_errors.add(value.as_bytes());
+        if self.is_credential(name, &value) {
+            hidden.in_data.add(value.as_bytes());
+        }
+        self.secret.insert(name.to_owned(), value.clone());
+        Ok(value)
+    }
+
+    /// Hides the passwords and the key of a flow whose variables have been filled in.
+    pub(super) fn hide_logins(&self, flow: &v1::Flow, hidden: &mut Hidden) {
+        let mut credentials: Vec<String> = flow.http_logins.iter().map(|login| login.password.clone()).collect();
+        if let Some(login) = &flow.login {
+            credentials.extend([login.password.clone(), login.totp_secret.clone()]);
+            credentials.extend(totp::key_in_uri(&login.totp_secret));
+        }
+        for credential in credentials {
+            hidden.in_errors.add(credential.as_bytes());
+            if !self.plain.values().any(|value| *value == credential) {
+                hidden.in_data.add(credential.as_bytes());
+            }
+        }
+    }
+
+    /// Whether a value from the environment is a credential: by its name or by its looks.
+    fn is_credential(&self, name: &str, value: &str) -> bool {
+        let upper_case = name.to_ascii_uppercase();
+        let is_user = self.users.contains(&format!("${{{name}}}"))
+            || ["USER", "USERNAME", "EMAIL"]
+                .iter()
+                .any(|ending| upper_case.ends_with(ending));
+        let is_named_so = redact::is_credential(name.as_bytes()) || upper_case.ends_with("_KEY");
+        is_named_so || (!is_user && redact::could_be_credential(value))
     }
 }
 
 fn from_environment(name: &str) -> anyhow::Result<String> {
     std::env::var(name).ok().with_context(|| format!("${name} is not set"))
-}
-
-fn fill(text: &str, look_up: &mut dyn FnMut(&str) -> anyhow::Result<String>) -> anyhow::Result<String> {
-    let mut failure = Ok(());
-    let filled = REFERENCE.replace_all(text, |found: &Captures| match found.get(1) {
-        None => "${".to_owned(),
-        Some(name) => look_up(name.as_str()).unwrap_or_else(|error| {
-            failure = Err(error);
-            String::new()
-        }),
-    });
-    failure.map(|()| filled.into_owned())
-}
-
-/// Whether a value from the environment is a credential: by its name or by its looks.
-fn is_credential(flow: &v1::Flow, name: &str, value: &str) -> bool {
-    let reference = format!("${{{name}}}");
-    let upper_case = name.to_ascii_uppercase();
-    let is_user = flow.login.as_ref().is_some_and(|login| login.user == reference)
-        || ["USER", "USERNAME", "EMAIL"]
-            .iter()
-            .any(|ending| upper_case.ends_with(ending));
-    let is_named_so = redact::is_credential(name.as_bytes()) || upper_case.ends_with("_KEY");
-    is_named_so || (!is_user && redact::could_be_credential(value))
 }

@@ -1,6 +1,7 @@
 //! Small parts that several crates need, and that know nothing of browsers or recordings.
 
 pub mod address;
+pub mod file_name;
 pub mod locator;
 pub mod pattern;
 pub mod recent;
