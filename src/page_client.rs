@@ -263,6 +263,15 @@ pub(crate) fn visible(target: v1::Locator) -> v1::Condition {
     }
 }
 
+/// The condition that an element is there, visible or not.
+pub(crate) fn present(target: v1::Locator) -> v1::Condition {
+    v1::Condition {
+        allow_hidden: true,
+        steady_for: Some(prost_types::Duration::default()),
+        ..visible(target)
+    }
+}
+
 fn as_message(timeout: Duration) -> Result<prost_types::Duration, Status> {
     timeout
         .try_into()

@@ -4,15 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use client::{Client, locator};
-use proto::v1::action::Kind;
 use proto::v1::observe_request::Form;
 use proto::v1::screenshot_request::Of;
 use proto::{dynamic, v1};
 
 use super::output::Output;
-use super::{SessionArg, render, state};
+use super::{SessionArg, actions, find, logins, render, state};
 use crate::page_client::{self, Destination, PageClient};
 
 #[derive(clap::Args)]
@@ -40,20 +39,16 @@ pub(super) struct Args {
     /// Say what an action caused
     #[arg(long, global = true)]
     report: bool,
+    #[command(flatten)]
+    dialog: actions::DialogArgs,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
     /// Open a URL, and wait for it to load; or `back`, `forward` or `reload`
     Goto { url: String },
-    /// Click an element
-    Click { locator: String },
-    /// Move the mouse over an element
-    Hover { locator: String },
-    /// Replace a field's text; - reads it from standard input
-    Fill { locator: String, text: String },
-    /// Press keys, such as Enter or Control+a
-    Press { keys: String },
+    #[command(flatten)]
+    Action(actions::Command),
     /// Run a JSON list of any actions
     Act { json: String },
     /// Wait for the first of these to be visible and steady, and print it
@@ -61,6 +56,8 @@ enum Command {
         #[arg(required = true)]
         locators: Vec<String>,
     },
+    /// Print the text of each match, an attribute, or a table's records
+    Find(find::Args),
     /// Print the result of JavaScript, as JSON
     Eval { expression: String },
     /// Print the visible elements as a tree
@@ -88,6 +85,11 @@ enum Command {
     SaveState { file: PathBuf },
     /// Add what such a file holds, or the cookies that a browser extension exported
     LoadState { file: PathBuf },
+    /// Replace the session's HTTP logins
+    HttpLogin {
+        /// Such as https://USER@example.com; the password is $WIREMIRROR_HTTP_PASSWORD unless the URL has one
+        urls: Vec<String>,
+    },
 }
 
 pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
@@ -98,15 +100,30 @@ pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     };
     let timeout = args.timeout;
     let parse = |text: &str| locator::parse(text, args.all_frames);
-    let act = async |actions| print_effects(&page.act(actions, timeout, args.report).await?);
+    let dialog = args.dialog.answer();
+    ensure!(
+        dialog.is_none() || matches!(args.command, Command::Action(_)),
+        "--accept and --dismiss go with a single action, such as click"
+    );
+    let act = async |actions| print_effects(&page.act_and_save(actions, timeout, args.report).await?);
     match args.command {
-        Command::Click { locator } => act(vec![page_client::click(parse(&locator)?)]).await,
-        Command::Hover { locator } => act(vec![page_client::action(Some(parse(&locator)?), Kind::Hover(()))]).await,
-        Command::Fill { locator, text } => act(vec![page_client::fill(parse(&locator)?, &text_to_fill(text)?)]).await,
-        Command::Press { keys } => act(vec![page_client::press(&keys)]).await,
+        Command::Action(command) => {
+            let action = command.into_action(parse)?;
+            act(vec![v1::Action { dialog, ..action }]).await
+        }
         Command::Act { json } => {
-            let request: v1::ActRequest = dynamic::parse_as(&format!("{{\"actions\":{json}}}"))?;
+            let mut request: v1::ActRequest = dynamic::parse_as(&format!("{{\"actions\":{json}}}"))?;
+            request.actions.iter_mut().try_for_each(actions::resolve_paths)?;
             act(request.actions).await
+        }
+        Command::Find(find) => find::run(find, &page, args.all_frames, timeout).await,
+        Command::HttpLogin { urls } => {
+            let request = v1::SetHttpLoginsRequest {
+                session_id: page.session_id.clone(),
+                logins: logins::parse(&urls)?,
+            };
+            client.sessions().set_http_logins(request).await?;
+            Ok(())
         }
         Command::Goto { url } => {
             let load = page.navigate(Destination::parse(&url), v1::WaitUntil::Load, timeout);
@@ -161,19 +178,10 @@ pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
     }
 }
 
-fn text_to_fill(argument: String) -> io::Result<String> {
-    if argument != "-" {
-        return Ok(argument);
-    }
-    let text = io::read_to_string(io::stdin())?;
-    Ok(text
-        .trim_start_matches('\u{feff}')
-        .trim_end_matches(['\r', '\n'])
-        .to_owned())
-}
-
-fn print_effects(happened: &v1::Happenings) -> anyhow::Result<()> {
-    print(&crate::report::lines(happened).join("\n"))
+fn print_effects(response: &v1::ActResponse) -> anyhow::Result<()> {
+    let mut lines: Vec<String> = response.downloads.iter().map(|saved| saved.path.clone()).collect();
+    lines.extend(response.happened.iter().flat_map(crate::report::lines));
+    print(&lines.join("\n"))
 }
 
 fn print(text: &str) -> anyhow::Result<()> {

@@ -6,11 +6,13 @@
 #[macro_use]
 mod stderr;
 
+mod actions;
 mod call;
 mod connect;
 mod doctor;
 mod drive;
 mod files;
+mod find;
 mod follow;
 mod launch;
 mod logins;

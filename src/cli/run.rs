@@ -66,7 +66,10 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     };
     let unusable = || format!("cannot use {}", path.display());
     let written: v1::Flow = files::read(&path).with_context(unusable)?;
-    let folder = std::path::absolute(&path)?.parent().context("it is no file")?.to_owned();
+    let folder = std::path::absolute(&path)?
+        .parent()
+        .context("it is no file")?
+        .to_owned();
     let mut plan = flow::check(written.clone(), &args.variables, folder, hidden).with_context(unusable)?;
     if args.check {
         return Ok(writeln!(io::stdout(), "{}", render::json(&written))?);

@@ -94,7 +94,9 @@ impl Run<'_> {
     pub(super) async fn perform(&mut self, action: Action, name: &str) -> anyhow::Result<()> {
         let to = action.download.as_ref().and_then(|download| download.to.as_ref());
         if let Some(action::download::To::File(path) | action::download::To::Folder(path)) = to {
-            let chosen = Path::new(path).strip_prefix(&self.plan.folder).unwrap_or(Path::new(path));
+            let chosen = Path::new(path)
+                .strip_prefix(&self.plan.folder)
+                .unwrap_or(Path::new(path));
             let has_credential = self.hidden.in_data.appear_in(chosen.as_os_str().as_encoded_bytes());
             ensure!(!has_credential, "a download's path may not hold a credential");
         }

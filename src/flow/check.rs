@@ -99,7 +99,10 @@ impl Checker<'_> {
     fn check_all(&mut self, steps: &[Step], path: &str, depth: usize) -> anyhow::Result<()> {
         for (index, step) in steps.iter().enumerate() {
             let path = format!("{path}[{index}]");
-            ensure!(depth <= DEEPEST, "{path}: loops and conditions nest {DEEPEST} deep at most");
+            ensure!(
+                depth <= DEEPEST,
+                "{path}: loops and conditions nest {DEEPEST} deep at most"
+            );
             self.check_one(step).context(path.clone())?;
             check_last_page(step, steps.get(index + 1)).context(path.clone())?;
 
@@ -171,7 +174,10 @@ impl Checker<'_> {
         let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_');
         ensure!(is_word, "a name has only letters, digits and underscores");
         let is_taken = self.is_known(name) || self.variables.get(name).is_some();
-        ensure!(!is_taken, "{name} is taken: give the loop's item another name with `as`");
+        ensure!(
+            !is_taken,
+            "{name} is taken: give the loop's item another name with `as`"
+        );
         Ok(())
     }
 
@@ -193,7 +199,10 @@ impl Checker<'_> {
                 ..Default::default()
             }));
         }
-        ensure!(path.is_empty(), "no earlier step extracts {name}; write $${{ for a plain ${{");
+        ensure!(
+            path.is_empty(),
+            "no earlier step extracts {name}; write $${{ for a plain ${{"
+        );
         self.variables.require(name, self.hidden).map(Filling::Written)
     }
 }
@@ -283,12 +292,24 @@ mod tests {
             ("[{while: {visible: a}}]", "steps[0]: a loop and `steps`"),
             ("[{click: a, then: [click: b]}]", "go together"),
             ("[{if: {text: a}, then: [click: b]}]", "needs equals"),
-            ("[{if: {visible: a}, else: [click: a, click: '']}]", "steps[0].else[1]: a locator"),
+            (
+                "[{if: {visible: a}, else: [click: a, click: '']}]",
+                "steps[0].else[1]: a locator",
+            ),
             ("[{forEach: {list: teas}, steps: [click: a]}]", "an earlier step"),
-            ("[{forEach: {rows: a}, steps: [click: a]}, click: '${item.x}']", "no earlier step extracts item"),
-            ("[extract: {name: a, from: a}, extract: {name: a, from: b}]", "a is taken"),
+            (
+                "[{forEach: {rows: a}, steps: [click: a]}, click: '${item.x}']",
+                "no earlier step extracts item",
+            ),
+            (
+                "[extract: {name: a, from: a}, extract: {name: a, from: b}]",
+                "a is taken",
+            ),
             ("[{sleep: 1s, dialog: {accept: true}}]", "a step that acts"),
-            ("[{while: {visible: a}, steps: [extract: {name: x, from: b}, click: a]}]", "last page"),
+            (
+                "[{while: {visible: a}, steps: [extract: {name: x, from: b}, click: a]}]",
+                "last page",
+            ),
         ] {
             let error = outcome(steps).unwrap_err();
             assert!(error.contains(words), "{steps}: {error}");
@@ -298,12 +319,19 @@ mod tests {
     #[test]
     fn both_branches_may_extract_one_name_for_later_steps() {
         let branch = "[extract: {name: a, from: a}]";
-        outcome(&format!("[{{if: {{visible: a}}, then: {branch}, else: {branch}}}, goto: '${{a}}']")).unwrap();
+        outcome(&format!(
+            "[{{if: {{visible: a}}, then: {branch}, else: {branch}}}, goto: '${{a}}']"
+        ))
+        .unwrap();
     }
 
     #[test]
     fn nesting_has_a_limit() {
-        let nested = |depth| (0..depth).fold("[click: a]".to_owned(), |inner, _| format!("[{{if: {{visible: a}}, then: {inner}}}]"));
+        let nested = |depth| {
+            (0..depth).fold("[click: a]".to_owned(), |inner, _| {
+                format!("[{{if: {{visible: a}}, then: {inner}}}]")
+            })
+        };
         outcome(&nested(DEEPEST)).unwrap();
         assert!(outcome(&nested(DEEPEST + 1)).unwrap_err().contains("8 deep"));
     }

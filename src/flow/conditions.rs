@@ -198,7 +198,10 @@ fn compare(test: &Test, text: &str) -> anyhow::Result<bool> {
     let squeezed = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     let text = squeezed(text);
     let mut holds = test.equals.as_deref().is_none_or(|wanted| text == squeezed(wanted));
-    holds &= test.contains.as_deref().is_none_or(|part| text.contains(&squeezed(part)));
+    holds &= test
+        .contains
+        .as_deref()
+        .is_none_or(|part| text.contains(&squeezed(part)));
     if let Some(pattern) = &test.matches {
         holds &= Regex::new(pattern)?.is_match(&text);
     }

@@ -104,15 +104,31 @@ fn replace(code: &str, texts: &[String], escape: fn(char) -> String) -> String {
 
 #[cfg(test)]
 mod tests {
+    use rand::SeedableRng;
     use rand::rngs::StdRng;
     use rand::seq::IndexedRandom;
-    use rand::SeedableRng;
 
     use super::*;
 
     #[test]
     fn any_text_comes_back_as_it_went_in() {
-        let parts = [" >> ", "\"", "'", "\\", "/", ")", "(", " ", "nth=0", "i", "é", " @a", "\\n", "[", "\u{e000}0\u{e001}"];
+        let parts = [
+            " >> ",
+            "\"",
+            "'",
+            "\\",
+            "/",
+            ")",
+            "(",
+            " ",
+            "nth=0",
+            "i",
+            "é",
+            " @a",
+            "\\n",
+            "[",
+            "\u{e000}0\u{e001}",
+        ];
         let written = format!("tr >> has=(text=\"{0}\") >> role=link:{0} >> nth=1", gap(0));
         let mut random = StdRng::seed_from_u64(1);
         for _ in 0..2000 {
@@ -122,7 +138,10 @@ mod tests {
             let [_, Step::Has(inner), Step::Role(role), Step::Nth(1)] = &steps[..] else {
                 panic!("{filled}");
             };
-            assert!(matches!(&inner[..], [Step::Text(words)] if words.text == text), "{filled}");
+            assert!(
+                matches!(&inner[..], [Step::Text(words)] if words.text == text),
+                "{filled}"
+            );
             assert_eq!(role.name, Some(Words::loose(&text)), "{filled}");
         }
     }

@@ -236,8 +236,7 @@ impl<'a> Run<'a> {
         for target in targets {
             conditions.push(v1::Condition {
                 allow_hidden,
-                steady_for: Some(prost_types::Duration::default()),
-                ..page_client::visible(self.locator(target)?)
+                ..page_client::present(self.locator(target)?)
             });
         }
         Ok(self.page.wait_for(conditions, timeout).await?.index)

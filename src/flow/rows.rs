@@ -80,7 +80,8 @@ impl Run<'_> {
 
     async fn await_rows(&self, source: &RowSource<'_>, stale: Option<&[Row]>) -> anyhow::Result<Vec<Row>> {
         let start = Instant::now();
-        let is_new = |rows: &[Row]| stale.is_none_or(|stale| !rows.is_empty() && fingerprint(rows) != fingerprint(stale));
+        let is_new =
+            |rows: &[Row]| stale.is_none_or(|stale| !rows.is_empty() && fingerprint(rows) != fingerprint(stale));
         let mut has_waited = false;
         let mut has_rested = false;
         loop {

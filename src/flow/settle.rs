@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use proto::v1;
 use tonic::Code;
 
-use super::{Run, locators};
+use super::Run;
 
 /// A page that never comes to rest is read as it is after this long.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -64,7 +64,7 @@ impl Run<'_> {
                 return Ok(true);
             }
         }
-        let busy = self.find(&locators::visible("[aria-busy=true]")?, Default::default());
+        let busy = self.find("[aria-busy=true] >> visible=true", Default::default());
         Ok(!busy.await?.is_empty())
     }
 }

@@ -246,12 +246,27 @@ mod tests {
     #[test]
     fn page_text_stays_text() {
         for (key, written, text, expected) in [
-            ("click", "text=${it} >> a", "x >> \"y\"", r#"text="x >> \"y\""i >> css=a"#),
-            ("click", "[title=\"${it}\"]", "a\"], b", r#"css=[title="a\22 \5d \2c \20 b"]"#),
+            (
+                "click",
+                "text=${it} >> a",
+                "x >> \"y\"",
+                r#"text="x >> \"y\""i >> css=a"#,
+            ),
+            (
+                "click",
+                "[title=\"${it}\"]",
+                "a\"], b",
+                r#"css=[title="a\22 \5d \2c \20 b"]"#,
+            ),
             ("click", "li >> nth=${it}", "12", "li >> nth=12"),
             ("click", "${MINE}", "", "a > b/${it}"),
             ("goto", "${it}", "../7?a=b", "https://shop.test/7?a=b"),
-            ("goto", "http://a.test/?q=${it}", "a&b=/#", "http://a.test/?q=a%26b%3D%2F%23"),
+            (
+                "goto",
+                "http://a.test/?q=${it}",
+                "a&b=/#",
+                "http://a.test/?q=a%26b%3D%2F%23",
+            ),
         ] {
             assert_eq!(filled(json!({key: written}), text).unwrap()[key], expected);
         }
@@ -267,7 +282,11 @@ mod tests {
             (json!({"click": "js=find('${it}')"}), "a", "js="),
             (json!({"click": "xpath=//a[.='${it}']"}), "a", "xpath="),
             (json!({"click": "text=${it}"}), " ", "empty"),
-            (json!({"action": {"target": {"expression": "${it}"}}}), "a", "whole number"),
+            (
+                json!({"action": {"target": {"expression": "${it}"}}}),
+                "a",
+                "whole number",
+            ),
             (json!({"press": "${it}"}), "Enter", "whole number"),
             (json!({"goto": "${it}"}), "file:///flows/secret", "no http"),
             (json!({"goto": "http://a.test${it}"}), ".b.test", "host"),

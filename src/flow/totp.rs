@@ -25,7 +25,10 @@ impl Totp {
             "hotp" => bail!("it is for hotp, whose codes need a counter that is kept between runs; only totp works"),
             _ => bail!("the URI must start with otpauth://totp/"),
         }
-        ensure!(parameter(&uri, "encoder").is_none(), "codes of letters are not supported");
+        ensure!(
+            parameter(&uri, "encoder").is_none(),
+            "codes of letters are not supported"
+        );
         let or_default = |name, default: &str| parameter(&uri, name).unwrap_or_else(|| default.to_owned());
         Self::new(
             &parameter(&uri, "secret").context("the URI has no secret")?,

@@ -9,6 +9,7 @@ mod details;
 mod drive;
 mod every_byte;
 mod failures;
+mod flow_loops;
 mod flows;
 mod forms;
 mod frames;

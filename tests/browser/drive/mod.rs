@@ -1,6 +1,7 @@
 //! Acting on pages and reading them.
 
 mod acting;
+mod commands;
 mod extracting;
 mod locators;
 mod prompts;
