@@ -8,7 +8,7 @@ use crate::support::{Stage, html, text};
 
 const FORM: &str = "<script>seen = []; note = (what) => seen.push(what)</script>
     <select onchange=note(value)><option>Assam<option value=o>Oolong</select>
-    <input type=checkbox onchange=note(checked)><textarea onpaste=note('paste') onkeydown=note(event.key)></textarea>
+    <input type=checkbox onchange=note(checked)><textarea onpaste=note('paste') onkeypress=note(event.key)></textarea>
     <p id=twice ondblclick=note(event.shiftKey)>Twice</p><p id=touch ontouchend=note('tap')>Touch</p>
     <p id=from draggable=true>From</p><p id=to ondragover=event.preventDefault() ondrop=note('drop')>To</p>
     <button id=ask onclick=note(prompt())>Ask</button><a href=/list download=list.csv>List</a>
