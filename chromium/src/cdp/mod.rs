@@ -14,6 +14,7 @@ mod worlds;
 
 pub use connection::Cdp;
 pub(crate) use connection::{Command, Reader};
+#[cfg(feature = "internals")]
 pub use framing::Framer;
 pub(crate) use message::{Binary, CallId, Event, Payload};
 pub use message::{Incoming, SessionId};
