@@ -5,8 +5,16 @@ import re
 import sys
 
 import grpc
-from wiremirror.v1 import capture_pb2, exchange_pb2, page_pb2, session_pb2
-from wiremirror.v1 import capture_pb2_grpc, exchange_pb2_grpc, page_pb2_grpc, session_pb2_grpc
+from wiremirror.v1 import (
+    capture_pb2,
+    capture_pb2_grpc,
+    exchange_pb2,
+    exchange_pb2_grpc,
+    page_pb2,
+    page_pb2_grpc,
+    session_pb2,
+    session_pb2_grpc,
+)
 
 
 def follow(channel: grpc.Channel, token: str, url: str) -> None:
