@@ -15,9 +15,9 @@ export default [
     files: ['tests/browser/support/prelude.js', 'tests/browser/inspector/user.js'],
     rules: { 'no-unused-vars': 'off' },
   },
-  // It has functions that run in the page.
+  // They have functions that run in the page.
   {
-    files: ['benches/lab/mirror.mjs'],
+    files: ['benches/lab/mirror.mjs', 'tests/clients/differential/*.mjs'],
     languageOptions: { globals: globals.browser },
     rules: { 'no-empty': ['error', { allowEmptyCatch: true }] },
   },

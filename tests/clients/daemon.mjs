@@ -42,3 +42,13 @@ const authorize = (next) => (request) => {
 export function client(service, address, createTransport = createGrpcTransport) {
   return createClient(service, createTransport({ baseUrl: `http://${address}`, interceptors: [authorize] }));
 }
+
+/** Calls the JSON gateway. A refusal is an answer with an `error`. */
+export async function callJson(address, method, request = {}) {
+  const response = await fetch(`http://${address}/${method}`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${token}` },
+    body: JSON.stringify(request),
+  });
+  return response.json();
+}
