@@ -127,6 +127,11 @@ impl Client {
             length: limit.unwrap_or(0),
             ..Default::default()
         };
+        self.read_whole(request).await
+    }
+
+    /// Reads a range of a body, or of a message's payload, into memory.
+    pub async fn read_whole(&self, request: v1::ReadBodyRequest) -> Result<Vec<u8>, Status> {
         let mut chunks = self.exchanges().stream_body(request).await?.into_inner();
         let mut body = Vec::new();
         while let Some(chunk) = chunks.message().await? {

@@ -1,15 +1,17 @@
 //! Keeping the session's secrets out of answers. Hide a text before cutting it, which could leave half of a secret.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use prost_types::value::Kind as ValueKind;
 use proto::model::event::Kind;
 use proto::model::{Exchange, Message, Side};
-use proto::v1::{self, subscribe_response};
+use proto::v1;
 use tonic::Status;
 use traffic::redact::{self, Format, INSPECTION_LIMIT, Redactor};
 
 use super::ToolRunner;
+use super::log::LogReader;
 
 /// A larger script is a library, which is not worth reading at every page load. `read_body` still reads it.
 const LARGEST_SCRIPT: u64 = 256 << 10;
@@ -27,16 +29,22 @@ const NAMED_VALUES: &str = "[
 #[derive(Default)]
 pub(super) struct Privacy {
     pub redactor: Redactor,
-    /// The last event of the session's log that the redactor has learned from.
-    last_read: u64,
+    /// The last event that the redactor has learned from, by the session's id.
+    last_read: HashMap<String, u64>,
 }
 
 impl ToolRunner {
-    /// Hides the secrets in the texts of one answer. It learns from all of them first, since one may give away another.
+    /// Hides the secrets in texts that have just come from the page.
     pub(super) async fn hide(&mut self, texts: Vec<&mut String>) -> Result<(), Status> {
         self.catch_up().await?;
+        self.hide_known(texts);
+        Ok(())
+    }
+
+    /// The caller has caught up. This learns from all of the texts first, since one may give away another.
+    pub(super) fn hide_known(&mut self, texts: Vec<&mut String>) {
         let Some(Privacy { redactor, .. }) = &mut self.privacy else {
-            return Ok(());
+            return;
         };
         for text in &texts {
             redactor.learn_text(text);
@@ -44,16 +52,15 @@ impl ToolRunner {
         for text in texts {
             *text = redactor.hide_text(text);
         }
-        Ok(())
     }
 
-    pub(super) async fn hide_body(&mut self, format: Format, side: Side, body: &[u8]) -> Result<String, Status> {
-        self.catch_up().await?;
+    /// The caller has caught up.
+    pub(super) fn hide_body(&mut self, format: Format, side: Side, body: &[u8]) -> String {
         let Some(Privacy { redactor, .. }) = &mut self.privacy else {
-            return Ok(String::from_utf8_lossy(body).into());
+            return String::from_utf8_lossy(body).into();
         };
         redactor.learn_body(format, side, body);
-        Ok(String::from_utf8_lossy(&redactor.hide_body(format, body)).into())
+        String::from_utf8_lossy(&redactor.hide_body(format, body)).into()
     }
 
     /// If the session has gone, this hides the secrets that are known already.
@@ -68,13 +75,19 @@ impl ToolRunner {
 
     /// Learns from the cookies, the page, and the traffic since the last call.
     pub(super) async fn catch_up(&mut self) -> Result<(), Status> {
+        self.catch_up_with(&self.page.session_id.clone()).await
+    }
+
+    /// Of another session than the model's own, only the log is read.
+    pub(super) async fn catch_up_with(&mut self, session_id: &str) -> Result<(), Status> {
         if self.privacy.is_none() {
             return Ok(());
         }
-        self.learn_from_page().await;
         let learned = async {
-            self.learn_from_cookies().await?;
-            self.learn_from_log().await
+            if session_id == self.page.session_id {
+                self.learn_from_browser().await?;
+            }
+            self.learn_from_log(session_id).await
         };
         // The tool's own work is done, so the error must not be one that invites a retry.
         learned
@@ -86,21 +99,28 @@ impl ToolRunner {
         &mut self.privacy.get_or_insert_default().redactor
     }
 
-    async fn learn_from_cookies(&mut self) -> Result<(), Status> {
+    async fn learn_from_browser(&mut self) -> Result<(), Status> {
         let request = v1::StateRequest {
             session_id: self.page.session_id.clone(),
             cookies_only: true,
             ..Default::default()
         };
-        let state = self.page.client.state().get_state(request).await?.into_inner();
-        for cookie in state.cookies {
+        let mut service = self.page.client.state();
+        let (state, named_values) = tokio::join!(service.get_state(request), self.named_values());
+        for pair in named_values.iter().flat_map(items) {
+            if let [name, value] = items(pair) {
+                self.redactor().learn_field(text(name), text(value));
+            }
+        }
+        for cookie in state?.into_inner().cookies {
             self.redactor().learn_cookie(cookie.name(), cookie.value());
         }
         Ok(())
     }
 
-    /// This fails under `--no-evaluate`, where no tool can read a page's storage either.
-    async fn learn_from_page(&mut self) {
+    /// Gives a list of pairs for each frame. It gives none under `--no-evaluate`, where no tool can read a page's
+    /// storage either.
+    async fn named_values(&self) -> Vec<prost_types::Value> {
         let request = v1::EvaluateRequest {
             session_id: self.page.session_id.clone(),
             page_id: self.page.page_id.clone(),
@@ -110,57 +130,37 @@ impl ToolRunner {
             ..Default::default()
         };
         let Ok(Ok(reply)) = tokio::time::timeout(PAGE_TIMEOUT, self.page.client.pages().evaluate(request)).await else {
-            return;
+            return Vec::new();
         };
-        for pairs in reply.into_inner().frames.into_values().filter_map(|frame| frame.value) {
-            for pair in items(&pairs) {
-                if let [name, value] = items(pair) {
-                    self.redactor().learn_field(text(name), text(value));
-                }
-            }
-        }
+        let frames = reply.into_inner().frames;
+        frames.into_values().filter_map(|frame| frame.value).collect()
     }
 
-    async fn learn_from_log(&mut self) -> Result<(), Status> {
-        let last = self.page.session().await?.last_sequence;
-        let mut last_read = self.privacy.get_or_insert_default().last_read;
-        if last_read >= last {
-            return Ok(());
-        }
-        // Every event is asked for, so that the last one is sure to come.
-        let request = v1::SubscribeRequest {
-            session_id: self.page.session_id.clone(),
-            after_sequence: Some(last_read),
-            filter: "is:web,internal".into(),
-            include_pending: true,
-            include_messages: true,
-            include_visits: true,
-            ..Default::default()
-        };
-        let mut events = self.page.client.capture().subscribe(request).await?.into_inner();
-        while last_read < last
-            && let Some(reply) = events.message().await?
-        {
-            let Some(subscribe_response::Kind::Event(event)) = reply.kind else {
-                continue;
-            };
+    async fn learn_from_log(&mut self, session_id: &str) -> Result<(), Status> {
+        let last_read = *self.last_read(session_id);
+        let mut log = LogReader::open(&self.page.client, session_id, last_read).await?;
+        while let Some(event) = log.next().await? {
             match event.kind {
                 Some(Kind::Pending(exchange)) => self.redactor().learn_exchange(&exchange),
                 Some(Kind::Completed(exchange) | Kind::Amended(exchange)) => {
-                    self.learn_from_exchange(&exchange).await?
+                    self.learn_from_exchange(session_id, &exchange).await?
                 }
                 Some(Kind::Message(message)) => self.learn_from_message(&message),
                 Some(Kind::Visit(visit)) => self.redactor().learn_text(&visit.url),
                 Some(Kind::Notice(notice)) => self.redactor().learn_text(&notice.text),
                 _ => {}
             }
-            last_read = event.sequence;
-            self.privacy.get_or_insert_default().last_read = last_read;
+            *self.last_read(session_id) = event.sequence;
         }
         Ok(())
     }
 
-    async fn learn_from_exchange(&mut self, exchange: &Exchange) -> Result<(), Status> {
+    fn last_read(&mut self, session_id: &str) -> &mut u64 {
+        let privacy = self.privacy.get_or_insert_default();
+        privacy.last_read.entry(session_id.to_owned()).or_default()
+    }
+
+    async fn learn_from_exchange(&mut self, session_id: &str, exchange: &Exchange) -> Result<(), Status> {
         self.redactor().learn_exchange(exchange);
         for side in Side::BOTH {
             let content_type = redact::content_type(exchange, side);
@@ -174,7 +174,7 @@ impl ToolRunner {
                 let body = self
                     .page
                     .client
-                    .body(&self.page.session_id, exchange.id, side, Some(INSPECTION_LIMIT))
+                    .body(session_id, exchange.id, side, Some(INSPECTION_LIMIT))
                     .await?;
                 self.redactor()
                     .learn_body(Format::of_body(content_type, &body), side, &body);
@@ -184,14 +184,18 @@ impl ToolRunner {
     }
 
     fn learn_from_message(&mut self, message: &Message) {
-        let side = if message.sent { Side::Request } else { Side::Response };
-        let payload = if message.text.is_empty() {
-            &message.binary[..]
-        } else {
-            message.text.as_bytes()
-        };
+        let (side, payload) = side_and_payload(message);
         self.redactor().learn_body(Format::of_message(message), side, payload);
     }
+}
+
+/// The payload is empty if it is so large that it is stored as a body.
+pub(super) fn side_and_payload(message: &Message) -> (Side, &[u8]) {
+    let side = if message.sent { Side::Request } else { Side::Response };
+    if message.text.is_empty() {
+        return (side, &message.binary);
+    }
+    (side, message.text.as_bytes())
 }
 
 fn items(list: &prost_types::Value) -> &[prost_types::Value] {

@@ -1,45 +1,9 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { test } from 'node:test';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { start } from './mcp.mjs';
 
 const page = `<!doctype html><input type=password aria-label=Secret id=p><select id=s><option>a<option>b</select>
   <button onclick="fetch('/api', { method: 'POST', body: p.value + ' ' + s.value })">Order</button>`;
-
-/** Serves a site and starts an MCP server, for as long as the test `t` lasts. */
-async function start(t, respond, options = []) {
-  const site = createServer(respond).listen(0, '127.0.0.1');
-  await once(site, 'listening');
-  const [dataDir, client] = [await mkdtemp(`${tmpdir()}/wiremirror-mcp-`), new Client({ name: 'test', version: '1' })];
-  t.after(async () => {
-    await client.close();
-    site.close().closeAllConnections();
-    await rm(dataDir, { recursive: true });
-  });
-  const env = { ...process.env, WIREMIRROR_DATA_DIR: dataDir, CHROME: `${process.cwd()}/benches/lab/chromium` };
-  await client.connect(
-    new StdioClientTransport({
-      command: process.env.WIREMIRROR ?? 'target/debug/wiremirror',
-      args: ['mcp', ...options],
-      env,
-    }),
-  );
-  const use = async (name, input = {}, fails = false) => {
-    const {
-      content: [answer],
-      isError,
-    } = await client.callTool({ name, arguments: input });
-    assert.equal(Boolean(isError), fails, answer.text);
-    if (!options.includes('--show-secrets'))
-      assert.doesNotMatch(answer.text ?? '', /hunter2|cookie-value|token-value|correct/);
-    return answer.text ?? answer.mimeType;
-  };
-  return { client, use, dataDir, origin: `http://127.0.0.1:${site.address().port}` };
-}
 
 test('an agent clicks, and reads the body of the call that the click made', async (t) => {
   const { client, use, dataDir, origin } = await start(t, ({ url }, response) => {
@@ -48,7 +12,11 @@ test('an agent clicks, and reads the body of the call that the click made', asyn
       .end(url === '/api' ? '{"tea":"Assam","access_token":"token-value-1"}' : page);
   });
   const { tools } = await client.listTools();
-  assert.ok(tools.length > 10 && tools.every(({ description }) => description));
+  assert.ok(tools.length > 10);
+  for (const { name, description, inputSchema } of tools) {
+    assert.ok(description && inputSchema.type === 'object' && inputSchema.properties, name);
+    assert.doesNotMatch(JSON.stringify(inputSchema), /null|\$ref|anyOf|"format"/, name);
+  }
   await use('navigate', { url: origin });
   const [, node] = /\[(\d+)\] textbox "Secret"/.exec(await use('observe'));
   await use('fill', { target: `node=${node}`, text: 'hunter2' });
