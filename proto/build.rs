@@ -44,6 +44,9 @@ fn compile_services(out: &Path) -> Result<(), Box<dyn Error>> {
     let descriptors = compiler.file_descriptor_set();
     let mut config = tonic_prost_build::Config::new();
     config.enable_type_names().bytes(["."]);
+    // The page script takes and gives points.
+    let derive_serde = "#[derive(serde::Serialize, serde::Deserialize)]";
+    config.type_attribute(".wiremirror.v1.NodeQuery.Point", derive_serde);
     for file in descriptors.file.iter().filter(|file| file.name() == RECORD) {
         let messages = file.message_type.iter().map(|message| message.name());
         for name in messages.chain(file.enum_type.iter().map(|listed| listed.name())) {

@@ -63,6 +63,12 @@ pub enum Error {
     NotLoaded(Duration),
     #[error("the input was sent, but the page has not finished with it")]
     UnfinishedInput,
+    #[error(transparent)]
+    Missed(#[from] Miss),
+    #[error("the action was done and need not be repeated, but {0} has not answered yet")]
+    SlowNavigation(String),
+    #[error("the action was done, but the browser {0}")]
+    FailedNavigation(chromium::Error),
     /// Trying again may help.
     #[error(transparent)]
     NotReady(Obstacle),
@@ -103,6 +109,21 @@ pub enum PromptError {
     FileExists(PathBuf),
     #[error("cannot save to {}: {cause}", path.display())]
     CannotSave { path: PathBuf, cause: io::Error },
+}
+
+/// How input that the page has had, in whole or in part, fell short. It is not sent again.
+#[derive(Debug, thiserror::Error)]
+pub enum Miss {
+    #[error("the input was sent, but the target did not get it: another frame or document took its place")]
+    Unseen,
+    #[error("the input began on the target, but the rest was stopped, since it would have gone to {0}")]
+    Slipped(String),
+    #[error("the text was entered, but the field did not keep it")]
+    TextNotKept,
+    #[error("the target was clicked, but that did not change its state")]
+    StateNotChanged,
+    #[error("the drag was started and then cancelled, since at its end {0}")]
+    DragEndLost(Obstacle),
 }
 
 /// Why a session could not be read, exported or imported.
@@ -163,8 +184,14 @@ pub enum Problem {
     NotHovered,
     #[error("not taking the focus")]
     NotFocused,
-    #[error("without such an option")]
-    NoSuchOption,
+    #[error("read-only")]
+    ReadOnly,
+    #[error("unchanged")]
+    Unchanged,
+    #[error("changing places with {0}, which was kept from getting the input")]
+    Displaced(String),
+    #[error("without such an option; it offers {0}")]
+    NoSuchOption(String),
     #[error("not met by the page's URL")]
     OtherUrl,
     #[error("not met: the document is {0}")]

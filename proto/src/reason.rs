@@ -54,6 +54,7 @@ reasons! {
     BrowserRefused "BROWSER_REFUSED" FailedPrecondition,
     LoadFailed "LOAD_FAILED" FailedPrecondition,
     DownloadFailed "DOWNLOAD_FAILED" FailedPrecondition,
+    InputMissed "INPUT_MISSED" FailedPrecondition,
     TargetGone "TARGET_GONE" Aborted,
     BodyReplaced "BODY_REPLACED" Aborted,
     ClientStalled "CLIENT_STALLED" Aborted,

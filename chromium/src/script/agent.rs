@@ -34,6 +34,9 @@ const SOURCE: &str = concat!(
     include_str!("page/tables.js"),
     include_str!("page/finder.js"),
     include_str!("page/observer.js"),
+    include_str!("page/aim.js"),
+    include_str!("page/fields.js"),
+    include_str!("page/guard.js"),
     include_str!("page/driver.js"),
     include_str!("page/files.js"),
     include_str!("page/agent.js"),
@@ -228,6 +231,19 @@ impl Agent {
         params["awaitPromise"] = json!(true);
         let reply = self.command::<IgnoredAny>("Runtime.callFunctionOn", params);
         async { drop(reply.await) }
+    }
+
+    /// Calls a method at once, and gives the value of its promise.
+    pub fn promised<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        arguments: Value,
+    ) -> impl Future<Output = Result<T, Error>> + use<T> {
+        let mut params = self.method_call(method, arguments);
+        params["awaitPromise"] = json!(true);
+        params["returnByValue"] = json!(true);
+        let reply = self.command("Runtime.callFunctionOn", params);
+        async { outcome(reply.await?)?.value.ok_or(Error::DocumentGone) }
     }
 
     /// Whether its document is in another process than its tab's main frame.

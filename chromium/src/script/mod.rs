@@ -4,6 +4,7 @@
 mod accessibility;
 mod agent;
 mod file_input;
+mod geometry;
 mod highlight;
 mod shadows;
 

@@ -1,6 +1,7 @@
 //! One tab, through whatever documents it shows.
 
 mod choosers;
+mod departures;
 mod input;
 mod pictures;
 mod screencast;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 pub use self::choosers::{Chooser, ChooserTrap};
+pub use self::departures::Departures;
 pub use self::pictures::{Area, Layout};
 pub use self::screencast::Picture;
 use self::screencast::Screencast;

@@ -1,60 +1,91 @@
 //! From an element to a point of the viewport at which input lands on it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use proto::v1::Locator;
+use chromium::Agent;
 use proto::v1::node_query::{self, Point};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::input::move_to;
 use super::{Driver, Error};
 use crate::error::Problem;
-use crate::lookup::Found;
+use crate::lookup::{Found, Projection, projections};
 
 /// While anything is animated, a target must stay put for some frames.
 const SETTLED_AFTER: Duration = Duration::from_millis(40);
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Aim {
-    pub problem: Option<Problem>,
-    x: f64,
-    y: f64,
-    /// Whether any animation is running in the element's document.
-    animates: bool,
-}
+/// Where a target is scrolled to, in turn, as shares of its scrollers' width and height. The corners are clear of
+/// sticky bars and columns on the opposite sides, and the quarters are for a gap between a header and a footer.
+const PLACEMENTS: [(f64, f64); 7] = [
+    (0.5, 0.5),
+    (1., 1.),
+    (0., 0.),
+    (1., 0.),
+    (0., 1.),
+    (0.5, 0.72),
+    (0.5, 0.28),
+];
+/// So many points of an element in a frame are offered to the documents around it, if the first will not do.
+const MOST_POINTS: usize = 60;
 
 #[derive(Clone, Copy, Default, Serialize)]
 pub(super) struct Needs {
-    /// Whether to scroll the element into view.
-    pub scroll: bool,
-    /// Whether it is a problem if the element is disabled.
-    pub enabled: bool,
+    /// Whether the element is to be pressed. It must then be enabled, and the controls inside it are avoided.
+    pub press: bool,
     /// The only point that will do, from the top left corner of the element.
-    pub position: Option<[f64; 2]>,
+    pub position: Option<Point>,
 }
 
 impl Needs {
     pub(super) const TO_HOVER: Self = Self {
-        scroll: true,
-        enabled: false,
+        press: false,
         position: None,
     };
     pub(super) const TO_CLICK: Self = Self {
-        scroll: true,
-        enabled: true,
+        press: true,
         position: None,
     };
+}
+
+/// What the page script says of the points in its viewport that reach an element.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Reach {
+    problem: Option<Problem>,
+    /// With a problem, this may still hold the middle of the element.
+    points: Vec<Point>,
+    /// The visible corner of the viewport, from which input is measured.
+    origin: Point,
+    animates: bool,
+    has_frames: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Aim {
+    pub problem: Option<Problem>,
+    /// In the page's viewport.
+    point: Point,
+    /// The same point in the viewport of the element's own document.
+    pub inner_point: Point,
+    /// Whether any animation is running in the element's document.
+    animates: bool,
+    /// Whether input that misses the element could land in another document.
+    pub is_among_frames: bool,
+    /// The documents around the element's frame.
+    pub outer_documents: Vec<Arc<Agent>>,
 }
 
 impl Aim {
     pub(super) fn point(&self) -> Result<Point, Error> {
         match &self.problem {
             Some(problem) => Err(problem.clone().into()),
-            None => Ok(Point { x: self.x, y: self.y }),
+            None => Ok(self.point),
         }
+    }
+
+    fn may_gain_by_scrolling(&self) -> bool {
+        matches!(self.problem, Some(Problem::OutsideViewport | Problem::Covered { .. }))
     }
 }
 
@@ -65,8 +96,7 @@ pub(super) struct Sighting(Option<(Place, Instant)>);
 #[derive(Clone, Copy, PartialEq)]
 struct Place {
     node_id: u64,
-    x: f64,
-    y: f64,
+    point: Point,
 }
 
 impl Sighting {
@@ -74,8 +104,7 @@ impl Sighting {
     pub(super) fn require_steady(&mut self, found: &Found, aim: &Aim, needed: Duration) -> Result<(), Error> {
         let place = Place {
             node_id: found.id().0,
-            x: aim.x,
-            y: aim.y,
+            point: aim.point,
         };
         let since = match self.0 {
             Some((earlier, since)) if earlier == place => since,
@@ -90,59 +119,83 @@ impl Sighting {
 }
 
 impl Driver {
-    /// A point at which input lands on the target.
-    pub(super) async fn point(&self, target: &Locator, needs: Needs, sighting: &mut Sighting) -> Result<Point, Error> {
-        if let Some(point) = super::chain::point_of(target) {
-            self.await_answer().await?;
-            return Ok(point);
-        }
-        let found = self.locate(target).await?;
-        let aim = self.aim(&found, needs).await?;
-        let point = aim.point()?;
+    /// Brings an element into view, and fails unless it can be reached and is still.
+    pub(super) async fn steady_aim(&self, found: &Found, needs: Needs, sighting: &mut Sighting) -> Result<Aim, Error> {
+        let aim = self.aim_with_scrolling(found, needs).await?;
+        aim.point()?;
         let settles_after = if aim.animates { SETTLED_AFTER } else { Duration::ZERO };
-        sighting.require_steady(&found, &aim, settles_after)?;
-        // The browser routes input to another process by the last picture drawn, which lags behind a scroll.
-        if found.agent.is_out_of_process() {
-            self.dispatch(&[move_to(point)]).await?;
-            let is_hovered: bool = found.agent.call("driver.isHovered", json!([found.local])).await?;
-            if !is_hovered {
-                return Err(Problem::NotHovered.into());
-            }
-        }
-        Ok(point)
+        sighting.require_steady(found, &aim, settles_after)?;
+        Ok(aim)
     }
 
-    /// Input that is sent to a frozen page would take effect when it thaws, long after its call has failed.
-    /// So an action that has no element to look for still waits until the page answers.
-    pub(super) async fn await_answer(&self) -> Result<(), Error> {
-        self.tab.main_agent().await?;
-        Ok(())
-    }
-
-    /// A point of the page's viewport on the element, and what is in the way there, through every frame.
-    pub(super) async fn aim(&self, found: &Found, needs: Needs) -> Result<Aim, Error> {
-        let mut aim: Aim = found.agent.call("driver.aim", json!([found.local, needs])).await?;
-        if aim.problem.is_some() || found.agent.frame_id == self.tab.main_frame_id()? {
-            return Ok(aim);
-        }
-        let mut frames = self.lookup().route(&node_query::By::NodeId(found.id().0)).await?;
-        // The route ends with the element itself.
-        frames.pop().ok_or(Problem::Absent)?;
-        for frame in frames.iter().rev() {
-            let arguments = json!([frame.local, aim.x, aim.y]);
-            let outer: Aim = frame.agent.call("driver.through", arguments).await?;
-            aim = Aim {
-                animates: aim.animates,
-                ..outer
-            };
-            if aim.problem.is_some() {
-                if needs.scroll {
-                    // Frames in other processes follow a moment later, so the caller tries again.
-                    found.agent.call::<bool>("driver.reveal", json!([found.local])).await?;
-                }
+    pub(super) async fn aim_with_scrolling(&self, found: &Found, needs: Needs) -> Result<Aim, Error> {
+        let mut aim = self.aim(found, needs).await?;
+        for (x, y) in PLACEMENTS {
+            if !aim.may_gain_by_scrolling() {
                 break;
             }
+            let arguments = json!([found.local, needs, Point { x, y }]);
+            found.agent.call::<bool>("driver.reveal", arguments).await?;
+            aim = self.aim(found, needs).await?;
         }
         Ok(aim)
     }
+
+    /// A point of the page's viewport on the element, or what is in the way, through every frame. It scrolls nothing.
+    pub(super) async fn aim(&self, found: &Found, needs: Needs) -> Result<Aim, Error> {
+        let owners = self.frames_around(found).await?;
+        let Some(projections) = projections(&owners).await? else {
+            return Ok(Aim {
+                problem: Some(Problem::Hidden),
+                ..Aim::default()
+            });
+        };
+        let frames: Vec<_> = owners.into_iter().zip(projections).collect();
+        let aim = aim_through(&frames, found, needs, 1).await?;
+        if frames.is_empty() || !aim.may_gain_by_scrolling() {
+            return Ok(aim);
+        }
+        aim_through(&frames, found, needs, MOST_POINTS).await
+    }
+
+    /// The elements that hold the frames around an element, outermost first.
+    pub(super) async fn frames_around(&self, found: &Found) -> Result<Vec<Found>, Error> {
+        if found.agent.frame_id == self.tab.main_frame_id()? {
+            return Ok(Vec::new());
+        }
+        let mut route = self.lookup().route(&node_query::By::NodeId(found.id().0)).await?;
+        // The route ends with the element itself.
+        route.pop().ok_or(Problem::Absent)?;
+        Ok(route)
+    }
+}
+
+/// Finds up to `most` points on an element, and lets each document around it strike out those that it covers.
+async fn aim_through(frames: &[(Found, Projection)], found: &Found, needs: Needs, most: usize) -> Result<Aim, Error> {
+    let mut reach: Reach = found
+        .agent
+        .call("driver.aim", json!([found.local, needs, most]))
+        .await?;
+    let mut animates = reach.animates;
+    let is_among_frames = reach.has_frames || !frames.is_empty();
+    for (owner, projection) in frames.iter().rev() {
+        if reach.problem.is_some() {
+            break;
+        }
+        let points: Vec<_> = reach.points.iter().map(|point| projection.outward(*point)).collect();
+        reach = owner.agent.call("driver.through", json!([owner.local, points])).await?;
+        animates |= reach.animates;
+    }
+    let outermost = reach.points.first().copied().unwrap_or_default();
+    Ok(Aim {
+        problem: reach.problem,
+        point: Point {
+            x: outermost.x - reach.origin.x,
+            y: outermost.y - reach.origin.y,
+        },
+        inner_point: frames.iter().fold(outermost, |point, (_, frame)| frame.inward(point)),
+        animates,
+        is_among_frames,
+        outer_documents: frames.iter().map(|(owner, _)| owner.agent.clone()).collect(),
+    })
 }

@@ -36,15 +36,25 @@ impl Attempts {
             Ok(Err(error)) => obstacle_of(error)?,
             Err(_) => Obstacle::SilentPage,
         };
+        // The pause is as long as the attempt was, so that a large page keeps half of its time for itself.
+        self.pause_for(POLL.max(began.elapsed()), obstacle).await?;
+        Ok(None)
+    }
+
+    /// Waits before another attempt, or fails with the obstacle if the time is up.
+    pub(super) async fn pause(&self, obstacle: Obstacle) -> Result<(), Error> {
+        self.pause_for(POLL, obstacle).await
+    }
+
+    async fn pause_for(&self, pause: Duration, obstacle: Obstacle) -> Result<(), Error> {
         if self.time_left().is_zero() {
             return Err(Error::Timeout {
                 waited: self.timeout,
                 obstacle,
             });
         }
-        // The pause is as long as the attempt was, so that a large page keeps half of its time for itself.
-        tokio::time::sleep(POLL.max(began.elapsed()).min(self.time_left())).await;
-        Ok(None)
+        tokio::time::sleep(pause.min(self.time_left())).await;
+        Ok(())
     }
 
     fn time_left(&self) -> Duration {

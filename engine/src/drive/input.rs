@@ -13,7 +13,7 @@ use crate::deadline::unless_crashed;
 
 /// The browser cannot take events back. Sending a long text in pieces lets it stop when its caller leaves,
 /// and tells a page that is slow over each key from one that has frozen.
-const EVENTS_AT_ONCE: usize = 20;
+pub(super) const EVENTS_AT_ONCE: usize = 20;
 /// The bit in `InputEvent.buttons` of the left, the middle and the right button.
 const BUTTON_BITS: [u32; 3] = [1, 4, 2];
 /// A button that is released here clicks nothing and drops nothing.
@@ -97,6 +97,15 @@ impl<'a> Gesture<'a> {
         Ok(())
     }
 
+    /// Releases what these events have left pressed, without a click.
+    pub(super) async fn release(&mut self, sent: &[InputEvent]) -> Result<(), Error> {
+        let mut pressed = PressedInputs::default();
+        for event in sent {
+            pressed.note(event);
+        }
+        self.send(&pressed.releases()).await
+    }
+
     /// What the call has left pressed on purpose stays so.
     pub(super) fn finish(mut self) {
         self.pressed = PressedInputs::default();
@@ -121,7 +130,7 @@ impl Driver {
         unless_crashed(&self.tab, self.handled_in_time(sent)).await
     }
 
-    pub(super) async fn handled_in_time(&self, input: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    pub(super) async fn handled_in_time<T>(&self, input: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
         let handled = tokio::time::timeout(self.work_timeout(), input).await;
         handled.unwrap_or(Err(Error::UnfinishedInput))
     }

@@ -38,13 +38,8 @@ impl Driver {
 
     async fn clickable_match(&self, target: &Locator) -> Result<Option<u64>, Error> {
         // Looking must not scroll the page under its user.
-        let needs = Needs {
-            scroll: false,
-            enabled: true,
-            ..Needs::default()
-        };
         for found in self.locate_all(target, false).await?.iter().take(MOST_TRIED) {
-            if self.aim(found, needs).await?.point().is_ok() {
+            if self.aim(found, Needs::TO_CLICK).await?.point().is_ok() {
                 return Ok(Some(found.id().0));
             }
         }

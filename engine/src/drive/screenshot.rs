@@ -39,10 +39,11 @@ impl Driver {
         let mut sighting = Sighting::default();
         loop {
             let attempt = async {
+                let found = self.locate(locator).await?;
                 if let Some(needs) = needs {
-                    self.point(locator, needs, &mut sighting).await?;
+                    self.steady_aim(&found, needs, &mut sighting).await?;
                 }
-                self.locate(locator).await
+                Ok(found)
             };
             let outcome = attempts.make(attempt).await;
             if let Some(found) = self.explain_miss(outcome, vec![locator]).await? {

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use proto::v1::dom_change::Kind;
-use proto::v1::node_query::By;
+use proto::v1::node_query::{By, Point};
 use proto::v1::{Inspection, Node, inspection};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Found, Lookup, Viewport};
+use super::{Found, Lookup, Projection, projections};
 use crate::Error;
 use crate::mirror::report::{self, Item};
 
@@ -30,13 +30,24 @@ struct Rect {
 }
 
 impl Rect {
-    /// The same rectangle in the coordinates of the frame's parent.
-    fn outside(self, frame: &Viewport) -> Self {
+    /// The smallest rectangle that holds this one in the coordinates of the frame's parent.
+    fn outside(self, frame: &Projection) -> Self {
+        let corners = [(0., 0.), (self.width, 0.), (0., self.height), (self.width, self.height)];
+        let corners = corners.map(|(right, down)| {
+            frame.outward(Point {
+                x: self.x + right,
+                y: self.y + down,
+            })
+        });
+        let xs = corners.map(|corner| corner.x);
+        let ys = corners.map(|corner| corner.y);
+        let x = xs.into_iter().fold(f64::MAX, f64::min);
+        let y = ys.into_iter().fold(f64::MAX, f64::min);
         Self {
-            x: frame.x + self.x * frame.scale_x,
-            y: frame.y + self.y * frame.scale_y,
-            width: self.width * frame.scale_x,
-            height: self.height * frame.scale_y,
+            x,
+            y,
+            width: xs.into_iter().fold(f64::MIN, f64::max) - x,
+            height: ys.into_iter().fold(f64::MIN, f64::max) - y,
         }
     }
 }
@@ -52,13 +63,12 @@ impl Lookup<'_> {
             return Ok(Inspection::default());
         };
         let mut path: Vec<_> = inspected.path.iter().map(|&local| agent.id(local).0).collect();
-        let mut rect = inspected.r#box;
+        // Nothing is rendered inside a frame that is not rendered itself.
+        let drawn = inspected.r#box.zip(projections(&route).await?);
+        let rect = drawn.map(|(rect, frames)| frames.iter().rev().fold(rect, Rect::outside));
         for frame in route.iter().rev() {
             let above: Inspected = frame.agent.call("inspect", json!([frame.local, false, false])).await?;
             path.splice(..0, above.path.iter().map(|&local| frame.agent.id(local).0));
-            let viewport = frame.viewport().await?;
-            // Nothing is rendered inside a frame that is not rendered itself.
-            rect = above.r#box.and(rect).map(|rect| rect.outside(&viewport));
         }
         let mut items = Vec::new();
         report::read(&inspected.report, &agent, &mut items)?;

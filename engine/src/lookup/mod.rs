@@ -3,6 +3,7 @@
 //! Nothing here has a time limit of its own. The callers set one.
 
 mod inspect;
+mod projection;
 mod revision;
 mod route;
 mod search;
@@ -11,9 +12,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chromium::{Agent, Frame, NodeId, Tab};
-use serde::Deserialize;
-use serde_json::json;
 
+pub(crate) use self::projection::{Projection, projections};
 pub(crate) use self::search::{Hit, Scope, ask_finder};
 use crate::Error;
 
@@ -32,24 +32,9 @@ pub(crate) struct Found {
     pub local: u32,
 }
 
-/// Where a frame's viewport lies in its parent's.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Viewport {
-    x: f64,
-    y: f64,
-    scale_x: f64,
-    scale_y: f64,
-}
-
 impl Found {
     pub(crate) fn id(&self) -> NodeId {
         self.agent.id(self.local)
-    }
-
-    /// The node must be an element that holds a frame.
-    async fn viewport(&self) -> Result<Viewport, Error> {
-        Ok(self.agent.call("viewportOf", json!([self.local])).await?)
     }
 }
 

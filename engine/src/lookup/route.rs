@@ -7,6 +7,7 @@ use proto::v1::node_query::{By, Point};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::projection::Descent;
 use super::search::first_of_selector;
 use super::{Found, Lookup};
 use crate::Error;
@@ -68,7 +69,7 @@ impl Lookup<'_> {
         Ok(None)
     }
 
-    async fn route_to_point(self, Point { mut x, mut y }: Point) -> Result<Vec<Found>, Error> {
+    async fn route_to_point(self, mut point: Point) -> Result<Vec<Found>, Error> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Hit {
@@ -77,7 +78,12 @@ impl Lookup<'_> {
         }
         let mut agent = self.tab.main_agent().await?;
         let mut route = Vec::new();
-        while let Some(Hit { id, is_frame }) = agent.try_call("at", json!([x, y])).await? {
+        let mut descent = Descent::default();
+        // Points of the page are measured from the visible corner, which moves when a mobile page is zoomed in.
+        let origin: Point = agent.call("driver.origin", json!([])).await?;
+        point.x += origin.x;
+        point.y += origin.y;
+        while let Some(Hit { id, is_frame }) = agent.try_call("at", json!([point.x, point.y])).await? {
             if agent.find_closed_roots(HostScope::One(id)).await? {
                 continue;
             }
@@ -89,10 +95,10 @@ impl Lookup<'_> {
                 route.push(found);
                 break;
             }
-            let viewport = found.viewport().await?;
+            let projection = descent.enter(&found).await?;
             route.push(found);
-            x = (x - viewport.x) / viewport.scale_x;
-            y = (y - viewport.y) / viewport.scale_y;
+            let Some(projection) = projection else { break };
+            point = projection.inward(point);
             let Ok(inner) = self.tab.child_agent(&agent, id).await else {
                 break;
             };

@@ -31,6 +31,9 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
             Reason::DeadlineExceeded
         }
         Error::SilentFrame | Error::PageClosed | Error::Crashed => Reason::TargetGone,
+        Error::Missed(_) => Reason::InputMissed,
+        Error::SlowNavigation(_) => Reason::DeadlineExceeded,
+        Error::FailedNavigation(_) => Reason::LoadFailed,
         Error::TooDeep(_) => Reason::OutOfRange,
         Error::Stale(_) => Reason::StaleNode,
         Error::NotReady(_) | Error::Timeout { .. } => Reason::NotReady,

@@ -3,7 +3,9 @@
 mod acting;
 mod commands;
 mod extracting;
+mod input;
 mod locators;
+mod prompts;
 mod prompts;
 mod reading;
 mod sessions;

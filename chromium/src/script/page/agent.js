@@ -1,7 +1,7 @@
 // What the daemon calls. There is one agent for each document, shared by all subscribers.
 
 /* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, passwordAttributes,
-   View, OBSERVED_DEEPLY, Driver, Observer, Finder */
+   View, OBSERVED_DEEPLY, Driver, elementAt, Observer, Finder */
 /* global FileInputs */
 /* exported Agent */
 
@@ -144,22 +144,8 @@ class Agent {
 
   /** The innermost element at a point. @param {number} x @param {number} y */
   at(x, y) {
-    let element = document.elementFromPoint(x, y);
-    for (let inner; element && (inner = shadowOf(element)?.elementFromPoint(x, y)) && inner !== element;) {
-      // A root also reports the slotted or outer elements that cover the point.
-      if (inner.getRootNode() !== shadowOf(element)) break;
-      element = inner;
-    }
+    const element = elementAt({ x, y });
     return element && { id: this.found(element), isFrame: isFrame(element) };
-  }
-
-  /** Where a frame's viewport lies in this one, and how it is scaled. @param {number} id */
-  viewportOf(id) {
-    const frame = /** @type {HTMLElement} */ (this.node(id));
-    const [box, style] = [frame.getBoundingClientRect(), getComputedStyle(frame)];
-    const [scaleX, scaleY] = [box.width / frame.offsetWidth || 1, box.height / frame.offsetHeight || 1];
-    const x = box.x + (frame.clientLeft + parseFloat(style.paddingLeft)) * scaleX;
-    return { x, y: box.y + (frame.clientTop + parseFloat(style.paddingTop)) * scaleY, scaleX, scaleY };
   }
 
   /** @param {number} id @param {boolean} withStyle @param {boolean} withPasswords */

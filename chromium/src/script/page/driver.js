@@ -1,12 +1,21 @@
 // Reading elements and readying them for input, which the daemon then sends.
 
-/* global above, isVisible, isDisabled, brief */
+/* global isFrame, Ui, shownViewport, PointerTarget, MouseGuard, TouchGuard,
+   HoverGuard, KeyGuard, FrameGuard, pendingTasks, nextPicture, focusedElement, controlFor, takeFocus, TextFill,
+   optionsToChoose, announceChange, checkStateOf, raisePaste */
 /* exported Driver */
 
 /** @typedef {import('./types').Aim} Aim */
-/** @typedef {import('./types').Readied} Readied */
+/** @typedef {import('./types').Needs} Needs */
+
+const TAKES_TEXT = 'input, textarea, select, :read-write';
 
 class Driver {
+  /** The guard of the input that is under way. @type {InputGuard | undefined} */
+  guard;
+  /** The element whose value is about to be set, and what sets it. @type {{ element: Element, set: () => void } | undefined} */
+  readiedPick;
+
   /** @param {Agent} agent */
   constructor(agent) {
     this.agent = agent;
@@ -18,146 +27,176 @@ class Driver {
     return /** @type {HTMLElement | undefined} */ (node instanceof Element ? node : (node?.parentElement ?? undefined));
   }
 
-  /** @param {Element} element @param {number} x @param {number} y @returns {Aim} */
-  hit(element, x, y) {
-    const found = this.agent.at(x, y);
-    const top = found ? this.element(found.id) : undefined;
-    this.agent.found(element);
-    if (!top) return { problem: 'outsideViewport' };
-    for (
-      let at = /** @type {Node | undefined} */ (top);
-      at;
-      at = (at instanceof Element && at.assignedSlot) || above(at)
-    ) {
-      if (at === element || (at instanceof HTMLLabelElement && at.control === element)) return { x, y };
-    }
-    // Slotted text is reported as its host.
-    const isOwnHost =
-      element.getRootNode() !== top.getRootNode() && top === /** @type {ShadowRoot} */ (element.getRootNode()).host;
-    // An icon or a label inside a button often lets the pointer through to that button.
-    return isOwnHost || top === Element.prototype.closest.call(element, 'button, a')
-      ? { x, y }
-      : { problem: { coveredBy: brief(top).toWellFormed() } };
-  }
-
-  /** @param {number} id @param {{ scroll: boolean, enabled: boolean, position?: number[] }} needs @returns {Aim & { animates?: boolean }} */
-  aim(id, { scroll, enabled, position }) {
-    const element = this.element(id);
-    if (!element?.isConnected) return { problem: 'absent' };
-    const box = () => [...element.getClientRects()].find(({ width, height }) => width && height);
-    if (!isVisible(element) || !box()) return { problem: 'hidden' };
-    if (enabled && isDisabled(element)) return { problem: 'disabled' };
-    const middle = (/** @type {number} */ from, /** @type {number} */ to, /** @type {number} */ limit) =>
-      to > 0 && from < limit ? (Math.max(from, 0) + Math.min(to, limit)) / 2 : (from + to) / 2;
-    const { left, right, top, bottom } = box() ?? new DOMRect();
-    const [x, y] = position
-      ? [left + position[0], top + position[1]]
-      : [middle(left, right, innerWidth), middle(top, bottom, innerHeight)];
-    const aim = this.hit(element, x, y);
-    if (aim.problem && scroll && this.reveal(id)) return this.aim(id, { scroll: false, enabled, position });
-    return { x, y, ...aim, animates: document.getAnimations().some(({ playState }) => playState === 'running') };
-  }
-
   /** @param {number} id */
-  reveal(id) {
-    this.element(id)?.scrollIntoView({ block: 'center', inline: 'center', behavior: 'instant' });
+  connected(id) {
+    const element = this.element(id);
+    return element && Ui.isConnected(element) ? element : undefined;
+  }
+
+  /** @param {number} id @param {Needs} needs @param {number} most how many points are wanted @returns {Aim} */
+  aim(id, needs, most) {
+    const element = this.connected(id);
+    if (!element) return { problem: 'absent' };
+    const aim = new PointerTarget(element, needs).aim(most);
+    return { ...aim, animates: this.animates(), hasFrames: window.length > 0 };
+  }
+
+  /** Keeps the points of this viewport that reach a frame. @param {number} id @param {Point[]} points @returns {Aim} */
+  through(id, points) {
+    const frame = this.connected(id);
+    if (!frame) return { problem: 'absent' };
+    const aim = new PointerTarget(frame, { press: false }).sift(points, points.length);
+    return { ...aim, animates: this.animates() };
+  }
+
+  animates() {
+    return document.getAnimations().some(({ playState }) => playState === 'running');
+  }
+
+  /** @param {number} id @param {Needs} needs @param {Point} shares */
+  reveal(id, needs, shares) {
+    const element = this.connected(id);
+    if (element) new PointerTarget(element, needs).reveal(shares);
     return true;
   }
 
-  /** Takes a point in a frame to this viewport. @param {number} id @param {number} x @param {number} y */
-  through(id, x, y) {
-    const view = this.agent.viewportOf(id);
-    [x, y] = [view.x + x * view.scaleX, view.y + y * view.scaleY];
-    return { x, y, ...this.hit(/** @type {Element} */ (this.element(id)), x, y) };
+  /** The visible corner of the viewport. */
+  origin() {
+    const { x, y } = shownViewport();
+    return { x, y };
+  }
+
+  /** The size of a frame's viewport in its own pixels. @param {number} id */
+  frameBox(id) {
+    const frame = this.connected(id);
+    if (!frame) return null;
+    const { paddingLeft, paddingRight, paddingTop, paddingBottom } = getComputedStyle(frame);
+    return {
+      width: frame.clientWidth - parseFloat(paddingLeft) - parseFloat(paddingRight) || 0,
+      height: frame.clientHeight - parseFloat(paddingTop) - parseFloat(paddingBottom) || 0,
+      zoom: frame.currentCSSZoom,
+      origin: this.origin(),
+    };
+  }
+
+  /** @param {InputGuard} guard */
+  arm(guard) {
+    this.endGuard();
+    this.guard = guard;
+  }
+
+  endGuard() {
+    this.guard?.end();
+    this.guard = undefined;
+  }
+
+  /**
+   * @param {number} id
+   * @param {Needs} needs
+   * @param {'hover' | 'click' | 'press' | 'tap'} motion
+   * @param {Point} point
+   * @returns {Promise<boolean>} whether the element is still there
+   */
+  async guardPointer(id, needs, motion, point) {
+    const element = this.connected(id);
+    if (!element) return false;
+    const target = new PointerTarget(element, needs);
+    if (motion === 'hover') this.arm(new HoverGuard(target, point));
+    else if (motion === 'tap') this.arm(new TouchGuard(target, point));
+    else this.arm(new MouseGuard(target, point, motion === 'click'));
+    // The browser learns with the next picture that the page listens for touches.
+    if (motion === 'tap') await nextPicture();
+    return true;
+  }
+
+  /** @param {boolean} isForKeys */
+  guardFrame(isForKeys) {
+    this.arm(new FrameGuard(isForKeys));
+    return true;
+  }
+
+  isHovered() {
+    const { guard } = this;
+    return (guard instanceof MouseGuard || guard instanceof HoverGuard) && guard.isHovered();
+  }
+
+  firstLanding() {
+    return this.guard?.first.promise;
+  }
+
+  /** @param {number} sent how many presses or keys have been sent @param {boolean} isLast @returns {Promise<Landing>} */
+  async report(sent, isLast) {
+    if (this.guard) return isLast ? this.guard.finalReport(sent) : this.guard.report(sent);
+    await pendingTasks();
+    return 'landed';
+  }
+
+  /** The id of the frame that has the focus, or null if this document has it itself. */
+  focusedFrame() {
+    const element = focusedElement();
+    return isFrame(element) ? this.agent.found(element) : null;
+  }
+
+  /** @param {number} id @returns {Readied} */
+  readyKeys(id) {
+    const element = this.connected(id);
+    if (!element) return { problem: 'absent' };
+    const { holder, ...readied } = takeFocus(controlFor(element, `${TAKES_TEXT}, button, a[href], [tabindex]`));
+    if (holder) this.arm(new KeyGuard(holder));
+    return readied;
+  }
+
+  /** @param {number} id @param {string} text @param {boolean} append @returns {Readied} */
+  readyFill(id, text, append) {
+    const element = this.connected(id);
+    if (!element) return { problem: 'absent' };
+    const fill = new TextFill(controlFor(element, TAKES_TEXT), text, append);
+    const { holder, ...readied } = fill.ready();
+    if (readied.isPicked) this.readiedPick = { element: fill.element, set: () => fill.pick() };
+    else if (holder) this.arm(new KeyGuard(holder, () => fill.hasText()));
+    return readied;
+  }
+
+  /** @param {number} id @param {import('./types').Wanted} wanted @returns {Readied} */
+  readySelect(id, wanted) {
+    const element = this.connected(id);
+    if (!element) return { problem: 'absent' };
+    const select = /** @type {HTMLSelectElement} */ (controlFor(element, 'select'));
+    const { options, ...readied } = optionsToChoose(select, wanted);
+    if (!options) return readied;
+    const set = () => {
+      for (const option of select.options) option.selected = options.includes(option);
+      announceChange(select);
+    };
+    this.readiedPick = { element: select, set };
+    return readied;
+  }
+
+  /** Sets the value that has been readied, and returns whether its element was still there. */
+  pick() {
+    const pick = this.readiedPick;
+    this.readiedPick = undefined;
+    if (!pick || !Ui.isConnected(pick.element)) return false;
+    pick.set();
+    return true;
+  }
+
+  /** Whether the page lets the text be inserted, or null if the focus has left the target. @param {string} text */
+  paste(text) {
+    const { guard } = this;
+    if (!(guard instanceof KeyGuard)) return raisePaste(text);
+    if (!guard.isFocusInPlace()) return null;
+    const goesOn = raisePaste(text);
+    // Some editors catch pasted text by moving the focus to a hidden field.
+    guard.holder = focusedElement();
+    guard.landing = 'landed';
+    return goesOn;
   }
 
   /** @param {number} id */
-  isHovered(id) {
-    const element = this.element(id);
-    return Boolean(element && (Element.prototype.closest.call(element, 'button, a') ?? element).matches(':hover'));
-  }
-
-  /**
-   * Focuses an element and, if given text, readies it for that.
-   * @param {number} id
-   * @param {string | null} text
-   * @param {boolean} append
-   * @returns {Readied}
-   */
-  focus(id, text, append) {
-    const found = this.element(id);
-    const element = found instanceof HTMLLabelElement ? (found.control ?? found) : found;
-    if (!element || !isVisible(element)) return { problem: 'hidden' };
-    if (isDisabled(element) || (text !== null && element.matches(':is(input, textarea)[readonly]')))
-      return { problem: 'disabled' };
-    const isPicked =
-      element instanceof HTMLInputElement && /^(date|time|datetime-local|month|week|color|range)$/.test(element.type);
-    if (text !== null && !isPicked && !element.matches(':read-write'))
-      return { refusal: `${brief(element)} takes no text` };
-    element.focus();
-    if (/** @type {Document} */ (element.getRootNode()).activeElement !== element) return { problem: 'notFocused' };
-    if (text === null) return {};
-    if (isPicked) {
-      if (
-        Object.assign(/** @type {HTMLInputElement} */ (element.cloneNode()), { value: text }).value !==
-          text.toLowerCase() &&
-        !element.matches('[type=datetime-local], [type=week]')
-      ) {
-        return { refusal: `the text is no value for an input of type ${element.type}` };
-      }
-      element.value = text;
-      return this.changed(element);
-    }
-    if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) element.select();
-    else getSelection()?.selectAllChildren(element);
-    if (append) getSelection()?.modify('move', 'forward', 'documentboundary');
-    return {};
-  }
-
-  /** Returns whether the page lets the text be inserted. @param {string} text */
-  paste(text) {
-    const clipboardData = new DataTransfer();
-    clipboardData.setData('text/plain', text);
-    const event = new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true, composed: true });
-    return (document.activeElement ?? document).dispatchEvent(event);
-  }
-
-  /** @param {Element} element */
-  changed(element) {
-    for (const type of ['input', 'change'])
-      element.dispatchEvent(new Event(type, { bubbles: true, composed: type === 'input' }));
-    return { isDone: true };
-  }
-
-  /**
-   * @param {number} id
-   * @param {string[]} values
-   * @param {string[]} labels
-   * @param {number[]} indexes
-   * @returns {Readied}
-   */
-  choose(id, values, labels, indexes) {
-    const select = this.element(id);
-    if (!(select instanceof HTMLSelectElement)) return { refusal: 'the target is not a <select>' };
-    if (!isVisible(select) || isDisabled(select)) return { problem: isVisible(select) ? 'disabled' : 'hidden' };
-    const options = [...select.options];
-    const chosen = [
-      ...values.map((value) => options.find((option) => option.value === value)),
-      ...labels.map((label) => options.find((option) => option.label === label)),
-      ...indexes.map((index) => options[index]),
-    ];
-    if (chosen.some((option) => !option || option.disabled)) return { problem: 'noSuchOption' };
-    if (!select.multiple && chosen.length !== 1) return { refusal: 'this <select> takes exactly one option' };
-    for (const option of options) option.selected = chosen.includes(option);
-    return this.changed(select);
-  }
-
-  /** Null if it cannot be checked. @param {number} id */
-  isChecked(id) {
-    const found = this.element(id);
-    const element = found instanceof HTMLLabelElement ? found.control : found;
-    if (element instanceof HTMLInputElement && /checkbox|radio/.test(element.type)) return element.checked;
-    return element?.ariaChecked ? element.ariaChecked === 'true' : null;
+  checkState(id) {
+    const element = this.connected(id);
+    return element ? { state: checkStateOf(element) } : { problem: 'absent' };
   }
 
   /** @param {number} id */

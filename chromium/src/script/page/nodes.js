@@ -1,7 +1,7 @@
 // Reading nodes, and giving them ids. The files of this folder run as one function's body, in an
 // isolated world, where the page's scripts see none of it.
 
-/* exported Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, isControl, attachedTo, above,
+/* exported Dom, getter, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, isControl, attachedTo, above,
    attributeOf, formStateOf, walk, passwordAttributes */
 
 const ID = Symbol();

@@ -73,21 +73,57 @@ declare global {
 
 /** Why an element is not ready. The names are those of `Problem` in the engine's `error.rs`. */
 export type Problem =
-  'absent' | 'hidden' | 'disabled' | 'outsideViewport' | 'notFocused' | 'noSuchOption' | { coveredBy: string };
+  | 'absent'
+  | 'hidden'
+  | 'disabled'
+  | 'readOnly'
+  | 'outsideViewport'
+  | 'notFocused'
+  | { noSuchOption: string }
+  | { coveredBy: string };
 
-/** Why an element is not ready, or else a point on it in its frame's viewport. */
+export interface Point {
+  x: number;
+  y: number;
+}
+
+/** What the pointer needs of an element. It is `Needs` in the engine's `aim.rs`. */
+export interface Needs {
+  press: boolean;
+  position?: Point | null;
+}
+
+/** Why an element is not ready, or else points on it in its frame's viewport. It is `Reach` in `aim.rs`. */
 export interface Aim {
   problem?: Problem;
-  x?: number;
-  y?: number;
+  points?: Point[];
+  origin?: Point;
+  animates?: boolean;
+  hasFrames?: boolean;
+}
+
+/** What became of input. The engine's `guard.rs` explains each case. */
+export type Landing = 'unseen' | 'landed' | 'rejected' | { astray: string } | { slipped: string };
+
+/** The options to choose in a list. */
+export interface Wanted {
+  values: string[];
+  labels: string[];
+  indexes: number[];
+}
+
+export interface CheckState {
+  isChecked: boolean;
+  isRadio: boolean;
+  identity: string;
 }
 
 /** The outcome of readying an element. A problem may pass, and a refusal will not. */
 export interface Readied {
   problem?: Problem;
   refusal?: string;
-  /** Whether the action is complete without any input. */
-  isDone?: boolean;
+  /** Whether the value is picked rather than typed, so that no input can set it. */
+  isPicked?: boolean;
 }
 
 /** One thing that the daemon asks of a view. */
@@ -97,4 +133,9 @@ export interface Step {
   depth: number;
   keep: boolean;
   live: boolean;
+}
+
+declare global {
+  /** TypeScript's own declarations lack it. */
+  const scheduler: { postTask(task: () => void, options: { delay: number }): Promise<void> };
 }
