@@ -20,12 +20,18 @@ use crate::error::{Miss, Problem};
 enum Landing {
     Unseen,
     Landed,
-    /// All of it was stopped on its way to the element that is named, so it can be sent again.
-    Astray(String),
-    /// Its beginning reached the target, and the rest was stopped.
-    Slipped(String),
     /// It reached a field, but the page did not keep the text.
     Rejected,
+    /// All of it was stopped on its way to the element that is named, so it can be sent again.
+    #[serde(untagged)]
+    Astray {
+        astray: String,
+    },
+    /// Its beginning reached the target, and the rest was stopped on its way to the element that is named.
+    #[serde(untagged)]
+    Slipped {
+        slipped: String,
+    },
 }
 
 /// The guards of one input. They end when this is dropped.
@@ -133,7 +139,8 @@ impl Driver {
                         None => Some(Landing::Landed),
                     };
                     if first == Some(Landing::Landed) && events[sent..].iter().any(is_press) {
-                        break Landing::Slipped("another document".into());
+                        let slipped = "another document".into();
+                        break Landing::Slipped { slipped };
                     }
                     break first.unwrap_or(Landing::Unseen);
                 }
@@ -144,12 +151,12 @@ impl Driver {
         }
         match landing {
             Landing::Landed => Ok(()),
-            Landing::Astray(other) => Err(Problem::Displaced(other).into()),
+            Landing::Astray { astray } => Err(Problem::Displaced(astray).into()),
             Landing::Unseen if events.iter().all(|event| event.r#type() == Type::MouseMove) => {
                 Err(Problem::NotHovered.into())
             }
             Landing::Unseen => Err(Miss::Unseen.into()),
-            Landing::Slipped(other) => Err(Miss::Slipped(other).into()),
+            Landing::Slipped { slipped } => Err(Miss::Slipped(slipped).into()),
             Landing::Rejected => Err(Miss::TextNotKept.into()),
         }
     }

@@ -6,7 +6,6 @@ mod extracting;
 mod input;
 mod locators;
 mod prompts;
-mod prompts;
 mod reading;
 mod sessions;
 mod slow_pages;

@@ -213,7 +213,8 @@ class PointerTarget {
     const { position } = this.needs;
     if (!position) return pointIn(surface.rect, 0.5, 0.5);
     const box = surface.element === this.element ? Ui.box(this.element) : surface.rect;
-    return { x: box.x + position.x, y: box.y + position.y };
+    const { borderLeftWidth, borderTopWidth } = getComputedStyle(this.element);
+    return { x: box.x + parseFloat(borderLeftWidth) + position.x, y: box.y + parseFloat(borderTopWidth) + position.y };
   }
 
   /** @param {Surface[]} surfaces */

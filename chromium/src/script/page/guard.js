@@ -45,7 +45,8 @@ async function comesTrue(holds, patience) {
 function isRenderedAgain(element, other) {
   if (Ui.isConnected(element) || Dom.name(element) !== Dom.name(other)) return false;
   const isSame = (/** @type {string} */ name) => Dom.attribute(element, name) === Dom.attribute(other, name);
-  return isSame('id') && isSame('name') && Ui.textContent(element) === Ui.textContent(other);
+  if (!isSame('id') || !isSame('name')) return false;
+  return Boolean(Dom.attribute(element, 'id')) || Ui.textContent(element) === Ui.textContent(other);
 }
 
 class InputGuard {
@@ -189,6 +190,11 @@ class HoverGuard extends PointerGuard {
   /** @param {Event} event */
   judge(event) {
     if (this.isOnTarget(event)) this.landing = 'landed';
+  }
+
+  /** The page may answer the mouse by covering the target. */
+  isHovered() {
+    return this.landing === 'landed' || super.isHovered();
   }
 }
 

@@ -59,7 +59,7 @@ async fn odd_shapes_are_hit() {
         case(&format!("<div style=zoom:2.5>{GAP}{GO}</div>")),
         case("<button id=b><i id=t style=pointer-events:none>Go</i></button>").logs("b"),
         case("<form id=t><input type=hidden name=matches><input type=hidden name=getClientRects><input type=hidden name=isConnected>Go</form>"),
-        case("<div id=t style=width:90px;height:90px onclick=note([event.offsetX,event.offsetY])></div>").doing(at_40_10).logs("40,10,t"),
+        case("<div id=t style=width:90px;height:90px;border:solid onclick=note([event.offsetX,event.offsetY])></div>").doing(at_40_10).logs("40,10,t"),
         case("<div id=t style=height:9000px onclick=note(event.offsetY)></div>").doing(json!({"click": {"position": {"x": 5, "y": 8000}}})).logs("8000,t"),
         case(GO).doing(json!({"click": {"position": {"x": 500, "y": 5}}})).fails("covered by"),
     ])

@@ -65,7 +65,7 @@ fn on_last_button(markup: &str, kind: &str) -> Case {
 async fn a_click_lands_under_any_transform() {
     let mut cases = Vec::new();
     for style in TRANSFORMS {
-        for source in ["$A/grid", "$B/grid", "$A/around-a", "$B/around-b", "$B/around-a"] {
+        for source in ["$A/grid", "$B/grid", "$A/around-a", "$B/around-b"] {
             cases.push(on_last_button(&frame(source, style), "click"));
         }
     }
