@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use chromium::Agent;
-use futures::future::join_all;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, join_all};
 use proto::v1::InputEvent;
 use proto::v1::input_event::Type;
 use serde::Deserialize;
@@ -15,7 +16,7 @@ use super::{Driver, Error};
 use crate::error::{Miss, Problem};
 
 /// What became of input. `page/guard.js` reports it under these names.
-#[derive(PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Landing {
     Unseen,
@@ -40,7 +41,8 @@ pub(super) struct Guard {
     pub document: Arc<Agent>,
     /// The documents around it, which should get none.
     outer_documents: Vec<Arc<Agent>>,
-    is_armed: bool,
+    /// What became of the first event. It is `None` if there is no guard.
+    first_landing: Option<Shared<BoxFuture<'static, Landing>>>,
     /// Whether a press must be seen to land before it is released.
     pub confirms_press: bool,
 }
@@ -51,7 +53,7 @@ impl Guard {
         Self {
             document,
             outer_documents: Vec::new(),
-            is_armed: false,
+            first_landing: None,
             confirms_press: false,
         }
     }
@@ -59,7 +61,10 @@ impl Guard {
     /// It must be made before the document's guard is armed, so that it also ends a guard whose caller leaves then.
     pub(super) fn of(document: &Arc<Agent>) -> Self {
         let mut guard = Self::none(document.clone());
-        guard.is_armed = true;
+        // The input may replace the document, which can then be asked nothing, so this is asked beforehand.
+        let asked = document.promised("driver.firstLanding", json!([]));
+        let first_landing = asked.map(|answer| answer.unwrap_or(Landing::Unseen));
+        guard.first_landing = Some(first_landing.boxed().shared());
         guard
     }
 
@@ -95,7 +100,7 @@ impl Guard {
     fn next_piece(&self, events: &[InputEvent], is_first: bool) -> usize {
         let is_pointer_press = |event: &InputEvent| matches!(event.r#type(), Type::MouseDown | Type::TouchStart);
         match events.iter().position(is_pointer_press) {
-            _ if !self.is_armed => events.len(),
+            _ if self.first_landing.is_none() => events.len(),
             Some(press) if self.confirms_press && is_first => press + 1,
             _ => events.len().min(EVENTS_AT_ONCE),
         }
@@ -104,7 +109,7 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        if self.is_armed {
+        if self.first_landing.is_some() {
             for document in self.outer_documents.iter().chain([&self.document]) {
                 document.notify("driver.endGuard", json!([]));
             }
@@ -120,9 +125,6 @@ impl Driver {
         guard: &Guard,
         gesture: &mut Gesture<'_>,
     ) -> Result<(), Error> {
-        // The input may replace the document, which can then be asked nothing, so this is asked beforehand.
-        let ask_first = || guard.document.promised::<Landing>("driver.firstLanding", json!([]));
-        let mut first_landing = guard.is_armed.then(ask_first);
         let mut sent = 0;
         let landing = loop {
             let end = sent + guard.next_piece(&events[sent..], sent == 0);
@@ -134,15 +136,15 @@ impl Driver {
                 Some(Landing::Unseen) => break self.handled_in_time(async { Ok(guard.outer_landing().await) }).await?,
                 Some(landing) => break landing,
                 None => {
-                    let first = match first_landing.take() {
-                        Some(asked) => self.handled_in_time(async { Ok(asked.await.ok()) }).await?,
-                        None => Some(Landing::Landed),
+                    let first = match guard.first_landing.clone() {
+                        Some(asked) => self.handled_in_time(asked.map(Ok)).await?,
+                        None => Landing::Landed,
                     };
-                    if first == Some(Landing::Landed) && events[sent..].iter().any(is_press) {
+                    if first == Landing::Landed && events[sent..].iter().any(is_press) {
                         let slipped = "another document".into();
                         break Landing::Slipped { slipped };
                     }
-                    break first.unwrap_or(Landing::Unseen);
+                    break first;
                 }
             }
         };

@@ -13,6 +13,8 @@ const TAKES_TEXT = 'input, textarea, select, :read-write';
 class Driver {
   /** The guard of the input that is under way. @type {InputGuard | undefined} */
   guard;
+  /** Answers the daemon's question about the next guard's first event. @type {((landing: Landing) => void) | undefined} */
+  tellFirstLanding;
   /** The element whose value is about to be set, and what sets it. @type {{ element: Element, set: () => void } | undefined} */
   readiedPick;
 
@@ -81,13 +83,16 @@ class Driver {
 
   /** @param {InputGuard} guard */
   arm(guard) {
-    this.endGuard();
+    this.guard?.end();
     this.guard = guard;
+    guard.tell = this.tellFirstLanding;
   }
 
   endGuard() {
     this.guard?.end();
     this.guard = undefined;
+    this.tellFirstLanding?.('unseen');
+    this.tellFirstLanding = undefined;
   }
 
   /**
@@ -120,8 +125,9 @@ class Driver {
     return (guard instanceof MouseGuard || guard instanceof HoverGuard) && guard.isHovered();
   }
 
+  /** @returns {Promise<Landing>} */
   firstLanding() {
-    return this.guard?.first.promise;
+    return new Promise((resolve) => (this.tellFirstLanding = resolve));
   }
 
   /** @param {number} sent how many presses or keys have been sent @param {boolean} isLast @returns {Promise<Landing>} */

@@ -54,8 +54,8 @@ class InputGuard {
   landing = 'unseen';
   listeners = new AbortController();
   expiry = performance.now() + GUARD_LIFETIME;
-  /** The input may replace the document, so the daemon hears of its first event at once. @type {PromiseWithResolvers<Landing>} */
-  first = Promise.withResolvers();
+  /** The input may replace the document, so the daemon hears of its first event at once. @type {((landing: Landing) => void) | undefined} */
+  tell;
 
   /** @param {string[]} types */
   constructor(types) {
@@ -89,7 +89,7 @@ class InputGuard {
   see(event) {
     if (performance.now() > this.expiry) return this.end();
     if (!this.hasMissed()) this.judge(event);
-    if (this.landing !== 'unseen') this.first.resolve(this.landing);
+    if (this.landing !== 'unseen') this.tell?.(this.landing);
     if (this.hasMissed()) this.stop(event);
   }
 
@@ -133,7 +133,7 @@ class InputGuard {
 
   end() {
     this.listeners.abort();
-    this.first.resolve(this.landing);
+    this.tell?.(this.landing);
   }
 }
 
@@ -238,8 +238,7 @@ class MouseGuard extends PointerGuard {
     this.presses++;
     this.pointerId = event.pointerId;
     if (!this.isClick) return;
-    for (const root of new Set(drawnLine(this.target.element).map(Ui.root)))
-      this.changes.observe(root, OBSERVED_DEEPLY);
+    for (const at of drawnLine(this.target.element)) this.changes.observe(Ui.root(at), OBSERVED_DEEPLY);
   }
 
   /** @param {Element | null} element */

@@ -58,7 +58,6 @@ async fn buttons_that_keep_changing_places_get_only_their_own_clicks() {
         successes += u32::from(stage.daemon.try_call("Action/Act", click).await.is_ok());
     }
     assert!(successes > 0);
-    eprintln!("SUCC {successes}");
     assert_eq!(
         stage.daemon.evaluate("`${good} ${bad}`").await,
         format!("{successes} 0")
