@@ -24,12 +24,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Context;
+use proto::Reason;
 use proto::v1::find_response::Match;
 use proto::v1::flow::Step;
 use proto::v1::flow::step::Kind;
 use proto::v1::{self, Flow, WaitUntil};
 use serde_json::{Map, Value, json};
-use tonic::Code;
 
 pub(crate) use self::check::check;
 use self::loops::Loop;
@@ -247,10 +247,19 @@ impl<'a> Run<'a> {
         request.locator = Some(self.locator(target)?);
         let find = async {
             loop {
-                match self.page.find_all(request.clone()).await {
-                    Err(status) if status.code() == Code::Aborted => tokio::time::sleep(settle::LOOK_AGAIN_AFTER).await,
-                    found => return found,
+                let status = match self.page.find_all(request.clone()).await {
+                    Ok(matches) => return Ok(matches),
+                    Err(status) => status,
+                };
+                let is = |reason: Reason| proto::reason_of(&status) == reason.name();
+                if is(Reason::StaleNode) {
+                    // A loop's row has gone.
+                    return Ok(Vec::new());
                 }
+                if !is(Reason::TargetGone) && !is(Reason::BrowserRefused) {
+                    return Err(status);
+                }
+                tokio::time::sleep(settle::LOOK_AGAIN_AFTER).await;
             }
         };
         let found = tokio::time::timeout(self.timeout(), find).await;
