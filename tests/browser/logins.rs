@@ -17,7 +17,10 @@ fn routes() -> Vec<(&'static str, Reply)> {
     let digest = challenge("Digest realm=\"cellar\", nonce=\"abc\", algorithm=MD5");
     vec![
         ("/", html("<a id=away href=$B/vault>Away</a>")),
-        ("/vault", basic().or_if_sent("Authorization", html("<p>come in"))),
+        (
+            "/vault",
+            basic().or_if_sent("Authorization", html("<p>come in</p><input type=file>")),
+        ),
         ("/cellar/", digest.or_if_sent("Authorization", text("come in"))),
         ("/never", basic()),
         ("/away", redirect(302, "$B/vault")),
@@ -100,4 +103,27 @@ async fn a_command_takes_the_password_from_the_environment() {
     let result: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(result["values"]["said"], "come in", "{result}");
     assert_eq!(authorizations(&origin, "/vault"), [None, Some(BASIC.into())]);
+}
+
+#[tokio::test]
+async fn a_large_upload_is_not_paused_and_uses_the_remembered_login() {
+    let sandbox = Sandbox::new().await;
+    let origin = Origin::serve(routes()).await;
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    let request = json!({"url": origin.url("/vault"), "httpLogins": logins(&origin), "captureStopped": true});
+    daemon.create(request).await;
+    let file = sandbox.path("large");
+    std::fs::File::create(&file).unwrap().set_len(600 << 20).unwrap();
+    let upload = json!({"target": {"css": "input"}, "files": {"paths": [file]}});
+    daemon.call("Action/Act", json!({"actions": [upload]})).await;
+    // The browser would pause the request before it finds that nothing listens there.
+    let refusing = json!([logins(&origin)[0], {"origin": origin.url("$REFUSING"), "username": "ada"}]);
+    daemon.call("Session/SetHttpLogins", json!({"logins": refusing})).await;
+    let send = "{ method: 'POST', mode: 'no-cors', body: document.querySelector('input').files[0] }";
+    let send = format!(
+        "fetch('{}', {send}).catch((error) => error.name)",
+        origin.url("$REFUSING/")
+    );
+    assert_eq!(daemon.evaluate(&send).await, "TypeError");
+    assert_eq!(fetch(&daemon, "/vault").await, 200.0);
 }

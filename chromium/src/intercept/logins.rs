@@ -28,6 +28,9 @@ pub(super) struct Logins {
     pauses_all: bool,
     /// Whether a challenge without a login is left to a person or another client.
     is_watched: bool,
+    /// Whether only the requests for documents are paused. The browser copies a script's whole upload into the event
+    /// for a paused request, and dies of one that has some hundred megabytes.
+    pub spares_uploads: bool,
     /// The ids of the paused requests that have been given a login.
     tried: RecentMap<String, ()>,
 }
@@ -76,15 +79,25 @@ impl Logins {
             by_origin: HttpLogins::new(),
             pauses_all,
             is_watched,
+            spares_uploads: false,
             tried: RecentMap::new(GENERATION),
         }
     }
 
-    pub(super) fn url_patterns(&self) -> Vec<String> {
-        if self.pauses_all {
-            return vec!["*".into()];
-        }
-        self.by_origin.keys().map(|origin| format!("{origin}/*")).collect()
+    /// The patterns for `Fetch.enable`.
+    pub(super) fn patterns(&self) -> Vec<Value> {
+        let urls = if self.pauses_all {
+            vec!["*".to_owned()]
+        } else {
+            self.by_origin.keys().map(|origin| format!("{origin}/*")).collect()
+        };
+        let pattern = |url| {
+            if self.spares_uploads {
+                return json!({ "urlPattern": url, "resourceType": "Document" });
+            }
+            json!({ "urlPattern": url })
+        };
+        urls.into_iter().map(pattern).collect()
     }
 
     /// A request gets its login once. The browser would ask again for ever if the server keeps refusing it.

@@ -69,7 +69,7 @@ struct Applied {
     /// The URL patterns of the requests that the browser pauses for rules.
     patterns: Vec<String>,
     /// Those that it pauses so that it reports their login challenges.
-    login_patterns: Vec<String>,
+    login_patterns: Vec<Value>,
     throttle: Option<v1::Throttle>,
     /// It is ready once the targets have confirmed all changes so far, or have had their time.
     confirmed: Option<Shared<BoxFuture<'static, ()>>>,
@@ -157,6 +157,15 @@ impl Interception {
         Ok(())
     }
 
+    /// From now on, logins pause no request that a script could upload a file with.
+    pub async fn spare_uploads(&self) -> Result<(), Error> {
+        let mut applied = self.applied.lock().await;
+        self.state.logins.locked().spares_uploads = true;
+        // Only the browser's patterns change, so no page has anything to confirm.
+        self.intercept(&*self.state.current(), &mut applied).await?;
+        Ok(())
+    }
+
     /// Starts answering paused requests. The result is ready once the frames that exist are known.
     fn listen(&self) -> BoxFuture<'static, ()> {
         let events = self.browser.cdp().listen(interceptor::EVENTS);
@@ -179,15 +188,15 @@ impl Interception {
         if patterns.iter().any(|pattern| pattern == "*") {
             patterns = vec!["*".into()];
         }
-        let login_patterns = self.state.logins.locked().url_patterns();
+        let login_patterns = self.state.logins.locked().patterns();
         if applied.patterns == patterns && applied.login_patterns == login_patterns {
             return Ok(Vec::new());
         }
         let was_on = !applied.patterns.is_empty() || !applied.login_patterns.is_empty();
         let is_on = !patterns.is_empty() || !login_patterns.is_empty();
         let paused = for_fetch(&patterns);
-        let mut params = pausing(&[paused.as_slice(), &login_patterns].concat());
-        params["handleAuthRequests"] = is_on.into();
+        let all: Value = paused.iter().map(url_pattern).chain(login_patterns.clone()).collect();
+        let params = json!({ "patterns": all, "handleAuthRequests": is_on });
         applied.patterns = patterns.clone();
         applied.login_patterns = login_patterns;
         // It is never disabled: that would let a request go out that is waiting for its mock, and cut off
@@ -256,7 +265,11 @@ fn empty_memory_cache(cdp: &Cdp, target: &Target) -> Vec<BoxFuture<'static, ()>>
 }
 
 fn pausing(patterns: &[String]) -> Value {
-    json!({ "patterns": patterns.iter().map(|pattern| json!({ "urlPattern": pattern })).collect::<Value>() })
+    json!({ "patterns": patterns.iter().map(url_pattern).collect::<Value>() })
+}
+
+fn url_pattern(pattern: impl AsRef<str>) -> Value {
+    json!({ "urlPattern": pattern.as_ref() })
 }
 
 fn acknowledged(cdp: &Cdp, session: &SessionId, method: &str, params: Value) -> BoxFuture<'static, ()> {

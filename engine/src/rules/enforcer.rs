@@ -105,6 +105,12 @@ impl Enforcer {
         outcome(self.0.browser.spawn(change)).await
     }
 
+    pub(crate) async fn spare_uploads(&self) -> Result<(), Error> {
+        let shared = self.0.clone();
+        let change = async move { Ok(shared.interception.spare_uploads().await?) };
+        outcome(self.0.browser.spawn(change)).await
+    }
+
     fn current(&self) -> Arc<RuleSet> {
         self.0.current.borrow().clone()
     }

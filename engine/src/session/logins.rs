@@ -9,11 +9,30 @@ use crate::Error;
 
 /// The browser tries the pattern of each login on every request.
 const MOST_LOGINS: usize = 100;
+/// In bytes. A paused upload takes over three times its size in memory.
+const LARGEST_PAUSED_UPLOAD: u64 = 64 << 20;
 
 impl Session {
     /// Replaces all of them.
     pub async fn set_http_logins(&self, logins: &[v1::HttpLogin]) -> Result<(), Error> {
         self.0.rules.set_logins(logins_by_origin(logins)?).await
+    }
+
+    /// Is called before a page is given these files. Requests are paused for logins, which a large upload cannot be.
+    pub async fn prepare_for_upload(&self, paths: &[&String]) -> Result<(), Error> {
+        let mut size = 0_u64;
+        for path in paths {
+            size = match tokio::fs::metadata(path).await {
+                Ok(metadata) if metadata.is_dir() => u64::MAX,
+                Ok(metadata) => size.saturating_add(metadata.len()),
+                // The action will say what is wrong with it.
+                Err(_) => size,
+            };
+        }
+        if size > LARGEST_PAUSED_UPLOAD {
+            self.0.rules.spare_uploads().await?;
+        }
+        Ok(())
     }
 }
 

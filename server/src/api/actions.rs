@@ -41,6 +41,16 @@ impl v1::action_service_server::ActionService for Services {
         {
             return Err(Reason::LocalOnly.with("a daemon that listens beyond loopback takes no paths of files"));
         }
+        let mut uploads = Vec::new();
+        for action in actions {
+            if let Some(v1::action::Kind::Files(files)) = &action.kind {
+                uploads.extend(&files.paths);
+            }
+        }
+        if !uploads.is_empty() {
+            let session = self.running(&request, session_id).await?;
+            session.prepare_for_upload(&uploads).await.map_err(status)?;
+        }
         let driver = self.driver(&request, session_id, page_id, *timeout).await?;
         let response = driver
             .act(actions, *report)
