@@ -24,6 +24,9 @@ pub enum Error {
     NoFrame(String),
     #[error("the script threw {0}")]
     Threw(String),
+    /// An origin's storage could not be read or written.
+    #[error("{0}")]
+    SiteData(String),
     #[error("session {0} is not running here")]
     NotRunning(String),
     #[error("this session does not allow {0}")]

@@ -21,8 +21,9 @@ mod task;
 
 pub use self::browser::{AwaitedDialog, BegunDownload, DialogAnswer, DownloadProgress, DownloadWatch};
 pub use self::browser::{
-    Browser, BrowserSource, BrowserUsage, Conduct, Config, Emulation, End, Evaluated, Frame, IDLE_TIMEOUT, NodeHandle,
-    Status, Step, Viewport, WaitUntil, parse_url,
+    Browser, BrowserSource, BrowserUsage, Conduct, Config, CookieRefusal, DEEPEST_VALUE, Emulation, End, Evaluated,
+    Frame, IDLE_TIMEOUT, NodeHandle, Position, SpareTab, Status, Step, Stored, UserAgent, Viewport, WaitUntil,
+    parse_url,
 };
 pub use self::capture::Policy;
 pub use self::capture::netlog::Mode as NetLogMode;

@@ -78,9 +78,10 @@ impl Client {
             .map_err(|_| "the token has characters that none may have")?;
         bearer.set_sensitive(true);
         let authorise = move |mut request: http::Request<Body>| {
-            request
-                .headers_mut()
-                .insert(http::header::AUTHORIZATION, bearer.clone());
+            let headers = request.headers_mut();
+            headers.insert(http::header::AUTHORIZATION, bearer.clone());
+            // The clients below take a message of any size.
+            headers.insert(proto::MAX_REPLY_BYTES_KEY, u32::MAX.into());
             request
         };
         let channel = endpoint.connect_with_connector(connector).await?;

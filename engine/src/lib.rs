@@ -7,6 +7,7 @@
 mod deadline;
 mod drive;
 mod error;
+mod json_value;
 mod lookup;
 mod mirror;
 mod page;
@@ -18,7 +19,7 @@ mod session;
 
 pub use chromium::{
     BrowserSource, CommandError, Conduct, Config as BrowserConfig, Emulation, Error as BrowserError, IDLE_TIMEOUT,
-    LaunchError, LaunchOptions, NetLogMode, Picture, Step, Viewport, WaitUntil, parse_url,
+    LaunchError, LaunchOptions, NetLogMode, Picture, Position, Step, UserAgent, Viewport, WaitUntil, parse_url,
 };
 
 pub use self::drive::{ActError, Driver};
@@ -28,4 +29,4 @@ pub use self::proxy::start_relay;
 pub use self::recording::Recording;
 pub use self::registry::Registry;
 pub use self::rules::{Compiler, Enforcer};
-pub use self::session::{Awaited, Config, Session};
+pub use self::session::{Awaited, CheckedState, Config, Session};

@@ -72,13 +72,14 @@ impl Registry {
     /// Starts a session, opens `url` in it within `timeout`, and stops it after `lifetime`.
     pub async fn start(
         &self,
-        config: Config,
+        mut config: Config,
         url: Option<Url>,
         timeout: Option<Duration>,
         lifetime: Option<Duration>,
     ) -> Result<Session, Error> {
         let logins = crate::session::logins_by_origin(&config.http_logins)?;
         let answers_challenges = !logins.is_empty() || config.browser.conduct.refuse_unknown_logins;
+        let state = config.state.take();
         let session = self.start_blank(config).await?;
         // A caller that gets an error, or gives up, never learns of the session, so it must not stay.
         let unclaimed = CancellationToken::new();
@@ -94,6 +95,12 @@ impl Registry {
         let unclaimed = unclaimed.drop_guard();
         if answers_challenges {
             session.rules().set_logins(logins).await?;
+        }
+        if let Some(state) = state
+            && let Err(error) = session.set_state(state).await
+        {
+            self.delete(&session.id()).await?;
+            return Err(error);
         }
         if let Some(url) = url {
             session

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use prost_reflect::{DescriptorPool, DynamicMessage, SerializeOptions};
+use prost_reflect::{DescriptorPool, DynamicMessage, ReflectMessage, SerializeOptions};
 
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
@@ -32,7 +32,22 @@ pub fn from_value<M: prost::Name + Default>(json: &serde_json::Value) -> Option<
 
 pub fn dynamic_to_string(message: &DynamicMessage) -> serde_json::Result<String> {
     let options = SerializeOptions::new().stringify_64_bit_integers(false);
+    if message.descriptor().full_name() == "wiremirror.v1.State" {
+        let state = message.serialize_with_options(serde_json::value::Serializer, &options)?;
+        return Ok(with_required_lists(state).to_string());
+    }
     let mut serializer = serde_json::Serializer::new(Vec::new());
     message.serialize_with_options(&mut serializer, &options)?;
     Ok(String::from_utf8(serializer.into_inner()).expect("JSON is UTF-8"))
+}
+
+/// Playwright refuses an origin without `localStorage`, and proto3 JSON leaves an empty list out.
+fn with_required_lists(mut state: serde_json::Value) -> serde_json::Value {
+    let origins = state.get_mut("origins").and_then(serde_json::Value::as_array_mut);
+    for origin in origins.into_iter().flatten() {
+        if origin.get("localStorage").is_none() {
+            origin["localStorage"] = serde_json::json!([]);
+        }
+    }
+    state
 }

@@ -19,6 +19,9 @@ pub mod v1 {
     tonic::include_proto!("wiremirror.v1");
 }
 
+/// The metadata in which a gRPC client says how large a message it takes.
+pub const MAX_REPLY_BYTES_KEY: &str = "wiremirror-max-reply-bytes";
+
 /// Carries calls to the services, over a connection or within one process.
 pub type Channel = tower::util::BoxCloneSyncService<
     http::Request<tonic::body::Body>,

@@ -6,6 +6,9 @@ use tonic::{Code, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
 const DOMAIN: &str = "wiremirror";
+/// A status travels in headers, of which stock clients take 8 KiB. They hold the message twice: with up to three bytes
+/// for each of its own, and again in base64.
+const LONGEST_MESSAGE: usize = 1500;
 
 macro_rules! reasons {
     ($($variant:ident $name:literal $code:ident,)*) => {
@@ -35,6 +38,8 @@ reasons! {
     BadSelector "BAD_SELECTOR" InvalidArgument,
     ScriptThrew "SCRIPT_THREW" InvalidArgument,
     OutOfRange "OUT_OF_RANGE" OutOfRange,
+    LargeReply "LARGE_REPLY" OutOfRange,
+    NoReply "REPLY_NOT_FOUND" NotFound,
     NoSession "SESSION_NOT_FOUND" NotFound,
     NoPage "PAGE_NOT_FOUND" NotFound,
     NoFrame "FRAME_NOT_FOUND" NotFound,
@@ -78,8 +83,11 @@ impl Reason {
     }
 
     pub fn with_facts(self, message: impl ToString, facts: HashMap<String, String>) -> Status {
-        // A status travels in headers, which clients limit to a few kilobytes.
-        let message: String = message.to_string().chars().take(600).collect();
+        let mut message = message.to_string();
+        if message.len() > LONGEST_MESSAGE {
+            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+            message.push('…');
+        }
         Status::with_error_details(
             self.code(),
             message,
@@ -108,6 +116,15 @@ pub fn code_name(code: Code) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_long_message_fits_the_headers_of_a_stock_client_and_shows_its_cut() {
+        let status = super::Reason::ScriptThrew.with("🍵".repeat(10_000));
+        let mut headers = http::HeaderMap::new();
+        status.add_header(&mut headers).unwrap();
+        assert!(headers.values().map(|value| value.len()).sum::<usize>() < 7000);
+        assert!(status.message().ends_with('…'));
+    }
+
     #[test]
     fn the_docs_list_every_reason() {
         let docs = include_str!("../../docs/daemon.md");

@@ -8,6 +8,7 @@ use proto::v1::create_session_request::Browser;
 use proto::v1::{self};
 use tonic::Streaming;
 
+use super::{emulation, state};
 use super::{logins, proxy};
 
 #[derive(clap::Args)]
@@ -35,11 +36,22 @@ pub(super) struct Args {
     /// Let `wiremirror proxy` set a proxy later
     #[arg(long)]
     relay: bool,
+    /// Pass this flag to the browser, as in --browser-arg=--disable-gpu
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    browser_arg: Vec<String>,
+    /// Trust every server's certificate
+    #[arg(long, alias = "ignore-https-errors")]
+    ignore_certificate_errors: bool,
+    /// Start with the cookies and storage in this file: from `page save-state`, Playwright or a cookie extension
+    #[arg(long, alias = "storage-state", value_name = "FILE")]
+    state: Option<PathBuf>,
     /// Use a running browser, by its debugging port or its http:// or ws:// address
-    #[arg(long, value_name = "ENDPOINT", conflicts_with_all = ["browser", "headed", "profile", "proxy", "proxy_bypass", "relay"])]
+    #[arg(long, value_name = "ENDPOINT", conflicts_with_all = ["browser", "headed", "profile", "proxy", "proxy_bypass", "relay", "browser_arg", "ignore_certificate_errors"])]
     pub attach: Option<String>,
     #[command(flatten)]
     logins: logins::Args,
+    #[command(flatten)]
+    emulation: emulation::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -110,6 +122,8 @@ impl Args {
             cdp_endpoint: false,
             relay: self.relay,
             proxy,
+            args: self.browser_arg,
+            ignore_certificate_errors: self.ignore_certificate_errors,
         };
         let browser = self.attach.map_or(Browser::Launch(launch), |endpoint| {
             Browser::Attach(v1::Attach { endpoint })
@@ -123,6 +137,8 @@ impl Args {
             conduct,
             http_logins: self.logins.logins()?,
             browser: Some(browser),
+            emulation: Some(self.emulation.message()),
+            state: self.state.as_deref().map(state::read).transpose()?,
             label: url.unwrap_or_default().to_owned(),
             ..Default::default()
         })

@@ -11,6 +11,7 @@ mod call;
 mod connect;
 mod doctor;
 mod drive;
+mod emulation;
 mod files;
 mod find;
 mod follow;

@@ -30,6 +30,7 @@ mod redirects;
 mod restless_pages;
 mod rules;
 mod sessions;
+mod settings;
 mod speculation;
 mod streams;
 mod support;

@@ -11,6 +11,9 @@ use crate::cdp::{BackendNodeId, ContextId, Described, DomNode, Resolved, ScriptR
 
 /// A frozen renderer, or one that shows a dialog, does not answer at all.
 const TREE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Protobuf decoders refuse messages nested over 100 deep, and each level of JSON takes three.
+pub const DEEPEST_VALUE: usize = 30;
+const COPY_RESULT: &str = include_str!("result.js");
 
 #[derive(Clone, Debug)]
 pub struct Frame {
@@ -118,16 +121,6 @@ impl Browser {
         if self.0.conduct.forbid_evaluation {
             return Err(Error::Forbidden("evaluating scripts".into()));
         }
-        self.run_script(page, frame_id, expression, isolated).await
-    }
-
-    pub(crate) async fn run_script(
-        &self,
-        page: &Arc<Target>,
-        frame_id: &str,
-        expression: &str,
-        isolated: bool,
-    ) -> Result<Evaluated, Error> {
         let cdp = self.cdp();
         let frame_id = if frame_id.is_empty() { &page.id } else { frame_id };
         let target = if frame_id == page.id {
@@ -159,7 +152,7 @@ impl Browser {
             }
             let copy = json!({
                 "objectId": object_id,
-                "functionDeclaration": "function () { return this }",
+                "functionDeclaration": format!("function () {{ 'use strict'; {COPY_RESULT}; return copyResult(this, {DEEPEST_VALUE}); }}"),
                 "returnByValue": true,
             });
             let copied = cdp.call::<ScriptResult<Value>>(session, "Runtime.callFunctionOn", copy);

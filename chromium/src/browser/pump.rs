@@ -82,8 +82,13 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         next_document: Arc::default(),
     }));
     let handle = session.0.clone();
+    let emulation = config.emulation.clone();
     let arming = crate::task::spawn(async move {
-        let armed = match tokio::time::timeout(START_TIMEOUT, session.0.targets.follow()).await {
+        let follow = async {
+            session.0.targets.follow().await?;
+            emulation.hold_popups(&session.0.cdp).await
+        };
+        let armed = match tokio::time::timeout(START_TIMEOUT, follow).await {
             Ok(Ok(())) => Ok(session.clone()),
             Ok(Err(error)) => Err(error.into()),
             Err(_) => Err(Error::NoStart("it does not answer".into())),
@@ -107,7 +112,8 @@ impl Pump {
     async fn connect(config: &Config, catalog: &Catalog) -> Result<Self, Error> {
         let (mut browser, transport, netlog, headed) = match &config.browser {
             BrowserSource::Launch(options) => {
-                let mut flags = config.emulation.flags();
+                let mut flags = options.flags.clone();
+                flags.extend(config.emulation.flags(options.headed));
                 flags.extend(config.relay.iter().flat_map(|relay| relay.browser_flags()));
                 let options = launch::Options {
                     flags,

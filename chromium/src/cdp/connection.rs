@@ -42,6 +42,8 @@ struct Shared {
     called: Condvar,
     low_latency: AtomicBool,
     listeners: Mutex<Vec<Listener>>,
+    /// The sessions whose events go to one receiver, and not to the `Reader`.
+    diverted: Mutex<HashMap<SessionId, mpsc::UnboundedSender<Event>>>,
 }
 
 /// What was sent, and to whom.
@@ -97,6 +99,7 @@ impl Cdp {
             called: Condvar::new(),
             low_latency: false.into(),
             listeners: Mutex::default(),
+            diverted: Mutex::default(),
         }));
         (cdp.clone(), Reader { source, cdp })
     }
@@ -174,6 +177,13 @@ impl Cdp {
         receiver
     }
 
+    /// Takes a session's events away from the recorder and from all listeners, until its calls are failed.
+    pub(crate) fn divert(&self, session: &SessionId) -> mpsc::UnboundedReceiver<Event> {
+        let (events, receiver) = mpsc::unbounded_channel();
+        self.0.diverted.locked().insert(session.clone(), events);
+        receiver
+    }
+
     /// Turns `Reader::block_to_batch` off or on. While the browser may pause requests, each wait there would delay one.
     pub fn set_low_latency(&self, low_latency: bool) {
         self.0.low_latency.store(low_latency, Ordering::Relaxed);
@@ -188,7 +198,8 @@ impl Cdp {
 
     /// Fails the calls that a session has not answered. The browser drops them without a word when the session
     /// detaches or its target crashes.
-    pub(super) fn fail_calls(&self, session: &SessionId, error: &Error) {
+    pub(crate) fn fail_calls(&self, session: &SessionId, error: &Error) {
+        self.0.diverted.locked().remove(session);
         self.0
             .unawaited
             .locked()
@@ -274,6 +285,10 @@ impl Reader {
         let (id, result) = match message {
             Incoming::Reply(id, result) => (id, result),
             Incoming::Event(event) => {
+                if let Some(receiver) = self.cdp.0.diverted.locked().get(&event.session) {
+                    drop(receiver.send(event));
+                    return None;
+                }
                 return addressing::reply_in(&event)
                     .map_or(Some(Incoming::Event(event)), |reply| self.unless_awaited(reply));
             }
@@ -289,6 +304,7 @@ impl Reader {
     pub fn close(&self) {
         self.cdp.0.callers.locked().take();
         self.cdp.0.listeners.locked().clear();
+        self.cdp.0.diverted.locked().clear();
     }
 }
 

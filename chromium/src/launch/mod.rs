@@ -1,5 +1,6 @@
 //! Starting a browser, and leaving nothing of it behind.
 
+mod flags;
 mod log_pipe;
 
 use std::ffi::OsString;
@@ -62,6 +63,8 @@ pub enum Error {
     NotFound,
     #[error("cannot start the browser {}: {cause}", path.display())]
     Start { path: PathBuf, cause: io::Error },
+    #[error("cannot pass {name:?} to the browser: {why}")]
+    BadFlag { name: String, why: &'static str },
     #[error("cannot use {}: {cause}", path.display())]
     Folder { path: PathBuf, cause: io::Error },
 }
@@ -76,7 +79,10 @@ pub struct Options {
     pub netlog: netlog::Mode,
     /// Also open a debugging port on loopback, for other clients.
     pub debugging_port: bool,
+    /// Those that the session's settings need.
     pub flags: Vec<String>,
+    /// The user's own, which are checked.
+    pub extra_flags: Vec<String>,
 }
 
 /// A running browser. Dropping it kills it.
@@ -93,6 +99,7 @@ pub(crate) struct Launched {
 }
 
 pub(crate) fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launched, Error> {
+    let flags = flags::join(own_flags(options), &options.extra_flags)?;
     let executable = options
         .executable
         .clone()
@@ -104,7 +111,7 @@ pub(crate) fn launch(options: &Options, spill_folder: PathBuf) -> Result<Launche
         None => scratch.path().join("profile"),
     };
     prepare_profile(&profile).map_err(unusable(&profile))?;
-    let mut command = command(&executable, options, &profile, scratch.path());
+    let mut command = command(&executable, &flags, options, &profile, scratch.path());
     let netlog = add_netlog(&mut command, options.netlog, scratch.path()).map_err(unusable(scratch.path()))?;
     // A request passes through some twenty of the browser's threads. With few cores, their preempting
     // each other takes as much time as the work. In a window, the user would feel the delay of batching.
@@ -150,14 +157,18 @@ fn prepare_profile(profile: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn command(executable: &Path, options: &Options, profile: &Path, scratch: &Path) -> Command {
-    let mut command = Command::new(executable);
-    command.args(FLAGS);
-    command.arg(path_flag("--user-data-dir=", profile));
-    command.args(&options.flags);
+fn own_flags(options: &Options) -> Vec<String> {
+    let mut flags = FLAGS.map(String::from).to_vec();
+    flags.extend_from_slice(&options.flags);
     if !options.headed {
-        command.args(HEADLESS_FLAGS);
+        flags.extend(HEADLESS_FLAGS.map(String::from));
     }
+    flags
+}
+
+fn command(executable: &Path, flags: &[String], options: &Options, profile: &Path, scratch: &Path) -> Command {
+    let mut command = Command::new(executable);
+    command.arg(path_flag("--user-data-dir=", profile));
     if options.profile.is_none() {
         // A throwaway profile has no use for the desktop's keyring, which may ask for a password.
         command.args(["--password-store=basic", "--use-mock-keychain"]);
@@ -172,6 +183,8 @@ fn command(executable: &Path, options: &Options, profile: &Path, scratch: &Path)
     if scratch.as_os_str().len() <= LONGEST_TMPDIR {
         command.env("TMPDIR", scratch);
     }
+    // Of a repeated flag, the last counts.
+    command.args(flags);
     command
 }
 

@@ -18,7 +18,7 @@ pub use self::pictures::{Area, Layout};
 pub use self::screencast::Picture;
 use self::screencast::Screencast;
 use crate::Error;
-use crate::browser::{Browser, Evaluated, Frame, Step, WaitUntil};
+use crate::browser::{Browser, Evaluated, Frame, Step, Stored, WaitUntil};
 use crate::cdp::Target;
 use crate::script::{Agent, Agents, NodeId};
 
@@ -85,10 +85,6 @@ impl Tab {
             .map(drop)
     }
 
-    pub fn bypass_service_workers(&self) -> Result<(), Error> {
-        self.notify("Network.setBypassServiceWorker", json!({ "bypass": true }))
-    }
-
     /// Returns once the tab has closed, or its session has ended.
     pub async fn closed(&self) {
         drop(self.browser.unless_ended(self.browser.page_closed(&self.id)).await);
@@ -113,9 +109,9 @@ impl Tab {
             .await
     }
 
-    /// Runs an expression of our own in the main frame, unseen by the page.
-    pub async fn run_script(&self, expression: &str) -> Result<Evaluated, Error> {
-        self.browser.run_script(&self.target()?, "", expression, true).await
+    /// Reads what the main frame's origin stores. It fails if that is not `origin`.
+    pub async fn read_storage(&self, origin: &str, is_exact: bool) -> Result<Stored, Error> {
+        self.browser.read_storage(&self.target()?, origin, is_exact).await
     }
 
     pub async fn main_agent(&self) -> Result<Arc<Agent>, Error> {

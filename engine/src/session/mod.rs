@@ -7,7 +7,7 @@ mod reactions;
 mod state;
 mod wait;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use chromium::{Browser, BrowserUsage, End, Status};
@@ -18,6 +18,7 @@ use tokio::task::AbortHandle;
 use wire::{Relay, Route};
 
 pub(crate) use self::logins::logins_by_origin;
+pub use self::state::CheckedState;
 pub use self::wait::Awaited;
 use crate::Error;
 use crate::page::Page;
@@ -30,6 +31,8 @@ pub struct Config {
     pub capture: Option<v1::CaptureConfig>,
     /// Whether console messages are logged from the start.
     pub console: bool,
+    /// The registry sets it before the first page opens.
+    pub state: Option<CheckedState>,
     pub http_logins: Vec<v1::HttpLogin>,
 }
 
@@ -42,6 +45,8 @@ struct Parts {
     /// The tabs that a call has named, by their ids.
     pages: Mutex<HashMap<String, Page>>,
     rules: Enforcer,
+    /// The origins of the states that were set, which no page may have visited.
+    loaded_origins: Mutex<BTreeSet<String>>,
     capture: Mutex<Option<v1::CaptureConfig>>,
     /// The task that clicks whatever the session reacts to.
     reactions: Mutex<Option<AbortHandle>>,
@@ -61,6 +66,7 @@ impl Session {
         }
         Ok(Self(Arc::new(Parts {
             pages: Mutex::default(),
+            loaded_origins: Mutex::default(),
             rules: Enforcer::new(&browser),
             capture: Mutex::new(config.capture),
             reactions: Mutex::default(),

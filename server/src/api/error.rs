@@ -96,6 +96,7 @@ fn of_browser(error: &BrowserError) -> Reason {
         BrowserError::Command(CommandError::Refused(_)) => Reason::BrowserRefused,
         BrowserError::Command(CommandError::Malformed(_) | CommandError::Attach { .. }) => Reason::BrowserFailed,
         BrowserError::Launch(LaunchError::NotFound | LaunchError::Start { .. }) => Reason::NoBrowser,
+        BrowserError::Launch(LaunchError::BadFlag { .. }) | BrowserError::SiteData(_) => Reason::BadArgument,
         BrowserError::Launch(_) | BrowserError::NoStart(_) | BrowserError::Script(_) => Reason::BrowserFailed,
         BrowserError::BadUrl { .. } => Reason::BadUrl,
         BrowserError::Load { .. } => Reason::LoadFailed,

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use engine::{BrowserConfig, BrowserSource, Config, Emulation, LaunchOptions, NetLogMode, Recording, Viewport};
+use engine::{BrowserConfig, BrowserSource, CheckedState, Config, LaunchOptions, NetLogMode, Recording};
 use storage::Purpose;
 use tonic::{Request, Status};
 
@@ -9,11 +9,10 @@ use super::error::status;
 use super::time_limit::time_limit;
 use super::v1::create_session_request::Browser;
 use super::v1::{self};
-use super::{Grant, Reason, Reply, Services, reply};
+use super::{Grant, Reason, Reply, Services, emulation, reply};
 
 const TOKEN_LIFETIME: Duration = Duration::from_secs(15 * 60);
 const LONGEST_TOKEN_LIFETIME: Duration = Duration::from_secs(24 * 3600);
-const LARGEST_VIEWPORT: u32 = 16_384;
 
 #[tonic::async_trait]
 impl v1::session_service_server::SessionService for Services {
@@ -25,6 +24,12 @@ impl v1::session_service_server::SessionService for Services {
             .transpose()
             .map_err(status)?;
         let lifetime = duration(request.lifetime, "lifetime")?;
+        let state = request
+            .state
+            .as_ref()
+            .map(CheckedState::new)
+            .transpose()
+            .map_err(status)?;
         let capture = (!request.capture_stopped).then(|| request.capture.unwrap_or_default());
         let relay = match &request.browser {
             Some(Browser::Launch(launch)) => engine::start_relay(launch).map_err(status)?,
@@ -64,7 +69,7 @@ impl v1::session_service_server::SessionService for Services {
             data_dir: self.registry.data_dir().to_owned(),
             policy: None,
             relay,
-            emulation: emulation(request.emulation.unwrap_or_default())?,
+            emulation: emulation::checked(request.emulation.unwrap_or_default())?,
         };
         let session = self
             .registry
@@ -73,6 +78,7 @@ impl v1::session_service_server::SessionService for Services {
                     browser,
                     capture,
                     console,
+                    state,
                     http_logins: request.http_logins,
                 },
                 url,
@@ -146,10 +152,10 @@ impl v1::session_service_server::SessionService for Services {
 impl Services {
     fn launch_options(&self, launch: v1::Launch) -> Result<LaunchOptions, Status> {
         let is_path = Path::new(&launch.profile).is_absolute();
-        if self.is_exposed && (is_path || !launch.executable.is_empty()) {
-            return Err(
-                Reason::LocalOnly.with("a daemon that listens beyond loopback takes no executable and no profile path")
-            );
+        if self.is_exposed && (is_path || !launch.executable.is_empty() || !launch.args.is_empty()) {
+            return Err(Reason::LocalOnly.with(
+                "a daemon that listens beyond loopback takes no executable, no profile path and no browser flags",
+            ));
         }
         let profile = match launch.profile.as_str() {
             "" => None,
@@ -173,7 +179,12 @@ impl Services {
             headed: launch.headed,
             profile,
             debugging_port: launch.cdp_endpoint,
-            flags: Vec::new(),
+            flags: Vec::from_iter(
+                launch
+                    .ignore_certificate_errors
+                    .then(|| "--ignore-certificate-errors".into()),
+            ),
+            extra_flags: launch.args,
         })
     }
 }
@@ -191,56 +202,4 @@ pub(super) fn duration(duration: Option<prost_types::Duration>, field: &str) -> 
     duration
         .map(|duration| positive(duration).ok_or_else(|| Reason::BadArgument.with(format!("{field} must be positive"))))
         .transpose()
-}
-
-fn emulation(emulation: v1::Emulation) -> Result<Emulation, Status> {
-    let checked = |text: String, field: &str, is_valid: fn(&str) -> bool| match text {
-        text if text.is_empty() => Ok(None),
-        text if text.len() <= 1024 && is_valid(&text) => Ok(Some(text)),
-        text => Err(Reason::BadArgument.with(format!("{text:?} is not a valid {field}"))),
-    };
-    let viewport = emulation.viewport.map(
-        |v1::emulation::Viewport {
-             width,
-             height,
-             device_scale_factor,
-             mobile,
-         }| {
-            let scale = if device_scale_factor == 0.0 {
-                1.0
-            } else {
-                device_scale_factor
-            };
-            let is_valid = [width, height].iter().all(|side| (1..=LARGEST_VIEWPORT).contains(side))
-                && (0.1..=10.0).contains(&scale);
-            let complaint = || {
-                Reason::BadArgument.with(format!(
-                    "a viewport's sides are 1 to {LARGEST_VIEWPORT}, and its scale 0.1 to 10"
-                ))
-            };
-            is_valid
-                .then_some(Viewport {
-                    width,
-                    height,
-                    scale,
-                    mobile,
-                })
-                .ok_or_else(complaint)
-        },
-    );
-    Ok(Emulation {
-        viewport: viewport.transpose()?,
-        user_agent: checked(emulation.user_agent, "user agent", |agent| {
-            !agent.contains(char::is_control)
-        })?,
-        locale: checked(emulation.locale.replace('_', "-"), "locale", |locale| {
-            locale
-                .split('-')
-                .all(|part| (1..=8).contains(&part.len()) && part.bytes().all(|c| c.is_ascii_alphanumeric()))
-        })?,
-        time_zone: checked(emulation.time_zone, "time zone", |zone| {
-            jiff::tz::db().is_definitively_empty()
-                || jiff::tz::TimeZone::get(zone).is_ok_and(|found| found.iana_name() == Some(zone))
-        })?,
-    })
 }

@@ -1,3 +1,4 @@
+use engine::CheckedState;
 use tonic::Request;
 
 use super::error::status;
@@ -12,12 +13,8 @@ impl v1::state_service_server::StateService for Services {
 
     async fn set_state(&self, request: Request<v1::SetStateRequest>) -> Reply<()> {
         let session = self.running(&request, &request.get_ref().session_id).await?;
-        reply(
-            session
-                .set_state(&request.into_inner().state.unwrap_or_default())
-                .await
-                .map_err(status)?,
-        )
+        let state = CheckedState::new(&request.into_inner().state.unwrap_or_default()).map_err(status)?;
+        reply(session.set_state(state).await.map_err(status)?)
     }
 
     async fn clear_state(&self, request: Request<v1::StateRequest>) -> Reply<()> {

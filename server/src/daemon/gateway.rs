@@ -15,6 +15,7 @@ use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 
 use super::deadline::Deadline;
+use crate::api::LARGEST_RULES;
 
 /// Holds gRPC's largest message, 4 MiB, as base64.
 const LARGEST_REQUEST: usize = 6 << 20;
@@ -37,8 +38,13 @@ async fn call(channel: Channel, request: Request) -> Result<Response, Status> {
         return Err(Reason::BadArgument.with("a method is called with POST"));
     }
     let headers = credentials(&request);
-    let unreadable = |error: &dyn std::fmt::Display| {
-        Reason::BadArgument.with(format!("cannot read the request (6 MiB at most): {error}"))
+    let has_state = ["SetState", "CreateSession"].contains(&method.name());
+    let largest = if has_state { LARGEST_RULES } else { LARGEST_REQUEST };
+    let unreadable = move |error: &dyn std::fmt::Display| {
+        Reason::BadArgument.with(format!(
+            "cannot read the request ({} MiB at most): {error}",
+            largest >> 20
+        ))
     };
     let body = request.into_body();
     let requests = if method.is_client_streaming() {
@@ -48,7 +54,7 @@ async fn call(channel: Channel, request: Request) -> Result<Response, Status> {
             .boxed()
     } else {
         let whole = async move {
-            let bytes = axum::body::to_bytes(body, LARGEST_REQUEST)
+            let bytes = axum::body::to_bytes(body, largest)
                 .await
                 .map_err(|error| unreadable(&error))?;
             String::from_utf8(bytes.into()).map_err(|error| unreadable(&error))

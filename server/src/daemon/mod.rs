@@ -28,7 +28,7 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, Any, CorsLayer};
 
 use self::guard::Guard;
 use self::metrics::Metrics;
-use crate::api::{Services, Tokens};
+use crate::api::{ReplyLimit, Services, Tokens};
 
 /// Time for streams to send their last messages, after the sessions have ended.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -183,7 +183,7 @@ fn router(services: &Services, guard: Arc<Guard>, metrics: Arc<Metrics>) -> axum
     let grpc_web = tonic_web::GrpcWebLayer::new().layer(grpc.clone());
     let channel = Channel::new(grpc.clone().map_err(|never| match never {}));
     let download = axum::routing::post(downloads::handle).with_state(channel.clone());
-    let dispatch = async move |request: Request| {
+    let dispatch = async move |mut request: Request| {
         let content_type = request
             .headers()
             .get(http::header::CONTENT_TYPE)
@@ -191,6 +191,8 @@ fn router(services: &Services, guard: Arc<Guard>, metrics: Arc<Metrics>) -> axum
         if content_type.starts_with(b"application/grpc-web") {
             grpc_web.oneshot(request.map(Body::new)).await.into_response()
         } else if content_type.starts_with(b"application/grpc") {
+            let limit = ReplyLimit::of_grpc_call(request.headers());
+            request.extensions_mut().insert(limit);
             grpc.oneshot(request.map(Body::new)).await.into_response()
         } else {
             gateway::handle(channel, request).await

@@ -32,6 +32,7 @@ struct Shared {
     /// What each new target is sent, by the name under which it can be replaced.
     setups: Mutex<BTreeMap<&'static str, Setup>>,
     second_setup: OnceLock<SecondSetup>,
+    restart_setup: OnceLock<Setup>,
     route: Mutex<Route>,
     changed: Notify,
 }
@@ -53,6 +54,7 @@ impl Targets {
             tree: Mutex::default(),
             setups: Mutex::default(),
             second_setup: OnceLock::new(),
+            restart_setup: OnceLock::new(),
             route: Mutex::default(),
             changed: Notify::new(),
         }))
@@ -60,6 +62,11 @@ impl Targets {
 
     pub(crate) fn get(&self, session: &SessionId) -> Option<Arc<Target>> {
         self.0.tree.locked().get(session)
+    }
+
+    /// The page of a tab that is opened with this URL is not followed.
+    pub(crate) fn spare_url(&self) -> &'static str {
+        &tree::SPARE_URL
     }
 
     /// In the order of attaching.
@@ -120,6 +127,11 @@ impl Targets {
             }
             "Inspector.targetReloadedAfterCrash" => {
                 self.set_crashed(&event.session, false);
+                if let Some((setup, target)) = self.0.restart_setup.get().zip(self.get(&event.session))
+                    && !target.has_documents()
+                {
+                    setup(&target);
+                }
                 // A restarted shared or service worker keeps its session, and waits to be resumed again
                 // (content/browser/devtools/shared_worker_devtools_agent_host.cc).
                 self.resume(&event.session);
@@ -134,7 +146,7 @@ impl Targets {
         let attached = self.0.tree.locked().attach(parent, session.clone(), &info);
         match attached {
             Attached::New(target) => self.prepare(target),
-            Attached::SecondSession => {}
+            Attached::SecondSession | Attached::NotFollowed => {}
             Attached::ServiceWorkerOfPage => {
                 crate::task::spawn(self.clone().hand_over(parent.clone(), session, info.target_id));
             }

@@ -24,6 +24,11 @@ impl Targets {
         self.0.setups.locked().insert(name, Arc::new(setup));
     }
 
+    /// Like `on_each`, for a worker that starts again. The browser restores its settings, but not what a script did.
+    pub(crate) fn on_each_restart(&self, setup: impl Fn(&Target) + Send + Sync + 'static) {
+        self.0.restart_setup.get_or_init(|| Arc::new(setup));
+    }
+
     /// Applies a setting to the running targets, and returns what that gave. If it `lasts`, new ones get it too.
     pub(crate) fn apply<T>(
         &self,

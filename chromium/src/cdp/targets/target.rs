@@ -1,7 +1,7 @@
 //! One tab, page, out-of-process frame or worker.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,7 @@ pub(crate) enum TargetKind {
     /// Holds a page, and any that are being prerendered for it. Attaching to pages directly would
     /// turn prerendering off.
     Tab,
+    Browser,
     Page,
     Iframe,
     Worker,
@@ -34,6 +35,8 @@ pub(crate) struct Target {
     pub serial: u64,
     /// Whether it is the page of a tab that was opened while targets were being followed.
     pub is_new_page: bool,
+    /// Set if it is a spare tab, whose page is not followed.
+    pub spare_page: OnceLock<SessionId>,
     pub(super) second_session: Mutex<Option<SecondSession>>,
     /// Whether it is a page that its tab does not show yet, such as one that is being prerendered.
     pub(super) is_hidden: AtomicBool,

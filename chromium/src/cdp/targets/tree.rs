@@ -1,8 +1,8 @@
 //! Which targets exist, and which holds which. It does no I/O.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
@@ -18,7 +18,12 @@ pub(super) struct TargetInfo {
     /// Empty for the page that a tab shows.
     #[serde(default)]
     pub subtype: String,
+    #[serde(default)]
+    pub url: String,
 }
+
+/// A tab that opens with this URL is a spare one. No page can guess it, and so none can escape the recording.
+pub(super) static SPARE_URL: LazyLock<String> = LazyLock::new(|| format!("about:blank#{:x}", rand::random::<u128>()));
 
 #[derive(Default)]
 pub(super) struct Tree {
@@ -35,6 +40,8 @@ pub(super) enum Attached {
     SecondSession,
     /// A page's own session on a service worker, which also attaches at the browser.
     ServiceWorkerOfPage,
+    /// A spare tab's page, or another session on the browser itself.
+    NotFollowed,
 }
 
 impl Tree {
@@ -51,6 +58,13 @@ impl Tree {
 
     pub(super) fn attach(&mut self, parent: &SessionId, session: SessionId, info: &TargetInfo) -> Attached {
         let parent = self.get(parent);
+        if info.r#type == TargetKind::Browser {
+            return Attached::NotFollowed;
+        }
+        if let Some(tab) = parent.as_ref().filter(|_| info.url == *SPARE_URL) {
+            tab.spare_page.get_or_init(|| session);
+            return Attached::NotFollowed;
+        }
         if parent.is_some() && info.r#type == TargetKind::ServiceWorker {
             return Attached::ServiceWorkerOfPage;
         }
@@ -68,6 +82,7 @@ impl Tree {
             parent,
             serial: self.last_serial,
             is_new_page: self.has_caught_up && info.r#type == TargetKind::Page && !is_hidden,
+            spare_page: Default::default(),
             second_session: Default::default(),
             is_hidden: is_hidden.into(),
             set_up: Default::default(),

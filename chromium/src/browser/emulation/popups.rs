@@ -1,0 +1,120 @@
+//! Settings for a tab that has no opener, such as that of a link with `target=_blank`.
+//!
+//! Such a tab starts to navigate as it is created. Until its document has committed, the browser keeps our commands
+//! from the renderer (`SuspendSendingMessagesToAgent` in
+//! content/browser/devtools/render_frame_devtools_agent_host.cc), and then they race with the first script. They win
+//! only on a session that attached to the page itself as it was created, not through its tab. Such a session turns
+//! prerendering off in that page, so it is kept for these tabs alone.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::Emulator;
+use crate::cdp::{Error, Event, SessionId, TargetKind};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Change {
+    session_id: SessionId,
+    /// Absent if the session has detached.
+    target_info: Option<PageInfo>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PageInfo {
+    opener_id: Option<String>,
+    can_access_opener: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Paused {
+    request_id: String,
+    request: Request,
+}
+
+#[derive(Deserialize)]
+struct Request {
+    headers: BTreeMap<String, String>,
+}
+
+/// One session cannot attach to both tabs and pages by itself, so this opens another on the browser.
+pub(super) async fn hold(emulator: Emulator) -> Result<(), Error> {
+    let cdp = emulator.cdp.clone();
+    let opened: Change = cdp
+        .call(&SessionId::browser(), "Target.attachToBrowserTarget", json!({}))
+        .await?;
+    let events = cdp.divert(&opened.session_id);
+    crate::task::spawn(follow(emulator, events));
+    let pages = json!({
+        "autoAttach": true,
+        "waitForDebuggerOnStart": true,
+        "flatten": true,
+        "filter": [{ "type": "page" }],
+    });
+    cdp.run(&opened.session_id, "Target.setAutoAttach", pages).await
+}
+
+async fn follow(emulator: Emulator, mut events: UnboundedReceiver<Event>) {
+    let cdp = &emulator.cdp;
+    while let Some(event) = events.recv().await {
+        let Ok(change) = event.params.parse::<Change>() else {
+            continue;
+        };
+        let session = &change.session_id;
+        let Some(page) = change.target_info else {
+            cdp.fail_calls(session, &Error::Detached);
+            continue;
+        };
+        let needs_holding = page.opener_id.is_some() && !page.can_access_opener;
+        if needs_holding {
+            let page_events = cdp.divert(session);
+            if emulator.settings.user_agent.is_some() {
+                let documents = json!({ "patterns": [{ "resourceType": "Document" }] });
+                emulator.try_to(session, "Fetch.enable", documents);
+                crate::task::spawn(correct_first_request(emulator.clone(), page_events));
+            }
+            emulator.apply(session, TargetKind::Page);
+        }
+        emulator.try_to(session, "Runtime.runIfWaitingForDebugger", json!({}));
+        if !needs_holding {
+            emulator.try_to(
+                &event.session,
+                "Target.detachFromTarget",
+                json!({ "sessionId": session }),
+            );
+        }
+    }
+}
+
+/// The browser has written its own client hints into the tab's first request before any session could attach.
+async fn correct_first_request(emulator: Emulator, mut events: UnboundedReceiver<Event>) {
+    let Some(agent) = &emulator.settings.user_agent else {
+        return;
+    };
+    while let Some(event) = events.recv().await {
+        if event.method != "Fetch.requestPaused" {
+            continue;
+        }
+        if let Ok(paused) = event.params.parse::<Paused>() {
+            let mut headers = Vec::new();
+            for (name, sent) in paused.request.headers {
+                if let Some(value) = agent.corrected_header(&name, sent) {
+                    headers.push(json!({ "name": name, "value": value }));
+                }
+            }
+            let corrected = json!({ "requestId": paused.request_id, "headers": headers });
+            drop(
+                emulator
+                    .cdp
+                    .run(&event.session, "Fetch.continueRequest", corrected)
+                    .await,
+            );
+        }
+        return emulator.try_to(&event.session, "Fetch.disable", json!({}));
+    }
+}
