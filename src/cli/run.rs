@@ -72,7 +72,9 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         .to_owned();
     let mut plan = flow::check(written.clone(), &args.variables, folder, hidden).with_context(unusable)?;
     if args.check {
-        return Ok(writeln!(io::stdout(), "{}", render::json(&written))?);
+        // A `Value` sorts the keys of maps, which would otherwise come in another order each time.
+        let sorted = serde_json::from_str::<Value>(&proto::json::to_string(&written))?.to_string();
+        return Ok(writeln!(io::stdout(), "{}", render::escape_json_for_terminal(sorted))?);
     }
     let rules = plan.flow.rules.take();
     plan.flow.rules = rules.map(|rules| rules::resolve_paths(rules, &path)).transpose()?;
@@ -94,6 +96,9 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     let mut run = Run::new(&plan, &page, hidden);
     let mut outcome = interrupts.abort(run.run()).await;
     let mut run = run.finish();
+    for step in &run.single_pages {
+        note!("{step} had only one page, since nothing matched its `next`.");
+    }
 
     let mut redacted = Vec::new();
     for (name, value) in &mut run.values {

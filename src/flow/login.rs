@@ -1,13 +1,18 @@
-//! A flow's `login`: a form, and perhaps a one-time code.
+//! A flow's logins: a form with perhaps a one-time code, and those of HTTP.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
+use proto::model::notice::Kind;
 use proto::v1::flow::Login;
+use proto::v1::{Moment, WhatHappenedRequest};
 
 use super::Run;
 use super::totp::Totp;
 use crate::page_client;
+
+/// A page that hangs may be why the flow failed.
+const HINT_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Run<'_> {
     pub(super) async fn log_in(&mut self, login: &Login) -> anyhow::Result<()> {
@@ -37,6 +42,20 @@ impl Run<'_> {
             "" => self.act(page_client::press("Enter")).await.map(drop),
             button => self.click(button).await.context("codeSubmit"),
         }
+    }
+
+    /// A step that fails after a challenge sees only an error page, so the challenge is named with it.
+    pub(super) async fn refused_http_login(&self) -> Option<String> {
+        let request = WhatHappenedRequest {
+            session_id: self.page.session_id.clone(),
+            since: Some(Moment::default()),
+            ..Default::default()
+        };
+        let mut actions = self.page.client.actions();
+        let happened = tokio::time::timeout(HINT_TIMEOUT, actions.what_happened(request)).await;
+        let notices = happened.ok()?.ok()?.into_inner().notices;
+        let refusal = notices.iter().rfind(|notice| notice.kind() == Kind::Login)?;
+        Some(format!("{} at {}", refusal.text, refusal.url))
     }
 
     async fn fill(&mut self, target: &str, text: &str) -> anyhow::Result<()> {

@@ -138,6 +138,10 @@ impl Run<'_> {
             self.take_all(&step.steps, "steps").await?;
             self.settle().await?;
             if !self.is_enabled(next).await? {
+                let is_first = self.loops.last().is_some_and(|pages| pages.pass == 1);
+                if is_first && self.find(next, Default::default()).await?.is_empty() {
+                    self.single_pages.insert(self.step.clone());
+                }
                 break;
             }
             self.check_max(step)?;

@@ -19,11 +19,11 @@ mod totp;
 mod values;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use proto::Reason;
 use proto::v1::find_response::Match;
 use proto::v1::flow::Step;
@@ -62,6 +62,7 @@ pub(crate) struct Run<'a> {
     loops: Vec<Loop>,
     values: Values,
     timings: Vec<Value>,
+    single_pages: BTreeSet<String>,
     /// The keys are the names of lists, and the paths of the loops over rows.
     readings: HashMap<String, Reading>,
     /// How many actions and navigations there have been.
@@ -79,6 +80,8 @@ pub(crate) struct Outcome {
     pub iteration: String,
     pub values: Map<String, Value>,
     pub timings: Vec<Value>,
+    /// The `forEachPage` steps whose first page had no `next`, which a mistyped locator would explain too.
+    pub single_pages: BTreeSet<String>,
 }
 
 impl<'a> Run<'a> {
@@ -91,6 +94,7 @@ impl<'a> Run<'a> {
             loops: Vec::new(),
             values: Values::default(),
             timings: Vec::new(),
+            single_pages: BTreeSet::new(),
             readings: HashMap::new(),
             actions: 0,
             last_action: SystemTime::now(),
@@ -99,6 +103,16 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn run(&mut self) -> anyhow::Result<()> {
+        let Err(error) = self.run_steps().await else {
+            return Ok(());
+        };
+        match self.refused_http_login().await {
+            Some(refusal) => Err(anyhow!("{error:#} (before that, {refusal})")),
+            None => Err(error),
+        }
+    }
+
+    async fn run_steps(&mut self) -> anyhow::Result<()> {
         let flow = &self.plan.flow;
         if flow.rules.is_some() {
             let rules = v1::SetRulesRequest {
@@ -125,6 +139,7 @@ impl<'a> Run<'a> {
             iteration: passes.join(", "),
             values: self.values.into_json(),
             timings: self.timings,
+            single_pages: self.single_pages,
         }
     }
 

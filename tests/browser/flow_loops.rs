@@ -250,3 +250,11 @@ async fn a_flow_has_its_own_http_login() {
     let Ran { result, .. } = run(routes, flow).await;
     assert_eq!(result["values"]["said"], "come in", "{result}");
 }
+
+#[tokio::test]
+async fn a_failure_after_a_challenge_names_it() {
+    let challenge = crate::support::status(401).header("WWW-Authenticate", "Basic realm=\"vault\"");
+    let Ran { result, .. } = run(vec![("/", challenge)], "steps:\n- assert: {value: a, equals: b}").await;
+    let cause = result["error"]["cause"].as_str().unwrap();
+    assert!(cause.contains("no HTTP login for \"vault\""), "{cause}");
+}
