@@ -8,9 +8,12 @@ use std::collections::HashSet;
 use proto::model::{Exchange, Notice, Side, notice};
 use proto::v1::Happenings;
 use proto::v1::happenings::{Change, change};
+use proto::v1::observation::Frame;
 
 const MOST_EXCHANGES: usize = 12;
 const MOST_NOTICES: usize = 10;
+/// A reader gains nothing from being told these.
+const PROSE_ROLES: [&str; 3] = ["text", "paragraph", "listitem"];
 const LONGEST_URL: usize = 500;
 const LONGEST_NOTICE: usize = 300;
 
@@ -23,13 +26,7 @@ pub(crate) fn lines(happened: &Happenings) -> Vec<String> {
     lines.extend(notices(&happened.notices));
     lines.extend(ordinary.into_iter().map(describe_change));
     if happened.changes_left_out > 0 {
-        lines.push(format!(
-            "[{} more changes; observe shows the page]",
-            happened.changes_left_out
-        ));
-    }
-    if happened.changes.is_empty() {
-        lines.extend(happened.added_nodes.iter().map(|node| format!("added: {node}")));
+        lines.push(format!("[{} more changes]", happened.changes_left_out));
     }
     lines.extend(exchanges(happened));
     if happened.truncated {
@@ -54,7 +51,6 @@ pub(crate) fn texts(happened: &mut Happenings) -> Vec<&mut String> {
         texts.extend(&mut change.old_text);
         texts.extend(&mut change.old_state);
     }
-    texts.extend(&mut happened.added_nodes);
     texts
 }
 
@@ -79,6 +75,17 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
     format!("exchange {}: {} {url} ({outcome})", exchange.id, exchange.method())
 }
 
+/// The line above a frame's content in an observation. An inner frame's has the id of the element that holds it.
+pub(crate) fn frame_heading(frame: &Frame) -> String {
+    let owner = match frame.owner_id {
+        0 => String::new(),
+        id => format!("[{id}] "),
+    };
+    let url = cut(&frame.url, LONGEST_URL);
+    let heading = format!("# {owner}{url} {} {}", quoted(&frame.title), frame.error);
+    heading.trim_end().to_owned()
+}
+
 fn navigations(happened: &Happenings) -> Vec<String> {
     let mut urls: Vec<&str> = happened.navigations.iter().map(|visit| visit.url.as_str()).collect();
     if let Some(document) = &happened.document {
@@ -101,7 +108,8 @@ fn describe_change(change: &Change) -> String {
     if change.node_id != 0 {
         words.push(format!("[{}]", change.node_id));
     }
-    let is_implied = change.role == "text" || (change.role == "alert" && change.kind() == change::Kind::Alert);
+    let is_implied =
+        PROSE_ROLES.contains(&change.role.as_str()) || (change.role == "alert" && change.kind() == change::Kind::Alert);
     if !is_implied {
         words.push(change.role.clone());
     }

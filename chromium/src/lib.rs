@@ -30,7 +30,7 @@ pub use self::capture::netlog::Mode as NetLogMode;
 pub use self::cdp::Error as CommandError;
 pub use self::error::Error;
 pub use self::launch::{Error as LaunchError, Options as LaunchOptions};
-pub use self::script::{Agent, FileInput, HostScope, NodeId};
+pub use self::script::{Agent, FileInput, HostScope, IdMapper, NodeId};
 pub use self::tab::{Area, Chooser, ChooserTrap, Departures, Layout, Picture, Tab};
 
 /// The parsers and the raw connection, for fuzz targets, tests and benchmarks only.

@@ -153,10 +153,7 @@ pub(super) async fn run(args: Args, client: &Client) -> anyhow::Result<()> {
             };
             let within = within.as_deref().map(parse).transpose()?;
             for frame in page.observe(form, within, u32::MAX, 0).await?.frames {
-                print(&format!(
-                    "# {} {:?} {}\n{}",
-                    frame.url, frame.title, frame.error, frame.content
-                ))?;
+                print(&format!("{}\n{}", crate::report::frame_heading(&frame), frame.content))?;
             }
             Ok(())
         }

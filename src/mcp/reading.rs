@@ -49,8 +49,7 @@ impl ToolRunner {
                     continue;
                 }
             }
-            let heading = format!("# {} {} {}", frame.url, report::quoted(&frame.title), frame.error);
-            answer += &format!("{}\n{}", heading.trim_end(), frame.content);
+            answer += &format!("{}\n{}", report::frame_heading(frame), frame.content);
         }
         if answer.is_empty() {
             answer += "No line has these words.\n";

@@ -18,7 +18,7 @@ mod tests;
 mod usage;
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use futures::FutureExt;
@@ -110,6 +110,8 @@ struct Handle {
     hears_consoles: OnceLock<()>,
     /// Numbers the documents of all tabs, so that a node's id is unique in the session.
     next_document: Arc<AtomicU32>,
+    /// How many node ids have been handed out.
+    node_ids: Arc<AtomicU64>,
     cdp_endpoint: Option<String>,
     rule_outcomes: Arc<RuleOutcomes>,
     runtime: tokio::runtime::Handle,
@@ -158,6 +160,10 @@ impl Browser {
 
     pub fn refuses_unknown_logins(&self) -> bool {
         self.0.conduct.refuse_unknown_logins
+    }
+
+    pub(crate) fn node_ids(&self) -> Arc<AtomicU64> {
+        self.0.node_ids.clone()
     }
 
     pub(crate) fn next_document(&self) -> Arc<AtomicU32> {

@@ -80,6 +80,7 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         relay: config.relay.clone(),
         hears_consoles: Default::default(),
         next_document: Arc::default(),
+        node_ids: Arc::default(),
     }));
     let handle = session.0.clone();
     let emulation = config.emulation.clone();

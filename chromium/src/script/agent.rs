@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
+use util::recent::RecentMap;
 use util::sync::Lock;
 
-use super::NodeId;
+use super::ids::{DocumentIds, IdCounter, IdMapper, NodeId};
 use crate::Error;
 use crate::browser::{Browser, NodeHandle};
 use crate::cdp::{
@@ -33,6 +34,11 @@ const SOURCE: &str = concat!(
     include_str!("page/search.js"),
     include_str!("page/tables.js"),
     include_str!("page/finder.js"),
+    include_str!("page/states.js"),
+    include_str!("page/tidy.js"),
+    include_str!("page/outline.js"),
+    include_str!("page/lines.js"),
+    include_str!("page/watch.js"),
     include_str!("page/observer.js"),
     include_str!("page/aim.js"),
     include_str!("page/fields.js"),
@@ -53,6 +59,10 @@ pub(crate) struct Agents {
     next_number: Arc<AtomicU32>,
     /// The keys are the numbers of the agents' documents.
     known: Mutex<BTreeMap<u32, Arc<Agent>>>,
+    id_counter: IdCounter,
+    /// By the numbers of the documents that were asked for last. They outlast the agents, since a document keeps its
+    /// ids through the back/forward cache.
+    ids: Mutex<RecentMap<u32, Arc<DocumentIds>>>,
 }
 
 /// The page script in one document.
@@ -66,6 +76,7 @@ pub struct Agent {
     /// Calls go by object rather than by context, since another process can reuse a context's id.
     object_id: String,
     context_id: ContextId,
+    ids: Arc<DocumentIds>,
 }
 
 #[derive(Deserialize)]
@@ -88,6 +99,8 @@ impl Agents {
             name: format!("agent_{}", browser.id()),
             next_number: browser.next_document(),
             known: Mutex::default(),
+            id_counter: IdCounter(browser.node_ids()),
+            ids: Mutex::new(RecentMap::new(REMEMBERED)),
         }
     }
 
@@ -98,7 +111,10 @@ impl Agents {
         let known = self.known.locked().values().rfind(is_same).cloned();
         if let Some(agent) = known {
             match agent.call::<Description>("describe", json!([])).await {
-                Ok(now) if now.restored == agent.restored => return Ok(agent),
+                Ok(now) if now.restored == agent.restored => {
+                    self.ids.locked().insert(agent.number, agent.ids.clone());
+                    return Ok(agent);
+                }
                 _ => self.known.locked().remove(&agent.number),
             };
         }
@@ -124,19 +140,37 @@ impl Agents {
             restored: false,
             object_id,
             context_id,
+            ids: Arc::new(DocumentIds::new(self.id_counter.clone())),
         };
         let Description { number, restored } = agent.call("describe", json!([])).await?;
         let agent = Arc::new(Agent {
             number,
             restored,
+            ids: self.keep_ids(number, agent.ids),
             ..agent
         });
         let mut known = self.known.locked();
-        if known.len() == REMEMBERED {
-            known.pop_first();
+        if known.len() >= REMEMBERED {
+            Self::forget_one(&mut known);
         }
         known.insert(number, agent.clone());
         Ok(agent)
+    }
+
+    /// The ids that a document has had so far, or else `fresh`.
+    fn keep_ids(&self, number: u32, fresh: Arc<DocumentIds>) -> Arc<DocumentIds> {
+        let mut all = self.ids.locked();
+        let ids = all.get(&number).cloned().unwrap_or(fresh);
+        all.insert(number, ids.clone());
+        ids
+    }
+
+    /// An agent that a mirror holds is not forgotten, since its nodes must keep their ids.
+    fn forget_one(known: &mut BTreeMap<u32, Arc<Agent>>) {
+        let unused = known.values().find(|agent| Arc::strong_count(agent) == 1);
+        if let Some(number) = unused.map(|agent| agent.number) {
+            known.remove(&number);
+        }
     }
 
     /// The agent of the document in one of `parent`'s frames.
@@ -157,19 +191,33 @@ impl Agents {
             .await
     }
 
-    pub(crate) fn of_node(&self, node: NodeId) -> Option<Arc<Agent>> {
-        self.known.locked().get(&node.document()).cloned()
+    /// The agent of a node's document, and the node's id within that.
+    pub(crate) fn of_node(&self, node: NodeId) -> Option<(Arc<Agent>, u32)> {
+        let known = self.known.locked();
+        let mut newest_first = known.values().rev();
+        newest_first.find_map(|agent| Some((agent.clone(), agent.local(node)?)))
     }
 
-    /// A number that no document has.
-    pub(crate) fn spare_number(&self) -> u32 {
-        self.next_number.fetch_add(1, Ordering::Relaxed)
+    /// An id that no node has.
+    pub(crate) fn spare_id(&self) -> NodeId {
+        NodeId(self.id_counter.take(1))
     }
 }
 
 impl Agent {
+    /// The session's id for a node of this document.
     pub fn id(&self, local: u32) -> NodeId {
-        NodeId::new(self.number, local)
+        self.id_mapper().id(local)
+    }
+
+    /// Does what [`Self::id`] does, and is quicker for many nodes.
+    pub fn id_mapper(&self) -> IdMapper<'_> {
+        IdMapper::new(&self.ids)
+    }
+
+    /// A node's id within this document. It is `None` for a node of another one.
+    pub fn local(&self, id: NodeId) -> Option<u32> {
+        self.ids.local_of(id)
     }
 
     /// The parameters with which `Runtime.callFunctionOn` calls a method of the agent with an array of arguments.
@@ -302,22 +350,31 @@ impl Handles<'_> {
 
     /// Calls a method of the agent with nodes that the protocol has named, and that still exist.
     pub(super) async fn pass<T: DeserializeOwned>(&self, method: &str, nodes: &[BackendNodeId]) -> Result<T, Error> {
-        let resolve = |node: &BackendNodeId| {
-            let params = json!({
-                "backendNodeId": node,
-                "objectGroup": self.group,
-                "executionContextId": self.agent.context_id,
-            });
-            self.agent.command::<Resolved>("DOM.resolveNode", params)
-        };
-        let resolved = futures::future::join_all(nodes.iter().map(resolve).collect::<Vec<_>>()).await;
+        let resolving: Vec<_> = nodes.iter().map(|node| self.resolve(*node)).collect();
+        let resolved = futures::future::join_all(resolving).await;
         let objects = resolved
             .into_iter()
             .filter_map(|resolved| resolved.ok()?.object.object_id);
+        let arguments = objects.map(|id| json!({ "objectId": id })).collect();
+        self.call(method, arguments).await
+    }
+
+    /// Gets a handle in the agent's world on a node that the protocol has named.
+    pub(super) fn resolve(&self, node: BackendNodeId) -> impl Future<Output = Result<Resolved, cdp::Error>> + use<> {
+        let params = json!({
+            "backendNodeId": node,
+            "objectGroup": self.group,
+            "executionContextId": self.agent.context_id,
+        });
+        self.agent.command("DOM.resolveNode", params)
+    }
+
+    /// Calls a method of the agent with arguments as `Runtime.callFunctionOn` takes them.
+    pub(super) async fn call<T: DeserializeOwned>(&self, method: &str, arguments: Vec<Value>) -> Result<T, Error> {
         let params = json!({
             "objectId": self.agent.object_id,
-            "functionDeclaration": format!("function (...nodes) {{ return this.{method}(...nodes) }}"),
-            "arguments": objects.map(|id| json!({ "objectId": id })).collect::<Value>(),
+            "functionDeclaration": format!("function (...all) {{ return this.{method}(...all) }}"),
+            "arguments": arguments,
             "returnByValue": true,
             "silent": true,
         });
@@ -340,4 +397,19 @@ pub(super) fn outcome<T>(result: ScriptResult<T>) -> Result<RemoteObject<T>, Err
         .into_result()
         .map_err(Error::Script)
         .inspect_err(|error| tracing::warn!(%error))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    /// The files share one scope, where a second function of a name would silently replace the first.
+    #[test]
+    fn no_two_functions_of_the_page_script_have_one_name() {
+        let mut names = HashSet::new();
+        for declaration in super::SOURCE.lines().filter_map(|line| line.strip_prefix("function ")) {
+            let name = declaration.split('(').next();
+            assert!(names.insert(name), "{declaration}");
+        }
+    }
 }

@@ -129,13 +129,14 @@ impl Tab {
         self.agents.of_child(parent, owner).await
     }
 
-    pub fn agent_of_node(&self, node: NodeId) -> Option<Arc<Agent>> {
+    /// The agent of a node's document, and the node's id within that.
+    pub fn agent_of_node(&self, node: NodeId) -> Option<(Arc<Agent>, u32)> {
         self.agents.of_node(node)
     }
 
-    /// A number that no document has.
-    pub fn spare_document_number(&self) -> u32 {
-        self.agents.spare_number()
+    /// An id that no node has.
+    pub fn spare_node_id(&self) -> NodeId {
+        self.agents.spare_id()
     }
 
     pub fn clear_highlight(&self) {

@@ -4,6 +4,8 @@ mod actions;
 mod aim;
 mod attempts;
 mod chain;
+mod changes;
+mod documents;
 mod drag;
 mod fields;
 mod find;
@@ -17,6 +19,7 @@ mod locate;
 mod matches;
 mod miss;
 mod observe;
+mod outline;
 mod pointer;
 mod prompts;
 mod reactions;
@@ -31,6 +34,7 @@ use std::time::Duration;
 use chromium::Tab;
 
 pub use self::actions::ActError;
+pub(crate) use self::happenings::Marks;
 pub(crate) use self::input::InputState;
 pub(crate) use self::limits::{check_locator, check_point};
 use crate::Error;
@@ -43,13 +47,19 @@ const SHORTEST_WORK_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Driver {
     tab: Tab,
     input: Arc<InputState>,
+    marks: Arc<Marks>,
     /// How long a target may take to become ready.
     timeout: Duration,
 }
 
 impl Driver {
-    pub(crate) fn new(tab: Tab, input: Arc<InputState>, timeout: Duration) -> Self {
-        Self { tab, input, timeout }
+    pub(crate) fn new(tab: Tab, input: Arc<InputState>, marks: Arc<Marks>, timeout: Duration) -> Self {
+        Self {
+            tab,
+            input,
+            marks,
+            timeout,
+        }
     }
 
     fn lookup(&self) -> Lookup<'_> {

@@ -1,97 +1,73 @@
 //! A page as text.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use chromium::Frame;
+use chromium::Agent;
+use proto::v1::observe_request::Form;
 use proto::v1::{Observation, ObserveRequest, observation};
-use serde::Deserialize;
 use serde_json::json;
 
-use super::{Driver, Error};
+use super::documents::{Document, FrameReading};
+use super::{Driver, Error, limits, outline};
 use crate::deadline::ask_page;
-use crate::error::Obstacle;
+use crate::lookup::Found;
 
 const BUDGET: u32 = 50_000;
 const FRAME_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Driver {
     pub async fn observe(&self, request: &ObserveRequest) -> Result<Observation, Error> {
-        let mut frames = ask_page(&self.tab, self.timeout, self.read_all(request)).await?;
+        let readings = ask_page(&self.tab, self.timeout, self.read_within(request)).await?;
+        let mut frames: Vec<_> = readings.into_iter().map(as_frame).collect();
         let budget = if request.budget == 0 { BUDGET } else { request.budget };
         let next_line = keep_within(&mut frames, request.from_line, budget as usize);
         Ok(Observation { frames, next_line })
     }
 
-    async fn read_all(&self, request: &ObserveRequest) -> Result<Vec<observation::Frame>, Error> {
-        let form = request.form().as_str_name();
-        let frames = self.tab.frames().await?;
-        if !frames.iter().any(|frame| frame.parent_id.is_empty()) {
-            return Err(Error::NotReady(Obstacle::SilentPage));
-        }
+    async fn read_within(&self, request: &ObserveRequest) -> Result<Vec<FrameReading>, Error> {
+        let mut root = None;
         if let Some(within) = &request.within {
-            let root = self.locate(within).await?;
-            let frame = frames.into_iter().find(|frame| frame.id == root.agent.frame_id);
-            let frame = frame.ok_or(chromium::Error::DocumentGone)?;
-            return Ok(vec![self.read_or_say_why(frame, form, root.local).await]);
+            limits::check_locator(within)?;
+            root = Some(self.locate(within).await?);
         }
-        let reads: Vec<_> = frames
-            .into_iter()
-            .map(|frame| self.read_or_say_why(frame, form, 0))
-            .collect();
-        Ok(futures::future::join_all(reads).await)
+        let root = root.as_ref();
+        let top_id = root.map_or("", |root| &root.agent.frame_id);
+        let read = |agent| read(agent, request.form(), root);
+        self.read_frames(top_id, FRAME_TIMEOUT, read).await
     }
+}
 
-    async fn read_or_say_why(&self, frame: Frame, form: &str, root: u32) -> observation::Frame {
-        let unread = |error: String| observation::Frame {
-            error,
-            ..Default::default()
-        };
-        let read = match tokio::time::timeout(FRAME_TIMEOUT, self.read(&frame, form, root)).await {
-            Ok(Ok(read)) => read,
-            Ok(Err(error)) => unread(error.to_string()),
-            Err(_) => unread("it does not answer".into()),
-        };
-        observation::Frame {
-            id: frame.id,
-            url: frame.url,
-            ..read
-        }
+async fn read(agent: Arc<Agent>, form: Form, root: Option<&Found>) -> Result<Document, Error> {
+    let root_id = match root {
+        Some(root) if root.agent.number == agent.number => root.local,
+        Some(root) if root.agent.frame_id == agent.frame_id => return Err(Error::Stale(root.id().0)),
+        _ => 0,
+    };
+    if form != Form::Text {
+        agent.find_click_listeners().await?;
     }
+    Document::ask(&agent, "observer.observe", json!([form.as_str_name(), root_id])).await
+}
 
-    async fn read(&self, frame: &Frame, form: &str, root: u32) -> Result<observation::Frame, Error> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Read {
-            title: String,
-            scroll_x: f64,
-            scroll_y: f64,
-            selection: String,
-            content: String,
-            passwords: Vec<(u64, u32)>,
-        }
-        let agent = self.tab.agent(frame).await?;
-        agent.find_all_closed_roots().await?;
-        let Read {
-            title,
-            scroll_x,
-            scroll_y,
-            selection,
-            content,
-            passwords,
-        } = agent.call_with_roles("observer.observe", json!([form, root])).await?;
-        let password_fields = passwords
-            .into_iter()
-            .map(|(node_id, length)| observation::PasswordField { node_id, length })
-            .collect();
-        Ok(observation::Frame {
-            title,
-            scroll_x,
-            scroll_y,
-            selection,
-            content,
-            password_fields,
-            ..Default::default()
-        })
+fn as_frame(reading: FrameReading) -> observation::Frame {
+    let (document, error) = match reading.outcome {
+        Ok((_, document)) => (document, String::new()),
+        Err(Error::NoAnswer(_)) => (Document::default(), "it does not answer".into()),
+        Err(error) => (Document::default(), error.to_string()),
+    };
+    let as_field = |(node_id, length)| observation::PasswordField { node_id, length };
+    observation::Frame {
+        id: reading.frame.id,
+        url: reading.frame.url,
+        owner_id: reading.owner_id,
+        title: document.title,
+        scroll_x: document.scroll_x,
+        scroll_y: document.scroll_y,
+        selection: document.selection,
+        content: document.text + &outline::as_text(&document.lines),
+        error,
+        password_fields: document.passwords.into_iter().map(as_field).collect(),
     }
 }
 

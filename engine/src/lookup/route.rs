@@ -50,8 +50,7 @@ impl Lookup<'_> {
     }
 
     async fn by_id(self, id: NodeId) -> Option<Found> {
-        let agent = self.tab.agent_of_node(id)?;
-        let local = id.local();
+        let (agent, local) = self.tab.agent_of_node(id)?;
         let exists: bool = agent.call("has", json!([local])).await.ok()?;
         exists.then_some(Found { agent, local })
     }

@@ -17,14 +17,17 @@ pub(crate) trait Documents: Send + Sync {
 
     fn closed(&self) -> BoxFuture<'_, ()>;
 
-    /// A number that no document has.
-    fn spare_number(&self) -> u32;
+    /// An id that no node has.
+    fn spare_id(&self) -> NodeId;
 }
 
 /// One subscriber's view of one document. Dropping it frees what the page holds for it.
 pub(crate) trait View: Send + Sync {
-    /// The document's number, which is part of its nodes' ids.
-    fn document(&self) -> u32;
+    /// The id of the document's own node.
+    fn document(&self) -> NodeId;
+
+    /// Whether the id is one of this document's.
+    fn holds(&self, node: NodeId) -> bool;
 
     /// No other view has the same key.
     fn key(&self) -> u64;

@@ -1,6 +1,6 @@
 //! Reads what `page/report.js` writes.
 
-use chromium::{Agent, Error, NodeId};
+use chromium::{Agent, Error, IdMapper, NodeId};
 use proto::tree::{DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, escape};
 use proto::v1::dom_change::{self as change, Kind};
 use proto::v1::{FormState, Node};
@@ -91,6 +91,7 @@ impl<'de> Deserialize<'de> for Text {
 
 struct Reader<'a> {
     agent: &'a Agent,
+    ids: IdMapper<'a>,
     numbers: std::vec::IntoIter<i64>,
     strings: std::vec::IntoIter<Text>,
     names: Vec<Text>,
@@ -101,6 +102,7 @@ pub(crate) fn read(report: &str, agent: &Agent, items: &mut Vec<Item>) -> Result
         serde_json::from_str(report).map_err(|error| Error::Script(error.to_string()))?;
     let mut reader = Reader {
         agent,
+        ids: agent.id_mapper(),
         numbers: numbers.into_iter(),
         strings: strings.into_iter(),
         names,
@@ -140,7 +142,8 @@ impl Reader<'_> {
     }
 
     fn id(&mut self) -> u64 {
-        self.agent.id(self.number() as u32).0
+        let local = self.number() as u32;
+        self.ids.id(local).0
     }
 
     fn text(&mut self) -> Text {

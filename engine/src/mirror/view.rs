@@ -45,8 +45,8 @@ impl Documents for Tab {
         Tab::closed(self).boxed()
     }
 
-    fn spare_number(&self) -> u32 {
-        self.spare_document_number()
+    fn spare_id(&self) -> NodeId {
+        self.spare_node_id()
     }
 }
 
@@ -60,8 +60,12 @@ fn new_view(tab: &Tab, agent: Arc<Agent>) -> Arc<dyn View> {
 }
 
 impl View for ScriptView {
-    fn document(&self) -> u32 {
-        self.agent.number
+    fn document(&self) -> NodeId {
+        self.agent.id(NodeId::DOCUMENT)
+    }
+
+    fn holds(&self, node: NodeId) -> bool {
+        self.agent.local(node).is_some()
     }
 
     fn key(&self) -> u64 {
@@ -83,13 +87,18 @@ impl View for ScriptView {
 
     fn child_view(&self, owner: NodeId) -> BoxFuture<'_, Result<Arc<dyn View>, Error>> {
         Box::pin(async move {
-            let agent = self.tab.child_agent(&self.agent, owner.local()).await?;
+            let agent = self.tab.child_agent(&self.agent, self.local(owner)).await?;
             Ok(new_view(&self.tab, agent))
         })
     }
 }
 
 impl ScriptView {
+    /// The page script finds no node for the id 0.
+    fn local(&self, node: NodeId) -> u32 {
+        self.agent.local(node).unwrap_or(0)
+    }
+
     /// Runs `op`, and also takes in the closed shadow roots of the elements that it shows.
     async fn run_with_closed_roots(&self, op: Op) -> Result<Update, Error> {
         let mut update = Update::default();
@@ -129,10 +138,10 @@ impl ScriptView {
             Op::Pull => json!({ "op": "pull" }),
             Op::Poll { .. } => json!({ "op": "poll" }),
             Op::Expand { node, depth, keep } => {
-                json!({ "op": "expand", "id": node.local(), "depth": depth, "keep": keep })
+                json!({ "op": "expand", "id": self.local(node), "depth": depth, "keep": keep })
             }
-            Op::Collapse(node) => json!({ "op": "collapse", "id": node.local() }),
-            Op::Reveal(node) => json!({ "op": "reveal", "id": node.local() }),
+            Op::Collapse(node) => json!({ "op": "collapse", "id": self.local(node) }),
+            Op::Reveal(node) => json!({ "op": "reveal", "id": self.local(node) }),
         };
         self.agent.call("step", json!([self.key, step])).await
     }

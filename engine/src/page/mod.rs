@@ -15,7 +15,7 @@ use url::Url;
 pub use self::dom::Batches;
 use crate::Error;
 use crate::deadline::{DEFAULT_TIMEOUT, ask_page, within};
-use crate::drive::{Driver, InputState};
+use crate::drive::{Driver, InputState, Marks};
 use crate::lookup::Lookup;
 use crate::mirror::Mirrors;
 
@@ -28,6 +28,7 @@ pub struct Page {
     /// It holds the page scripts and the screencast, and knows whether the page has crashed.
     pub(crate) tab: Tab,
     input: Arc<InputState>,
+    marks: Arc<Marks>,
     mirrors: Mirrors,
     unread_matches: Arc<find::UnreadMatches>,
     /// `None` stands for the default.
@@ -39,6 +40,7 @@ impl Page {
         Self {
             tab,
             input: Arc::default(),
+            marks: Arc::default(),
             mirrors: Mirrors::default(),
             unread_matches: Arc::default(),
             timeout: None,
@@ -55,7 +57,7 @@ impl Page {
     }
 
     pub fn driver(&self) -> Driver {
-        Driver::new(self.tab.clone(), self.input.clone(), self.timeout())
+        Driver::new(self.tab.clone(), self.input.clone(), self.marks.clone(), self.timeout())
     }
 
     pub async fn navigate(&self, url: &Url, until: WaitUntil) -> Result<(), Error> {

@@ -22,7 +22,7 @@ class Agent {
     this.files = new FileInputs(this);
     this.finder = new Finder(this);
     this.driver = new Driver(this);
-    this.observer = new Observer(number);
+    this.observer = new Observer(this);
     // The daemon counts on a document having the id 1.
     this.found(document);
     addEventListener('pagehide', (event) => {

@@ -1,7 +1,7 @@
 // Watching where real input lands. A page can change between the aiming and the input, so a guard stops the events that
 // go astray before the page's own listeners get them, and tells the daemon what became of the input.
 
-/* global Dom, Ui, drawnLine, elementAt, isSwitchedOff, PointerTarget, isFrame, isVisible, brief, hasFocus,
+/* global setOwnTimer, Dom, Ui, drawnLine, elementAt, isSwitchedOff, PointerTarget, isFrame, isVisible, brief, hasFocus,
    focusedElement, OBSERVED_DEEPLY */
 /* exported MouseGuard, TouchGuard, HoverGuard, KeyGuard, FrameGuard, pendingTasks, nextPicture */
 
@@ -23,7 +23,8 @@ const TEXT_PATIENCE = 1000;
 const pause = (delay) => scheduler.postTask(() => {}, { delay });
 
 /** Resolves once the page has run what it put off for a moment, such as submitting a form. */
-const pendingTasks = () => Promise.race([new Promise((resolve) => setTimeout(resolve)), pause(50)]);
+const pendingTasks = () =>
+  Promise.race([new Promise((resolve) => setOwnTimer(() => resolve(undefined), 0)), pause(50)]);
 
 /** Resolves once the browser has drawn the page as it is now. */
 function nextPicture() {

@@ -1,7 +1,7 @@
 // What an element is to a person: whether it can be seen and used, and its state.
 
-/* global Dom, shadowOf, isControl, formStateOf, above, textOf */
-/* exported stateOf, ariaState, isVisible, isShown, isLabelShown, isInert, isAriaHidden, isDisabled, isInteractive,
+/* global Dom, shadowOf, above, textOf */
+/* exported ariaState, isVisible, isShown, isLabelShown, isInert, isAriaHidden, isDisabled, isInteractive,
    checkVisibility, drawnIn, eachShown, squeezed, shortened, brief */
 
 const INTERACTIVE = new Set([
@@ -143,23 +143,6 @@ function ariaState(element, state) {
   if (state !== 'expanded') return given || 'false';
   const details = Dom.localName(element) === 'summary' ? Dom.parent(element) : element;
   return details instanceof HTMLDetailsElement ? String(details.open) : given;
-}
-
-/** Each word of the answer has a space before it. @param {Element} element */
-function stateOf(element) {
-  const states = ['disabled', 'checked', 'expanded', 'selected', 'pressed'];
-  const words = states.filter((state) => ariaState(element, state) === 'true');
-  if (ariaState(element, 'checked') === 'mixed') words.push('mixed');
-  if (element instanceof HTMLSelectElement) {
-    const labels = (/** @type {Iterable<HTMLOptionElement>} */ options) =>
-      JSON.stringify([...options].slice(0, 50).map(({ label }) => label));
-    words.push(`selected=${labels(element.selectedOptions)}`, `options=${labels(element.options)}`);
-  } else if (isControl(element) && !element.matches('[type=checkbox], [type=radio]')) {
-    const [, passwordLength, value] = formStateOf(element);
-    if (passwordLength >= 0) words.push(`password(${passwordLength})`);
-    else if (value) words.push(`value=${JSON.stringify(shortened(value, 200))}`);
-  }
-  return words.map((word) => ` ${word}`).join('');
 }
 
 /** Names an element in a message. @param {Element} element @param {number} limit that of its text */

@@ -29,6 +29,8 @@ const Dom = {
   previous: getter(Node, 'previousSibling'),
   next: getter(Node, 'nextSibling'),
   localName: getter(Element, 'localName'),
+  previousElement: getter(Element, 'previousElementSibling'),
+  nextElement: getter(Element, 'nextElementSibling'),
   attributes: getter(Element, 'attributes'),
   openRoot: getter(Element, 'shadowRoot'),
   /** @type {(element: Element) => string[]} */

@@ -1,136 +1,107 @@
-// Describing a document in lines of text.
+// What the daemon calls to learn what a document shows, and what has changed in it.
 
-/* global Dom, idOf, knownId, walk, above, roleOf, nameOf, stateOf, isVisible, isInteractive, eachShown, squeezed, brief,
-   shortened, isControl, formStateOf */
+/* global idOf, formStateOf, textsOf, isVisible, outlineOf, linesOf, activeLinesOf, Watch */
 /* exported Observer */
 
-/** A watch that is never stopped must not cost without bound. */
-const [MOST_MONITORS, MOST_ADDED] = [16, 1000];
+/** Marks that are never stopped must not cost without bound. */
+const MOST_WATCHES = 16;
 
+/** Long answers are JSON in a string, which the browser passes on much faster than objects. */
 class Observer {
-  /** @type {Map<number, { observer: MutationObserver, added: Set<Node> }>} */
-  monitors = new Map();
+  /** @type {Map<number, Watch>} */
+  watches = new Map();
+  /** The nodes that listen for clicks, by the browser's ids. @type {Map<number, WeakRef<Node> | null>} */
+  listeners = new Map();
 
-  /** @param {number} number the document's */
-  constructor(number) {
-    this.firstId = number * 2 ** 32;
+  /** @param {Agent} agent */
+  constructor(agent) {
+    this.agent = agent;
   }
 
-  /** @param {'ELEMENTS' | 'INTERACTIVE' | 'TEXT'} form @param {number} rootId 0 for the whole document */
+  /**
+   * Takes the browser's ids of all nodes that listen for clicks, and returns those that have to be introduced.
+   * @param {number[]} ids
+   */
+  setListeners(ids) {
+    const unknown = ids.filter((id) => !this.listeners.has(id));
+    const known = ids.filter((id) => this.listeners.has(id));
+    this.listeners = new Map(known.map((id) => [id, this.listeners.get(id) ?? null]));
+    return unknown;
+  }
+
+  /** A node of another frame comes as null. @param {number[]} ids @param {(Node | null)[]} nodes */
+  introduceListeners(ids, ...nodes) {
+    nodes.forEach((node, at) => this.listeners.set(ids[at], node && new WeakRef(node)));
+    return true;
+  }
+
+  /**
+   * @param {'ELEMENTS' | 'INTERACTIVE' | 'TEXT'} form
+   * @param {number} rootId 0 for the whole document
+   */
   observe(form, rootId) {
-    const root = rootId ? walk(document, (node) => knownId(node) === rootId) : document.body;
-    /** @type {[number, number][]} */
-    const passwords = [];
-    const content = form === 'TEXT' ? this.text(root) : this.elements(root, form === 'INTERACTIVE', passwords);
-    return {
+    const node = rootId ? this.agent.node(rootId) : document;
+    if (!node) return null;
+    const root = node instanceof Element ? node : ((node instanceof Text ? node.parentElement : null) ?? document.body);
+    const listening = new Set([...this.listeners.values()].flatMap((listener) => listener?.deref() ?? []));
+    const outline = outlineOf(root, form === 'TEXT' ? 'glance' : 'observation', listening);
+    const fields = outline.items.map((item) => item.element).filter((element) => element instanceof HTMLInputElement);
+    const passwords = fields.map((field) => [idOf(field), formStateOf(field)[1]]).filter(([, length]) => length >= 0);
+    /** @type {Line[]} */
+    let lines = [];
+    if (form === 'ELEMENTS') lines = linesOf(outline.top.children);
+    else if (form === 'INTERACTIVE') lines = activeLinesOf(outline);
+    return JSON.stringify({
       title: document.title.toWellFormed(),
       scrollX,
       scrollY,
       selection: String(getSelection()).toWellFormed(),
-      content: content.toWellFormed(),
-      passwords,
-    };
+      lines,
+      text: form === 'TEXT' ? readableText(root) : '',
+      passwords: form === 'TEXT' ? [] : passwords,
+      frames: outline.frames.map(idOf),
+    });
   }
 
-  /**
-   * @param {Node | undefined} root
-   * @param {boolean} onlyInteractive
-   * @param {[number, number][]} passwords gets the id and the text's length of each password field
-   */
-  elements(root, onlyInteractive, passwords) {
-    /** @type {string[]} */
-    const lines = [];
-    /** @param {Element} element @param {boolean} isSaid whether its text is in an ancestor's name */
-    const visit = (element, isSaid) => {
-      const isShown = isVisible(element);
-      if (!isShown && getComputedStyle(element).display === 'none') return;
-      const role = isShown ? roleOf(element) : '';
-      const isActive = isShown && isInteractive(element, role);
-      const name = role && (isActive || !onlyInteractive) ? nameOf(element) : '';
-      const at = lines.push('') - 1;
-      let text = '';
-      if (!(element instanceof HTMLSelectElement || element instanceof HTMLTextAreaElement)) {
-        const saysContent = isSaid || (Boolean(name) && name === squeezed(element.textContent));
-        eachShown(element, (child) =>
-          child instanceof Element
-            ? visit(child, saysContent)
-            : child instanceof Text && !saysContent && (text += Dom.data(child)),
-        );
-      }
-      text = isShown && text ? squeezed(text) : '';
-      if (!isActive && (onlyInteractive || !(text || role))) return;
-      const passwordLength = isActive && isControl(element) ? formStateOf(element)[1] : -1;
-      if (passwordLength >= 0) passwords.push([this.firstId + idOf(element), passwordLength]);
-      const label = [name, text]
-        .filter(Boolean)
-        .map((words) => ` ${JSON.stringify(shortened(words, 1000))}`)
-        .join('');
-      lines[at] = `[${this.firstId + idOf(element)}] ${role || 'text'}${label}${isActive ? stateOf(element) : ''}\n`;
-    };
-    if (root instanceof Element) visit(root, false);
-    return lines.join('');
+  /** Starts a watch, and gives the outline at its start. @param {number} key */
+  watch(key) {
+    if (this.watches.size === MOST_WATCHES) this.unwatch(Math.min(...this.watches.keys()));
+    const sight = currentSight();
+    this.watches.set(key, new Watch());
+    return JSON.stringify(sight);
   }
 
-  /** `innerText` leaves out shadow roots. @param {Node | undefined} root */
-  text(root) {
-    let text = '';
-    const visit = (/** @type {Element} */ element) => {
-      const { display, visibility } = getComputedStyle(element);
-      if (
-        display === 'none' ||
-        element instanceof HTMLTextAreaElement ||
-        (visibility === 'visible' && !isVisible(element))
-      )
-        return;
-      const gap =
-        display === 'table-cell'
-          ? ' '
-          : /^inline|contents/.test(display) && !(element instanceof HTMLBRElement)
-            ? ''
-            : '\n';
-      text += gap;
-      eachShown(element, (child) =>
-        child instanceof Element
-          ? visit(child)
-          : child instanceof Text && visibility === 'visible' && (text += Dom.data(child).replace(/\s+/g, ' ')),
-      );
-      text += gap;
-    };
-    if (root instanceof Element) visit(root);
-    return text
-      .split('\n')
-      .map(squeezed)
-      .filter(Boolean)
-      .map((line) => `${line}\n`)
-      .join('');
+  /** A document that has come since the mark has no watch. @param {number} key */
+  outlook(key) {
+    return this.watches.get(key)?.outlook() ?? 'settled';
+  }
+
+  /** Gives the outline as it is now, and what a watch has noted. @param {number} key @param {boolean} stop */
+  review(key, stop) {
+    const notes = this.watches.get(key)?.notes() ?? {};
+    if (stop) this.unwatch(key);
+    return JSON.stringify({ ...currentSight(), ...notes });
   }
 
   /** @param {number} key */
-  watch(key) {
-    /** @type {Set<Node>} */
-    const added = new Set();
-    const observer = new MutationObserver((records) => {
-      for (const node of records.flatMap(({ addedNodes }) => [...addedNodes]))
-        if (added.size < MOST_ADDED) added.add(node);
-    });
-    walk(
-      document,
-      (node) =>
-        void (
-          (node === document || node instanceof ShadowRoot) &&
-          observer.observe(node, { childList: true, subtree: true })
-        ),
-    );
-    if (this.monitors.size === MOST_MONITORS) this.added(Math.min(...this.monitors.keys()), true);
-    return this.monitors.set(key, { observer, added }).size;
+  unwatch(key) {
+    this.watches.get(key)?.stop();
+    this.watches.delete(key);
   }
+}
 
-  /** @param {number} key @param {boolean} stop */
-  added(key, stop) {
-    const monitor = this.monitors.get(key);
-    if (stop && this.monitors.delete(key)) monitor?.observer.disconnect();
-    const elements = new Set([...(monitor?.added ?? [])].map((node) => (node instanceof Element ? node : above(node))));
-    const shown = [...elements].filter((node) => node instanceof Element).filter(isVisible);
-    return shown.slice(0, 20).map((element) => `[${this.firstId + idOf(element)}] ${brief(element)}`.toWellFormed());
-  }
+/** @param {Element | null} root */
+function readableText(root) {
+  const [text] = root && isVisible(root) ? textsOf([root], false) : [];
+  return text ? `${text}\n` : '';
+}
+
+/** Reports do without the browser's list of listeners, so that a new listener is no change. */
+function currentSight() {
+  const outline = outlineOf(document.body, 'report');
+  return {
+    title: document.title.toWellFormed(),
+    lines: linesOf(outline.top.children),
+    frames: outline.frames.map(idOf),
+  };
 }

@@ -9,6 +9,63 @@ export interface Kind {
   sentAt: number;
 }
 
+/** One thing that a document shows: an element, or a run of words. */
+export interface Item {
+  element: Element;
+  role: string;
+  name: string;
+  /** Its words, unless they are in its name or its children. */
+  text: string;
+  states: string[];
+  children: Item[];
+  /** Whether it takes input. */
+  isActive: boolean;
+  /** Whether it lies in an alert, a live region or the like. */
+  isMessage: boolean;
+  /** What suggests that script has made it clickable. */
+  sign: '' | 'pointer' | 'listener';
+  /** Words from around it that tell it from others of its name. */
+  context?: string;
+}
+
+/** An element that an outline is in the middle of reading. */
+export interface Place {
+  outer: Place | null;
+  element: Element;
+  /** The nearest element whose edges end a run of words. */
+  block: Element;
+  /** The item that takes what is read here. */
+  item: Item;
+  showsText: boolean;
+  keepsSpaces: boolean;
+  hasPointer: boolean;
+  isFaded: boolean;
+  isClipped: boolean;
+  /** Whether its words are the name of a control. */
+  isLabel: boolean;
+  isMessage: boolean;
+  /** What parts its words from those around it. A link has its own item, and is still part of a sentence. */
+  edge: 'none' | 'space' | 'link' | 'line';
+  /** How many items, characters and fields the outline had at the element's start. */
+  start: number;
+  characterCount: number;
+  fieldCount: number;
+}
+
+/** An item as the daemon gets it. */
+export interface Line {
+  depth: number;
+  id: number;
+  role: string;
+  name: string;
+  text: string;
+  states: string[];
+  isActive: boolean;
+  isMessage: boolean;
+  /** Null unless it is an invalid field. */
+  complaint: string | null;
+}
+
 /** A node that one subscriber has been sent, as it was sent. */
 export interface Shown {
   node: Node;

@@ -71,7 +71,8 @@ impl Subscription {
         });
         frame.depth = depth;
         frame.keep = keep;
-        let node = NodeId::new(0, NodeId::DOCUMENT);
+        // A frame without a view is opened, whatever is asked of it.
+        let node = frame.view.as_ref().map_or(NodeId(0), |view| view.document());
         self.start(owner, Op::Expand { node, depth, keep }, None);
     }
 
@@ -194,10 +195,7 @@ impl Subscription {
         if owner == PAGE {
             return None;
         }
-        let parent = self
-            .frames
-            .values()
-            .find(|frame| frame.document() == Some(owner.document()));
+        let parent = self.frames.values().find(|frame| frame.holds(owner));
         parent?.view.clone()
     }
 
@@ -210,12 +208,11 @@ impl Subscription {
         frame.is_watched = false;
         self.answers.extend(frame.give_up_commands());
         let Some(view) = frame.view.take() else { return };
-        let document = view.document();
         if owner != PAGE {
-            let node_ids = vec![NodeId::new(document, NodeId::DOCUMENT).0];
+            let node_ids = vec![view.document().0];
             self.changes.push(Kind::Remove(Remove { node_ids }));
         }
-        self.close_frames(|inner| inner != PAGE && inner.document() == document);
+        self.close_frames(|inner| view.holds(inner));
     }
 
     /// Closes frames and all frames within them. The subscriber has dropped their nodes already.
@@ -224,11 +221,7 @@ impl Subscription {
         while let Some((_, mut frame)) = closed.pop() {
             self.awaited.retain(|job| Some(*job) != frame.job);
             self.answers.extend(frame.give_up_commands());
-            let document = frame.document();
-            closed.extend(
-                self.frames
-                    .extract_if(|inner, _| *inner != PAGE && Some(inner.document()) == document),
-            );
+            closed.extend(self.frames.extract_if(|inner, _| frame.holds(*inner)));
         }
     }
 
@@ -243,7 +236,7 @@ impl Subscription {
         self.lose_document(PAGE);
         self.reset(Reset::Crashed);
         let empty = Node {
-            node_id: NodeId::new(self.page.spare_number(), NodeId::DOCUMENT).0,
+            node_id: self.page.spare_id().0,
             node_type: DOCUMENT,
             node_name: "#document".into(),
             expanded: true,

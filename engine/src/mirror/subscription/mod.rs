@@ -94,8 +94,8 @@ struct Wake {
 }
 
 impl Frame {
-    fn document(&self) -> Option<u32> {
-        self.view.as_ref().map(|view| view.document())
+    fn holds(&self, node: NodeId) -> bool {
+        self.view.as_ref().is_some_and(|view| view.holds(node))
     }
 }
 
@@ -205,8 +205,8 @@ impl Subscription {
         if answerer.is_closed() {
             return;
         }
-        let document = op.node().map(NodeId::document);
-        let Some((&owner, _)) = self.frames.iter().find(|(_, frame)| frame.document() == document) else {
+        let holds_node = |frame: &Frame| op.node().is_some_and(|node| frame.holds(node));
+        let Some((&owner, _)) = self.frames.iter().find(|(_, frame)| holds_node(frame)) else {
             return self.answers.push((answerer, Vec::new()));
         };
         // Expanding the main document by nothing brings all frames up to date.

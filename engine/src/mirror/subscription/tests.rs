@@ -83,8 +83,8 @@ impl Documents for FakePage {
         self.until(|facts| facts.has_closed)
     }
 
-    fn spare_number(&self) -> u32 {
-        999
+    fn spare_id(&self) -> NodeId {
+        node_id(999, NodeId::DOCUMENT)
     }
 }
 
@@ -95,7 +95,7 @@ impl FakeView {
         if facts.has_crashed || is_main && facts.main_document != self.document {
             return Err(Error::DocumentGone);
         }
-        let element = NodeId::new(self.document, ELEMENT_ID);
+        let element = node_id(self.document, ELEMENT_ID);
         let mut update = Update::default();
         if let Op::Open { depth, keep, .. } = op {
             let node = |node_id, parent_id, node_type| Node {
@@ -105,7 +105,7 @@ impl FakeView {
                 expanded: true,
                 ..Node::default()
             };
-            let root = NodeId::new(self.document, NodeId::DOCUMENT).0;
+            let root = node_id(self.document, NodeId::DOCUMENT).0;
             let nodes = vec![node(root, 0, DOCUMENT), node(element.0, root, ELEMENT)];
             update.items.push(Item::Change(Kind::Insert(Insert { nodes })));
             if is_main {
@@ -133,8 +133,12 @@ impl FakeView {
 }
 
 impl View for FakeView {
-    fn document(&self) -> u32 {
-        self.document
+    fn document(&self) -> NodeId {
+        node_id(self.document, NodeId::DOCUMENT)
+    }
+
+    fn holds(&self, node: NodeId) -> bool {
+        node.0 / 10 == u64::from(self.document)
     }
 
     fn key(&self) -> u64 {
@@ -205,8 +209,12 @@ impl Subscriber {
     }
 }
 
+fn node_id(document: u32, local: u32) -> NodeId {
+    NodeId(u64::from(document * 10 + local))
+}
+
 fn iframe() -> NodeId {
-    NodeId::new(MAIN_DOCUMENT, ELEMENT_ID)
+    node_id(MAIN_DOCUMENT, ELEMENT_ID)
 }
 
 fn reset_of(batch: &DomBatch) -> Option<Reset> {
