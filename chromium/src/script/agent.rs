@@ -27,6 +27,7 @@ const SOURCE: &str = concat!(
     include_str!("page/nodes.js"),
     include_str!("page/report.js"),
     include_str!("page/view.js"),
+    include_str!("page/census.js"),
     include_str!("page/meaning.js"),
     include_str!("page/roles.js"),
     include_str!("page/text.js"),

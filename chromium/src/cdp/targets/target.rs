@@ -37,6 +37,8 @@ pub(crate) struct Target {
     pub is_new_page: bool,
     /// Set if it is a spare tab, whose page is not followed.
     pub spare_page: OnceLock<SessionId>,
+    /// Counts the calls that have held its accessibility trees. One switch holds those of all its frames.
+    pub accessibility_uses: Mutex<u64>,
     pub(super) second_session: Mutex<Option<SecondSession>>,
     /// Whether it is a page that its tab does not show yet, such as one that is being prerendered.
     pub(super) is_hidden: AtomicBool,

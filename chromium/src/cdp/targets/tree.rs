@@ -86,6 +86,7 @@ impl Tree {
             second_session: Default::default(),
             is_hidden: is_hidden.into(),
             set_up: Default::default(),
+            accessibility_uses: Default::default(),
             was_confirmed: false.into(),
             crashed: false.into(),
         });

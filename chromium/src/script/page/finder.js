@@ -1,6 +1,6 @@
 // What the daemon calls to find elements and to read them. `lookup/search.rs` in the engine is the other side.
 
-/* global Dom, idOf, knownId, kindOf, isFrame, attributeOf, eachShown, isShown, isInert, isAriaHidden, roleOf, nameOf,
+/* global Dom, idOf, knownId, currentCensus, isFrame, attributeOf, eachShown, isShown, isInert, isAriaHidden, roleOf, nameOf,
    textOf, textsOf, squeezed, shortened, brief, Search, BadStep, elementsIn, isFilter, rowsOf, tableAt, isTreeSafe,
    usingTree */
 /* exported Finder */
@@ -132,8 +132,8 @@ class Finder {
   /** Says whether any element that can have a closed shadow root has come or been defined since the last call. */
   #noteNewHosts() {
     let hasNew = false;
-    for (const element of elementsIn([document])) {
-      if (this.#checkedHosts.has(element) || !kindOf(Dom.name(element)).mayHost) continue;
+    for (const element of currentCensus().possibleHosts) {
+      if (this.#checkedHosts.has(element)) continue;
       if (!Element.prototype.matches.call(element, ':defined')) continue;
       this.#checkedHosts.add(element);
       hasNew = true;

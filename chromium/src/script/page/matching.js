@@ -27,6 +27,8 @@ class Wanted {
 
   /** Takes out the differences that do not count. @param {string} text @returns {string} */
   fold(text) {
+    // Most text is ASCII, which needs less work.
+    if (!/[^ -~\s]/.test(text)) return this.mode === 'loose' ? text.toLowerCase() : text;
     const plain = (this.keepsGlyphs ? text : text.replace(UNTYPED, '')).normalize();
     // The lower case of a sigma depends on its place in the word.
     return this.mode === 'loose' ? plain.toLowerCase().replaceAll('ς', 'σ') : plain;

@@ -3,8 +3,8 @@
 // They come from Chromium's accessibility tree, through two functions of the DevTools console. The library aria-api
 // answers for what that tree leaves out, such as an element without a box (thread_debugger_common_impl.cc).
 
-/* global Dom, accessibilityTree, loadAriaApi, isControl, formStateOf, squeezed, textOf, eachShown, isInert */
-/* exported roleOf, standardRoleOf, nameOf, isTreeSafe, usingTree */
+/* global Dom, accessibilityTree, loadAriaApi, isControl, formStateOf, squeezed, textOf, isInert, currentCensus */
+/* exported selectorForRole, roleOf, standardRoleOf, nameOf, isTreeSafe, usingTree */
 
 /**
  * Chromium builds its tree by recursion, through hidden elements too. At 20,000 levels that crashes a tab which is
@@ -24,29 +24,26 @@ const ROLES_OUTSIDE_ARIA = new Map([
 /** Chromium drops these roles outside their containers, which many pages do not mark. */
 const ROLES_OF_ITEMS = new Set(['option', 'listitem', 'treeitem']);
 
+/** Only these elements of HTML can have the roles that are asked for most. It saves asking about all others. */
+const TAGS_OF_ROLE = new Map([
+  ['button', 'button, summary, input:is([type=button], [type=submit], [type=reset], [type=image], [type=file])'],
+  ['link', 'a, area'],
+  ['textbox', 'input, textarea, [contenteditable]'],
+  ['checkbox', 'input'],
+  ['radio', 'input'],
+  ['row', 'tr'],
+]);
+
 /** @type {import('./types').AriaApi | undefined} */
 let ariaApi;
 /** Whether the daemon keeps the tree built. If not, each question would build all of it anew. */
 let isTreeHeld = false;
-/** The fields with a password in them, as of the last `isTreeSafe`. @type {WeakRef<HTMLInputElement>[]} */
-let passwordFields = [];
+/** It lasts for one call of the daemon. @type {HTMLInputElement[] | undefined} */
+let passwordFields;
 
 /** Says whether the document is shallow enough for Chromium's tree. */
 function isTreeSafe() {
-  passwordFields = [];
-  /** @type {Node[]} */
-  let level = [document];
-  let depth = 0;
-  for (; level.length > 0; depth++) {
-    /** @type {Node[]} */
-    const next = [];
-    for (const node of level) {
-      if (node instanceof HTMLInputElement && formStateOf(node)[1] > 0) passwordFields.push(new WeakRef(node));
-      eachShown(node, (child) => void (child instanceof Element && next.push(child)));
-    }
-    level = next;
-  }
-  return depth <= DEEPEST_FOR_TREE;
+  return currentCensus().depth() <= DEEPEST_FOR_TREE;
 }
 
 /** @template T @param {() => T} work */
@@ -92,6 +89,9 @@ function standardRoleOf(element) {
   return element.type === 'file' ? 'button' : 'textbox';
 }
 
+/** Matches every element that may have a role, apart from custom ones. @param {string} role */
+const selectorForRole = (role) => `[role], ${TAGS_OF_ROLE.get(role) ?? '*'}`;
+
 /** It is empty for an element that means nothing by itself. @param {Element} element */
 function roleOf(element) {
   const role = standardRoleOf(element);
@@ -103,10 +103,21 @@ function roleOf(element) {
 function nameOf(element) {
   let name = squeezed(computedName(element));
   // A name includes the values of the fields inside it, and a "show password" button makes a password such a value.
-  for (const field of passwordFields.map((reference) => reference.deref())) {
-    if (field?.value && isPartOfName(field, element)) name = name.replaceAll(squeezed(field.value), '•••');
+  for (const field of filledPasswordFields()) {
+    if (isPartOfName(field, element)) name = name.replaceAll(squeezed(field.value), '•••');
   }
   return name;
+}
+
+function filledPasswordFields() {
+  if (!passwordFields) {
+    const inputs = currentCensus()
+      .select('input')
+      .filter((input) => input instanceof HTMLInputElement);
+    passwordFields = inputs.filter((input) => formStateOf(input)[1] > 0 && input.value.trim() !== '');
+    queueMicrotask(() => (passwordFields = undefined));
+  }
+  return passwordFields;
 }
 
 /** @param {Element} element */

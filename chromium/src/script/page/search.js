@@ -1,7 +1,7 @@
 // Running the steps of a locator in one document and its shadow roots.
 
 /* global Dom, shadowOf, above, isVisible, isShown, isInert, isAriaHidden, isLabelShown, ariaState, drawnIn,
-   standardRoleOf, nameOf, textOf, eachShown, Wanted, BadStep */
+   currentCensus, selectorForRole, standardRoleOf, nameOf, textOf, eachShown, Wanted, BadStep */
 /* exported Search, elementsIn, isFilter */
 
 /** @typedef {import('./types').SearchStep} SearchStep */
@@ -9,6 +9,7 @@
 /** @typedef {Document | Element} Scope */
 
 const FILTERS = new Set(['hasText', 'hasNotText', 'has', 'hasNot', 'visible', 'nth']);
+const LABELABLE = 'button, input, meter, output, progress, select, textarea';
 /** ARIA has two names for each of these roles. */
 const ROLE_SYNONYMS = new Map([
   ['img', 'image'],
@@ -24,6 +25,7 @@ const isFilter = (step) => FILTERS.has(step.kind);
  * @param {Scope[]} scopes
  */
 function elementsIn(scopes) {
+  if (scopes[0] === document) return currentCensus().elements;
   /** @type {Set<Element>} */
   const found = new Set();
   /** @type {Element[]} */
@@ -132,7 +134,7 @@ class Search {
     /** @type {Map<Element, Fit>} */
     const fits = new Map();
     const fitOf = this.#judge(step, scopes);
-    for (const element of step.kind === 'xpath' ? byXpath(step.value, scopes) : elementsIn(scopes)) {
+    for (const element of candidatesFor(step, scopes)) {
       const fit = fitOf(element);
       if (fit) fits.set(element, fit);
     }
@@ -148,7 +150,9 @@ class Search {
         return this.#judgeByRole(step.value);
       case 'label': {
         const wanted = new Wanted(step.value);
-        const allLabels = elementsIn([document]).filter((element) => element instanceof HTMLLabelElement);
+        const allLabels = currentCensus()
+          .select('label')
+          .filter((element) => element instanceof HTMLLabelElement);
         const labelsOf = Map.groupBy(allLabels, (label) => /** @type {Element | null} */ (label.control));
         return (element) => {
           const fits = this.#textsOfLabels(element, labelsOf.get(element) ?? []).map((text) => wanted.fit(text));
@@ -193,6 +197,17 @@ class Search {
     }
     return texts.filter(Boolean);
   }
+}
+
+/** The elements that a step has to look at. @param {SearchStep} step @param {Scope[]} scopes */
+function candidatesFor(step, scopes) {
+  if (step.kind === 'xpath') return byXpath(step.value, scopes);
+  if (scopes[0] !== document) return elementsIn(scopes);
+  const census = currentCensus();
+  if (step.kind === 'css') return census.select(step.value);
+  if (step.kind === 'label') return census.selectWithCustom(`${LABELABLE}, [aria-label], [aria-labelledby]`);
+  if (step.kind === 'role') return census.selectWithCustom(selectorForRole(step.value.role));
+  return census.elements;
 }
 
 /** Whether it is drawn, or something that is drawn stands for it. @param {Element} element */

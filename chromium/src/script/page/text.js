@@ -13,6 +13,7 @@ const SET_APART = new Set(['img', 'input', 'button', 'select', 'textarea']);
  * Where the text of one element lies in a reading.
  * @typedef {object} Span
  * @property {Element} element
+ * @property {string} name
  * @property {number} start It is -1 while the element has no text.
  * @property {number} end
  * @property {number} firstInner The place in `spans` from which those of its descendants follow.
@@ -68,7 +69,7 @@ class Reading {
         if (!span) continue;
         open.push(span);
         left.push(null);
-        if (!this.#readsInside(node)) continue;
+        if (!this.#readsInside(span.name)) continue;
         /** @type {Node[]} */
         const children = [];
         eachShown(node, (child) => void children.push(child));
@@ -83,10 +84,9 @@ class Reading {
     return span ? this.text.slice(span.start, span.end) : '';
   }
 
-  /** @param {Element} element */
-  #readsInside(element) {
-    if (element instanceof HTMLSelectElement) return !this.options.withValues;
-    return !WITHOUT_TEXT.has(Dom.localName(element));
+  /** @param {string} name */
+  #readsInside(name) {
+    return name === 'select' ? !this.options.withValues : !WITHOUT_TEXT.has(name);
   }
 
   /** @param {Element} element @returns {Span | undefined} nothing if the element is not drawn */
@@ -95,14 +95,16 @@ class Reading {
     const display = style.display;
     const withHidden = this.options.withHidden === true;
     if (!withHidden && !(display === 'contents' ? isVisible(element) : checkVisibility(element, {}))) return undefined;
-    const isFolded = element instanceof HTMLDetailsElement && !element.open;
+    const name = Dom.localName(element);
+    const isFolded = name === 'details' && Dom.attribute(element, 'open') === null;
     /** @type {Span} */
     const span = {
       element,
+      name,
       start: -1,
       end: -1,
       firstInner: this.spans.length,
-      kind: this.#kindOf(element, display),
+      kind: this.#kindOf(element, name, display),
       showsText: withHidden || (style.visibility === 'visible' && style.contentVisibility !== 'hidden' && !isFolded),
       collapse: this.options.fold ? 'collapse' : style.whiteSpaceCollapse,
     };
@@ -114,14 +116,13 @@ class Reading {
     if (span.kind === 'line') this.#part('\n');
     if (span.kind !== 'inline') this.#isAfterCell = false;
     this.#empty.push(span);
-    if (element instanceof HTMLBRElement) this.#breakLine();
-    if (span.showsText) this.#write(this.#ownText(element), 'collapse');
+    if (name === 'br') this.#breakLine();
+    if (span.showsText && SET_APART.has(name)) this.#write(this.#ownText(element), 'collapse');
     return span;
   }
 
-  /** @param {Element} element @param {string} display @returns {Span['kind']} */
-  #kindOf(element, display) {
-    const name = Dom.localName(element);
+  /** @param {Element} element @param {string} name @param {string} display @returns {Span['kind']} */
+  #kindOf(element, name, display) {
     const isInline = /^(inline|contents|ruby|math)/.test(display);
     if (this.options.fold) return isInline && !SET_APART.has(name) ? 'inline' : 'word';
     const role = Dom.attribute(element, 'role') ?? '';
@@ -175,15 +176,21 @@ class Reading {
   #write(data, collapse) {
     if (data === '') return;
     if (collapse === 'preserve' || collapse === 'break-spaces') return this.#append(data);
-    const lines = collapse === 'preserve-breaks' ? data.split('\n') : [this.options.fold?.(data) ?? data];
-    lines.forEach((line, index) => {
+    if (collapse !== 'preserve-breaks') return this.#writeWords(data);
+    data.split('\n').forEach((line, index) => {
       if (index > 0) this.#breakLine();
-      const words = squeezed(line);
-      if (/^\s/.test(line)) this.#part(' ');
-      if (words === '') return;
-      this.#append(words);
-      if (/\s/.test(line[line.length - 1])) this.#part(' ');
+      this.#writeWords(line);
     });
+  }
+
+  /** @param {string} data */
+  #writeWords(data) {
+    if (data === ' ') return this.#part(' ');
+    const line = (this.options.fold?.(data) ?? data).replace(/\s{2,}|[^\S ]/g, ' ');
+    const words = line.trim();
+    if (line.startsWith(' ')) this.#part(' ');
+    if (words !== '') this.#append(words);
+    if (line.endsWith(' ')) this.#part(' ');
   }
 
   /** @param {string} text */
