@@ -117,7 +117,8 @@ async fn names_follow_the_standards() {
         <button id=loud style=text-transform:uppercase>Send</button>
         <label>Photo <input type=file id=photo></label><label>Born <input type=date id=born></label>
         <div><template shadowrootmode=closed><button id=slotted>Pay <slot></slot></button></template>now</div>
-        <nav aria-label=Top id=nav></nav><select multiple id=many></select>
+        <nav aria-labelledby=head id=nav><b id=head style=text-transform:uppercase>Filter</b> by date</nav>
+        <select multiple id=many></select>
         <div aria-hidden=true><button>Ghost</button></div><div inert><button>Ghost</button></div>
         <div style='content-visibility:auto;margin-top:9000px'><button id=far>Far</button></div>
         <table><tr><td id=cell>PIN <input id=pin type=password value=4711></table>",
@@ -135,7 +136,8 @@ async fn names_follow_the_standards() {
         ("role=button:\"Photo\"", "photo"),
         ("role=textbox:\"Born\"", "born"),
         ("role=button:\"Pay now\"", "slotted"),
-        ("role=navigation:Top", "nav"),
+        ("role=navigation:\"Filter\"", "nav"),
+        ("role=navigation:\"filter\"", ""),
         ("role=listbox", "many"),
         ("role=button:Ghost", ""),
         ("role=button:Far", "far"),
@@ -247,6 +249,26 @@ async fn an_action_refuses_to_choose_among_visible_matches() {
         stage.daemon.call("Action/WaitFor", wait).await["nodeId"],
         first["matches"][0]["nodeId"]
     );
+}
+
+#[tokio::test]
+async fn a_search_sees_what_has_changed_since_the_last() {
+    let stage = showing("<div id=host></div><button id=first>Save</button>").await;
+    for (change, expected) in [
+        ("", "first"),
+        (
+            "host.attachShadow({ mode: 'open' }).innerHTML = '<button id=inner>Save</button>'",
+            "inner first",
+        ),
+        ("host.shadowRoot.firstChild.remove()", "first"),
+        (
+            "first.textContent = 'Saved'; host.role = 'button'; host.ariaLabel = 'Save'",
+            "host",
+        ),
+    ] {
+        stage.run(change).await;
+        assert_matches(&stage, &[("role=button:\"Save\"", expected)]).await;
+    }
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@
 // answers for what that tree leaves out, such as an element without a box (thread_debugger_common_impl.cc).
 
 /* global Dom, accessibilityTree, loadAriaApi, isControl, formStateOf, squeezed, textOf, isInert, currentCensus */
-/* exported selectorForRole, roleOf, standardRoleOf, nameOf, isTreeSafe, usingTree */
+/* exported selectorForRole, sourcesOfName, roleOf, standardRoleOf, nameOf, isTreeSafe, usingTree */
 
 /**
  * Chromium builds its tree by recursion, through hidden elements too. At 20,000 levels that crashes a tab which is
@@ -131,10 +131,13 @@ function computedName(element) {
   return (askLibrary('getName', element) ?? textOf(element)) || (inTree ?? '');
 }
 
+/** The elements whose content can be in an element's name. @param {Element} element */
+function sourcesOfName(element) {
+  const labels = isControl(element) && 'labels' in element ? (element.labels ?? []) : [];
+  return [...(element.ariaLabelledByElements ?? []), ...labels, element];
+}
+
 /** @param {HTMLInputElement} field @param {Element} element */
 function isPartOfName(field, element) {
-  if (field === element) return false;
-  const labels = isControl(element) && 'labels' in element ? (element.labels ?? []) : [];
-  const sources = [element, ...labels, ...(element.ariaLabelledByElements ?? [])];
-  return sources.some((source) => Node.prototype.contains.call(source, field));
+  return field !== element && sourcesOfName(element).some((source) => Node.prototype.contains.call(source, field));
 }

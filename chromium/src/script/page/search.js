@@ -1,7 +1,7 @@
 // Running the steps of a locator in one document and its shadow roots.
 
 /* global Dom, shadowOf, above, isVisible, isShown, isInert, isAriaHidden, isLabelShown, ariaState, drawnIn,
-   currentCensus, selectorForRole, standardRoleOf, nameOf, textOf, eachShown, Wanted, BadStep */
+   currentCensus, selectorForRole, sourcesOfName, standardRoleOf, nameOf, textOf, eachShown, Wanted, BadStep */
 /* exported Search, elementsIn, isFilter */
 
 /** @typedef {import('./types').SearchStep} SearchStep */
@@ -225,12 +225,14 @@ function fitOfName(element, role, wanted) {
     // ARIA names a row by its content, which Chromium does only in a grid.
     eachShown(element, (cell) => void (cell instanceof Element && isVisible(cell) && (name += ` ${nameOf(cell)}`)));
   }
+  name = name.trim();
   const fit = wanted.fit(name);
   if (fit || wanted.mode === 'loose') return fit;
   // A name has the letter case that CSS gives it, while people also write the one in the markup.
   if (!wanted.pattern && name.toLowerCase() !== wanted.text.toLowerCase()) return undefined;
-  const written = textOf(element);
-  return written.toLowerCase() === name.toLowerCase() ? wanted.fit(written) : undefined;
+  const written = sourcesOfName(element).map(textOf).join(' ');
+  const start = written.toLowerCase().indexOf(name.toLowerCase());
+  return start < 0 ? undefined : wanted.fit(written.slice(start, start + name.length));
 }
 
 /** @param {string} name @param {import('./types').Words} words @returns {(element: Element) => Fit} */
