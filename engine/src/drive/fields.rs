@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::aim::{Needs, Sighting};
 use super::attempts::{Attempts, obstacle_of};
-use super::guard::Guard;
+use super::guard::{Device, Guard};
 use super::input::Gesture;
 use super::pointer::{Motion, clicks};
 use super::ready::{CheckState, Input, Ready, Toggle};
@@ -37,7 +37,9 @@ impl Driver {
     pub(super) async fn ready_fill(&self, target: &Locator, fill: &Fill) -> Result<Ready, Error> {
         let found = self.locate(target).await?;
         let mut guard = Guard::of(&found.agent);
-        guard.extend_to(self.documents_around(&found).await?, true).await?;
+        guard
+            .extend_to(self.documents_around(&found).await?, Device::Keyboard)
+            .await?;
         let readied = ready(
             &found.agent,
             "driver.readyFill",
@@ -64,7 +66,9 @@ impl Driver {
         // These keys may take the focus out of the frame, and later ones then belong there.
         let may_leave = events.iter().any(|event| event.key == "Tab" || event.key == "Enter");
         if !may_leave {
-            guard.extend_to(self.documents_around(&found).await?, true).await?;
+            guard
+                .extend_to(self.documents_around(&found).await?, Device::Keyboard)
+                .await?;
         }
         ready(&found.agent, "driver.readyKeys", json!([found.local])).await?;
         Ok(Ready::events(events, guard))

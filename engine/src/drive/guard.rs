@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, join_all};
 use proto::v1::InputEvent;
 use proto::v1::input_event::Type;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::attempts::obstacle_of;
@@ -33,6 +33,14 @@ enum Landing {
     Slipped {
         slipped: String,
     },
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Device {
+    Mouse,
+    Finger,
+    Keyboard,
 }
 
 /// The guards of one input. They end when this is dropped.
@@ -68,10 +76,10 @@ impl Guard {
         guard
     }
 
-    pub(super) async fn extend_to(&mut self, outer_documents: Vec<Arc<Agent>>, is_for_keys: bool) -> Result<(), Error> {
+    pub(super) async fn extend_to(&mut self, outer_documents: Vec<Arc<Agent>>, device: Device) -> Result<(), Error> {
         self.outer_documents = outer_documents;
         for document in &self.outer_documents {
-            document.call::<bool>("driver.guardFrame", json!([is_for_keys])).await?;
+            document.call::<bool>("driver.guardFrame", json!([device])).await?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::aim::{Needs, Sighting};
-use super::guard::Guard;
+use super::guard::{Device, Guard};
 use super::input::{mouse, move_to};
 use super::ready::{Input, Ready};
 use super::{Driver, Error, chain, keys};
@@ -122,7 +122,12 @@ impl Driver {
         if motion != Motion::Hover {
             // No guard stands in the other frames, but a press that is released off the page clicks nothing there.
             guard.confirms_press = aim.is_among_frames;
-            guard.extend_to(aim.outer_documents, false).await?;
+            let device = if motion == Motion::Tap {
+                Device::Finger
+            } else {
+                Device::Mouse
+            };
+            guard.extend_to(aim.outer_documents, device).await?;
         }
         let arguments = json!([found.local, needs, motion, aim.inner_point]);
         if !found.agent.promised::<bool>("driver.guardPointer", arguments).await? {

@@ -1,7 +1,7 @@
 // Reading elements and readying them for input, which the daemon then sends.
 
 /* global isFrame, Ui, shownViewport, PointerTarget, MouseGuard, TouchGuard,
-   HoverGuard, KeyGuard, FrameGuard, pendingTasks, nextPicture, focusedElement, controlFor, takeFocus, TextFill,
+   HoverGuard, KeyGuard, FrameGuard, hasNewTimers, pendingTasks, nextPicture, focusedElement, controlFor, takeFocus, TextFill,
    optionsToChoose, announceChange, checkStateOf, raisePaste */
 /* exported Driver */
 
@@ -86,6 +86,8 @@ class Driver {
     this.guard?.end();
     this.guard = guard;
     guard.tell = this.tellFirstLanding;
+    // Only the timers that the input sets are of interest.
+    hasNewTimers();
   }
 
   endGuard() {
@@ -114,9 +116,9 @@ class Driver {
     return true;
   }
 
-  /** @param {boolean} isForKeys */
-  guardFrame(isForKeys) {
-    this.arm(new FrameGuard(isForKeys));
+  /** @param {import('./types').Device} device */
+  guardFrame(device) {
+    this.arm(new FrameGuard(device));
     return true;
   }
 

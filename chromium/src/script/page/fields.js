@@ -70,6 +70,7 @@ class TextFill {
   /** @param {Element} element @param {string} text @param {boolean} append */
   constructor(element, text, append) {
     this.element = element;
+    this.root = Ui.root(element);
     this.field = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement ? element : undefined;
     this.isPicked = element instanceof HTMLInputElement && PICKED_TYPES.includes(element.type);
     this.text = text;
@@ -132,11 +133,19 @@ class TextFill {
     announceChange(this.element);
   }
 
+  /** The field that a page has rendered in place of this one. */
+  successor() {
+    const { id, name } = this.field ?? {};
+    const fields = /** @type {NodeListOf<HTMLInputElement>} */ (this.root.querySelectorAll('input, textarea'));
+    const alike = [...fields].filter((field) => field.id === id && field.name === name);
+    return (id || name) && alike.length === 1 ? alike[0] : undefined;
+  }
+
   /** A page may format the text, as a mask for phone numbers does, but not drop it or put the old one back. */
   hasText() {
-    // A field that has been replaced, as by the next step of a form, has nothing more to show.
-    if (!Ui.isConnected(this.element)) return true;
-    const content = this.content();
+    const content = Ui.isConnected(this.element) ? this.content() : this.successor()?.value;
+    // A field that has given way to something else, such as the next step of a form, has nothing more to show.
+    if (content === undefined) return true;
     const bare = (/** @type {string} */ text) => text.replace(/[^\p{L}\p{N}]/gu, '').toLowerCase();
     const wanted = this.wanted();
     if (content.trim() === wanted.trim()) return true;

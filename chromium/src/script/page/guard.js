@@ -1,16 +1,24 @@
 // Watching where real input lands. A page can change between the aiming and the input, so a guard stops the events that
 // go astray before the page's own listeners get them, and tells the daemon what became of the input.
 
-/* global setOwnTimer, Dom, Ui, drawnLine, elementAt, isSwitchedOff, PointerTarget, isFrame, isVisible, brief, hasFocus,
+/* global setOwnTimer, pageTimerCount, Dom, Ui, drawnLine, elementAt, isSwitchedOff, PointerTarget, isFrame, isVisible, brief, hasFocus,
    focusedElement, OBSERVED_DEEPLY */
-/* exported MouseGuard, TouchGuard, HoverGuard, KeyGuard, FrameGuard, pendingTasks, nextPicture */
+/* exported MouseGuard, TouchGuard, HoverGuard, KeyGuard, FrameGuard, hasNewTimers, pendingTasks, nextPicture */
 
 /** @typedef {import('./types').Landing} Landing */
 
-const PRESS_EVENTS = [
-  ...['pointerdown', 'pointerup', 'mousedown', 'mouseup', 'touchstart', 'touchend'],
-  ...['click', 'auxclick', 'dblclick', 'contextmenu'],
+const MOUSE_EVENTS = [
+  'pointerdown',
+  'pointerup',
+  'mousedown',
+  'mouseup',
+  'click',
+  'auxclick',
+  'dblclick',
+  'contextmenu',
 ];
+/** Only a tap is guarded with these, since a listener for touches makes the browser paint the whole page again. */
+const TOUCH_EVENTS = [...MOUSE_EVENTS, 'touchstart', 'touchend'];
 const KEY_EVENTS = ['keydown', 'keypress', 'keyup', 'beforeinput', 'input'];
 /** A guard whose daemon has died stops guarding after this many milliseconds. */
 const GUARD_LIFETIME = 60_000;
@@ -22,9 +30,24 @@ const TEXT_PATIENCE = 1000;
 /** Unlike timers, the scheduler also runs in a frame whose sandbox forbids scripts. @param {number} delay */
 const pause = (delay) => scheduler.postTask(() => {}, { delay });
 
-/** Resolves once the page has run what it put off for a moment, such as submitting a form. */
-const pendingTasks = () =>
-  Promise.race([new Promise((resolve) => setOwnTimer(() => resolve(undefined), 0)), pause(50)]);
+let timersCounted = 0;
+
+/** Whether the page has set a timer since the last call. */
+function hasNewTimers() {
+  const earlier = timersCounted;
+  timersCounted = pageTimerCount();
+  return timersCounted > earlier;
+}
+
+/**
+ * Lets the page run what it has put off for a moment, which may start a navigation. After input the browser holds
+ * timers back until it has drawn, so this waits only if there can be such work.
+ */
+async function pendingTasks() {
+  const isScriptLink = Ui.matches(focusedElement(), 'a[href^="javascript:" i]');
+  if (!hasNewTimers() && !isScriptLink) return;
+  await Promise.race([new Promise((resolve) => setOwnTimer(() => resolve(undefined), 0)), pause(50)]);
+}
 
 /** Resolves once the browser has drawn the page as it is now. */
 function nextPicture() {
@@ -140,9 +163,9 @@ class InputGuard {
 
 /** Guards a document around the target's frame, where no input should land. */
 class FrameGuard extends InputGuard {
-  /** @param {boolean} isForKeys */
-  constructor(isForKeys) {
-    super(isForKeys ? KEY_EVENTS : PRESS_EVENTS);
+  /** @param {import('./types').Device} device */
+  constructor(device) {
+    super({ mouse: MOUSE_EVENTS, finger: TOUCH_EVENTS, keyboard: KEY_EVENTS }[device]);
   }
 }
 
@@ -210,7 +233,7 @@ class MouseGuard extends PointerGuard {
 
   /** @param {PointerTarget} target @param {Point} point @param {boolean} isClick whether a release follows at once */
   constructor(target, point, isClick) {
-    super(isClick ? [...PRESS_EVENTS, 'focusout', 'focusin'] : PRESS_EVENTS, target, point);
+    super(isClick ? [...MOUSE_EVENTS, 'focusout', 'focusin'] : MOUSE_EVENTS, target, point);
     this.isClick = isClick;
   }
 
@@ -296,7 +319,7 @@ class TouchGuard extends PointerGuard {
 
   /** @param {PointerTarget} target @param {Point} point */
   constructor(target, point) {
-    super(PRESS_EVENTS, target, point);
+    super(TOUCH_EVENTS, target, point);
   }
 
   /** @param {Event} event */

@@ -159,6 +159,8 @@ export interface Aim {
   hasFrames?: boolean;
 }
 
+export type Device = 'mouse' | 'finger' | 'keyboard';
+
 /** What became of input. The engine's `guard.rs` explains each case. */
 export type Landing = 'unseen' | 'landed' | 'rejected' | { astray: string } | { slipped: string };
 

@@ -4,7 +4,7 @@
 // the browser refused to submit, and whether more is about to happen.
 
 /* global idOf, walk, above, isVisible, isControl, roleOf, nameOf, brief, outlineOf, linesOf, lineOf */
-/* exported Watch, setOwnTimer */
+/* exported pageTimerCount, Watch, setOwnTimer */
 
 /** A watch that is never stopped must not cost without bound. */
 const MOST_NOTED = 1000;

@@ -91,6 +91,7 @@ async fn a_fill_succeeds_only_if_its_text_goes_in() {
     check(&[
         fill("<input id=t onbeforeinput='return false'>", "tea").fails("did not keep it"),
         fill("<input id=t value=15 oninput=value=15>", "1.5").fails("did not keep it"),
+        fill("<input id=t oninput='value = ``; replaceWith(cloneNode())'>", "tea").fails("did not keep it"),
         fill("<input id=t maxlength=2>", "tea").fails("at most 2 characters"),
         fill("<input id=t type=number>", "tea").fails("no value for an input of type number"),
         fill("<input id=t type=week>", "tea").fails("no value for an input of type week"),

@@ -24,6 +24,10 @@ async fn the_next_call_sees_the_new_document() {
     let cases = [
         ("<a id=t href=NEXT>Go</a>", click("#t")),
         ("<a id=t href=$BNEXT>Go</a>", click("#t")),
+        (
+            "<a id=t href=\"javascript:void (location = 'NEXT')\">Go</a>",
+            click("#t"),
+        ),
         ("<form action=NEXT><button id=t>Go</button></form>", click("#t")),
         (
             "<form action=NEXT><input id=t></form>",
