@@ -54,11 +54,27 @@ function drawnIn(element) {
 /** Whether CSS lets it be drawn. It may still have no size. @param {Element} element */
 function isVisible(element) {
   if (checkVisibility(element, { visibilityProperty: true })) return true;
+  if (isUndisplayed(element)) return false;
   const style = getComputedStyle(element);
   if (style.display !== 'contents' || style.visibility !== 'visible') return false;
   // It has no box of its own, so it is drawn wherever the nearest box around it is.
   const outer = boxAround(element);
   return outer !== undefined && checkVisibility(outer, {});
+}
+
+/** It lasts for one call of the daemon. @type {Set<Node | null>} */
+const undisplayed = new Set();
+
+/**
+ * Whether it has `display: none`, or its parent was found to. Chromium keeps no styles inside such an element, so
+ * asking for each of them would take time in proportion to its depth.
+ * @param {Element} element
+ */
+function isUndisplayed(element) {
+  if (!undisplayed.has(Dom.parent(element)) && getComputedStyle(element).display !== 'none') return false;
+  if (undisplayed.size === 0) queueMicrotask(() => undisplayed.clear());
+  undisplayed.add(element);
+  return true;
 }
 
 /** It lasts for one call of the daemon, and saves climbing the same ancestors. @type {Map<Element, Element | undefined>} */
