@@ -95,6 +95,11 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
     let page = PageClient::oldest(client, id);
     let mut run = Run::new(&plan, &page, hidden);
     let mut outcome = interrupts.abort(run.run()).await;
+    if let Err(error) = &outcome
+        && let Some(refusal) = run.refused_http_login().await
+    {
+        outcome = Err(anyhow!("{} (before that, {refusal})", super::causes(error)));
+    }
     let mut run = run.finish();
     for step in &run.single_pages {
         note!("{step} had only one page, since nothing matched its `next`.");

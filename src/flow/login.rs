@@ -45,7 +45,7 @@ impl Run<'_> {
     }
 
     /// A step that fails after a challenge sees only an error page, so the challenge is named with it.
-    pub(super) async fn refused_http_login(&self) -> Option<String> {
+    pub(crate) async fn refused_http_login(&self) -> Option<String> {
         let request = WhatHappenedRequest {
             session_id: self.page.session_id.clone(),
             since: Some(Moment::default()),

@@ -23,7 +23,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use proto::Reason;
 use proto::v1::find_response::Match;
 use proto::v1::flow::Step;
@@ -103,16 +103,6 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn run(&mut self) -> anyhow::Result<()> {
-        let Err(error) = self.run_steps().await else {
-            return Ok(());
-        };
-        match self.refused_http_login().await {
-            Some(refusal) => Err(anyhow!("{error:#} (before that, {refusal})")),
-            None => Err(error),
-        }
-    }
-
-    async fn run_steps(&mut self) -> anyhow::Result<()> {
         let flow = &self.plan.flow;
         if flow.rules.is_some() {
             let rules = v1::SetRulesRequest {
