@@ -10,7 +10,7 @@ use proto::v1::Happenings;
 use proto::v1::happenings::{Change, change};
 use proto::v1::observation::Frame;
 
-const MOST_EXCHANGES: usize = 12;
+const MOST_EXCHANGES: usize = 8;
 const MOST_NOTICES: usize = 10;
 /// A reader gains nothing from being told these.
 const PROSE_ROLES: [&str; 3] = ["text", "paragraph", "listitem"];
@@ -135,6 +135,7 @@ fn describe_change(change: &Change) -> String {
 
 fn notices(notices: &[Notice]) -> Vec<String> {
     let mut notices: Vec<&Notice> = notices.iter().collect();
+    notices.retain(|notice| notice.level != "debug");
     notices.sort_by_key(|notice| (notice.kind() == notice::Kind::Console, notice.level != "error"));
     let mut seen = HashSet::new();
     let mut lines: Vec<String> = notices.into_iter().map(describe_notice).collect();
@@ -169,7 +170,7 @@ fn exchanges(happened: &Happenings) -> Vec<String> {
     listed.retain(|exchange| !static_ids.contains(&exchange.id));
     listed.sort_by_key(|exchange| {
         let has_failed = exchange.status() >= 400 || !exchange.error.is_empty();
-        (exchange.method() == "GET", !has_failed, exchange.id)
+        (!has_failed, exchange.method() == "GET", exchange.id)
     });
     let left_out = listed.len().saturating_sub(MOST_EXCHANGES);
     listed.truncate(MOST_EXCHANGES);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The id under which every client of the browser knows a node.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct BackendNodeId(pub i64);
 
 /// The id of a world in a document. It is unique only within the document's process.

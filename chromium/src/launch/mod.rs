@@ -40,7 +40,7 @@ const BROWSERS: [&str; 8] = [
 ];
 const HEADLESS_SHELLS: [&str; 2] = ["chromium-headless-shell", "chrome-headless-shell"];
 
-const FLAGS: [&str; 10] = [
+const FLAGS: [&str; 9] = [
     "--remote-debugging-pipe=cbor",
     "--no-startup-window",
     "--no-first-run",
@@ -49,9 +49,6 @@ const FLAGS: [&str; 10] = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    // A minor garbage collection drops the JavaScript wrappers of DOM objects that nothing has modified. In Chromium 156
-    // that now and then crashes the renderer on a null pointer, after our script has read the styles of a whole page.
-    "--js-flags=--no-reclaim-unmodified-wrappers",
     // The address bar's pop-ups are web pages, for which the browser would start two renderers.
     // If renderers decoded compressed bodies, the NetLog would have only their compressed bytes.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,RendererSideContentDecoding",

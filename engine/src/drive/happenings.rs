@@ -276,5 +276,8 @@ async fn read(store: &Store, after: u64, last: u64) -> storage::Result<Happening
 /// Whether the exchange only fetched a part of the page, and did not fail.
 fn is_static_file(exchange: &Exchange) -> bool {
     let has_failed = exchange.status() >= 400 || !exchange.error.is_empty();
-    STATIC_TYPES.contains(&exchange.resource_type.as_str()) && exchange.method() == "GET" && !has_failed
+    // The browser fetches a page's icon itself, and gives that request no type.
+    let mime_type = exchange.response.as_ref().map_or("", |response| &response.mime_type);
+    let is_icon = exchange.resource_type == "other" && mime_type.starts_with("image/");
+    (STATIC_TYPES.contains(&exchange.resource_type.as_str()) || is_icon) && exchange.method() == "GET" && !has_failed
 }

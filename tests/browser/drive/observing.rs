@@ -92,6 +92,18 @@ checkbox "Styled" checked"#;
 }
 
 #[tokio::test]
+async fn a_listener_in_a_shadow_root_is_found() {
+    let seen = interactive(
+        "<div id=host></div><script>
+          const root = host.attachShadow({ mode: 'open' });
+          root.innerHTML = '<div>Plain</div><div>Inner</div>';
+          root.lastChild.addEventListener('click', () => {});
+        </script>",
+    );
+    assert_eq!(seen.await, "text \"Inner\" clickable");
+}
+
+#[tokio::test]
 async fn things_of_one_name_or_of_none_can_be_told_apart() {
     let seen = interactive(
         "<div><span>New</span><h3>Assam</h3><div><button>Buy</button></div></div>

@@ -1,6 +1,6 @@
 // What the daemon calls to learn what a document shows, and what has changed in it.
 
-/* global idOf, formStateOf, textsOf, isVisible, outlineOf, linesOf, activeLinesOf, Watch */
+/* global idOf, walk, formStateOf, textsOf, isVisible, outlineOf, linesOf, activeLinesOf, Watch */
 /* exported Observer */
 
 /** Marks that are never stopped must not cost without bound. */
@@ -18,6 +18,10 @@ class Observer {
     this.agent = agent;
   }
 
+  hasShadowRoots() {
+    return walk(document, (node) => node instanceof ShadowRoot) !== undefined;
+  }
+
   /**
    * Takes the browser's ids of all nodes that listen for clicks, and returns those that have to be introduced.
    * @param {number[]} ids
@@ -29,7 +33,7 @@ class Observer {
     return unknown;
   }
 
-  /** A node of another frame comes as null. @param {number[]} ids @param {(Node | null)[]} nodes */
+  /** A node that has gone comes as null. @param {number[]} ids @param {(Node | null)[]} nodes */
   introduceListeners(ids, ...nodes) {
     nodes.forEach((node, at) => this.listeners.set(ids[at], node && new WeakRef(node)));
     return true;
@@ -44,6 +48,8 @@ class Observer {
     if (!node) return null;
     const root = node instanceof Element ? node : ((node instanceof Text ? node.parentElement : null) ?? document.body);
     const listening = new Set([...this.listeners.values()].flatMap((listener) => listener?.deref() ?? []));
+    // The browser may count everything in an editor as clickable.
+    for (const inner of listening) if (inner instanceof HTMLElement && inner.isContentEditable) listening.delete(inner);
     const outline = outlineOf(root, form === 'TEXT' ? 'glance' : 'observation', listening);
     const fields = outline.items.map((item) => item.element).filter((element) => element instanceof HTMLInputElement);
     const passwords = fields.map((field) => [idOf(field), formStateOf(field)[1]]).filter(([, length]) => length >= 0);

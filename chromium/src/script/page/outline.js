@@ -58,8 +58,8 @@ class Outline {
       element: root,
       block: root,
       item: this.top,
+      style: getComputedStyle(root),
       showsText: false,
-      keepsSpaces: false,
       hasPointer: false,
       isFaded: false,
       isClipped: false,
@@ -94,7 +94,6 @@ class Outline {
     const outer = this.place;
     const isClipped = (outer.isClipped && !/absolute|fixed/.test(style.position)) || clipsAll(element, style);
     const isFaded = outer.isFaded || isFadedOut(element, style);
-    // A zero size hides the text of an element but not that of its children, so it is not inherited here.
     const isDrawn = !isClipped && isVisible(element);
     const hasPointer = style.cursor === 'pointer';
     /** @type {Place} */
@@ -103,8 +102,8 @@ class Outline {
       element,
       block: outer.block,
       item: outer.item,
-      showsText: isDrawn && !isFaded && style.fontSize !== '0px' && style.contentVisibility !== 'hidden',
-      keepsSpaces: style.whiteSpace === 'pre' || style.whiteSpace === 'pre-wrap',
+      style,
+      showsText: isDrawn && !isFaded,
       hasPointer,
       isFaded,
       isClipped,
@@ -199,12 +198,15 @@ class Outline {
   read(text) {
     const { place } = this;
     if (!place.showsText || place.isLabel) return;
+    // Reading a style is slow, so these are read only where there are words.
+    const { style } = place;
     if (!/\S/.test(text)) {
-      if (place.keepsSpaces) this.words += text;
+      if (this.holder && style.whiteSpaceCollapse === 'preserve') this.words += text;
       else if (text) this.space();
       return;
     }
-    if (place.keepsSpaces) this.words += text;
+    if (style.fontSize === '0px' || style.contentVisibility === 'hidden') return;
+    if (style.whiteSpaceCollapse === 'preserve') this.words += text;
     else {
       if (/^\s/.test(text)) this.space();
       this.words += text.replace(/\s+/g, ' ').trimStart();
@@ -281,10 +283,10 @@ function edgeOf(display) {
 
 /** Accordions close by going to no height. @param {Element} element @param {CSSStyleDeclaration} style */
 function clipsAll(element, style) {
-  if (style.overflow === 'visible' || isControl(element) || !(element instanceof HTMLElement)) return false;
+  if (isControl(element) || !(element instanceof HTMLElement) || style.overflowY === 'visible') return false;
   if (element === document.body || ['inline', 'contents'].includes(style.display)) return false;
   const { width, height } = Element.prototype.getBoundingClientRect.call(element);
-  return (height === 0 && style.overflowY !== 'visible') || (width === 0 && style.overflowX !== 'visible');
+  return height === 0 || (width === 0 && style.overflowX !== 'visible');
 }
 
 /** @param {Element} element @param {CSSStyleDeclaration} style */

@@ -12,6 +12,8 @@ const WRAPPER_ROLES = new Set(['', 'list', 'region', 'figure', 'img', 'paragraph
 const GROUP_ROLES = new Set(['listitem', 'group', 'article', 'navigation', 'banner', 'contentinfo', 'complementary']);
 /** The interactive form keeps these around the things in them. */
 const SETTING_ROLES = new Set(['dialog', 'alertdialog', 'menu', 'listbox', 'radiogroup', 'group']);
+/** With any other role, an element that listens for clicks is a container. */
+const CLICKABLE_ROLES = new Set(['', 'paragraph', 'heading', 'img', 'listitem', 'row', 'article', 'figure']);
 const SEPARATOR = /^[/|·•›»,.]$/;
 /** An element that listens for clicks and has more items in it than this is listening for its content. */
 const MOST_IN_CLICKABLE = 8;
@@ -58,7 +60,7 @@ function tidied(item, size, listening) {
   if (item.isActive || item.text || CELL_ROLES.has(item.role) || STANDALONE_ROLES.has(item.role)) return [item];
   if (item.name) {
     item.role ||= 'text';
-    return [item];
+    return item.children.length === 1 && first.name === item.name ? item.children : [item];
   }
   if (item.children.length === 0 || WRAPPER_ROLES.has(item.role)) return item.children;
   const isLoneGroup = GROUP_ROLES.has(item.role) && item.children.length === 1 && item.states.length === 0;
@@ -74,8 +76,10 @@ function tidied(item, size, listening) {
 function isClickable(item, size, listening) {
   const { children, element } = item;
   const holdsActive = size > MOST_IN_CLICKABLE || flattened(children).some((inner) => inner.isActive);
-  if (holdsActive && children.every((child) => child.isActive)) return false;
+  if (holdsActive && children.every((child) => child.isActive || !wordsOf(child))) return false;
+  if (size === 0 && ['separator', 'presentation', 'none'].includes(Dom.attribute(element, 'role') ?? '')) return false;
   if (item.sign === 'pointer') return true;
+  if (!CLICKABLE_ROLES.has(item.role) && !CELL_ROLES.has(item.role)) return false;
   if (size === 0) {
     const { width, height } = Element.prototype.getBoundingClientRect.call(element);
     return width > 0 && height > 0;
@@ -86,12 +90,7 @@ function isClickable(item, size, listening) {
   const isAlike = (/** @type {Element | null} */ other) =>
     other && listening.has(other) && Dom.localName(other) === Dom.localName(element);
   if (item.role === 'row' || (size <= MOST_IN_CLICKABLE && neighbours.some(isAlike))) return true;
-  return (
-    !holdsActive &&
-    ['', 'listitem', 'article'].includes(item.role) &&
-    size <= 3 &&
-    Dom.parent(element) !== document.body
-  );
+  return !holdsActive && size <= 3 && Dom.parent(element) !== document.body;
 }
 
 /** The items and everything in them, in reading order. @param {Item[]} items */
@@ -111,8 +110,10 @@ function flattened(items) {
  * @param {Item} parent
  */
 function withoutRepeats(children, parent) {
+  if (children.length === 0) return children;
   const parentName = bare(parent.name);
   return children.filter((child, at) => {
+    if (parent.isActive && !parent.sign && isMutePart(child)) return false;
     if (!isPlain(child) || CELL_ROLES.has(child.role)) return true;
     const words = bare(wordsOf(child));
     if (!wordsOf(child) || (children.length > 2 && SEPARATOR.test(words))) return false;
@@ -124,6 +125,11 @@ function withoutRepeats(children, parent) {
     };
     return !says(children[at - 1]) && !says(children[at + 1]);
   });
+}
+
+/** Whether it is clickable but says nothing, as the box inside a button often is. @param {Item} item */
+function isMutePart(item) {
+  return item.sign !== '' && !wordsOf(item) && item.children.length === 0 && !Dom.attribute(item.element, 'title');
 }
 
 /**
@@ -164,7 +170,7 @@ function onlyActive(outline) {
   const all = flattened(outline.top.children);
   const alike = Map.groupBy(
     all.filter((item) => item.isActive),
-    (item) => `${item.role} ${wordsOf(item) || contentOf(item)}`,
+    (item) => `${item.role} ${wordsOf(item) || contentOf(item) || item.states.at(-1)}`,
   );
   const positions = new Map(outline.items.map((item, at) => [item, at]));
   for (const group of alike.values()) {

@@ -37,7 +37,7 @@ export interface Place {
   /** The item that takes what is read here. */
   item: Item;
   showsText: boolean;
-  keepsSpaces: boolean;
+  style: CSSStyleDeclaration;
   hasPointer: boolean;
   isFaded: boolean;
   isClipped: boolean;

@@ -47,7 +47,7 @@ const formOf = (line) => sayingOf(line).replace(/\d+/g, '');
 function announcesMore(line) {
   if (line.role === 'progressbar') return !line.states.some((state) => state.startsWith('value='));
   if (line.states.includes('busy')) return true;
-  const mayBeCommand = line.isActive && !line.states.includes('disabled');
+  const mayBeCommand = line.isActive && !(line.role === 'button' && line.states.includes('disabled'));
   return !mayBeCommand && /^(\S+ ){0,2}\S+ ?(…|\.\.\.)$/.test(line.name || line.text);
 }
 

@@ -71,7 +71,9 @@ pub(super) fn between(comparison: &Comparison) -> (Vec<Change>, u32) {
         passed_over = keep_first_words(&mut found, after);
     } else {
         found.extend(removed(before, &pairs));
-        if let Some(position) = pairs.first_moved() {
+        // Whatever comes or goes also moves the things around it.
+        let is_same_content = found.iter().all(|found| found.change.kind() == Kind::Changed);
+        if let Some(position) = pairs.first_moved().filter(|_| is_same_content) {
             let mut moved = change(Kind::Changed, after[position]);
             moved.state = "moved".into();
             found.push(candidate(moved, after[position], position));
@@ -136,6 +138,8 @@ impl Comparison<'_> {
         let only_in = |these: &Line, those: &Line| {
             let mut states = these.states.clone();
             states.retain(|state| !those.states.contains(state) && !is_echo(state));
+            // A hint only stands in for words, so it comes and goes with them.
+            states.retain(|state| !state.starts_with("hint="));
             states.join(" ")
         };
         let mut changed = change(Kind::Changed, line);
