@@ -112,6 +112,7 @@ struct Handle {
     next_document: Arc<AtomicU32>,
     /// How many node ids have been handed out.
     node_ids: Arc<AtomicU64>,
+    own_tabs: emulation::OwnTabs,
     cdp_endpoint: Option<String>,
     rule_outcomes: Arc<RuleOutcomes>,
     runtime: tokio::runtime::Handle,

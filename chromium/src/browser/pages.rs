@@ -54,6 +54,7 @@ impl Browser {
         }
         let cdp = self.cdp();
         let targets = self.targets();
+        let _opening = self.0.own_tabs.opening();
         let create = json!({ "url": "about:blank", "forTab": true });
         let Created { target_id } = cdp.call(&SessionId::browser(), "Target.createTarget", create).await?;
         let attached = tokio::time::timeout(OPEN_TIMEOUT, targets.wait_for(|_| self.page(&target_id).ok()));

@@ -81,13 +81,14 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
         hears_consoles: Default::default(),
         next_document: Arc::default(),
         node_ids: Arc::default(),
+        own_tabs: Default::default(),
     }));
     let handle = session.0.clone();
     let emulation = config.emulation.clone();
     let arming = crate::task::spawn(async move {
         let follow = async {
             session.0.targets.follow().await?;
-            emulation.hold_popups(&session.0.cdp).await
+            emulation.hold_popups(&session.0.cdp, &session.0.own_tabs).await
         };
         let armed = match tokio::time::timeout(START_TIMEOUT, follow).await {
             Ok(Ok(())) => Ok(session.clone()),

@@ -30,6 +30,11 @@ async fn a_daemon_that_listens_beyond_loopback_takes_no_paths() {
             launch(json!({"profile": path})),
             "BAD_ARGUMENT",
         ),
+        (
+            "Session/CreateSession",
+            launch(json!({"args": ["--mute-audio"]})),
+            "BAD_ARGUMENT",
+        ),
         ("Action/Act", upload, "SESSION_NOT_FOUND"),
     ] {
         assert_eq!(

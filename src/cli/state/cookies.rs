@@ -75,8 +75,8 @@ fn scoped(domain: &str, has_subdomains: bool) -> String {
 
 pub(super) fn from_netscape(text: &str) -> anyhow::Result<Vec<Cookie>> {
     let mut cookies = Vec::new();
-    for (index, line) in text.split('\n').enumerate() {
-        let line = line.trim_matches([' ', '\r']);
+    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+        let line = line.trim_matches(' ');
         let marked = line.strip_prefix("#HttpOnly_");
         if line.trim().is_empty() || (line.starts_with('#') && marked.is_none()) {
             continue;

@@ -153,7 +153,13 @@ mod tests {
              "httpOnly": false, "secure": false, "sameSite": "no_restriction", "session": true, "partitionKey": null}]"#;
         let netscape = "# Netscape HTTP Cookie File\r\n\r\n#HttpOnly_tea.test\tTRUE\t/\ttrue\t4000000000\tid\t7\r\n\
             tea.test\tFALSE\t/a\tFALSE\t0\tempty\r\n";
-        for text in [extension, netscape, &json!({ "cookies": expected }).to_string()] {
+        let old_mac = netscape.replace('\n', "");
+        for text in [
+            extension,
+            netscape,
+            &old_mac,
+            &json!({ "cookies": expected }).to_string(),
+        ] {
             assert_eq!(cookies_of(text), expected, "{text}");
         }
     }

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use url::Url;
 use wiremirror::model::Side;
 
-use crate::support::{Daemon, Origin, Sandbox, assert_reason, html, page, script};
+use crate::support::{Daemon, Origin, RunningBrowser, Sandbox, assert_reason, html, page, script};
 
 /// Reads all that it can before its first `await`, and reports it under the name `who`.
 fn probe(who: &str) -> String {
@@ -103,6 +103,52 @@ async fn safari_has_no_client_hints() {
 }
 
 #[tokio::test]
+async fn a_phone_takes_clicks_in_frames_and_passes_itself_on_to_a_new_tab() {
+    let top = "<!doctype html><meta name=viewport content='width=device-width'>
+        <div style=height:900px></div><iframe src=$B/frame></iframe>";
+    let routes = [
+        ("/", html(top)),
+        (
+            "/frame",
+            html("<!doctype html><div style=height:60px></div><a href=/tab>Open</a>"),
+        ),
+        ("/tab", html(&format!("<script>{}</script>", probe("tab")))),
+    ];
+    let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    daemon
+        .create(json!({"url": origin.url("/"), "emulation": {"device": "Pixel 7"}}))
+        .await;
+    let click = json!({"target": {"css": "a", "allFrames": true}, "click": {"button": "MIDDLE"}});
+    daemon.call("Action/Act", json!({"actions": [click]})).await;
+
+    let facts = origin.requested("/facts/tab").await.url;
+    assert!(facts.contains("armv81") && facts.contains("Pixel"), "{facts}");
+}
+
+#[tokio::test]
+async fn an_attached_browser_takes_settings_and_a_state() {
+    let report = "await done([navigator.platform, navigator.language, innerWidth, localStorage.tea].join())";
+    let (sandbox, origin) = (Sandbox::new().await, Origin::serve([("/", page(report))]).await);
+    let browser = RunningBrowser::launch(&sandbox).await;
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    let state = json!({
+        "cookies": [{"name": "id", "value": "7", "domain": "a.localhost"}],
+        "origins": [{"origin": origin.url("$A"), "localStorage": [{"name": "tea", "value": "Assam"}]}],
+    });
+    let request = json!({
+        "attach": {"endpoint": browser.ws_endpoint}, "url": origin.url("/"), "state": state,
+        "emulation": {"device": "Desktop Chrome", "locale": "fr"},
+    });
+    daemon.create(request).await;
+    assert_eq!(origin.done().await, "Win32,fr,1280,Assam");
+    assert_eq!(
+        origin.requested("/").await.header(Side::Request, "cookie"),
+        Some("id=7")
+    );
+}
+
+#[tokio::test]
 async fn the_locale_outlasts_the_tab_that_shared_its_process() {
     let routes = [("/", page("open('/popup')")), ("/popup", page("await done()"))];
     let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
@@ -146,6 +192,20 @@ async fn the_command_line_takes_the_settings() {
     ]);
     let _running = record.spawn().unwrap();
     assert_eq!(origin.done().await, "500,2,Win32,-33.9,18.4,granted,function");
+}
+
+#[tokio::test]
+async fn the_smallest_viewports_start() {
+    let sandbox = Sandbox::new().await;
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    for scale in [0.1, 0.5] {
+        let viewport = json!({"width": 1, "height": 1, "deviceScaleFactor": scale});
+        daemon
+            .create(json!({"url": "about:blank", "emulation": {"viewport": viewport}}))
+            .await;
+        assert_eq!(daemon.evaluate("innerWidth").await, 1.0);
+        daemon.call("Session/StopSession", json!({})).await;
+    }
 }
 
 #[tokio::test]

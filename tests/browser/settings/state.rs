@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 use wiremirror::model::Side;
 
-use crate::support::{Daemon, Origin, Sandbox, Stage, html, page, script};
+use crate::support::{Daemon, Origin, Sandbox, Stage, html, page, patiently, script, trusting_flag, typed};
 
 /// Opens the database as `db`, and keeps it open as applications do.
 const OPEN: &str = "const settled = (request) => new Promise((done) => request.onsuccess = () => done(request.result));
@@ -107,6 +107,19 @@ async fn a_state_file_holds_from_the_first_request_and_leaves_no_trace() {
 }
 
 #[tokio::test]
+async fn a_plain_http_origin_is_not_taken_for_its_https_twin() {
+    let sandbox = Sandbox::new().await;
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    // The browser upgrades only public names. The spare tab requests nothing, and the tests' browser resolves none.
+    let origins = json!([{"origin": "http://shop.example.com", "localStorage": [{"name": "a", "value": "b"}]}]);
+    daemon.create(json!({"state": {"origins": origins}})).await;
+    let state = daemon
+        .call("State/GetState", json!({"origins": ["https://shop.example.com"]}))
+        .await;
+    assert_eq!(state["origins"], origins);
+}
+
+#[tokio::test]
 async fn a_service_worker_does_not_see_the_spare_tab() {
     let worker = script("onfetch = (event) => event.waitUntil(get('/seen?' + event.request.url))");
     let stage = Stage::new([("/", html("")), ("/worker.js", worker)]).await;
@@ -165,7 +178,11 @@ async fn a_bad_state_is_named_and_changes_nothing() {
             r#"cookies[1] ("bad" for "a<b"): the browser"#,
         ),
         ("cookies", json!(many), "180 cookies"),
-        ("indexedDB", databases(twins), r#"database "new": store "s""#),
+        (
+            "indexedDB",
+            databases(twins),
+            r#"database "new": store "s": Unable to add key to index"#,
+        ),
         ("indexedDB", databases(unreadable), r#"database "new": store "s""#),
         ("indexedDB", json!([{"name": "app", "version": 3}]), "another version"),
         ("localStorage", too_much, "quota"),
@@ -191,4 +208,47 @@ async fn a_bad_state_is_named_and_changes_nothing() {
     refusal.assert_refused("quota");
     let sessions = stage.daemon.call("Session/ListSessions", json!({})).await;
     assert_eq!(sessions["sessions"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_login_that_is_bound_to_the_browser_is_listed() {
+    let terms = json!({
+        "session_identifier": "one", "refresh_url": "/refresh", "scope": {"include_site": false},
+        "credentials": [{"type": "cookie", "name": "auth", "attributes": "Secure; Path=/"}],
+    });
+    let routes = [
+        (
+            "/",
+            html("").header(
+                "Secure-Session-Registration",
+                r#"(ES256);path="/register";challenge="c""#,
+            ),
+        ),
+        (
+            "/register",
+            typed("application/json", terms.to_string()).header("Set-Cookie", "auth=1; Secure; Path=/"),
+        ),
+    ];
+    let (sandbox, origin) = (Sandbox::new().await, Origin::serve(routes).await);
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    let features = "--enable-features=DeviceBoundSessions:RequireOriginTrialTokens/false,\
+        EnableBoundSessionCredentialsSoftwareKeysForManualTesting";
+    daemon
+        .create(json!({"launch": {"args": [trusting_flag(), features]}, "url": origin.url("$TLS/")}))
+        .await;
+
+    let listed = patiently(async {
+        loop {
+            let state = daemon.call("State/GetState", json!({"cookiesOnly": true})).await;
+            if let Some(sessions) = state.get("deviceBoundSessions") {
+                return sessions.clone();
+            }
+        }
+    });
+    let expected = json!([{"site": "https://a.localhost", "id": "one", "cookieNames": ["auth"]}]);
+    assert_eq!(listed.await, Some(expected));
+    for command in ["save-state", "load-state"] {
+        let outcome = sandbox.run(&["page", command, "s.json"]).await;
+        assert!(outcome.assert_success().stderr.contains("https://a.localhost is bound"));
+    }
 }

@@ -34,4 +34,5 @@ pub use recording::{Recording, record, record_with};
 pub use reply::{Reply, bytes, generated, html, page, page_with, redirect, script, status, text, typed};
 pub use sandbox::Sandbox;
 pub use stage::Stage;
+pub use tls::trusting_flag;
 pub use wait::{eventually, patiently};

@@ -7,11 +7,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub(super) use self::popups::OwnTabs;
 pub use self::user_agent::UserAgent;
 use crate::cdp::{self, Cdp, SessionId, TargetKind, Targets};
 
 /// What most phones report.
 const TOUCH_POINTS: u32 = 5;
+/// The browser starts with a screen of this pixel ratio, and crashes with one of 0.1.
+const SMALLEST_SCREEN_SCALE: f64 = 0.5;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Emulation {
@@ -56,7 +59,10 @@ impl Emulation {
             flags.push("--touch-events=enabled".into());
         }
         // A frame of another site takes its screen's size and pixel ratio from the real screen, not from its page.
-        if let Some(viewport) = self.viewport.filter(|_| !is_headed) {
+        if let Some(viewport) = self
+            .viewport
+            .filter(|viewport| !is_headed && viewport.scale >= SMALLEST_SCREEN_SCALE)
+        {
             let scale = viewport.scale;
             let width = (f64::from(viewport.width) * scale).floor().max(1.0);
             let height = (f64::from(viewport.height) * scale).floor().max(1.0);
@@ -89,7 +95,7 @@ impl Emulation {
     }
 
     /// Has a tab that a page opens without an opener wait for its settings.
-    pub(super) async fn hold_popups(&self, cdp: &Cdp) -> Result<(), cdp::Error> {
+    pub(super) async fn hold_popups(&self, cdp: &Cdp, own_tabs: &OwnTabs) -> Result<(), cdp::Error> {
         if *self == Self::default() {
             return Ok(());
         }
@@ -97,7 +103,7 @@ impl Emulation {
             settings: Arc::new(self.clone()),
             cdp: cdp.clone(),
         };
-        popups::hold(emulator).await
+        popups::hold(emulator, own_tabs.clone()).await
     }
 }
 

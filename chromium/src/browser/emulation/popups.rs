@@ -1,4 +1,4 @@
-//! Settings for a tab that has no opener, such as that of a link with `target=_blank`.
+//! Settings for a tab that has no opener, such as that of a link with `target=_blank`, or of a middle click.
 //!
 //! Such a tab starts to navigate as it is created. Until its document has committed, the browser keeps our commands
 //! from the renderer (`SuspendSendingMessagesToAgent` in
@@ -7,6 +7,7 @@
 //! prerendering off in that page, so it is kept for these tabs alone.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -15,18 +16,36 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::Emulator;
 use crate::cdp::{Error, Event, SessionId, TargetKind};
 
+/// Tells whether a new tab may be one that we are opening. Those start blank, and need no holding.
+#[derive(Clone, Default)]
+pub(in crate::browser) struct OwnTabs(Arc<Arc<()>>);
+
+impl OwnTabs {
+    /// The tab counts as opening until the result is dropped.
+    pub(in crate::browser) fn opening(&self) -> Arc<()> {
+        Arc::clone(&self.0)
+    }
+
+    fn is_any_opening(&self) -> bool {
+        Arc::strong_count(&*self.0) > 1
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Change {
     session_id: SessionId,
     /// Absent if the session has detached.
     target_info: Option<PageInfo>,
+    #[serde(default)]
+    waiting_for_debugger: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PageInfo {
-    opener_id: Option<String>,
+    /// Absent for the page that a tab shows.
+    subtype: Option<String>,
     can_access_opener: bool,
 }
 
@@ -43,13 +62,13 @@ struct Request {
 }
 
 /// One session cannot attach to both tabs and pages by itself, so this opens another on the browser.
-pub(super) async fn hold(emulator: Emulator) -> Result<(), Error> {
+pub(super) async fn hold(emulator: Emulator, own_tabs: OwnTabs) -> Result<(), Error> {
     let cdp = emulator.cdp.clone();
     let opened: Change = cdp
         .call(&SessionId::browser(), "Target.attachToBrowserTarget", json!({}))
         .await?;
     let events = cdp.divert(&opened.session_id);
-    crate::task::spawn(follow(emulator, events));
+    crate::task::spawn(follow(emulator, own_tabs, events));
     let pages = json!({
         "autoAttach": true,
         "waitForDebuggerOnStart": true,
@@ -59,7 +78,7 @@ pub(super) async fn hold(emulator: Emulator) -> Result<(), Error> {
     cdp.run(&opened.session_id, "Target.setAutoAttach", pages).await
 }
 
-async fn follow(emulator: Emulator, mut events: UnboundedReceiver<Event>) {
+async fn follow(emulator: Emulator, own_tabs: OwnTabs, mut events: UnboundedReceiver<Event>) {
     let cdp = &emulator.cdp;
     while let Some(event) = events.recv().await {
         let Ok(change) = event.params.parse::<Change>() else {
@@ -70,7 +89,8 @@ async fn follow(emulator: Emulator, mut events: UnboundedReceiver<Event>) {
             cdp.fail_calls(session, &Error::Detached);
             continue;
         };
-        let needs_holding = page.opener_id.is_some() && !page.can_access_opener;
+        let is_new_tab = change.waiting_for_debugger && page.subtype.is_none();
+        let needs_holding = is_new_tab && !page.can_access_opener && !own_tabs.is_any_opening();
         if needs_holding {
             let page_events = cdp.divert(session);
             if emulator.settings.user_agent.is_some() {

@@ -40,6 +40,7 @@ impl SpareTab {
         }
         let cdp = browser.cdp();
         let targets = browser.targets();
+        let _opening = browser.0.own_tabs.opening();
         let create = json!({ "url": targets.spare_url(), "forTab": true, "background": true });
         let Created { target_id: id } = cdp.call(&SessionId::browser(), "Target.createTarget", create).await?;
         let attached = targets.wait_for(|targets| {
@@ -100,13 +101,7 @@ impl SpareTab {
                 Some(event) = self.events.recv() => event,
             };
             if event.method == "Fetch.requestPaused" {
-                let page = json!({
-                    "requestId": event.params.parse::<Value>()?["requestId"],
-                    "responseCode": 200,
-                    "responseHeaders": [{ "name": "Content-Type", "value": "text/html" }],
-                    "body": base64_simd::STANDARD.encode_to_string(EMPTY_PAGE),
-                });
-                drop(cdp.run(&self.session, "Fetch.fulfillRequest", page));
+                self.answer(&event.params.parse()?, &url);
             }
         };
         if let Some(cause) = outcome["errorText"].as_str() {
@@ -114,6 +109,22 @@ impl SpareTab {
         }
         origin.clone_into(&mut self.origin);
         Ok(())
+    }
+
+    /// The browser tries an http:// address as https:// first, and goes back to it only if that fails.
+    fn answer(&self, paused: &Value, wanted_url: &str) {
+        let cdp = self.browser.cdp();
+        if paused["request"]["url"] != wanted_url {
+            let refusal = json!({ "requestId": paused["requestId"], "errorReason": "ConnectionRefused" });
+            return drop(cdp.run(&self.session, "Fetch.failRequest", refusal));
+        }
+        let page = json!({
+            "requestId": paused["requestId"],
+            "responseCode": 200,
+            "responseHeaders": [{ "name": "Content-Type", "value": "text/html" }],
+            "body": base64_simd::STANDARD.encode_to_string(EMPTY_PAGE),
+        });
+        drop(cdp.run(&self.session, "Fetch.fulfillRequest", page));
     }
 
     async fn command(&self, method: &str, params: Value) -> Result<(), Error> {

@@ -150,13 +150,19 @@ async function fill(transaction, stores, records, open, isTrial) {
     transaction.oncomplete = resolve;
     transaction.onabort = resolve;
   });
+  /** @type {DOMException | null} */
+  let firstError = null;
+  transaction.onerror = (event) => (firstError ??= /** @type {IDBRequest} */ (event.target).error);
   let isKept = false;
   try {
     for (const [index, saved] of stores.entries()) {
       await at(`store ${JSON.stringify(saved.name)}`, async () => {
         const store = open(saved);
         if (saved.nextKey) await skipKeys(store, saved.nextKey - 1);
-        await Promise.all(records[index].map(async ({ key, value }) => resultOf(store.put(value, key))));
+        let last;
+        for (const { key, value } of records[index]) last = store.put(value, key);
+        // A request that fails aborts the transaction, and so all that follow it.
+        if (last) await resultOf(last).catch((error) => Promise.reject(firstError ?? error));
       });
     }
     isKept = !isTrial;
