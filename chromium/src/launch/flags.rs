@@ -60,6 +60,9 @@ pub(super) fn join(mut ours: Vec<String>, extra: &[String]) -> Result<Vec<String
                 let joined: Vec<_> = items(&ours[at]).chain(items(flag)).collect();
                 ours[at] = format!("{name}={}", joined.join(","));
             }
+            Some(at) if name == "--js-flags" => {
+                ours[at] = format!("{} {}", ours[at], value_of(flag));
+            }
             // A value of `--headless` only chooses among modes that have become one.
             Some(at) if ours[at] == *flag || name == "--headless" => {}
             Some(at) if at < own_count => return refuse("the session's settings give it another value"),
@@ -73,9 +76,12 @@ fn name_of(flag: &str) -> &str {
     flag.split_once('=').map_or(flag, |(name, _)| name)
 }
 
+fn value_of(flag: &str) -> &str {
+    flag.split_once('=').map_or("", |(_, value)| value)
+}
+
 fn items(flag: &str) -> impl Iterator<Item = &str> {
-    let list = flag.split_once('=').map_or("", |(_, list)| list);
-    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+    value_of(flag).split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
 fn is_disabled(feature: &str, flags: &[String]) -> bool {

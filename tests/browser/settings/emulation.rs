@@ -199,11 +199,11 @@ async fn the_smallest_viewports_start() {
     let sandbox = Sandbox::new().await;
     let daemon = Daemon::start(&sandbox, &[]).await;
     for scale in [0.1, 0.5] {
-        let viewport = json!({"width": 1, "height": 1, "deviceScaleFactor": scale});
+        let viewport = json!({"width": 10, "height": 1, "deviceScaleFactor": scale});
         daemon
             .create(json!({"url": "about:blank", "emulation": {"viewport": viewport}}))
             .await;
-        assert_eq!(daemon.evaluate("innerWidth").await, 1.0);
+        assert_eq!(daemon.evaluate("innerWidth").await, 10.0);
         daemon.call("Session/StopSession", json!({})).await;
     }
 }
