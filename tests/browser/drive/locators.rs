@@ -202,6 +202,20 @@ async fn a_very_deep_document_is_searched() {
 }
 
 #[tokio::test]
+async fn a_document_too_deep_for_the_accessibility_tree_does_not_crash() {
+    let stage = showing("<h1 id=title>Tea</h1><div hidden id=unseen></div>").await;
+    let nest = "let inner = new Text();
+        for (let level = 0; level < 20000; level++) {
+          const outer = document.createElement('div');
+          outer.append(inner);
+          inner = outer;
+        }
+        unseen.append(inner)";
+    stage.run(nest).await;
+    assert_matches(&stage, &[("role=heading:Tea", "title")]).await;
+}
+
+#[tokio::test]
 async fn an_action_refuses_to_choose_among_visible_matches() {
     let stage = showing(
         "<ul><li hidden><button>Buy</button><li>Assam <button id=assam>Buy</button><li>Sencha <button id=sencha>Buy</button></ul>
