@@ -61,7 +61,13 @@ impl Crate {
     }
 
     /// The module that defines what `path` means in `place`. Re-exports are followed, since they would hide a cycle.
-    fn home_of(&self, mut place: Names, path: &[String]) -> Names {
+    fn home_of(&self, place: Names, path: &[String]) -> Names {
+        self.resolve(place, path).unwrap_or_else(|holder| holder)
+    }
+
+    /// Gives the module that `path` names. If it leads to an item or into another crate, the error is the module
+    /// in which it did so.
+    fn resolve(&self, mut place: Names, path: &[String]) -> Result<Names, Names> {
         for name in path {
             let module = &self.0[&place];
             match name.as_str() {
@@ -70,12 +76,12 @@ impl Crate {
                 "self" => {}
                 _ if module.children.contains(name) => place.push(name.clone()),
                 _ => match module.imports.get(name) {
-                    Some(import) if import[0] != *name => place = self.home_of(place, import),
-                    _ => break,
+                    Some(import) if import[0] != *name => place = self.resolve(place, import)?,
+                    _ => return Err(place),
                 },
             }
         }
-        place
+        Ok(place)
     }
 }
 
