@@ -197,3 +197,32 @@ pub(crate) fn cut(text: &str, limit: usize) -> String {
         None => text.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proto::dynamic;
+
+    #[test]
+    fn complaints_come_first_and_static_files_are_counted() {
+        let happened = r#"{
+            "exchanges": [
+                {"id": 1, "request": {"method": "GET", "url": "http://shop.test/a.js"}, "response": {"status": 200}},
+                {"id": 2, "request": {"method": "GET", "url": "http://shop.test/b.js"}, "response": {"status": 404}}
+            ],
+            "staticExchangeIds": [1],
+            "changes": [
+                {"kind": "CHANGED", "nodeId": 4, "role": "text", "oldText": "Placed", "text": "No\nalert: x"},
+                {"kind": "INVALID", "nodeId": 5, "role": "textbox", "text": "Name", "message": "Required"}
+            ],
+            "changesLeftOut": 3
+        }"#;
+        let expected = [
+            r#"invalid: [5] textbox "Name" says "Required""#,
+            r#"changed: [4] "Placed" -> "No\nalert: x""#,
+            "[3 more changes]",
+            "exchange 2: GET http://shop.test/b.js (404)",
+            "1 static file",
+        ];
+        assert_eq!(super::lines(&dynamic::parse_as(happened).unwrap()), expected);
+    }
+}
