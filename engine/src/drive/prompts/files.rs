@@ -49,7 +49,9 @@ impl Driver {
             Target::Opener { frame_id } => self.open_chooser(target, &frame_id, gesture).await?,
         };
         check_fit(&input, paths.len(), folders)?;
-        within(self.work_timeout(), async { Ok(input.choose(paths).await?) }).await
+        let choice = within(self.work_timeout(), async { Ok(input.choose(paths).await?) });
+        // Many pages submit their form as soon as a file is chosen.
+        self.awaiting_navigation(&self.tab.main_frame_id()?, choice).await
     }
 
     async fn look_at(&self, target: &Locator) -> Result<Target, Error> {

@@ -25,6 +25,13 @@ async fn the_next_call_sees_the_new_document() {
         ("<a id=t href=NEXT>Go</a>", click("#t")),
         ("<a id=t href=$BNEXT>Go</a>", click("#t")),
         (
+            "<form action=NEXT><input id=t type=file onchange=form.submit()></form>",
+            on(
+                "files",
+                json!({"paths": [concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")]}),
+            ),
+        ),
+        (
             "<a id=t href=\"javascript:void (location = 'NEXT')\">Go</a>",
             click("#t"),
         ),
