@@ -1,4 +1,4 @@
-/* global indexedDB, localStorage */
+/* global indexedDB */
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
