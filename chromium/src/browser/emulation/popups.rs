@@ -8,6 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Deserialize;
 use serde_json::json;
@@ -18,16 +19,25 @@ use crate::cdp::{Error, Event, SessionId, TargetKind};
 
 /// Tells whether a new tab may be one that we are opening. Those start blank, and need no holding.
 #[derive(Clone, Default)]
-pub(in crate::browser) struct OwnTabs(Arc<Arc<()>>);
+pub(in crate::browser) struct OwnTabs(Arc<AtomicUsize>);
+
+/// A tab counts as opening until this is dropped.
+pub(in crate::browser) struct Opening(Arc<AtomicUsize>);
 
 impl OwnTabs {
-    /// The tab counts as opening until the result is dropped.
-    pub(in crate::browser) fn opening(&self) -> Arc<()> {
-        Arc::clone(&self.0)
+    pub(in crate::browser) fn opening(&self) -> Opening {
+        self.0.fetch_add(1, Ordering::SeqCst);
+        Opening(self.0.clone())
     }
 
     fn is_any_opening(&self) -> bool {
-        Arc::strong_count(&*self.0) > 1
+        self.0.load(Ordering::SeqCst) > 0
+    }
+}
+
+impl Drop for Opening {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
     }
 }
 
