@@ -42,6 +42,7 @@ const SOURCE: &str = concat!(
     include_str!("page/watch.js"),
     include_str!("page/observer.js"),
     include_str!("page/aim.js"),
+    include_str!("page/motion.js"),
     include_str!("page/fields.js"),
     include_str!("page/guard.js"),
     include_str!("page/driver.js"),

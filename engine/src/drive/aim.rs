@@ -13,7 +13,7 @@ use super::{Driver, Error};
 use crate::error::Problem;
 use crate::lookup::{Found, Projection, projections};
 
-/// While anything is animated, a target must stay put for some frames.
+/// While an animation can move it, a target must stay put for some frames.
 const SETTLED_AFTER: Duration = Duration::from_millis(40);
 /// Where a target is scrolled to, in turn, as shares of its scrollers' width and height. The corners are clear of
 /// sticky bars and columns on the opposite sides, and the quarters are for a gap between a header and a footer.
@@ -68,7 +68,7 @@ pub(super) struct Aim {
     point: Point,
     /// The same point in the viewport of the element's own document.
     pub inner_point: Point,
-    /// Whether any animation is running in the element's document.
+    /// Whether an animation that can move the element is running.
     animates: bool,
     /// Whether input that misses the element could land in another document.
     pub is_among_frames: bool,

@@ -1,6 +1,6 @@
 // Reading elements and readying them for input, which the daemon then sends.
 
-/* global isFrame, Ui, shownViewport, PointerTarget, MouseGuard, TouchGuard,
+/* global mayBeMoving, isFrame, Ui, shownViewport, PointerTarget, MouseGuard, TouchGuard,
    HoverGuard, KeyGuard, FrameGuard, hasNewTimers, pendingTasks, nextPicture, focusedElement, controlFor, takeFocus, TextFill,
    optionsToChoose, announceChange, checkStateOf, raisePaste */
 /* exported Driver */
@@ -40,7 +40,7 @@ class Driver {
     const element = this.connected(id);
     if (!element) return { problem: 'absent' };
     const aim = new PointerTarget(element, needs).aim(most);
-    return { ...aim, animates: this.animates(), hasFrames: window.length > 0 };
+    return { ...aim, animates: mayBeMoving(element), hasFrames: window.length > 0 };
   }
 
   /** Keeps the points of this viewport that reach a frame. @param {number} id @param {Point[]} points @returns {Aim} */
@@ -48,11 +48,7 @@ class Driver {
     const frame = this.connected(id);
     if (!frame) return { problem: 'absent' };
     const aim = new PointerTarget(frame, { press: false }).sift(points, points.length);
-    return { ...aim, animates: this.animates() };
-  }
-
-  animates() {
-    return document.getAnimations().some(({ playState }) => playState === 'running');
+    return { ...aim, animates: mayBeMoving(frame) };
   }
 
   /** @param {number} id @param {Needs} needs @param {Point} shares */
