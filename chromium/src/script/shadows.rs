@@ -11,6 +11,8 @@ use crate::cdp::BackendNodeId;
 /// Asking about an element takes about ten times as long as writing it as HTML. Beyond this many,
 /// the document's HTML first tells whether there is anything to find.
 const ASKED_DIRECTLY: usize = 1000;
+/// When the elements are all those of their document, its HTML is in proportion to them, and so pays sooner.
+const ASKED_DIRECTLY_OF_ALL: usize = 50;
 /// A function takes only so many arguments.
 const ADOPTED_AT_ONCE: usize = 2000;
 
@@ -53,12 +55,17 @@ impl Agent {
     /// Hands the closed roots of these elements to the agent, and returns whether any was new.
     pub async fn find_closed_roots(&self, scope: HostScope) -> Result<bool, Error> {
         let handles = self.handles();
-        let host_candidates = match self.host_candidates(&handles, scope, ASKED_DIRECTLY).await? {
+        let most = match scope {
+            HostScope::All => ASKED_DIRECTLY_OF_ALL,
+            _ => ASKED_DIRECTLY,
+        };
+        let host_candidates = match self.host_candidates(&handles, scope, most).await? {
             Some(host_candidates) => host_candidates,
             None => {
-                let html = handles.outer_html(NodeId::DOCUMENT).await?;
+                let known = self.call("knownClosedRoots", json!([]));
+                let (html, known) = tokio::try_join!(handles.outer_html(NodeId::DOCUMENT), known)?;
                 let closed = memchr::memmem::find_iter(html.as_bytes(), r#"<template shadowrootmode="closed""#).count();
-                if closed <= self.call("knownClosedRoots", json!([])).await? {
+                if closed <= known {
                     return Ok(false);
                 }
                 let scope = if let HostScope::New(view) = scope {

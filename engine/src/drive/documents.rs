@@ -41,8 +41,8 @@ pub(super) struct Document {
 }
 
 impl Document {
+    /// The caller has found the document's closed shadow roots.
     pub(super) async fn ask(agent: &Agent, method: &str, arguments: Value) -> Result<Self, Error> {
-        agent.find_all_closed_roots().await?;
         let json: String = agent.call_with_roles(method, arguments).await?;
         let mut document: Self =
             serde_json::from_str(&json).map_err(|error| chromium::Error::Script(error.to_string()))?;

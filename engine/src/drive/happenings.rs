@@ -171,7 +171,10 @@ impl Driver {
     /// so a page that is frozen, crashed or gone gives `None` rather than an error.
     async fn look(&self, method: &str, arguments: Value) -> Option<Sight> {
         let arguments = &arguments;
-        let read = |agent: Arc<Agent>| async move { Document::ask(&agent, method, arguments.clone()).await };
+        let read = |agent: Arc<Agent>| async move {
+            agent.find_all_closed_roots().await?;
+            Document::ask(&agent, method, arguments.clone()).await
+        };
         let readings = ask_page(&self.tab, PAGE_TIMEOUT, self.read_frames("", FRAME_TIMEOUT, read)).await;
         let readings = readings.ok().filter(|readings| readings[0].outcome.is_ok())?;
         let mut sight = Sight {

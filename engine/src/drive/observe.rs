@@ -44,6 +44,7 @@ async fn read(agent: Arc<Agent>, form: Form, root: Option<&Found>) -> Result<Doc
         Some(root) if root.agent.frame_id == agent.frame_id => return Err(Error::Stale(root.id().0)),
         _ => 0,
     };
+    agent.find_all_closed_roots().await?;
     if form != Form::Text {
         agent.find_click_listeners().await?;
     }

@@ -99,7 +99,7 @@ class Agent {
     /** @type {Node[]} */
     let nodes = [];
     if (among.kind === 'all') {
-      walk(document, (node) => void (kindOf(Dom.name(node)).mayHost && nodes.push(node)));
+      walk(document, (node) => kindOf(Dom.name(node)).mayHost && nodes.push(node) > most);
     } else if (among.kind === 'one') {
       // A control has a root too, which is the browser's own.
       nodes = [this.node(among.id) ?? document].filter((node) => kindOf(Dom.name(node)).mayHost);

@@ -1,6 +1,6 @@
 // What the daemon calls to learn what a document shows, and what has changed in it.
 
-/* global idOf, walk, formStateOf, textsOf, isVisible, outlineOf, linesOf, activeLinesOf, Watch */
+/* global idOf, currentCensus, formStateOf, textsOf, isVisible, outlineOf, linesOf, activeLinesOf, Watch */
 /* exported Observer */
 
 /** Marks that are never stopped must not cost without bound. */
@@ -19,7 +19,7 @@ class Observer {
   }
 
   hasShadowRoots() {
-    return walk(document, (node) => node instanceof ShadowRoot) !== undefined;
+    return currentCensus().roots.length > 1;
   }
 
   /**
