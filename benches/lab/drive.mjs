@@ -1,7 +1,9 @@
 // Times actions beside Playwright, on a page of 5,000 elements and on three real apps: node drive.mjs
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { setTimeout as pause } from 'node:timers/promises';
 import { launchPlaywright, medianTime, startDaemon } from './daemon.mjs';
+import { median } from './median.mjs';
 import { DJANGO_LOGIN, startDjango, startJupyter, startShop } from './real-apps/index.mjs';
 
 const ROUNDS = 31;
@@ -27,12 +29,28 @@ async function open(url, words) {
   await call('Action/WaitFor', { conditions: [{ text: words }] });
 }
 
+const compared = (ours, theirs) =>
+  `${ours.toFixed(2)} ms, Playwright ${theirs.toFixed(2)} ms: ${(ours / theirs).toFixed(2)}`;
+
+const isAlsoTimedAlone = (name) => name === 'observe' || name === 'click by role';
+
+/** An agent thinks between its calls, and the accessibility tree is let go after a second. */
+async function timeAlone(work) {
+  const times = [];
+  for (let round = 0; round < 5; round++) {
+    await pause(1200);
+    times.push(await medianTime(1, work));
+  }
+  return median(times);
+}
+
 async function time(place, cases) {
   for (const [name, works] of Object.entries(cases)) {
     const ours = await medianTime(ROUNDS, works[0]);
     const theirs = await medianTime(ROUNDS, works[1]);
-    const ratio = (ours / theirs).toFixed(2);
-    console.log(`${place}, ${name}: ${ours.toFixed(2)} ms, Playwright ${theirs.toFixed(2)} ms: ${ratio}`);
+    console.log(`${place}, ${name}: ${compared(ours, theirs)}`);
+    if (!isAlsoTimedAlone(name)) continue;
+    console.log(`${place}, ${name}, after a pause: ${compared(await timeAlone(works[0]), await timeAlone(works[1]))}`);
   }
 }
 
