@@ -11,6 +11,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::cookies;
+use crate::cli::files;
 
 /// The daemon takes no larger request.
 pub(super) const LARGEST: usize = 64 << 20;
@@ -50,9 +51,7 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Parsed> {
         .take(LARGEST as u64 + 1)
         .read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= LARGEST, "it is over 64 MiB");
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "it is not text in UTF-8 or UTF-16");
-    parse(&text)
+    parse(&files::decode(&bytes)?)
 }
 
 fn parse(text: &str) -> anyhow::Result<Parsed> {
