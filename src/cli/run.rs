@@ -101,9 +101,6 @@ async fn run_hiding(args: Args, client: &Client, hidden: &mut Hidden) -> anyhow:
         outcome = Err(anyhow!("{} (before that, {refusal})", super::causes(error)));
     }
     let mut run = run.finish();
-    for step in &run.single_pages {
-        note!("{step} had only one page, since nothing matched its `next`.");
-    }
 
     let mut redacted = Vec::new();
     for (name, value) in &mut run.values {

@@ -48,6 +48,7 @@ pub(crate) fn check(
     let mut look_up = |name: &str| variables.require(name, hidden).map(Filling::Written);
     let mut flow = template::fill(&written, &folder, &mut look_up)?;
     variables.hide_logins(&flow, hidden);
+    flow.timeout.map(check_time).transpose().context("timeout")?;
     let url = parse_page_url(&flow.url).context("url")?;
     for login in flow.http_logins.iter_mut().filter(|login| login.origin.is_empty()) {
         login.origin = url.origin().ascii_serialization();
@@ -68,6 +69,15 @@ pub(crate) fn check(
         variables,
         folder,
     })
+}
+
+fn check_time(time: prost_types::Duration) -> anyhow::Result<()> {
+    ensure!(time.seconds >= 0 && time.nanos >= 0, "a time may not be negative");
+    Ok(())
+}
+
+fn is_word(name: &str) -> bool {
+    name.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
 fn check_login(login: &Login) -> anyhow::Result<()> {
@@ -124,6 +134,7 @@ impl Checker<'_> {
     }
 
     fn check_one(&mut self, step: &Step) -> anyhow::Result<()> {
+        self.check_references(step)?;
         let folder = self.folder;
         let filled = template::fill(&own_part(step), folder, &mut |reference| self.look_up(reference))?;
         let kind = filled.kind.as_ref();
@@ -136,6 +147,7 @@ impl Checker<'_> {
                     parse_page_url(&url)?;
                 }
             }
+            Kind::Sleep(time) => check_time(*time)?,
             Kind::WaitFor(target) => drop(locator(target)?),
             Kind::Extract(extract) => check_extract(extract, !self.loops.is_empty())?,
             Kind::Assert(test) | Kind::If(test) | Kind::While(test) | Kind::Until(test) => {
@@ -158,6 +170,18 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// `${unit-price}` is no reference, so it would be typed as it stands.
+    fn check_references(&self, step: &Step) -> anyhow::Result<()> {
+        let written = proto::json::to_string(&own_part(step)).replace("$${", "");
+        for name in self.kept.keys().filter(|name| !is_word(name)) {
+            ensure!(
+                !written.contains(&format!("${{{name}")),
+                "rename {name}: in ${{…}}, a name has only letters, digits and underscores"
+            );
+        }
+        Ok(())
+    }
+
     fn check_for_each(&self, each: &ForEach) -> anyhow::Result<()> {
         let sources = [each.rows.is_empty(), each.list.is_empty(), each.items.is_empty()];
         let count = sources.iter().filter(|is_empty| !**is_empty).count();
@@ -171,8 +195,7 @@ impl Checker<'_> {
             "`list` takes the bare name of something that an earlier step extracts"
         );
         let name = item_name(each);
-        let is_word = name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        ensure!(is_word, "a name has only letters, digits and underscores");
+        ensure!(is_word(name), "a name has only letters, digits and underscores");
         let is_taken = self.is_known(name) || self.variables.get(name).is_some();
         ensure!(
             !is_taken,
@@ -304,6 +327,12 @@ mod tests {
             (
                 "[extract: {name: a, from: a}, extract: {name: a, from: b}]",
                 "a is taken",
+            ),
+            ("[sleep: -1s]", "negative"),
+            ("[assert: {url: /shop, not: true}]", "whole URL"),
+            (
+                "[extract: {name: a-b, from: a}, fill: {target: a, text: '${a-b}'}]",
+                "rename a-b",
             ),
             ("[{sleep: 1s, dialog: {accept: true}}]", "a step that acts"),
             (

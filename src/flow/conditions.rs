@@ -43,6 +43,10 @@ pub(super) fn check(test: &Test) -> anyhow::Result<()> {
         "`attribute` goes with `text`"
     );
     if let Of::Url(pattern) = of {
+        ensure!(
+            !pattern.starts_with('/'),
+            "a pattern is for the whole URL, as in */shop*"
+        );
         Patterns::new(&[pattern])?;
     }
     test.matches.as_deref().map(Regex::new).transpose()?;

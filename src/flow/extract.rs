@@ -1,20 +1,14 @@
 //! The `extract` step.
 
-use anyhow::{Context, bail};
-use proto::v1::find_response::{Field, Match};
+use anyhow::Context;
 use proto::v1::flow::Extract;
 use proto::v1::flow::extract::Source;
-use proto::v1::{FindRequest, find_request};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use url::Url;
 
-use super::rows::{Row, RowSource};
+use super::matches::{RowSource, request_of, rows_of};
 use super::values::{Data, Datum};
-use super::{Run, locators, responses};
-use crate::page_client;
-
-/// It ends the name of a field that is a list.
-const LIST_MARK: &str = "[]";
+use super::{Run, responses};
 
 impl Run<'_> {
     pub(super) async fn extract(&mut self, extract: &Extract) -> anyhow::Result<()> {
@@ -36,9 +30,8 @@ impl Run<'_> {
 
     async fn elements(&mut self, target: &str, extract: &Extract, is_list: bool) -> anyhow::Result<Vec<Value>> {
         let source = RowSource {
-            locator: target,
-            request: request_of(extract),
-            rows_of: &|matches| rows_of(matches, extract),
+            locator: target.to_owned(),
+            extract: extract.clone(),
         };
         let is_collected = extract.append || !self.loops.is_empty();
         let rows = if is_collected || extract.table || !extract.fields.is_empty() {
@@ -46,7 +39,7 @@ impl Run<'_> {
             self.read_rows(&source, list).await?
         } else {
             self.wait(&[target], true).await?;
-            rows_of(self.find(target, source.request).await?, extract)?
+            rows_of(self.find(target, request_of(extract)).await?, extract)?
         };
         Ok(rows.into_iter().map(|row| row.value).collect())
     }
@@ -69,64 +62,4 @@ impl Run<'_> {
         let bases = self.page.find(in_main_frame, "href").await.unwrap_or_default();
         Ok(url.join(bases.first().map_or("", |base| base.attribute())).ok())
     }
-}
-
-fn request_of(extract: &Extract) -> FindRequest {
-    let mut fields = Vec::new();
-    for (name, field) in &extract.fields {
-        let (selector, attribute) = locators::split_attribute(field);
-        fields.push(find_request::Field {
-            name: name.clone(),
-            selector: selector.to_owned(),
-            attribute: attribute.to_owned(),
-        });
-    }
-    FindRequest {
-        attribute: extract.attribute.clone(),
-        records: extract.table,
-        fields,
-        ..Default::default()
-    }
-}
-
-fn rows_of(mut matches: Vec<Match>, extract: &Extract) -> anyhow::Result<Vec<Row>> {
-    if !extract.all {
-        if extract.table && matches.len() > 1 {
-            bail!("{} tables match: narrow the locator, or set `all`", matches.len());
-        }
-        matches.truncate(1);
-    }
-    let mut rows = Vec::new();
-    for (index, found) in matches.into_iter().enumerate() {
-        let values = if extract.table {
-            page_client::records(&found)
-        } else if !extract.fields.is_empty() {
-            vec![object_of(&found.fields).with_context(|| format!("row {}", index + 1))?]
-        } else if extract.attribute.is_empty() {
-            vec![found.text.as_str().into()]
-        } else {
-            vec![found.attribute.as_deref().into()]
-        };
-        rows.extend(values.into_iter().map(|value| Row {
-            node_id: found.node_id,
-            text: found.text.clone(),
-            value,
-        }));
-    }
-    Ok(rows)
-}
-
-fn object_of(fields: &[Field]) -> anyhow::Result<Value> {
-    let mut object = Map::new();
-    for Field { name, values } in fields {
-        if let Some(name) = name.strip_suffix(LIST_MARK) {
-            object.insert(name.to_owned(), values.as_slice().into());
-        } else if values.len() > 1 {
-            let count = values.len();
-            bail!("{count} elements match the field {name}: add `>> nth=0`, or call it {name}{LIST_MARK} for a list");
-        } else {
-            object.insert(name.clone(), values.first().map(String::as_str).into());
-        }
-    }
-    Ok(object.into())
 }

@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, bail, ensure};
-use proto::v1::find_response::Match;
 use proto::v1::flow::step::Kind;
-use proto::v1::flow::{ForEach, Step};
+use proto::v1::flow::{Extract, ForEach, ForEachPage, Step};
 
 use super::Run;
-use super::rows::{Row, RowSource};
+use super::matches::{Row, RowSource};
 use super::values::{Data, Datum};
 
 const DEFAULT_MAX: u32 = 1000;
@@ -21,8 +20,8 @@ pub(super) struct Loop {
     pass: usize,
     /// Unless it is a `forEach`: how many actions the flow had taken when it began.
     actions_before: Option<u64>,
-    /// Whether this pass has read its rows. Any other list that it reads may be the same on every page.
-    has_read_rows: bool,
+    /// The first list that this pass has read. Any other that it reads may be the same on every page.
+    first_list: Option<String>,
     /// The fingerprints of the rows of its passes.
     seen: HashSet<u64>,
 }
@@ -30,12 +29,12 @@ pub(super) struct Loop {
 impl Loop {
     /// `None` unless the rows that are read next have to be new.
     pub(super) fn turns_pages_since(&self) -> Option<u64> {
-        self.actions_before.filter(|_| !self.has_read_rows)
+        self.actions_before.filter(|_| self.first_list.is_none())
     }
 
     /// Returns whether no earlier pass had these rows.
-    pub(super) fn note_rows(&mut self, fingerprint: u64) -> bool {
-        self.has_read_rows = true;
+    pub(super) fn note_rows(&mut self, list: &str, fingerprint: u64) -> bool {
+        self.first_list = Some(list.to_owned());
         self.seen.insert(fingerprint)
     }
 
@@ -92,9 +91,11 @@ impl Run<'_> {
 
     async fn for_each_row(&mut self, locator: &str, name: &str, step: &Step) -> anyhow::Result<()> {
         let source = RowSource {
-            locator,
-            request: Default::default(),
-            rows_of: &|matches| Ok(matches.into_iter().map(as_row).collect()),
+            locator: locator.to_owned(),
+            extract: Extract {
+                all: true,
+                ..Default::default()
+            },
         };
         let rows = self.read_rows(&source, Some(&self.step.clone())).await?;
         let base = self.base_url().await?;
@@ -115,7 +116,7 @@ impl Run<'_> {
 
     /// A pass may have redrawn, sorted or shortened the list, or left the page and come back. A script may also use one
     /// element for another row, so a row is known by its text.
-    async fn find_again(&mut self, source: &RowSource<'_>, rows: &[Row], index: usize) -> anyhow::Result<u64> {
+    async fn find_again(&mut self, source: &RowSource, rows: &[Row], index: usize) -> anyhow::Result<u64> {
         self.settle().await?;
         let row = &rows[index];
         let now = self.rows_now(source).await?.unwrap_or_default();
@@ -131,21 +132,26 @@ impl Run<'_> {
         bail!("the row is no longer on the page with the text that it had; a pass that leaves the page must come back")
     }
 
-    pub(super) async fn for_each_page(&mut self, next: &str, step: &Step) -> anyhow::Result<()> {
+    pub(super) async fn for_each_page(&mut self, pages: &ForEachPage, step: &Step) -> anyhow::Result<()> {
         self.enter(step, "page", Some(self.actions));
+        // Until `next` has matched once, it may be mistyped, and the first page would pass for all.
+        let mut must_be_there = !pages.may_be_absent;
         loop {
             self.next_pass();
             self.take_all(&step.steps, "steps").await?;
             self.settle().await?;
-            if !self.is_enabled(next).await? {
-                let is_first = self.loops.last().is_some_and(|pages| pages.pass == 1);
-                if is_first && self.find(next, Default::default()).await?.is_empty() {
-                    self.single_pages.insert(self.step.clone());
-                }
+            if std::mem::take(&mut must_be_there) {
+                let cause = "`next` is not on the first page; set `mayBeAbsent: true` if that can be the only one";
+                self.wait(&[&pages.next], true).await.context(cause)?;
+            }
+            if !self.is_enabled(&pages.next).await? {
                 break;
             }
             self.check_max(step)?;
-            self.click(next).await.context("next")?;
+            if let Some(list) = self.loops.last().and_then(|inner| inner.first_list.clone()) {
+                self.read_again(&list).await?;
+            }
+            self.click(&pages.next).await.context("next")?;
             self.settle().await?;
         }
         self.leave(step);
@@ -191,7 +197,7 @@ impl Run<'_> {
             unit,
             pass: 0,
             actions_before,
-            has_read_rows: false,
+            first_list: None,
             seen: HashSet::new(),
         });
     }
@@ -199,7 +205,7 @@ impl Run<'_> {
     fn next_pass(&mut self) {
         if let Some(inner) = self.loops.last_mut() {
             inner.pass += 1;
-            inner.has_read_rows = false;
+            inner.first_list = None;
         }
     }
 
@@ -210,13 +216,5 @@ impl Run<'_> {
         for name in names {
             self.values.unset_current(name);
         }
-    }
-}
-
-fn as_row(found: Match) -> Row {
-    Row {
-        node_id: found.node_id,
-        value: found.text.as_str().into(),
-        text: found.text,
     }
 }

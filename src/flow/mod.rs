@@ -10,6 +10,8 @@ mod extract;
 mod locators;
 mod login;
 mod loops;
+mod matches;
+mod new_rows;
 mod responses;
 mod rows;
 mod schema;
@@ -19,7 +21,7 @@ mod totp;
 mod values;
 mod variables;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -62,7 +64,6 @@ pub(crate) struct Run<'a> {
     loops: Vec<Loop>,
     values: Values,
     timings: Vec<Value>,
-    single_pages: BTreeSet<String>,
     /// The keys are the names of lists, and the paths of the loops over rows.
     readings: HashMap<String, Reading>,
     /// How many actions and navigations there have been.
@@ -80,8 +81,6 @@ pub(crate) struct Outcome {
     pub iteration: String,
     pub values: Map<String, Value>,
     pub timings: Vec<Value>,
-    /// The `forEachPage` steps whose first page had no `next`, which a mistyped locator would explain too.
-    pub single_pages: BTreeSet<String>,
 }
 
 impl<'a> Run<'a> {
@@ -94,7 +93,6 @@ impl<'a> Run<'a> {
             loops: Vec::new(),
             values: Values::default(),
             timings: Vec::new(),
-            single_pages: BTreeSet::new(),
             readings: HashMap::new(),
             actions: 0,
             last_action: SystemTime::now(),
@@ -129,7 +127,6 @@ impl<'a> Run<'a> {
             iteration: passes.join(", "),
             values: self.values.into_json(),
             timings: self.timings,
-            single_pages: self.single_pages,
         }
     }
 
@@ -173,7 +170,7 @@ impl<'a> Run<'a> {
             Kind::If(_) => self.take_all(&step.r#else, "else").await,
             Kind::While(_) | Kind::Until(_) => self.repeat(step).await,
             Kind::ForEach(each) => self.for_each(each, step).await,
-            Kind::ForEachPage(pages) => self.for_each_page(&pages.next, step).await,
+            Kind::ForEachPage(pages) => self.for_each_page(pages, step).await,
             _ => {
                 let locator = |target: &str| self.locator(target);
                 let action = actions::action_of(kind, filled.dialog.as_ref(), &self.plan.folder, locator)?;
@@ -187,7 +184,11 @@ impl<'a> Run<'a> {
     fn filled(&self, step: &Step) -> anyhow::Result<Step> {
         let mut look_up = |reference: &str| match self.plan.variables.get(reference) {
             Some(value) => Ok(Filling::Written(value.clone())),
-            None => self.values.text(reference).map(Filling::Extracted),
+            None => {
+                let mut value = self.values.text(reference)?;
+                value.has_credential = self.hidden.in_data.appear_in(value.text.as_bytes());
+                Ok(Filling::Extracted(value))
+            }
         };
         template::fill(&own_part(step), &self.plan.folder, &mut look_up)
     }

@@ -92,8 +92,10 @@ async fn read_field(client: &Client, session_id: &str, exchange: &Exchange, fiel
         "exchange {id} has no complete response"
     );
     let body = client.body(session_id, id, Side::Response, None).await?;
+    // A page's `response.json()` skips a byte order mark too.
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
     let json: Value =
-        serde_json::from_slice(&body).with_context(|| format!("the response of exchange {id} is not JSON"))?;
+        serde_json::from_slice(body).with_context(|| format!("the response of exchange {id} is not JSON"))?;
     let pointer = if field.is_empty() || field.starts_with('/') {
         field.to_owned()
     } else {

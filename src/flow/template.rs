@@ -34,6 +34,15 @@ pub(super) struct Extracted {
     pub node_id: Option<u64>,
     /// Whether the text is the path of a file that the flow has downloaded.
     pub is_download: bool,
+    pub has_credential: bool,
+}
+
+impl Extracted {
+    /// Once escaped, a credential would no longer be recognised in an error or a file's name.
+    fn text_to_escape(self) -> anyhow::Result<String> {
+        ensure!(!self.has_credential, "it holds a credential, which may not go here");
+        Ok(self.text)
+    }
 }
 
 pub(super) type LookUp<'a> = dyn FnMut(&str) -> anyhow::Result<Filling> + 'a;
@@ -85,7 +94,7 @@ pub(super) fn fill<M: prost::Name + Default>(message: &M, folder: &Path, look_up
             Place::Locator => as_locator(pieces)?,
             Place::Url => as_url(pieces)?,
             Place::UrlPattern => join(pieces, |value, _| without_wildcard(value))?,
-            Place::RegularExpression => join(pieces, |value, _| Ok(regex::escape(&value.text)))?,
+            Place::RegularExpression => join(pieces, |value, _| Ok(regex::escape(&value.text_to_escape()?)))?,
             Place::Path => as_path(pieces, folder)?,
             Place::Code => join(pieces, |value, _| only_number(value))?,
         };
@@ -177,7 +186,7 @@ fn as_locator(pieces: Vec<Piece>) -> anyhow::Result<String> {
             return Ok(value.text);
         }
         ensure!(!value.text.trim().is_empty(), "it is empty, and would match anything");
-        texts.push(value.text);
+        texts.push(value.text_to_escape()?);
         Ok(locators::gap(texts.len() - 1))
     })?;
     if texts.is_empty() {
@@ -213,7 +222,7 @@ fn as_path(pieces: Vec<Piece>, folder: &Path) -> anyhow::Result<String> {
         if value.is_download && before.is_empty() {
             return Ok(value.text);
         }
-        Ok(safe_name(&value.text))
+        Ok(safe_name(&value.text_to_escape()?))
     })?;
     let path = folder.join(path).into_os_string().into_string();
     path.ok().context("a path is not UTF-8")
@@ -235,6 +244,7 @@ mod tests {
             Ok(Filling::Extracted(Extracted {
                 text: text.into(),
                 base: Url::parse("https://shop.test/teas/").ok(),
+                has_credential: text == "pass/word",
                 ..Default::default()
             }))
         };
@@ -287,6 +297,9 @@ mod tests {
                 "a",
                 "whole number",
             ),
+            (json!({"click": "[title='${it}']"}), "pass/word", "credential"),
+            (json!({"download": {"file": "${it}"}}), "pass/word", "credential"),
+            (json!({"assert": {"matches": "${it}"}}), "pass/word", "credential"),
             (json!({"press": "${it}"}), "Enter", "whole number"),
             (json!({"goto": "${it}"}), "file:///flows/secret", "no http"),
             (json!({"goto": "http://a.test${it}"}), ".b.test", "host"),

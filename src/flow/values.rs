@@ -78,6 +78,7 @@ impl Values {
             base: datum.base,
             node_id: datum.node_id,
             is_download: datum.is_download,
+            has_credential: false,
         })
     }
 

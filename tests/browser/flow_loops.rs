@@ -119,8 +119,15 @@ async fn paging_by_script_waits_for_the_new_rows() {
         "body.innerHTML = '<tr><td>Loading'; body.ariaBusy = true",
         "body.innerHTML = rows",
     );
-    let added = scripted("", "body.insertAdjacentHTML('beforeend', rows)");
-    for routes in [redrawn, placeholder, added] {
+    let message = scripted(
+        "body.innerHTML = '<tr><td colspan=2>Un instant'; next.disabled = true",
+        "body.innerHTML = rows",
+    );
+    let added = scripted(
+        "body.insertRow().innerHTML = '<td colspan=2>Loading'",
+        "body.lastChild.outerHTML = rows",
+    );
+    for routes in [redrawn, placeholder, message, added] {
         let Ran { result, .. } = run(routes, PAGING).await;
         assert_eq!(
             (&result["ok"], prices(&result).as_str()),
@@ -128,6 +135,52 @@ async fn paging_by_script_waits_for_the_new_rows() {
             "{result}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_next_that_never_matches_fails_unless_it_may_be_absent() {
+    let mistyped = format!("timeout: 4s\n{}", PAGING.replace("Next", "Nxet"));
+    let Ran { result, .. } = run(three_pages(""), &mistyped).await;
+    assert!(
+        result["error"]["cause"].as_str().unwrap().contains("mayBeAbsent"),
+        "{result}"
+    );
+
+    let lenient = PAGING.replace("Next", "Next, mayBeAbsent: true");
+    let Ran { result, .. } = run(vec![("/", table([1, 2], ""))], &lenient).await;
+    assert_eq!(
+        (&result["ok"], prices(&result).as_str()),
+        (&json!(true), "12"),
+        "{result}"
+    );
+}
+
+#[tokio::test]
+async fn rows_that_a_pass_has_changed_are_not_the_next_page() {
+    let pager = "<button id=mark>Mark</button><button id=next>Next</button><script>
+        const body = document.querySelector('tbody');
+        mark.onclick = () => body.rows[0].cells[0].append('!');
+        next.onclick = () => setTimeout(() => { body.innerHTML = '<tr><td>Tea<td>3'; next.remove() }, 1500);</script>";
+    let flow = format!("{PAGING}  - click: text=Mark");
+    let Ran { result, .. } = run(vec![("/", table([1, 2], pager))], &flow).await;
+    assert_eq!(
+        (&result["ok"], prices(&result).as_str()),
+        (&json!(true), "123"),
+        "{result}"
+    );
+}
+
+#[tokio::test]
+async fn a_credential_is_withheld_at_any_depth_of_a_response() {
+    let reply = json!({"a": [{"b": [TOKEN, "tea"]}], "by": {TOKEN: 1}});
+    let routes = vec![
+        ("/", html("<input><script>fetch('/me')</script>")),
+        ("/me", text(&format!("\u{feff}{reply}"))),
+    ];
+    let flow = "steps:\n- fill: {target: input, text: '${TOKEN}'}\n- extract: {name: me, response: '*/me'}";
+    let Ran { result, .. } = run(routes, flow).await;
+    let withheld = json!({"a": [{"b": ["REDACTED", "tea"]}], "by": "REDACTED"});
+    assert_eq!(result["values"]["me"], withheld, "{result}");
 }
 
 #[tokio::test]
