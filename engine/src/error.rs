@@ -79,10 +79,6 @@ pub enum Error {
 /// Why an action's files, dialog or download came to nothing.
 #[derive(Debug, thiserror::Error)]
 pub enum PromptError {
-    #[error("the target is no file input, and a click on it opened no file chooser")]
-    NoChooser,
-    #[error("the click opened a file picker of the File System Access API, which cannot be given files")]
-    ChooserWithoutInput,
     #[error("no files were given, and the target is no file input that could be cleared")]
     NothingToClear,
     #[error("the file input takes one file, not {0}")]
@@ -114,7 +110,9 @@ pub enum PromptError {
 /// How input that the page has had, in whole or in part, fell short. It is not sent again.
 #[derive(Debug, thiserror::Error)]
 pub enum Miss {
-    #[error("the input was sent, but the target did not get it: another frame or document took its place")]
+    #[error(
+        "the input was sent, but the target did not get it: another frame, a new document or a login prompt was in the way"
+    )]
     Unseen,
     #[error("the input began on the target, but the rest was stopped, since it would have gone to {0}")]
     Slipped(String),
@@ -123,7 +121,13 @@ pub enum Miss {
     #[error("the target was clicked, but that did not change its state")]
     StateNotChanged,
     #[error("the drag was started and then cancelled, since at its end {0}")]
-    DragEndLost(Obstacle),
+    DragEndLost(Box<Error>),
+    #[error("the target is no file input, and a click on it opened no file chooser")]
+    NoChooser,
+    #[error("the click opened a file picker of the File System Access API, which cannot be given files")]
+    ChooserWithoutInput,
+    #[error("the click opened a file chooser, but {0}")]
+    UnfitFiles(PromptError),
 }
 
 /// Why a session could not be read, exported or imported.

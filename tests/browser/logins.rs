@@ -88,6 +88,26 @@ async fn a_challenge_without_a_login_can_be_refused() {
 }
 
 #[tokio::test]
+async fn keys_that_a_login_prompt_blocks_are_no_success() {
+    let stage = Stage::new(routes()).await;
+    stage.daemon.evaluate("void fetch('/vault')").await;
+    let count = "keys = 0; void addEventListener('keydown', () => keys++)";
+    stage.daemon.evaluate(count).await;
+    let press = json!({"actions": [{"target": {"css": "#away"}, "key": {"keys": "a"}}]});
+    // Nothing tells when the prompt has opened, so keys are pressed until one is blocked.
+    let mut successes = 0_u32;
+    loop {
+        let pressed = stage.daemon.try_call("Action/Act", press.clone()).await;
+        if pressed.is_err() {
+            return assert_reason(pressed, "INPUT_MISSED");
+        }
+        successes += 1;
+        assert_eq!(stage.daemon.evaluate("keys").await, f64::from(successes));
+        assert!(successes < 1000, "no prompt has opened");
+    }
+}
+
+#[tokio::test]
 async fn a_command_takes_the_password_from_the_environment() {
     let sandbox = Sandbox::new().await;
     let origin = Origin::serve(routes()).await;

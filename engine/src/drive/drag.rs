@@ -1,5 +1,7 @@
 //! Dragging with the mouse, which serves both HTML drag and drop and the pages that follow the pointer themselves.
 
+use std::time::Duration;
+
 use proto::v1::Locator;
 use proto::v1::action::{Drag, drag};
 use proto::v1::input_event::Type;
@@ -17,6 +19,8 @@ use crate::error::{Miss, Problem};
 const STEPS: u32 = 8;
 /// The browser and common libraries take a move of this many pixels for the start of a drag.
 const FIRST_MOVE: f64 = 12.;
+/// A sortable list ignores the mouse for a moment after each swap, so the mouse rests at the end as a hand would.
+const REST_AT_END: Duration = Duration::from_millis(50);
 
 impl Driver {
     pub(super) async fn ready_drag(
@@ -81,6 +85,7 @@ impl Driver {
             let point = between(from, to, f64::from(step) / f64::from(STEPS));
             gesture.send(&[move_to(point)]).await?;
         }
+        tokio::time::sleep(REST_AT_END).await;
         // The first move onto a drop target raises only `dragenter`. A second one raises `dragover`.
         gesture.send(&[move_to(to)]).await?;
         self.deliver(&[mouse(Type::MouseUp, to, 0, 1)], &guard, gesture).await
@@ -89,12 +94,13 @@ impl Driver {
     async fn drop_point(&self, end: &EndElement) -> Result<Point, Error> {
         let attempts = Attempts::new(self.work_timeout());
         loop {
-            match attempts.make(self.aim_at_end(end)).await {
+            let cause = match attempts.make(self.aim_at_end(end)).await {
                 Ok(Some(point)) => return Ok(point),
-                Ok(None) => {}
-                Err(Error::Timeout { obstacle, .. }) => return Err(Miss::DragEndLost(obstacle).into()),
-                Err(error) => return Err(error),
-            }
+                Ok(None) => continue,
+                Err(Error::Timeout { obstacle, .. }) => Error::NotReady(obstacle),
+                Err(error) => error,
+            };
+            return Err(Miss::DragEndLost(Box::new(cause)).into());
         }
     }
 

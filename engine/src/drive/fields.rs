@@ -31,6 +31,8 @@ struct Readied {
     refusal: Option<String>,
     /// Whether the value is picked rather than typed, so that the page script must set it.
     is_picked: bool,
+    /// Whether the field is so short that it is likely one of several boxes, which pass the focus on.
+    is_box: bool,
 }
 
 impl Driver {
@@ -47,7 +49,7 @@ impl Driver {
         )
         .await?;
         if readied.is_picked {
-            return Ok(Ready::pick(found.agent));
+            return Ok(Ready::pick(guard));
         }
         let events = match (fill.text.is_empty(), fill.append) {
             (true, true) => Vec::new(),
@@ -70,7 +72,11 @@ impl Driver {
                 .extend_to(self.documents_around(&found).await?, Device::Keyboard)
                 .await?;
         }
-        ready(&found.agent, "driver.readyKeys", json!([found.local])).await?;
+        let readied = ready(&found.agent, "driver.readyKeys", json!([found.local])).await?;
+        if readied.is_box {
+            // A box that is full drops keys, so the page needs its turn after each press and release.
+            guard.events_at_once = 2;
+        }
         Ok(Ready::events(events, guard))
     }
 
@@ -93,7 +99,7 @@ impl Driver {
         let Found { agent, local } = self.locate(target).await?;
         let wanted = json!({ "values": select.values, "labels": select.labels, "indexes": select.indexes });
         ready(&agent, "driver.readySelect", json!([local, wanted])).await?;
-        Ok(Ready::pick(agent))
+        Ok(Ready::pick(Guard::none(agent)))
     }
 
     /// Sets the value that has been readied.

@@ -53,6 +53,8 @@ pub(super) struct Guard {
     first_landing: Option<Shared<BoxFuture<'static, Landing>>>,
     /// Whether a press must be seen to land before it is released.
     pub confirms_press: bool,
+    /// How many events are sent before the page script is asked again.
+    pub events_at_once: usize,
 }
 
 impl Guard {
@@ -63,6 +65,7 @@ impl Guard {
             outer_documents: Vec::new(),
             first_landing: None,
             confirms_press: false,
+            events_at_once: EVENTS_AT_ONCE,
         }
     }
 
@@ -110,7 +113,7 @@ impl Guard {
         match events.iter().position(is_pointer_press) {
             _ if self.first_landing.is_none() => events.len(),
             Some(press) if self.confirms_press && is_first => press + 1,
-            _ => events.len().min(EVENTS_AT_ONCE),
+            _ => events.len().min(self.events_at_once),
         }
     }
 }

@@ -1,8 +1,5 @@
 //! What readying a target yields: the input that is left to send.
 
-use std::sync::Arc;
-
-use chromium::Agent;
 use proto::v1::node_query::Point;
 use proto::v1::{InputEvent, Locator};
 use serde::Deserialize;
@@ -31,11 +28,9 @@ impl Ready {
         Self { input, guard }
     }
 
-    pub(super) fn pick(document: Arc<Agent>) -> Self {
-        Self {
-            input: Input::Pick,
-            guard: Guard::none(document),
-        }
+    pub(super) fn pick(guard: Guard) -> Self {
+        let input = Input::Pick;
+        Self { input, guard }
     }
 }
 

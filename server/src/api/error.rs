@@ -43,9 +43,7 @@ pub(super) fn status(error: impl Into<Error>) -> Status {
 
 fn of_prompt(error: &PromptError) -> Reason {
     match error {
-        PromptError::NoChooser
-        | PromptError::ChooserWithoutInput
-        | PromptError::NothingToClear
+        PromptError::NothingToClear
         | PromptError::TakesOneFile(_)
         | PromptError::TakesOneFolder
         | PromptError::TakesNoFolder

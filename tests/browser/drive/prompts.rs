@@ -70,18 +70,19 @@ async fn files_that_do_not_fit_are_refused_and_an_unasked_chooser_is_a_notice() 
     )])
     .await;
     write_files(&stage);
-    let refused: [(&str, &[&str], &str); 7] = [
-        ("#hidden", &["a.txt", "b.txt"], "takes one file, not 2"),
-        ("#bold", &["a.txt", "b.txt"], "takes one file, not 2"),
-        ("#hidden", &["teas"], "not a folder"),
-        ("#folder", &["a.txt"], "one folder"),
-        ("#hidden", &["missing.txt"], "missing.txt"),
-        ("#picker", &["a.txt"], "File System Access"),
-        ("#idle", &["a.txt"], "opened no file chooser"),
+    // Once the target has been clicked, the reason must not be one that invites a retry.
+    let refused: [(&str, &[&str], &str, &str); 7] = [
+        ("#hidden", &["a.txt", "b.txt"], "BAD_ARGUMENT", "takes one file, not 2"),
+        ("#bold", &["a.txt", "b.txt"], "INPUT_MISSED", "takes one file, not 2"),
+        ("#hidden", &["teas"], "BAD_ARGUMENT", "not a folder"),
+        ("#folder", &["a.txt"], "BAD_ARGUMENT", "one folder"),
+        ("#hidden", &["missing.txt"], "BAD_ARGUMENT", "missing.txt"),
+        ("#picker", &["a.txt"], "INPUT_MISSED", "File System Access"),
+        ("#idle", &["a.txt"], "INPUT_MISSED", "opened no file chooser"),
     ];
-    for (selector, names, words) in refused {
+    for (selector, names, reason, words) in refused {
         let result = try_act(&stage.daemon, upload(&stage, selector, names)).await;
-        assert_fails(result, "BAD_ARGUMENT", words);
+        assert_fails(result, reason, words);
     }
     assert_eq!(stage.daemon.evaluate("seen").await, json!([]));
 

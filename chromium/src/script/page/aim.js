@@ -284,6 +284,8 @@ class PointerTarget {
       if (at instanceof HTMLLabelElement && at.control === element) return controls.length === 0;
       if (Ui.matches(at, CLICKABLE)) controls.push(at);
     }
+    // A styled slider hides its input inside the thumb that is dragged.
+    if (element instanceof HTMLInputElement && element.type === 'range' && hit === element.parentElement) return true;
     const enclosing = drawnLine(element).find((at) => Ui.matches(at, CLICKABLE));
     // A transparent input often lies over its label.
     if (enclosing instanceof HTMLLabelElement && enclosing.control === hit) return true;
@@ -310,7 +312,8 @@ class PointerTarget {
     if (element instanceof HTMLLabelElement) return control === element.control;
     if (this.isFilledBy(control)) return true;
     if (Dom.attribute(element, 'onclick') !== null) return false;
-    const isWrapped = Ui.matches(control, 'a, label') || Ui.root(control) !== Ui.root(element);
+    const isAloneInCell = Ui.matches(element, 'td, th') && element.querySelectorAll(CLICKABLE).length === 1;
+    const isWrapped = isAloneInCell || Ui.matches(control, 'a, label') || Ui.root(control) !== Ui.root(element);
     return isWrapped && textOf(control) === textOf(element);
   }
 

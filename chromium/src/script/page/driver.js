@@ -1,7 +1,7 @@
 // Reading elements and readying them for input, which the daemon then sends.
 
-/* global mayBeMoving, isFrame, Ui, shownViewport, PointerTarget, MouseGuard, TouchGuard,
-   HoverGuard, KeyGuard, FrameGuard, hasNewTimers, pendingTasks, nextPicture, focusedElement, controlFor, takeFocus, TextFill,
+/* global mayBeMoving, isFrame, Ui, shownViewport, PointerTarget, MouseGuard, TouchGuard, HoverGuard, KeyGuard,
+   PickGuard, FrameGuard, hasNewTimers, pendingTasks, nextPicture, focusedElement, controlFor, takeFocus, isBox, TextFill,
    optionsToChoose, announceChange, checkStateOf, raisePaste */
 /* exported Driver */
 
@@ -146,8 +146,9 @@ class Driver {
     const element = this.connected(id);
     if (!element) return { problem: 'absent' };
     const { holder, ...readied } = takeFocus(controlFor(element, `${TAKES_TEXT}, button, a[href], [tabindex]`));
-    if (holder) this.arm(new KeyGuard(holder));
-    return readied;
+    if (!holder) return readied;
+    this.arm(new KeyGuard(holder));
+    return { isBox: isBox(holder) };
   }
 
   /** @param {number} id @param {string} text @param {boolean} append @returns {Readied} */
@@ -156,7 +157,12 @@ class Driver {
     if (!element) return { problem: 'absent' };
     const fill = new TextFill(controlFor(element, TAKES_TEXT), text, append);
     const { holder, ...readied } = fill.ready();
-    if (readied.isPicked) this.readiedPick = { element: fill.element, set: () => fill.pick() };
+    const set = () => {
+      this.arm(new PickGuard(() => fill.hasText()));
+      this.tellFirstLanding?.('landed');
+      fill.pick();
+    };
+    if (readied.isPicked) this.readiedPick = { element: fill.element, set };
     else if (holder) this.arm(new KeyGuard(holder, () => fill.hasText()));
     return readied;
   }
@@ -190,6 +196,8 @@ class Driver {
     const { guard } = this;
     if (!(guard instanceof KeyGuard)) return raisePaste(text);
     if (!guard.isFocusInPlace()) return null;
+    // The page may answer by leaving, and must not get the text a second time.
+    this.tellFirstLanding?.('landed');
     const goesOn = raisePaste(text);
     // Some editors catch pasted text by moving the focus to a hidden field.
     guard.holder = focusedElement();

@@ -1,7 +1,7 @@
 // Form controls and editors: giving them the focus, readying them for text, and reading their state.
 
 /* global Dom, Ui, shadowOf, drawnLine, isSwitchedOff, isVisible, isInert, textOf, squeezed, shortened, brief */
-/* exported hasFocus, focusedElement, controlFor, takeFocus, TextFill, optionsToChoose, announceChange, checkStateOf,
+/* exported hasFocus, focusedElement, controlFor, takeFocus, isBox, TextFill, optionsToChoose, announceChange, checkStateOf,
    raisePaste */
 
 /** @typedef {import('./types').Readied} Readied */
@@ -9,6 +9,8 @@
 /** The types of input whose value is picked rather than typed. */
 const PICKED_TYPES = ['date', 'time', 'datetime-local', 'month', 'week', 'color', 'range'];
 const MOST_OPTIONS_NAMED = 20;
+/** Codes, card numbers and dates are split over boxes that take at most so many characters. */
+const LONGEST_BOX = 5;
 
 /** Whether the focus is on an element, or in its shadow root. @param {Element} element */
 const hasFocus = (element) => Ui.root(element).activeElement === element;
@@ -53,10 +55,23 @@ function takeFocus(element) {
   const holder = focusHolderOf(element);
   if (holder instanceof HTMLElement) HTMLElement.prototype.focus.call(holder);
   else if (holder instanceof SVGElement) holder.focus();
-  if (!hasFocus(holder)) return { problem: 'notFocused' };
+  if (!hasFocus(holder)) {
+    // A widget often hands the focus to a field inside it, whose keys then pass through the widget.
+    const focused = focusedElement();
+    return drawnLine(focused).includes(element) ? { holder: focused } : { problem: 'notFocused' };
+  }
   const selection = /** @type {Selection} */ (getSelection());
   if (holder !== element && !element.contains(selection.focusNode)) selection.collapse(element, 0);
   return { holder };
+}
+
+/** @param {Element} element */
+const isBox = (element) =>
+  element instanceof HTMLInputElement && element.maxLength > 0 && element.maxLength <= LONGEST_BOX;
+
+/** Whether a field shows this number, perhaps with a currency or more zeros. @param {string} shown @param {string} number */
+function showsNumber(shown, number) {
+  return /^-?\d+\.?\d*$/.test(number) && parseFloat(shown.replace(/[^\d.-]/g, '')) === Number(number);
 }
 
 /** @param {Element} element */
@@ -129,7 +144,10 @@ class TextFill {
 
   /** Sets the value of a field that cannot be typed into. */
   pick() {
-    /** @type {HTMLInputElement} */ (this.element).value = this.text.trim();
+    const field = /** @type {HTMLInputElement} */ (this.element);
+    field.value = this.text.trim();
+    // The browser has its own way to write a value, such as a time without zero seconds.
+    this.text = field.value;
     announceChange(this.element);
   }
 
@@ -149,9 +167,12 @@ class TextFill {
     const bare = (/** @type {string} */ text) => text.replace(/[^\p{L}\p{N}]/gu, '').toLowerCase();
     const wanted = this.wanted();
     if (content.trim() === wanted.trim()) return true;
-    if (content === this.before)
-      return bare(content) === bare(wanted) && content.length >= wanted.replace(/\s/g, '').length;
-    return content !== '';
+    // A mask that has refused the text shows only its blanks, as in `(___) ___`.
+    if (content.includes('_') && !bare(content) && bare(wanted)) return false;
+    if (content !== this.before) return content !== '';
+    // The old text may be the formatted form of the new one.
+    if (showsNumber(content, wanted)) return true;
+    return bare(content) === bare(wanted) && content.length >= wanted.replace(/\s/g, '').length;
   }
 }
 

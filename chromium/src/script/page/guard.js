@@ -3,7 +3,7 @@
 
 /* global setOwnTimer, pageTimerCount, Dom, Ui, drawnLine, elementAt, isSwitchedOff, PointerTarget, isFrame, isVisible, brief, hasFocus,
    focusedElement, OBSERVED_DEEPLY */
-/* exported MouseGuard, TouchGuard, HoverGuard, KeyGuard, FrameGuard, hasNewTimers, pendingTasks, nextPicture */
+/* exported MouseGuard, TouchGuard, HoverGuard, KeyGuard, PickGuard, FrameGuard, hasNewTimers, pendingTasks, nextPicture */
 
 /** @typedef {import('./types').Landing} Landing */
 
@@ -26,6 +26,8 @@ const GUARD_LIFETIME = 60_000;
 const TAP_PATIENCE = 500;
 /** A page that keeps a field's text in a store of its own has this long to show it. */
 const TEXT_PATIENCE = 1000;
+/** The browser counts an event once it has drawn the next picture, which may take this long. */
+const COUNT_PATIENCE = 2000;
 
 /** Unlike timers, the scheduler also runs in a frame whose sandbox forbids scripts. @param {number} delay */
 const pause = (delay) => scheduler.postTask(() => {}, { delay });
@@ -64,6 +66,9 @@ async function comesTrue(holds, patience) {
   }
   return true;
 }
+
+/** How many keys this document has had, whether or not a listener has stopped them. */
+const keysCounted = () => performance.eventCounts.get('keydown') ?? 0;
 
 /** Whether `other` is what a page that renders again would put in an element's place. @param {Element} element @param {Element} other */
 function isRenderedAgain(element, other) {
@@ -226,7 +231,7 @@ class MouseGuard extends PointerGuard {
   presses = 0;
   /** The id of the pointer while its button is down. @type {number | undefined} */
   pointerId;
-  /** Whether the page's own listeners answered the press by removing or hiding the target. */
+  /** Whether the page's own listeners answered the press by removing, hiding or disabling the target. */
   wasTakenAway = false;
   /** A timer can move the target between the press and the release. */
   changes = new MutationObserver(() => this.followTarget());
@@ -243,7 +248,10 @@ class MouseGuard extends PointerGuard {
     if (event.type === 'pointerup' && this.pointerId !== undefined) this.judgeRelease(event, this.pointerId);
     if (this.isClick && this.pointerId !== undefined) {
       this.afterListeners(event, () => {
-        this.wasTakenAway ||= !this.target.surfaces().length;
+        // What a field does when it loses the focus is no answer to the press.
+        if (!(event instanceof FocusEvent)) {
+          this.wasTakenAway ||= !this.target.surfaces().length || isSwitchedOff(this.target.element);
+        }
         this.followTarget();
       });
     }
@@ -288,7 +296,12 @@ class MouseGuard extends PointerGuard {
     this.pointerId = undefined;
     this.changes.disconnect();
     const receiver = this.receiver(event);
-    if (!this.isClick || this.wasTakenAway || this.isOnTarget(event)) return;
+    if (!this.isClick || this.wasTakenAway) return;
+    if (isSwitchedOff(this.target.element)) {
+      this.landing = { slipped: 'a control that has become disabled' };
+      return;
+    }
+    if (this.isOnTarget(event)) return;
     const path = event.composedPath().filter((node) => node instanceof Element);
     if (path.some((at) => Element.prototype.hasPointerCapture.call(at, pointerId))) return;
     // A page may take a moment to close the menu in which it has taken the press.
@@ -327,6 +340,8 @@ class TouchGuard extends PointerGuard {
     if (event.type === 'touchstart' || event.type === 'touchend') {
       this.afterListeners(event, () => (this.isOver ||= event.defaultPrevented));
     }
+    // The browser opens its context menu for a tap on selected text, and for a second tap that selects a word.
+    if (event.type === 'contextmenu') return this.stop(event);
     // A finger's events stay with the element that it touched, but the mouse events that follow are aimed anew.
     const isAimed = this.landing === 'unseen' || ['mousedown', 'mouseup', 'click'].includes(event.type);
     if (!isAimed || this.isOver) return;
@@ -352,6 +367,9 @@ class TouchGuard extends PointerGuard {
 
 class KeyGuard extends InputGuard {
   keys = 0;
+  keysCountedBefore = keysCounted();
+  /** The last field that has been given time to pass the focus on. @type {Element | undefined} */
+  lastFull;
   /** Whether a key such as Tab or Enter has given the page a reason to put the focus anywhere. */
   isFree = false;
 
@@ -384,10 +402,33 @@ class KeyGuard extends InputGuard {
     const { holder } = this;
     if (hasFocus(holder)) return true;
     const focused = focusedElement();
-    const isFull = holder instanceof HTMLInputElement && holder.value.length === holder.maxLength;
-    const hasMovedOn = this.landing === 'landed' && ((isFull && !isFrame(focused)) || isRenderedAgain(holder, focused));
+    const hasMovedOn =
+      this.landing === 'landed' && ((this.isFull() && !isFrame(focused)) || isRenderedAgain(holder, focused));
     if (hasMovedOn) this.holder = focused;
     return hasMovedOn;
+  }
+
+  isFull() {
+    const { holder } = this;
+    return holder instanceof HTMLInputElement && holder.value.length === holder.maxLength;
+  }
+
+  /** @param {number} sent @returns {Promise<Landing>} */
+  async report(sent) {
+    if (sent > 0 && this.landing === 'unseen' && !(await this.mayHaveHadKeys())) return 'unseen';
+    if (sent > 0 && this.isFull() && this.lastFull !== this.holder) {
+      this.lastFull = this.holder;
+      await nextPicture();
+      await pendingTasks();
+    }
+    return super.report(sent);
+  }
+
+  /** The browser drops all input while it shows a prompt of its own, as for an HTTP login. */
+  async mayHaveHadKeys() {
+    // A frame and the popup of a list or a date keep their keys from this document.
+    if (isFrame(this.holder) || Ui.matches(this.holder, ':is(:open)') || !hasFocus(this.holder)) return true;
+    return comesTrue(() => keysCounted() > this.keysCountedBefore, COUNT_PATIENCE);
   }
 
   /** @param {number} sent */
@@ -403,5 +444,21 @@ class KeyGuard extends InputGuard {
     const landing = await super.finalReport(sent);
     if (landing !== 'landed' || !this.hasText) return landing;
     return (await comesTrue(this.hasText, TEXT_PATIENCE)) ? landing : 'rejected';
+  }
+}
+
+/** A value that our script sets needs no input, but the page may still put the old one back. */
+class PickGuard extends InputGuard {
+  /** @param {() => boolean} hasText */
+  constructor(hasText) {
+    super([]);
+    this.hasText = hasText;
+    this.landing = /** @type {Landing} */ ('landed');
+  }
+
+  /** @param {number} sent @returns {Promise<Landing>} */
+  async finalReport(sent) {
+    await super.finalReport(sent);
+    return (await comesTrue(this.hasText, TEXT_PATIENCE)) ? 'landed' : 'rejected';
   }
 }

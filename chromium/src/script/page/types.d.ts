@@ -183,6 +183,8 @@ export interface Readied {
   refusal?: string;
   /** Whether the value is picked rather than typed, so that no input can set it. */
   isPicked?: boolean;
+  /** Whether the field is so short that it is likely one of several boxes, which pass the focus on. */
+  isBox?: boolean;
 }
 
 /** One thing that the daemon asks of a view. */

@@ -11,7 +11,7 @@ use crate::deadline::within;
 use crate::drive::attempts::Attempts;
 use crate::drive::input::Gesture;
 use crate::drive::{Driver, Error};
-use crate::error::{Problem, PromptError};
+use crate::error::{Miss, Problem, PromptError};
 use crate::lookup::Found;
 
 /// A page may open a chooser only while a click counts as recent, which is for 5 s.
@@ -44,11 +44,17 @@ impl Driver {
             }
         };
         let input = match found {
-            Target::Input(input) => input,
+            Target::Input(input) => {
+                check_fit(&input, paths.len(), folders)?;
+                input
+            }
             Target::Opener { .. } if paths.is_empty() => return Err(PromptError::NothingToClear.into()),
-            Target::Opener { frame_id } => self.open_chooser(target, &frame_id, gesture).await?,
+            Target::Opener { frame_id } => {
+                let input = self.open_chooser(target, &frame_id, gesture).await?;
+                check_fit(&input, paths.len(), folders).map_err(Miss::UnfitFiles)?;
+                input
+            }
         };
-        check_fit(&input, paths.len(), folders)?;
         let choice = within(self.work_timeout(), async { Ok(input.choose(paths).await?) });
         // Many pages submit their form as soon as a file is chosen.
         self.awaiting_navigation(&self.tab.main_frame_id()?, choice).await
@@ -79,11 +85,11 @@ impl Driver {
         };
         self.perform(&click, gesture).await?;
         let Ok(chooser) = tokio::time::timeout(CHOOSER_TIMEOUT.min(self.work_timeout()), trap.next()).await else {
-            return Err(PromptError::NoChooser.into());
+            return Err(Miss::NoChooser.into());
         };
         match chooser? {
             Chooser::OfInput(input) => Ok(input),
-            Chooser::WithoutInput => Err(PromptError::ChooserWithoutInput.into()),
+            Chooser::WithoutInput => Err(Miss::ChooserWithoutInput.into()),
         }
     }
 }

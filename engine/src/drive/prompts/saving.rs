@@ -69,17 +69,14 @@ impl Destination {
             let Err(failure) = moved else {
                 return Ok((path, size));
             };
-            if failure.error.kind() != io::ErrorKind::AlreadyExists {
+            if failure.error.kind() != io::ErrorKind::AlreadyExists || self.file.is_some() {
                 return Err(cannot_save(&path, failure.error));
-            }
-            if self.file.is_some() {
-                break;
             }
             copy = failure.file;
             let (stem, extension) = split_extension(&name);
             path = self.folder.join(format!("{stem} ({number}){extension}"));
         }
-        Err(PromptError::FileExists(path))
+        Err(cannot_save(&path, io::ErrorKind::AlreadyExists.into()))
     }
 }
 

@@ -73,6 +73,8 @@ async fn a_wrapper_is_clicked_beside_the_controls_in_it() {
         case(&format!("<div id=t style={centred}><button id=delete>Delete</button></div>")),
         case("<label id=t><input id=box type=checkbox>I <a id=terms href=#>accept all of the many terms</a>.</label>").gives("box.checked && !log.includes('terms')", true),
         case("<li id=t style=width:4em><a id=link href=#>Teapots</a></li>").logs("link"),
+        case("<table><tr><td id=t style=padding:20px><input id=box type=checkbox></table>").logs("box"),
+        case("<span id=thumb style=display:grid;place-items:center;width:20px;height:20px><input id=t type=range style=position:absolute;width:20px;clip:rect(0,0,0,0)></span>").logs("thumb"),
         case("<span id=t><button id=only>Go</button></span>").logs("only"),
         case("<div id=t style=display:flex;width:90px><button style=flex:1>A</button><button style=flex:1>B</button></div>").fails("covered by <button>"),
     ])

@@ -20,6 +20,9 @@ async fn a_click_that_would_go_astray_is_stopped() {
         case("<button id=t onmouseover=\"this.outerHTML='<button id=t>Go</button>'\">Go</button>"),
         case("<button id=t onmouseover=this.ariaDisabled=true>Go</button>").fails("disabled"),
         case("<p><template shadowrootmode=closed><button id=t onclick=note('go') onmouseover='this.onmouseover=null;this.before(this.nextSibling)'>Go</button><button onclick=note('no')>No</button></template></p>").logs("go,nothing"),
+        // A field that loses the focus to the press spoils the click.
+        case("<input id=f onblur=t.disabled=true><button id=t>Go</button><script>f.focus()</script>").fails("become disabled"),
+        case("<input id=f onblur=p.innerHTML+=''><p id=p><button id=t>Go</button></p><script>f.focus()</script>").fails("would have gone to <button#t>"),
         // The first click of two puts another button there.
         case(&format!("<button id=t {block} onclick=this.hidden=true;this.style=''>Go</button>{delete}")).doing(json!({"click": {"count": 2}})).fails("would have gone to <button#delete>").logs("t"),
     ])
@@ -32,6 +35,8 @@ async fn a_page_may_answer_a_press() {
         case(&format!("<button id=t onmousedown=note('open');veil.hidden=false>Menu</button>{VEIL}")).logs("open,t"),
         case("<button id=t onmousedown='event.stopPropagation();this.style.marginTop=`99px`'>Go</button>"),
         case("<input autofocus id=f onblur=error.hidden=false><p id=error hidden style=height:99px>Wrong</p><br><button id=t>Go</button><script>f.focus()</script>"),
+        case("<button id=t onmousedown=note('sent');this.disabled=true>Go</button>").logs("sent"),
+        case("<input id=f onblur=t.remove()><button id=t onmousedown=note('chosen')>Tea</button><script>f.focus()</script>").gives("log[0]", "chosen"),
         case("<p><button id=t onmousedown=note('chosen');this.remove()>Tea</button></p>").gives("log[0]", "chosen"),
         case("<button id=t onclick=this.replaceWith(this.cloneNode(true)) ondblclick=note('twice')>Go</button>").doing(json!({"click": {"count": 2}})).logs("t,t,twice"),
         case("<div id=around onpointerdown=this.setPointerCapture(event.pointerId)><b id=t>Go</b></div>").logs("around"),
@@ -70,6 +75,7 @@ async fn a_tap_is_a_touch() {
     check(&[
         case("<button id=t onpointerdown=note(event.pointerType)>Go</button><script>t.addEventListener('touchend', (event) => note(event.isTrusted))</script>").doing(tap()).logs("touch,true,t"),
         case("<button id=t>Go</button><script>t.addEventListener('touchend', (event) => { event.preventDefault(); note('end') })</script>").doing(tap()).logs("end"),
+        case("<b id=t oncontextmenu=note('menu')>Tea</b><script>getSelection().selectAllChildren(t)</script>").doing(tap()),
         case(&format!("<button id=t onpointerup=note('open');veil.hidden=false>Go</button>{VEIL}")).doing(tap()).logs("open"),
     ])
     .await;
@@ -99,6 +105,14 @@ async fn a_drag_ends_on_its_target() {
         case(&by_pointer(far))
             .doing(to())
             .gives("log.slice(0, 2).join()", "down,up"),
+        case(&native("", "to.outerHTML += to.outerHTML"))
+            .doing(to())
+            .fails("the drag was started and then cancelled"),
+        // A sortable list ignores the mouse for a moment after it has made room.
+        case("<p id=t onmousedown='return false'>From</p><p id=to onmousemove=\"if (!window.isResting) note('over')\">To</p>
+            <script>onmousemove = ({ buttons }) => { if (buttons && !('isResting' in window)) { isResting = true; to.onmouseover = () => setTimeout(() => isResting = false, 30) } }</script>")
+            .doing(to())
+            .gives("log.includes('over')", true),
         case("<p id=t onmousedown=note('down')>From</p>")
             .doing(to())
             .fails("absent"),

@@ -81,6 +81,15 @@ async fn keys_go_to_no_thief_of_the_focus() {
         case(boxes)
             .doing(json!({"type": "123"}))
             .gives("[...code.children].map((box) => box.value).join()", "1,2,3"),
+        case("<p id=code oninput='setTimeout(() => event.target.nextSibling?.focus())'><input id=t maxlength=1><input maxlength=1><input maxlength=1></p>")
+            .doing(json!({"type": "123"}))
+            .gives("[...code.children].map((box) => box.value).join()", "1,2,3"),
+        case("<div id=t tabindex=0 onfocus=inner.focus()>Tags <input id=inner></div>")
+            .doing(json!({"type": "tea"}))
+            .gives("inner.value", "tea"),
+        case("<input id=t><script>for (const type of ['keydown', 'keypress', 'keyup', 'beforeinput', 'input']) addEventListener(type, (event) => event.stopImmediatePropagation(), true)</script>")
+            .doing(json!({"type": "tea"}))
+            .gives(VALUE, "tea"),
         case(&thief("")).doing(json!({"type": "a\tb"})).gives(both, "a|b"),
     ])
     .await;
@@ -92,6 +101,9 @@ async fn a_fill_succeeds_only_if_its_text_goes_in() {
         fill("<input id=t onbeforeinput='return false'>", "tea").fails("did not keep it"),
         fill("<input id=t value=15 oninput=value=15>", "1.5").fails("did not keep it"),
         fill("<input id=t oninput='value = ``; replaceWith(cloneNode())'>", "tea").fails("did not keep it"),
+        fill("<input id=t type=date onchange=value=``>", "2030-01-02").fails("did not keep it"),
+        fill("<input id=t value=$5.00 oninput=value=`$${(+value).toFixed(2)}`>", "5").gives(VALUE, "$5.00"),
+        fill("<input id=t oninput=value=`(___)`>", "tea").fails("did not keep it"),
         fill("<input id=t maxlength=2>", "tea").fails("at most 2 characters"),
         fill("<input id=t type=number>", "tea").fails("no value for an input of type number"),
         fill("<input id=t type=week>", "tea").fails("no value for an input of type week"),
