@@ -20,13 +20,19 @@ const LONGEST_NOTICE: usize = 300;
 /// The lines of a report, the most important first. There are none if nothing happened.
 pub(crate) fn lines(happened: &Happenings) -> Vec<String> {
     let is_urgent = |change: &&Change| matches!(change.kind(), change::Kind::Alert | change::Kind::Invalid);
-    let (urgent, ordinary): (Vec<_>, Vec<_>) = happened.changes.iter().partition(is_urgent);
+    let (urgent, mut ordinary): (Vec<_>, Vec<_>) = happened.changes.iter().partition(is_urgent);
+    // When an app goes to another view, it is no news that the old one has gone.
+    let is_removal = |change: &Change| change.kind() == change::Kind::Removed;
+    if happened.document.is_some() && !happened.changes.iter().all(is_removal) {
+        ordinary.retain(|change| !is_removal(change));
+    }
+    let left_out = happened.changes_left_out as usize + happened.changes.len() - urgent.len() - ordinary.len();
     let mut lines = navigations(happened);
     lines.extend(urgent.into_iter().map(describe_change));
     lines.extend(notices(&happened.notices));
     lines.extend(ordinary.into_iter().map(describe_change));
-    if happened.changes_left_out > 0 {
-        lines.push(format!("[{} more changes]", happened.changes_left_out));
+    if left_out > 0 {
+        lines.push(format!("[{left_out} more changes]"));
     }
     lines.extend(exchanges(happened));
     if happened.truncated {

@@ -24,7 +24,6 @@ const WIREMIRROR = {
   search: (words) => ['observe', { containing: words }],
   click: (target, double) => ['click', { target, double }],
   fill: (target, text) => ['fill', { target, text }],
-  press: (keys) => ['press', { keys }],
 };
 
 const PLAYWRIGHT = {
@@ -45,7 +44,6 @@ const PLAYWRIGHT = {
   search: (text) => ['browser_find', { text }],
   click: (target, doubleClick) => ['browser_click', { target, doubleClick }],
   fill: (target, text) => ['browser_type', { target, text }],
-  press: (key) => ['browser_press_key', { key }],
 };
 
 class Agent {
@@ -103,9 +101,11 @@ class Agent {
     await this.#call(this.server.fill(await this.#element(role, name), text));
   }
 
-  async press(keys) {
+  /** Fills a field that replaces what the page lists. */
+  async search(name, text) {
+    const target = await this.#element('textbox', name);
     this.#known = '';
-    await this.#call(this.server.press(keys));
+    await this.#call(this.server.fill(target, text));
   }
 }
 
@@ -130,9 +130,8 @@ async function addUser(agent, url) {
 /** Finds a tea, orders too many, finds out why that fails, and orders fewer. */
 async function orderTea(agent, url) {
   await agent.open(url, 'Assam Spring');
-  await agent.fill('textbox', 'Search', 'Wuyi Reserve');
+  await agent.search('Search', 'Wuyi Reserve');
   await agent.wait('1-1 of 1');
-  await agent.press('Escape');
   await agent.click('link', 'Buy');
   await agent.fill('spinbutton', 'Quantity', '12');
   await agent.click('button', 'Save');
@@ -145,7 +144,7 @@ async function orderTea(agent, url) {
 /** Opens a file, reads it, and opens the menu from which it can be renamed. */
 async function readFile(agent, url) {
   await agent.open(url, 'orders.csv');
-  await agent.click('listitem', 'notes.txt', true);
+  await agent.click('\\w+', 'notes.txt', true);
   await agent.learn('tea,price');
   await agent.click('menuitem', 'File');
   await agent.learn('Rename Text');

@@ -161,7 +161,7 @@ impl ToolRunner {
         self.hide(report::texts(&mut happened)).await?;
         let lines = report::lines(&happened);
         if lines.is_empty() {
-            return Ok("Done. Nothing changed.".into());
+            return Ok("Done. Nothing else changed.".into());
         }
         Ok(lines.join("\n"))
     }

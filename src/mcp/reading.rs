@@ -45,7 +45,9 @@ impl ToolRunner {
         for frame in &mut seen.frames {
             if let Some(words) = &asked.containing {
                 frame.content = excerpt::lines_with(&frame.content, words);
-                if frame.content.is_empty() && frame.error.is_empty() {
+                // A heading is needed only to say that the lines are from an inner frame, or that one was not read.
+                if (frame.content.is_empty() || frame.owner_id == 0) && frame.error.is_empty() {
+                    answer += &frame.content;
                     continue;
                 }
             }

@@ -114,7 +114,7 @@ pub(super) struct Observe {
     pub form: Option<Form>,
     /// Show only this target and what is inside it.
     pub within: Option<String>,
-    /// Show only the lines with these words, and those that they are nested in.
+    /// Show only the lines with these words, with their ancestors and children.
     pub containing: Option<String>,
     /// Where an earlier answer said to go on.
     pub from_line: Option<u32>,

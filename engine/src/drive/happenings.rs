@@ -282,5 +282,9 @@ fn is_static_file(exchange: &Exchange) -> bool {
     // The browser fetches a page's icon itself, and gives that request no type.
     let mime_type = exchange.response.as_ref().map_or("", |response| &response.mime_type);
     let is_icon = exchange.resource_type == "other" && mime_type.starts_with("image/");
+    // It also asks for this path unbidden, so a site without an icon has not failed.
+    if exchange.resource_type == "other" && exchange.url().ends_with("/favicon.ico") {
+        return true;
+    }
     (STATIC_TYPES.contains(&exchange.resource_type.as_str()) || is_icon) && exchange.method() == "GET" && !has_failed
 }
