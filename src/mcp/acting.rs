@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proto::Reason;
 use proto::v1::action::{self as message, Kind, click, download, drag};
-use proto::v1::node_query::Point;
+use proto::v1::node_query::{By, Point};
 use proto::v1::observation::PasswordField;
 use proto::v1::observe_request::Form;
 use proto::v1::{self, WaitUntil};
@@ -23,7 +23,7 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(25);
 
 impl ToolRunner {
     pub(super) async fn navigate(&mut self, url: &str) -> Result<String, Status> {
-        if self.page.list_pages().await?.is_empty() {
+        if !self.has_tab().await? {
             self.open_tab("").await?;
         }
         let mut actions = self.page.client.actions();
@@ -94,11 +94,23 @@ impl ToolRunner {
 
     pub(super) async fn fill(&mut self, target: &str, text: &str) -> Result<String, Status> {
         let locator = target::in_main_frame(target)?;
-        let node = self.inspect(locator.clone(), false).await.unwrap_or_default().node;
-        if node.is_some_and(|node| node.local_name == "select") {
+        if self.is_select(target).await {
             return self.select(target, vec![text.to_owned()]).await;
         }
         self.enter(text, page_client::fill(locator, text)).await
+    }
+
+    /// Looks at the match that an action would take. Anything that is wrong with the target is left to that action.
+    async fn is_select(&self, target: &str) -> bool {
+        let Ok(visible) = target::visible_in_main_frame(target) else {
+            return false;
+        };
+        let [only] = &self.page.find(visible, "").await.unwrap_or_default()[..] else {
+            return false;
+        };
+        let inspection = self.page.inspect(By::NodeId(only.node_id), false).await;
+        let node = inspection.unwrap_or_default().node;
+        node.is_some_and(|node| node.local_name == "select")
     }
 
     pub(super) async fn select(&mut self, target: &str, labels: Vec<String>) -> Result<String, Status> {
@@ -160,10 +172,13 @@ impl ToolRunner {
     async fn report(&mut self, mut happened: v1::Happenings) -> Result<String, Status> {
         self.hide(report::texts(&mut happened)).await?;
         let lines = report::lines(&happened);
-        if lines.is_empty() {
-            return Ok("Done. Nothing else changed.".into());
+        if !lines.is_empty() {
+            return Ok(lines.join("\n"));
         }
-        Ok(lines.join("\n"))
+        match self.has_tab().await {
+            Ok(false) => Ok("Done. The tab has closed; tabs lists the others.".into()),
+            _ => Ok("Done. Nothing else changed.".into()),
+        }
     }
 
     /// Text is a secret if entering it changes a password field, or takes one away.

@@ -7,6 +7,7 @@ mod log;
 mod privacy;
 mod reading;
 mod recorded;
+mod retry;
 mod rules;
 mod schema;
 mod target;
@@ -26,7 +27,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
-use tonic::{Code, Status};
+use tonic::Status;
 
 pub(crate) use self::files::SharedFolder;
 use self::privacy::Privacy;
@@ -71,31 +72,29 @@ impl Server {
         let deadline = Instant::now() + CALL_TIMEOUT;
         let Ok(mut runner) = timeout_at(deadline, self.0.lock()).await else {
             let status = Reason::NotReady.with("earlier calls have not finished");
-            return failure(&status, status.message());
+            return failure(&status, status.message(), true);
         };
-        let answer = async {
-            let call = json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() });
-            let tool = serde_json::from_value(call).map_err(|error| Reason::BadArgument.with(error))?;
-            runner.run(tool).await
+        let call = json!({ "name": request.name, "arguments": request.arguments.unwrap_or_default() });
+        let tool = match serde_json::from_value(call) {
+            Ok(tool) => tool,
+            Err(error) => {
+                let status = Reason::BadArgument.with(error);
+                return failure(&status, &runner.hide_error(status.message()).await, true);
+            }
         };
-        let status = match timeout_at(deadline, answer).await {
+        let refusals = retry::refusals_of(&tool);
+        let status = match timeout_at(deadline, runner.run(tool)).await {
             Ok(Ok(content)) => return CallToolResult::success(vec![content]),
             Ok(Err(status)) => status,
             Err(_) => Reason::DeadlineExceeded.with("the page did not finish in time"),
         };
-        failure(&status, &runner.hide_error(status.message()).await)
+        let retry_is_safe = refusals.iter().any(|reason| reason.name() == reason_of(&status));
+        failure(&status, &runner.hide_error(status.message()).await, retry_is_safe)
     }
 }
 
-fn failure(status: &Status, message: &str) -> CallToolResult {
-    let code = reason_of(status);
-    // These are refused before anything is done to the page.
-    let is_refusal = matches!(
-        status.code(),
-        Code::InvalidArgument | Code::NotFound | Code::PermissionDenied
-    );
-    let retry_is_safe = code == Reason::NotReady.name() || (is_refusal && code != Reason::ScriptThrew.name());
-    let error = json!({ "code": code, "message": message, "retryIsSafe": retry_is_safe });
+fn failure(status: &Status, message: &str, retry_is_safe: bool) -> CallToolResult {
+    let error = json!({ "code": reason_of(status), "message": message, "retryIsSafe": retry_is_safe });
     CallToolResult::error(vec![ContentBlock::text(error.to_string())])
 }
 

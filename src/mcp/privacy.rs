@@ -19,12 +19,22 @@ const LARGEST_SCRIPT: u64 = 256 << 10;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Lists the named values that a page holds and that need not have crossed the wire.
-const NAMED_VALUES: &str = "[
-    ...['localStorage', 'sessionStorage'].flatMap((name) => { try { return Object.entries(self[name]) } catch { return [] } }),
-    ...[...document.querySelectorAll('meta[name]')].map((meta) => [meta.name, meta.content]),
-    ...[...document.querySelectorAll('input:read-write, input[readonly], input[type=hidden]')]
-        .map((input) => [input.type === 'password' ? 'password' : input.name || input.id, input.value]),
-].map((pair) => pair.map((text) => text.toWellFormed()))";
+const NAMED_VALUES: &str = "(() => {
+    const storages = ['localStorage', 'sessionStorage'];
+    const pairs = storages.flatMap((name) => { try { return Object.entries(self[name]) } catch { return [] } });
+    for (const meta of document.querySelectorAll('meta[name]')) pairs.push([meta.name, meta.content]);
+    const fields = 'input:is(:read-write, [readonly], [type=hidden], [type=text], [type=password], :not([type])), textarea';
+    const roots = [document];
+    for (const root of roots) {
+        for (const { shadowRoot } of root.querySelectorAll('*')) {
+            if (shadowRoot instanceof ShadowRoot) roots.push(shadowRoot);
+        }
+        for (const field of root.querySelectorAll(fields)) {
+            pairs.push([field.type === 'password' ? 'password' : field.name || field.id, field.value]);
+        }
+    }
+    return pairs.map((pair) => pair.map((text) => text.toWellFormed()));
+})()";
 
 #[derive(Default)]
 pub(super) struct Privacy {

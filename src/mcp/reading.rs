@@ -70,6 +70,11 @@ impl ToolRunner {
             ..Default::default()
         };
         let mut matches = self.page.find_all(request).await?;
+        if let (Some(privacy), Some(name)) = (&mut self.privacy, &asked.attribute) {
+            for value in matches.iter().filter_map(|found| found.attribute.as_ref()) {
+                privacy.redactor.learn_field(name, value);
+            }
+        }
         let mut texts = Vec::new();
         for found in &mut matches {
             texts.push(&mut found.text);
@@ -116,18 +121,16 @@ impl ToolRunner {
     }
 
     pub(super) async fn expand_dom(&mut self, target: &str, offset: u64) -> Result<String, Status> {
-        let html = self.inspect(target::in_any_frame(target)?, true).await?.outer_html;
+        let matches = self.page.find(target::in_any_frame(target)?, "").await?;
+        let first = matches.first().ok_or(Reason::NotReady.with("the target is absent"))?;
+        let html = self.page.inspect(By::NodeId(first.node_id), true).await?.outer_html;
         self.catch_up().await?;
         let html = self.hide_body(Format::Markup, Side::Response, html.as_bytes());
-        Ok(excerpt::part(&html, offset, u64::MAX))
-    }
-
-    /// Describes the first match.
-    pub(super) async fn inspect(&self, target: v1::Locator, with_html: bool) -> Result<v1::Inspection, Status> {
-        match self.page.find(target, "").await?.first() {
-            Some(found) => self.page.inspect(By::NodeId(found.node_id), with_html).await,
-            None => Err(Reason::NotReady.with("the target is absent")),
+        let part = excerpt::part(&html, offset, u64::MAX);
+        if matches.len() > 1 {
+            return Ok(format!("[The first of {} matches:]\n{part}", matches.len()));
         }
+        Ok(part)
     }
 
     pub(super) async fn tabs(&mut self, asked: Tabs) -> Result<String, Status> {
@@ -162,6 +165,13 @@ impl ToolRunner {
             answer += &format!("{}{in_use} {} {}\n", page.id, page.url, report::quoted(&page.title));
         }
         Ok(answer)
+    }
+
+    /// Whether the tab in use is still open. A page can close its own.
+    pub(super) async fn has_tab(&self) -> Result<bool, Status> {
+        let in_use = &self.page.page_id;
+        let pages = self.page.list_pages().await?;
+        Ok(pages.iter().any(|page| in_use.is_empty() || page.id == *in_use))
     }
 
     /// Opens a tab, which later tools then use. An empty URL gives a blank one.

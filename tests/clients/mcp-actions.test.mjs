@@ -17,7 +17,7 @@ test('each action reaches the page', async (t) => {
       <label><input id=milk type=checkbox> Milk</label>
       <input id=note onpaste="seen.push('paste')">
       <script>note.addEventListener('compositionend', () => seen.push('ime'))</script>
-      <p id=pad onmouseenter="seen.push('hover')" ondblclick="seen.push('double')" ontouchstart="seen.push('touch')"
+      <p id=pad style="user-select: none" onmouseenter="seen.push('hover')" ondblclick="seen.push('double')" ontouchstart="seen.push('touch')"
         oncontextmenu="seen.push('menu ' + event.shiftKey); return false">Pad</p>
       <p id=leaf draggable=true>Leaf</p><p id=pot ondragover="return false" ondrop="seen.push('drop')">Pot</p>
       <button onclick="seen.push(prompt('Name?'))">Ask</button>`),
@@ -107,4 +107,44 @@ test('files come from the shared folder and go to it, and nowhere else', async (
   const unshared = await start(t, page);
   assert.equal(codeOf(await unshared.use('upload', { target: '#file', files: ['list.txt'] }, true)), 'FORBIDDEN');
   assert.equal(codeOf(await unshared.use('download', { target: 'text=Bill' }, true)), 'FORBIDDEN');
+});
+
+test('no retry is called safe once the page has had input', async (t) => {
+  const page = html(`<button id=idle>Idle</button><p id=leaf onmousedown="pot.remove()">Leaf</p><p id=pot>Pot</p>`);
+  const { use, origin } = await start(t, page, ['--files', 'docs']);
+  await use('navigate', { url: origin });
+  const isSafe = async (name, input) => JSON.parse(await use(name, input, true)).retryIsSafe;
+  const [pot] = /\d+/.exec(await use('extract', { target: '#pot' }));
+  assert.equal(await isSafe('drag', { target: '#leaf', to: pot }), false);
+  assert.equal(await isSafe('click', { target: pot }), true);
+  assert.equal(await isSafe('upload', { target: '#idle', files: ['mcp.md'] }), false);
+  assert.equal(await isSafe('tabs', { open: origin, close: 'none' }), false);
+});
+
+test('fill takes the visible match, and a tab that closes itself is reported', async (t) => {
+  const page = html(`<select class=tea hidden><option>Uji</select><input class=tea>
+    <button id=more onclick="window.open('/')">More</button><button id=done onclick="window.close()">Done</button>`);
+  const { use, origin } = await start(t, page);
+  await use('navigate', { url: origin });
+  await use('fill', { target: '.tea', text: 'Uji' });
+  assert.match(await use('observe'), /textbox value="Uji"/);
+  assert.match(await use('expand_dom', { target: '.tea' }), /first of 2 matches/);
+  await use('click', { target: '#more' });
+  const [popup] = /^\w+(?= http)/m.exec(await use('tabs'));
+  await use('tabs', { switch_to: popup });
+  assert.match(await use('click', { target: '#done' }), /The tab has closed/);
+  assert.match(await use('navigate', { url: origin }), /^page: /);
+});
+
+test('tokens that a script puts into attributes and fields are redacted', async (t) => {
+  const page = html(`<p id=host></p><textarea id=api_key></textarea><input id=access_token disabled><script>
+    const token = (end) => ['token', 'value', end].join('-');
+    host.dataset.apiKey = token('1a2b');
+    host.attachShadow({ mode: 'open' }).innerHTML = '<input name=secret value=' + token('3c4d') + '>';
+    api_key.value = token('5e6f');
+    access_token.value = token('7a8b');</script>`);
+  const { use, origin } = await start(t, page);
+  await use('navigate', { url: origin });
+  assert.match(await use('extract', { target: '#host', attribute: 'data-api-key' }), /"REDACTED"/);
+  assert.equal((await use('observe')).match(/value="REDACTED"/g).length, 3);
 });

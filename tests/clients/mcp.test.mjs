@@ -46,7 +46,7 @@ const longCookie = `cookie-value-${'x'.repeat(1200)}`;
 const leakyPage = `<!doctype html><input type=hidden name=csrf_token value=token-value-2><input type=password id=p>
   <p>${longCookie}</p><input value="${longCookie}"><a href="/orders/token-value-1">Orders</a>
   <button onclick="console.log('Sending', '${longCookie}');
-    document.body.appendChild(document.createElement('p')).append('-'.repeat(65), ' ', p.value)">Go</button>
+    document.body.appendChild(document.createElement('p')).append('-'.repeat(185), ' ', p.value)">Go</button>
   <script>localStorage.refresh_token = 'token-' + 'value-3'; localStorage.theme = 'dark'; fetch('/api')</script>`;
 
 function leakySite({ url }, response) {
