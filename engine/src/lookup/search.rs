@@ -36,8 +36,8 @@ pub(crate) struct Searched {
     pub taken: usize,
     /// Whether the last of them found whole matches of its words.
     pub found_whole: bool,
-    /// Whether there are elements that have never been checked for closed shadow roots.
-    has_new_hosts: bool,
+    /// Whether closed shadow roots may have come since the last look for them.
+    may_have_new_roots: bool,
 }
 
 /// It has one of the two.
@@ -67,8 +67,8 @@ impl Scope {
         let arguments = json!([steps, self.ids(), with_hidden]);
         let ask = || ask_finder::<Searched>(&self.agent, "finder.search", arguments.clone(), needs_roles);
         let searched = ask().await?;
-        // Finding closed shadow roots is slow, so it is left out while the same elements give a visible match.
-        let may_miss_some = searched.has_new_hosts || !searched.hits.iter().any(|hit| hit.is_shown);
+        // Finding closed shadow roots is slow, so it is left out if there is a visible match and no sign of one.
+        let may_miss_some = searched.may_have_new_roots || !searched.hits.iter().any(|hit| hit.is_shown);
         if may_miss_some && self.agent.find_all_closed_roots().await? {
             return ask().await;
         }

@@ -10,12 +10,15 @@
 /** A page is described in no more than this many elements when something similar is looked for. */
 const MOST_LANDMARKS = 5000;
 const LONGEST_LANDMARK = 200;
+/** A closed shadow root that gives no sign of itself goes unnoticed for this long at most. */
+const HOSTS_CHECKED_FOR_MS = 1000;
+/** Each search measures this many empty elements at most. */
+const MOST_MEASURED_HOSTS = 100;
 /** @type {Record<string, string | undefined>} */
 const ATTRIBUTE_OF_STEP = { css: 'id', testId: 'data-testid', placeholder: 'placeholder', alt: 'alt', title: 'title' };
 
 class Finder {
-  /** The elements that the daemon has checked for closed shadow roots. @type {WeakSet<Element>} */
-  #checkedHosts = new WeakSet();
+  #hosts = new HostWatch();
 
   /** @param {Agent} agent */
   constructor(agent) {
@@ -49,7 +52,7 @@ class Finder {
       const hits = matches.map((element) => this.#hit(element));
       const likeliest = matches[hits.findIndex((hit) => hit.isShown)] ?? matches[0];
       if (likeliest) this.agent.found(likeliest);
-      return { hits, taken, foundWhole: search.foundWhole, hasNewHosts: this.#noteNewHosts() };
+      return { hits, taken, foundWhole: search.foundWhole, mayHaveNewRoots: this.#hosts.isCheckDue() };
     });
   }
 
@@ -128,17 +131,34 @@ class Finder {
     const byId = new Map(elementsIn([document]).map((element) => [knownId(element), element]));
     return ids.flatMap((id) => byId.get(id) ?? []);
   }
+}
 
-  /** Says whether any element that can have a closed shadow root has come or been defined since the last call. */
-  #noteNewHosts() {
-    let hasNew = false;
+/** Nothing tells a script that an element has got a closed shadow root, so this looks for signs of one. */
+class HostWatch {
+  /** The elements that the daemon has checked since they were defined. @type {WeakSet<Element>} */
+  #checked = new WeakSet();
+  /** The empty elements that it has checked since they got a height. @type {WeakSet<Element>} */
+  #checkedWithHeight = new WeakSet();
+  #checkedAt = -Infinity;
+
+  /** Says whether the daemon has to look for closed roots, and takes it that it then does. */
+  isCheckDue() {
+    let isDue = performance.now() - this.#checkedAt > HOSTS_CHECKED_FOR_MS;
+    let measured = 0;
     for (const element of currentCensus().possibleHosts) {
-      if (this.#checkedHosts.has(element)) continue;
-      if (!Element.prototype.matches.call(element, ':defined')) continue;
-      this.#checkedHosts.add(element);
-      hasNew = true;
+      if (!this.#checked.has(element) && element.matches(':defined')) {
+        this.#checked.add(element);
+        isDue = true;
+      }
+      if (measured === MOST_MEASURED_HOSTS || Dom.first(element) || this.#checkedWithHeight.has(element)) continue;
+      measured++;
+      if (element.getBoundingClientRect().height > 0) {
+        this.#checkedWithHeight.add(element);
+        isDue = true;
+      }
     }
-    return hasNew;
+    if (isDue) this.#checkedAt = performance.now();
+    return isDue;
   }
 }
 
