@@ -6,6 +6,7 @@ mod extracting;
 mod input;
 mod locators;
 mod observing;
+mod passwords;
 mod prompts;
 mod reading;
 mod reports;

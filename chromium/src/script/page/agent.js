@@ -1,6 +1,6 @@
 // What the daemon calls. There is one agent for each document, shared by all subscribers.
 
-/* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, passwordAttributes,
+/* global Dom, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, above, walk, isPassword, passwordAttributes,
    View, OBSERVED_DEEPLY, Driver, elementAt, Observer, Finder */
 /* global FileInputs */
 /* exported Agent */
@@ -35,7 +35,10 @@ class Agent {
         type,
         (event) => {
           this.revision++;
-          for (const view of this.views.values()) view.touch(/** @type {Node} */ (event.composedPath()[0]));
+          const field = /** @type {Node} */ (event.composedPath()[0]);
+          // This notes a password field before the page can reveal it.
+          isPassword(field);
+          for (const view of this.views.values()) view.touch(field);
         },
         true,
       );

@@ -1,6 +1,6 @@
 // A list of the document's elements, which is kept from one search to the next while no node comes or goes.
 
-/* global Dom, shadowOf, kindOf */
+/* global Dom, shadowOf, kindOf, isPassword */
 /* exported currentCensus */
 
 /** @type {Census | undefined} */
@@ -31,7 +31,10 @@ class Census {
       }
       this.elements.push(element);
       const name = Dom.name(element);
-      if (!kindOf(name).mayHost) continue;
+      const kind = kindOf(name);
+      // A password field has to be noted before the action that may reveal it.
+      if (kind.isSpecial) isPassword(element);
+      if (!kind.mayHost) continue;
       if (name.includes('-')) this.#customTags.add(Dom.localName(element));
       const root = shadowOf(element);
       if (root) {

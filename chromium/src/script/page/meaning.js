@@ -2,7 +2,7 @@
 
 /* global Dom, shadowOf, above, textOf */
 /* exported ariaState, isVisible, isShown, isLabelShown, isInert, isAriaHidden, isDisabled, isInteractive,
-   checkVisibility, drawnIn, eachShown, squeezed, shortened, brief */
+   isWithin, checkVisibility, drawnIn, eachShown, squeezed, shortened, brief */
 
 const INTERACTIVE = new Set([
   ...'button link textbox searchbox combobox listbox option checkbox radio'.split(' '),

@@ -2,7 +2,7 @@
 // isolated world, where the page's scripts see none of it.
 
 /* exported Dom, getter, idOf, knownId, shadowOf, adoptShadow, closedRoots, kindOf, isFrame, isControl, attachedTo, above,
-   attributeOf, formStateOf, walk, passwordAttributes */
+   attributeOf, formStateOf, walk, isPassword, passwordAttributes */
 
 const ID = Symbol();
 const CLOSED_ROOT = Symbol();
@@ -122,10 +122,27 @@ function attachedTo(element) {
 /** The parent in the mirror's tree. @param {Node} node @returns {Node | undefined} */
 const above = (node) => Dom.parent(node) ?? (node instanceof ShadowRoot ? node.host : templates.get(node));
 
-/** Stays true after a "show password" button has changed the type. @param {Marked} node */
+/** What the document's password fields are called. @type {Set<string>} */
+const passwordNames = new Set();
+
+/** Stays true after a "show password" button has changed the field, or put another in its place. @param {Node} node */
 function isPassword(node) {
-  if (node instanceof HTMLInputElement && node.type === 'password') /** @type {Marked} */ (node)[WAS_PASSWORD] = true;
-  return node[WAS_PASSWORD] === true;
+  if (!(node instanceof HTMLInputElement)) return false;
+  const field = /** @type {HTMLInputElement & Marked} */ (node);
+  if (field[WAS_PASSWORD]) return true;
+  const name = field.name || field.id || field.placeholder;
+  if (field.type !== 'password' && !holdsPasswordAsText(field, name)) return false;
+  if (name) passwordNames.add(name);
+  return (field[WAS_PASSWORD] = true);
+}
+
+/** @param {HTMLInputElement} field @param {string} name */
+function holdsPasswordAsText(field, name) {
+  if (!['text', 'tel', 'number'].includes(field.type)) return false;
+  // `new-password` tells nothing, since pages put it on any field to keep the browser from filling it in.
+  if (passwordNames.has(name) || field.autocomplete.includes('current-password')) return true;
+  if (field.value === '') return false;
+  return ['disc', 'circle', 'square'].includes(getComputedStyle(field).getPropertyValue('-webkit-text-security'));
 }
 
 /** @param {Element} element @param {string} name */
@@ -133,7 +150,7 @@ function attributeOf(element, name) {
   // getAttribute lowers the name, which setAttributeNS does not.
   const value = Dom.attribute(element, name) ?? [...Dom.attributes(element)].find((a) => a.name === name)?.value ?? '';
   // React copies what is typed into this attribute.
-  return name === 'value' && isPassword(element) ? '•'.repeat(value.length) : value;
+  return name.toLowerCase() === 'value' && isPassword(element) ? '•'.repeat(value.length) : value;
 }
 
 /**

@@ -1,6 +1,7 @@
 // What the daemon calls to learn what a document shows, and what has changed in it.
 
-/* global idOf, currentCensus, formStateOf, textsOf, isVisible, outlineOf, linesOf, activeLinesOf, Watch */
+/* global idOf, currentCensus, formStateOf, isPassword, focusedElement, textsOf, isVisible, outlineOf, linesOf,
+   activeLinesOf, Watch */
 /* exported Observer */
 
 /** Marks that are never stopped must not cost without bound. */
@@ -46,7 +47,7 @@ class Observer {
   observe(form, rootId) {
     const node = rootId ? this.agent.node(rootId) : document;
     if (!node) return null;
-    const root = node instanceof Element ? node : ((node instanceof Text ? node.parentElement : null) ?? document.body);
+    const root = node instanceof Element ? node : (node.parentElement ?? document.documentElement);
     const listening = new Set([...this.listeners.values()].flatMap((listener) => listener?.deref() ?? []));
     // The browser may count everything in an editor as clickable.
     for (const inner of listening) if (inner instanceof HTMLElement && inner.isContentEditable) listening.delete(inner);
@@ -61,7 +62,7 @@ class Observer {
       title: document.title.toWellFormed(),
       scrollX,
       scrollY,
-      selection: String(getSelection()).toWellFormed(),
+      selection: isPassword(focusedElement()) ? '' : String(getSelection()).toWellFormed(),
       lines,
       text: form === 'TEXT' ? readableText(root) : '',
       passwords: form === 'TEXT' ? [] : passwords,
@@ -104,7 +105,7 @@ function readableText(root) {
 
 /** Reports do without the browser's list of listeners, so that a new listener is no change. */
 function currentSight() {
-  const outline = outlineOf(document.body, 'report');
+  const outline = outlineOf(document.documentElement, 'report');
   return {
     title: document.title.toWellFormed(),
     lines: linesOf(outline.top.children),

@@ -3,7 +3,8 @@
 // They come from Chromium's accessibility tree, through two functions of the DevTools console. The library aria-api
 // answers for what that tree leaves out, such as an element without a box (thread_debugger_common_impl.cc).
 
-/* global Dom, accessibilityTree, loadAriaApi, isControl, formStateOf, squeezed, textOf, isInert, currentCensus */
+/* global Dom, accessibilityTree, loadAriaApi, isControl, formStateOf, squeezed, textOf, isInert, isWithin,
+   currentCensus */
 /* exported selectorForRole, sourcesOfName, roleOf, standardRoleOf, nameOf, isTreeSafe, usingTree */
 
 /**
@@ -104,7 +105,8 @@ function nameOf(element) {
   let name = squeezed(computedName(element));
   // A name includes the values of the fields inside it, and a "show password" button makes a password such a value.
   for (const field of filledPasswordFields()) {
-    if (isPartOfName(field, element)) name = name.replaceAll(squeezed(field.value), '•••');
+    const password = squeezed(field.value);
+    if (name.includes(password) && mayBeInName(field, element)) name = name.replaceAll(password, '•••');
   }
   return name;
 }
@@ -138,6 +140,10 @@ function sourcesOfName(element) {
 }
 
 /** @param {HTMLInputElement} field @param {Element} element */
-function isPartOfName(field, element) {
-  return field !== element && sourcesOfName(element).some((source) => Node.prototype.contains.call(source, field));
+function mayBeInName(field, element) {
+  const sources = sourcesOfName(element);
+  if (field !== element && isWithin(field, (outer) => sources.includes(outer))) return true;
+  // A reference to the field brings its value into the name of the element that has it, and of those around that.
+  const id = CSS.escape(field.id);
+  return id !== '' && currentCensus().select(`[aria-labelledby~=${id}], [aria-owns~=${id}]`).length > 0;
 }
