@@ -166,3 +166,15 @@ async fn ids_stay_short_and_are_never_given_again() {
     let click = json!({"actions": [{"target": {"nodeId": ids[0]}, "click": {}}]});
     assert_reason(stage.daemon.try_call("Action/Act", click).await, "STALE_NODE");
 }
+
+#[tokio::test]
+async fn the_words_of_a_label_are_never_lost() {
+    let markup = "<label><input type=checkbox checked style='opacity:0;pointer-events:none'>Remember me</label>
+        <p><label for=sum>Total</label><output id=sum>7</output><p><label>Used <meter value=0.5></meter></label>";
+    let expected = [
+        r#"checkbox "Remember me" checked"#,
+        r#"status "Total" "7""#,
+        r#"meter "Used" value="0.5""#,
+    ];
+    assert_eq!(elements(markup).await, expected.join("\n"));
+}

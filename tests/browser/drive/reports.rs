@@ -143,3 +143,23 @@ async fn a_form_that_comes_back_says_what_is_new_on_it() {
     assert_eq!(["/a.js", "/missing.png", "/sent"].map(is_static), [true, false, false]);
     assert_eq!(changes(&click(&stage, "button").await), ["ALERT/A name is required."]);
 }
+
+#[tokio::test]
+async fn no_change_is_lost_in_a_long_text_in_a_complaint_or_outside_the_body() {
+    let stage = stage(
+        "<input id=amount aria-label=Amount aria-describedby=why><p id=why></p><p id=count>0</p><pre id=log></pre>
+        <button onclick=go()>Go</button>
+        <script>
+          log.append('step\\n'.repeat(3000));
+          function go() {
+            amount.ariaInvalid = true; why.textContent = 'At least 10'; count.textContent = 1; log.append('Failed');
+            document.documentElement.appendChild(document.createElement('p')).append('Chat');
+          }
+        </script>",
+    )
+    .await;
+    let changes = changes(&click(&stage, "button").await);
+    assert_eq!(changes[0], "INVALID/Amount/At least 10");
+    assert!(changes[1].ends_with("step\nFailed"), "{changes:?}");
+    assert_eq!(changes[2..], ["ADDED/Chat", "CHANGED/0/1"]);
+}

@@ -6,7 +6,9 @@
 /** @typedef {import('./types').Line} Line */
 
 /** The daemon cuts texts further. It needs more than it shows to find where two of them differ. */
-const LONGEST_TEXT = 10_000;
+const LONGEST_TEXT = 1_000_000;
+/** Nested elements repeat each other's words in their names, so those are kept shorter. */
+const LONGEST_NAME = 10_000;
 const LONGEST_CONTEXT = 60;
 
 /** @param {Element | null} root @param {Purpose} purpose @param {Set<Node>} listening */
@@ -24,12 +26,12 @@ function lineOf(item, depth) {
     depth,
     id: idOf(item.element),
     role: item.role,
-    name: shortened(item.name, LONGEST_TEXT).toWellFormed(),
+    name: shortened(item.name, LONGEST_NAME).toWellFormed(),
     text: shortened(item.text, LONGEST_TEXT).toWellFormed(),
     states: [...item.states, context].filter(Boolean),
     isActive: item.isActive,
     isMessage: item.isMessage && !item.isActive,
-    complaint: complaint && shortened(complaint, LONGEST_TEXT).toWellFormed(),
+    complaint: complaint && shortened(complaint, LONGEST_NAME).toWellFormed(),
   };
 }
 

@@ -137,7 +137,7 @@ class Outline {
 
   /** @param {Element} element @param {Place} place @param {Place} outer @returns {Item | undefined} */
   itemFor(element, place, outer) {
-    if (element === document.body || element === document.documentElement) return undefined;
+    if (isWholePage(element)) return undefined;
     const holdsFrame = isFrame(element) || element instanceof HTMLEmbedElement;
     if (holdsFrame || element instanceof HTMLCanvasElement || element instanceof HTMLMediaElement) {
       if (place.isFaded) return undefined;
@@ -258,6 +258,9 @@ function newItem(element, role) {
   return { element, role, name: '', text: '', states: [], children: [], isActive: false, isMessage: false, sign: '' };
 }
 
+/** @param {Element} element */
+const isWholePage = (element) => element instanceof HTMLBodyElement || element instanceof HTMLHtmlElement;
+
 /** The role as far as the markup spells it out. @param {Element} element */
 function writtenRoleOf(element) {
   if (element instanceof HTMLButtonElement) return 'button';
@@ -284,7 +287,7 @@ function edgeOf(display) {
 /** Accordions close by going to no height. @param {Element} element @param {CSSStyleDeclaration} style */
 function clipsAll(element, style) {
   if (isControl(element) || !(element instanceof HTMLElement) || style.overflowY === 'visible') return false;
-  if (element === document.body || ['inline', 'contents'].includes(style.display)) return false;
+  if (isWholePage(element) || ['inline', 'contents'].includes(style.display)) return false;
   const { width, height } = Element.prototype.getBoundingClientRect.call(element);
   return height === 0 || (width === 0 && style.overflowX !== 'visible');
 }
@@ -297,10 +300,17 @@ function isFadedOut(element, style) {
   return !(isBelow && style.position !== 'fixed' && style.transitionDuration !== '0s');
 }
 
+/** Some styled checkboxes are transparent and let the pointer through. @param {Element} control */
+function hasOwnLine(control) {
+  if (!isVisible(control)) return false;
+  const style = getComputedStyle(control);
+  return style.opacity !== '0' || style.pointerEvents !== 'none';
+}
+
 /** Whether it is a label whose words its control's line will say. @param {Element} element */
 function namesItsControl(element) {
   const control = element instanceof HTMLLabelElement ? element.control : null;
-  if (!control || !isVisible(control)) return false;
+  if (!control || !hasOwnLine(control)) return false;
   return Dom.attribute(control, 'aria-label') === null && Dom.attribute(control, 'aria-labelledby') === null;
 }
 
@@ -311,7 +321,7 @@ function namesItsControl(element) {
  * @returns {Item | undefined}
  */
 function standInFor(label, control) {
-  if (!(control instanceof HTMLInputElement) || isVisible(control)) return undefined;
+  if (!(control instanceof HTMLInputElement) || hasOwnLine(control)) return undefined;
   if (!['checkbox', 'radio', 'file'].includes(control.type)) return undefined;
   const role = control.type === 'file' ? 'button' : control.type;
   return { ...newItem(label, role), states: statesOf(control, role, true), isActive: true };
@@ -320,13 +330,14 @@ function standInFor(label, control) {
 /** Working out a name is slow, and a name that comes from the content says nothing new. @param {Element} element @param {string} role */
 function hasOwnName(element, role) {
   if (role === 'img' || element instanceof HTMLFieldSetElement) return true;
+  if (['output', 'meter', 'progress'].includes(Dom.localName(element))) return true;
   return Dom.attribute(element, 'aria-label') !== null || Dom.attribute(element, 'aria-labelledby') !== null;
 }
 
 /** @param {Element} element @param {string} role */
 function isMessage(element, role) {
   if (LIVE_ROLES.has(role)) return true;
-  if (!Dom.hasAttributes(element) || element === document.body) return false;
+  if (!Dom.hasAttributes(element) || isWholePage(element)) return false;
   const live = Dom.attribute(element, 'aria-live');
   if (live && live !== 'off') return true;
   const names = `${Dom.attribute(element, 'class')} ${Dom.attribute(element, 'id')}`;

@@ -35,7 +35,7 @@ function pageTimerCount() {
   return id - ownTimers;
 }
 
-const glance = () => linesOf(outlineOf(document.body, 'glance').top.children);
+const glance = () => linesOf(outlineOf(document.documentElement, 'glance').top.children);
 
 /** @param {Line} line */
 const sayingOf = (line) => `${line.name}\n${line.text}`;

@@ -25,6 +25,7 @@ const FIRST_OF_OTHER_PAGE: usize = 3;
 /// A page with more messages than this uses their marks for something else, such as the states of a table's rows.
 const MOST_REPEATED: usize = 10;
 const MOST_TRANSIENT: usize = 5;
+const FEWEST_WORDS_OF_MESSAGE: usize = 3;
 /// These are worth a line even without words.
 const NOTABLE_ROLES: [&str; 5] = ["dialog", "alertdialog", "menu", "iframe", "progressbar"];
 /// These states only repeat what was typed or chosen.
@@ -212,13 +213,19 @@ fn drop_repeats(found: &mut Vec<Candidate>) {
     let mut alerts = HashSet::new();
     found.retain(|Candidate { change, .. }| {
         let is_prose = change.kind() == Kind::Alert || is_prose(&change.role);
-        let is_complaint = is_prose && complaints.iter().any(|complaint| complaint.contains(&change.text));
+        let is_complaint = is_prose && complaints.iter().any(|complaint| is_part_of(change, complaint));
         match change.kind() {
             Kind::Invalid | Kind::Removed => true,
             Kind::Alert => !is_complaint && alerts.insert(change.text.clone()),
             _ => !is_complaint && !fields.contains(&change.node_id),
         }
     });
+}
+
+/// A complaint may join several messages. But a count or a total can be found in one by chance.
+fn is_part_of(change: &Change, complaint: &str) -> bool {
+    let is_message = change.kind() == Kind::Alert || change.text.split_whitespace().count() >= FEWEST_WORDS_OF_MESSAGE;
+    complaint == change.text || (is_message && complaint.contains(&change.text))
 }
 
 fn is_prose(role: &str) -> bool {
