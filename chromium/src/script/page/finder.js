@@ -10,8 +10,6 @@
 /** A page is described in no more than this many elements when something similar is looked for. */
 const MOST_LANDMARKS = 5000;
 const LONGEST_LANDMARK = 200;
-/** A closed shadow root that gives no sign of itself goes unnoticed for this long at most. */
-const HOSTS_CHECKED_FOR_MS = 1000;
 /** Each search measures this many empty elements at most. */
 const MOST_MEASURED_HOSTS = 100;
 /** @type {Record<string, string | undefined>} */
@@ -139,25 +137,23 @@ class HostWatch {
   #checked = new WeakSet();
   /** The empty elements that it has checked since they got a height. @type {WeakSet<Element>} */
   #checkedWithHeight = new WeakSet();
-  #checkedAt = -Infinity;
 
   /** Says whether the daemon has to look for closed roots, and takes it that it then does. */
   isCheckDue() {
-    let isDue = performance.now() - this.#checkedAt > HOSTS_CHECKED_FOR_MS;
+    let isDue = false;
     let measured = 0;
     for (const element of currentCensus().possibleHosts) {
       if (!this.#checked.has(element) && element.matches(':defined')) {
         this.#checked.add(element);
         isDue = true;
       }
-      if (measured === MOST_MEASURED_HOSTS || Dom.first(element) || this.#checkedWithHeight.has(element)) continue;
+      if (measured === MOST_MEASURED_HOSTS || Dom.first(element)) continue;
       measured++;
-      if (element.getBoundingClientRect().height > 0) {
+      if (!this.#checkedWithHeight.has(element) && element.getBoundingClientRect().height > 0) {
         this.#checkedWithHeight.add(element);
         isDue = true;
       }
     }
-    if (isDue) this.#checkedAt = performance.now();
     return isDue;
   }
 }
