@@ -159,7 +159,7 @@ class TextFill {
     return (id || name) && alike.length === 1 ? alike[0] : undefined;
   }
 
-  /** A page may format the text, as a mask for phone numbers does, but not drop it or put the old one back. */
+  /** A page may format the text, as a mask for phone numbers does, but not drop it, cut it or put the old one back. */
   hasText() {
     const content = Ui.isConnected(this.element) ? this.content() : this.successor()?.value;
     // A field that has given way to something else, such as the next step of a form, has nothing more to show.
@@ -169,9 +169,12 @@ class TextFill {
     if (content.trim() === wanted.trim()) return true;
     // A mask that has refused the text shows only its blanks, as in `(___) ___`.
     if (content.includes('_') && !bare(content) && bare(wanted)) return false;
-    if (content !== this.before) return content !== '';
-    // The old text may be the formatted form of the new one.
     if (showsNumber(content, wanted)) return true;
+    const isOnlyStart = bare(content).length < bare(wanted).length && bare(wanted).startsWith(bare(content));
+    // The first box of a code may hand the rest of the text, and the focus, to the others.
+    const isCutShort = isOnlyStart && hasFocus(this.element);
+    if (content !== this.before) return content !== '' && !isCutShort;
+    // The old text may be the formatted form of the new one.
     return bare(content) === bare(wanted) && content.length >= wanted.replace(/\s/g, '').length;
   }
 }

@@ -104,6 +104,7 @@ async fn a_fill_succeeds_only_if_its_text_goes_in() {
         fill("<input id=t type=date onchange=value=``>", "2030-01-02").fails("did not keep it"),
         fill("<input id=t value=$5.00 oninput=value=`$${(+value).toFixed(2)}`>", "5").gives(VALUE, "$5.00"),
         fill("<input id=t oninput=value=`(___)`>", "tea").fails("did not keep it"),
+        fill("<input id=t oninput=value=value.slice(0,3)>", "12345").fails("did not keep it"),
         fill("<input id=t maxlength=2>", "tea").fails("at most 2 characters"),
         fill("<input id=t type=number>", "tea").fails("no value for an input of type number"),
         fill("<input id=t type=week>", "tea").fails("no value for an input of type week"),
