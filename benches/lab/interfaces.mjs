@@ -100,6 +100,11 @@ function features({ daemon: { cli, folder }, mcp, view, id, big, url, scale }) {
       CLI: () => cli('page', ...session, 'wait', 'text=things of kind 8'),
       MCP: () => mcp('wait', { target: 'text=things of kind 8' }),
     },
+    'Extract the text of every button': {
+      api: (call) => call('Action/Find', { sessionId, locator: { selector: 'role=button' } }),
+      CLI: () => cli('page', ...session, 'find', 'role=button'),
+      MCP: () => mcp('extract', { target: 'role=button' }),
+    },
     Observe: {
       api: (call) => call('Action/Observe', { sessionId }),
       CLI: () => cli('page', ...session, 'observe'),

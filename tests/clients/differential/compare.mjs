@@ -44,6 +44,7 @@ function describe(elements, words) {
   return elements.map((element) => ({
     html: element.outerHTML.slice(0, 200),
     isShown: element.checkVisibility({ visibilityProperty: true }),
+    hasWholeLabel: [...(element.labels ?? [])].some((label) => squeezed(label.innerText).trim() === words),
     hidesWords: squeezed(element.textContent).includes(words) && !squeezed(element.innerText ?? '').includes(words),
   }));
 }
@@ -51,6 +52,10 @@ function describe(elements, words) {
 /** Gives the index of the match that the input reached, or else the tool's error. */
 async function outcome(page, locator, event, perform) {
   await Promise.all(page.frames().map((frame) => frame.evaluate(witness)));
+  // The action before has scrolled to its target and put the mouse on it, which would help this one.
+  await page.evaluate(() => window.scrollTo(0, 0));
+  await page.mouse.move(0, 0);
+  await page.evaluate(witness);
   const error = await perform();
   if (error) return { error };
   return { index: await locator.evaluateAll(reachedAmong, event) };
@@ -61,6 +66,8 @@ async function explainHit(page, steps, matches, index, event) {
   if (matches.length === 1) return 'only we reached the one match';
   const others = matches.filter((_, at) => at !== index);
   if (others.every((match) => !match.isShown || match.hidesWords)) return 'the other matches are hidden';
+  // Playwright reads no `<label>` of a control that has `aria-labelledby`.
+  if (matches[index].hasWholeLabel && !others.some((match) => match.hasWholeLabel)) return 'one label is whole';
   const wholeMatches = steps
     .at(-1)
     .theirsWhole?.(by.asTheirs(page, steps.slice(0, -1)))
@@ -79,9 +86,6 @@ export async function compare(page, act, { action, steps }) {
   const tryTheirs = () => theirs(locator, { timeout: 1000 }).catch((error) => error.message);
   const playwright = await outcome(page, locator, event, tryTheirs);
 
-  // Playwright has just scrolled to the target, which would spare us that work.
-  await page.evaluate(() => window.scrollTo(0, 0));
-  await page.mouse.move(0, 0);
   const timeout = playwright.error ? '0.5s' : '10s';
   const wiremirror = await outcome(page, locator, event, () => act({ target: { selector }, ...ours }, timeout));
 
