@@ -45,6 +45,8 @@ const SOURCE: &str = concat!(
     include_str!("page/motion.js"),
     include_str!("page/fields.js"),
     include_str!("page/guard.js"),
+    include_str!("page/pointer-guards.js"),
+    include_str!("page/key-guards.js"),
     include_str!("page/driver.js"),
     include_str!("page/files.js"),
     include_str!("page/agent.js"),

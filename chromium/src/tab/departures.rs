@@ -27,7 +27,7 @@ const EVENTS: &[&str] = &[
 ];
 /// The longest wait for what is only convenient: for a new document to be parsed, and for a frame that a script has
 /// sent elsewhere, which may be an advertisement.
-const PATIENCE: Duration = Duration::from_secs(2);
+const OPTIONAL_WAIT: Duration = Duration::from_secs(2);
 /// The browser shows its error page for these too, but the server has answered.
 const ANSWERS: [&str; 2] = [
     "net::ERR_HTTP_RESPONSE_CODE_FAILURE",
@@ -115,7 +115,7 @@ impl Departures {
 
     /// Returns when each navigation has its document or has come to nothing. A server can delay that for ever.
     pub async fn arrived(&mut self) -> Result<(), Error> {
-        let mut patient_until = None;
+        let mut give_up_at = None;
         loop {
             let is_awaited = self.awaited_url().is_some();
             if self.under_way.is_empty() {
@@ -125,7 +125,7 @@ impl Departures {
                 if is_awaited {
                     std::future::pending::<()>().await;
                 }
-                tokio::time::sleep_until(*patient_until.get_or_insert(Instant::now() + PATIENCE)).await;
+                tokio::time::sleep_until(*give_up_at.get_or_insert(Instant::now() + OPTIONAL_WAIT)).await;
             };
             let event = tokio::select! {
                 event = self.events.recv() => event,

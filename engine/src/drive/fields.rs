@@ -20,7 +20,7 @@ use crate::error::{Miss, Problem};
 use crate::lookup::Found;
 
 /// A page that keeps a checkbox's state in a store of its own has this long to show it.
-const STATE_PATIENCE: Duration = Duration::from_secs(2);
+const STATE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What the page script says when it has tried to ready an element.
 #[derive(Default, Deserialize)]
@@ -140,7 +140,7 @@ impl Driver {
     pub(super) async fn toggle(&self, toggle: &Toggle, guard: Guard, gesture: &mut Gesture<'_>) -> Result<(), Error> {
         self.deliver(&toggle.events, &guard, gesture).await?;
         drop(guard);
-        let attempts = Attempts::new(STATE_PATIENCE);
+        let attempts = Attempts::new(STATE_TIMEOUT);
         let look = async || {
             if self.is_unchanged(toggle).await {
                 return Err(Problem::Unchanged.into());

@@ -109,12 +109,12 @@ impl Driver {
                 for (agent, _) in &sight.documents {
                     asked.push(agent.call::<Outlook>("observer.outlook", json!([monitor])));
                 }
-                let patience = match futures::future::join_all(asked).await.into_iter().flatten().max() {
+                let limit = match futures::future::join_all(asked).await.into_iter().flatten().max() {
                     Some(Outlook::Busy) => BUSY_TIMEOUT,
                     Some(Outlook::MayUpdate) => TIMER_TIMEOUT,
                     Some(Outlook::Settled) | None => return,
                 };
-                if started.elapsed() >= patience {
+                if started.elapsed() >= limit {
                     return;
                 }
                 tokio::time::sleep(ASK_EVERY).await;

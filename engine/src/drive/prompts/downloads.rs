@@ -36,12 +36,12 @@ impl Driver {
 }
 
 impl AwaitedDownload {
-    /// `patience` limits the wait for the download's start, and each pause in it.
-    pub(super) async fn save(mut self, patience: Duration) -> Result<Download, Error> {
-        let begun = timeout(patience, self.watch.begun()).await;
-        let begun = begun.map_err(|_| PromptError::NoDownload(patience))??;
-        let longest = LONGEST_DOWNLOAD.max(patience);
-        let whole = timeout(longest, self.whole_file(patience)).await;
+    /// `longest_pause` limits the wait for the download's start, and each pause in it.
+    pub(super) async fn save(mut self, longest_pause: Duration) -> Result<Download, Error> {
+        let begun = timeout(longest_pause, self.watch.begun()).await;
+        let begun = begun.map_err(|_| PromptError::NoDownload(longest_pause))??;
+        let longest = LONGEST_DOWNLOAD.max(longest_pause);
+        let whole = timeout(longest, self.whole_file(longest_pause)).await;
         let file = whole.map_err(|_| PromptError::EndlessDownload(longest))??;
         let suggested_name = begun.suggested_name.clone();
         // The watch moves along, since the browser's file is deleted once it has ended.
@@ -60,13 +60,13 @@ impl AwaitedDownload {
         })
     }
 
-    async fn whole_file(&mut self, patience: Duration) -> Result<PathBuf, Error> {
+    async fn whole_file(&mut self, longest_pause: Duration) -> Result<PathBuf, Error> {
         let mut received = 0;
         let mut last_growth = Instant::now();
         loop {
-            let give_up = last_growth + patience.min(LONGEST_DOWNLOAD);
+            let give_up = last_growth + longest_pause.min(LONGEST_DOWNLOAD);
             let progress = timeout_at(give_up, self.watch.progress()).await;
-            match progress.map_err(|_| PromptError::StalledDownload(patience))?? {
+            match progress.map_err(|_| PromptError::StalledDownload(longest_pause))?? {
                 DownloadProgress::Whole(file) => return Ok(file),
                 DownloadProgress::Broken => return Err(PromptError::BrokenDownload.into()),
                 DownloadProgress::Running(bytes) if bytes != received => {
