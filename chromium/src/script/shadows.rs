@@ -3,7 +3,6 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::NodeId;
 use super::agent::{Agent, Handles};
 use crate::Error;
 use crate::cdp::BackendNodeId;
@@ -63,7 +62,8 @@ impl Agent {
             Some(host_candidates) => host_candidates,
             None => {
                 let known = self.call("knownClosedRoots", json!([]));
-                let (html, known) = tokio::try_join!(handles.outer_html(NodeId::DOCUMENT), known)?;
+                let (holder, known) = tokio::try_join!(self.call("holderOfHosts", json!([])), known)?;
+                let html = handles.outer_html(holder).await?;
                 let closed = memchr::memmem::find_iter(html.as_bytes(), r#"<template shadowrootmode="closed""#).count();
                 if closed <= known {
                     return Ok(false);

@@ -115,6 +115,14 @@ class Agent {
     return nodes.filter((node) => node instanceof Element && !shadowOf(node));
   }
 
+  /** The id of a node with all shadow hosts in it. The head is left out if it can be, since its styles are often long. */
+  holderOfHosts() {
+    const hasOtherHosts = document.querySelector(
+      'head :not(style, script, meta, link, title, base, noscript), :root > :not(head, body), body ~ body',
+    );
+    return this.found(hasOtherHosts || !document.body ? document : document.body);
+  }
+
   knownClosedRoots() {
     let connected = 0;
     for (const reference of closedRoots) {
