@@ -88,7 +88,9 @@ pub(super) async fn run(config: Config, catalog: Catalog, mut started: oneshot::
     let arming = crate::task::spawn(async move {
         let follow = async {
             session.0.targets.follow().await?;
-            emulation.hold_popups(&session.0.cdp, &session.0.own_tabs).await
+            emulation
+                .hold_popups(&session.0.cdp, &session.0.targets, &session.0.own_tabs)
+                .await
         };
         let armed = match tokio::time::timeout(START_TIMEOUT, follow).await {
             Ok(Ok(())) => Ok(session.clone()),

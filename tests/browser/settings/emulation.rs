@@ -87,6 +87,21 @@ async fn an_android_phone_is_one_in_every_document_worker_and_request() {
 }
 
 #[tokio::test]
+async fn each_of_many_popups_waits_for_its_settings() {
+    let opener = html("<script>for (let n = 0; n < 12; n++) open(`/popup?${n}`)</script>");
+    let popup = html("<script>fetch(`/facts/${location.search.slice(1)}/touch?${navigator.maxTouchPoints}`)</script>");
+    let sandbox = Sandbox::new().await;
+    let origin = Origin::serve([("/", opener), ("/popup", popup)]).await;
+    let daemon = Daemon::start(&sandbox, &[]).await;
+    let request = json!({"url": origin.url("/"), "emulation": {"device": "Pixel 7"}});
+    daemon.create(request).await;
+    for number in 0..12 {
+        let report = origin.requested(&format!("/facts/{number}/touch")).await.url;
+        assert!(report.ends_with("?5"), "{report}");
+    }
+}
+
+#[tokio::test]
 async fn safari_has_no_client_hints() {
     let expected = json!({"platform": "iPhone", "hints": "none"});
     let origin = check_everywhere("iPhone 15", expected, "393,3,5,true,true,true").await;

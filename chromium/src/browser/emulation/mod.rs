@@ -95,7 +95,7 @@ impl Emulation {
     }
 
     /// Has a tab that a page opens without an opener wait for its settings.
-    pub(super) async fn hold_popups(&self, cdp: &Cdp, own_tabs: &OwnTabs) -> Result<(), cdp::Error> {
+    pub(super) async fn hold_popups(&self, cdp: &Cdp, targets: &Targets, own_tabs: &OwnTabs) -> Result<(), cdp::Error> {
         if *self == Self::default() {
             return Ok(());
         }
@@ -103,7 +103,7 @@ impl Emulation {
             settings: Arc::new(self.clone()),
             cdp: cdp.clone(),
         };
-        popups::hold(emulator, own_tabs.clone()).await
+        popups::hold(emulator, targets.clone(), own_tabs.clone()).await
     }
 }
 

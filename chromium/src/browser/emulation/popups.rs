@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Emulator;
-use crate::cdp::{Error, Event, SessionId, TargetKind};
+use crate::cdp::{Error, Event, SessionId, TargetKind, Targets};
 
 /// Tells whether a new tab may be one that we are opening. Those start blank, and need no holding.
 #[derive(Clone, Default)]
@@ -54,6 +54,7 @@ struct Change {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PageInfo {
+    target_id: String,
     /// Absent for the page that a tab shows.
     subtype: Option<String>,
     can_access_opener: bool,
@@ -72,13 +73,13 @@ struct Request {
 }
 
 /// One session cannot attach to both tabs and pages by itself, so this opens another on the browser.
-pub(super) async fn hold(emulator: Emulator, own_tabs: OwnTabs) -> Result<(), Error> {
+pub(super) async fn hold(emulator: Emulator, targets: Targets, own_tabs: OwnTabs) -> Result<(), Error> {
     let cdp = emulator.cdp.clone();
     let opened: Change = cdp
         .call(&SessionId::browser(), "Target.attachToBrowserTarget", json!({}))
         .await?;
     let events = cdp.divert(&opened.session_id);
-    crate::task::spawn(follow(emulator, own_tabs, events));
+    crate::task::spawn(follow(emulator, targets, own_tabs, events));
     let pages = json!({
         "autoAttach": true,
         "waitForDebuggerOnStart": true,
@@ -88,7 +89,7 @@ pub(super) async fn hold(emulator: Emulator, own_tabs: OwnTabs) -> Result<(), Er
     cdp.run(&opened.session_id, "Target.setAutoAttach", pages).await
 }
 
-async fn follow(emulator: Emulator, own_tabs: OwnTabs, mut events: UnboundedReceiver<Event>) {
+async fn follow(emulator: Emulator, targets: Targets, own_tabs: OwnTabs, mut events: UnboundedReceiver<Event>) {
     let cdp = &emulator.cdp;
     while let Some(event) = events.recv().await {
         let Ok(change) = event.params.parse::<Change>() else {
@@ -110,14 +111,20 @@ async fn follow(emulator: Emulator, own_tabs: OwnTabs, mut events: UnboundedRece
             }
             emulator.apply(session, TargetKind::Page);
         }
-        emulator.try_to(session, "Runtime.runIfWaitingForDebugger", json!({}));
-        if !needs_holding {
-            emulator.try_to(
-                &event.session,
-                "Target.detachFromTarget",
-                json!({ "sessionId": session }),
-            );
-        }
+        let emulator = emulator.clone();
+        let targets = targets.clone();
+        crate::task::spawn(async move {
+            // A window with an opener waits in its renderer, and any one session can end that wait. This one must not
+            // do so before the window's usual session has sent its settings and turned capture on.
+            if is_new_tab && page.can_access_opener {
+                targets.set_up_by_id(&page.target_id).await;
+            }
+            emulator.try_to(&change.session_id, "Runtime.runIfWaitingForDebugger", json!({}));
+            if !needs_holding {
+                let detach = json!({ "sessionId": change.session_id });
+                emulator.try_to(&event.session, "Target.detachFromTarget", detach);
+            }
+        });
     }
 }
 

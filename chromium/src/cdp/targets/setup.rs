@@ -10,8 +10,8 @@ use util::sync::Lock;
 use super::{Target, TargetKind, Targets};
 use crate::cdp::{Error, SessionId};
 
-/// A service worker attaches at the browser within this time, unless it ends at once.
-const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(1);
+/// A target that one session has heard of attaches to the others within this time, unless it ends at once.
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(1);
 /// A renderer that is starting on a busy machine answers within this time. A frozen one never does.
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -70,6 +70,14 @@ impl Targets {
     /// Waits until a target has been sent its set-up.
     pub(crate) async fn set_up(&self, target: &Target) {
         target.set_up.cancelled().await;
+    }
+
+    /// Waits until the target with this id has attached and been sent its set-up, or seems to have ended first.
+    pub(crate) async fn set_up_by_id(&self, id: &str) -> Option<Arc<Target>> {
+        let attached = self.wait_for(|targets| targets.all().into_iter().find(|target| target.id == id));
+        let target = tokio::time::timeout(ATTACH_TIMEOUT, attached).await.ok()?;
+        self.set_up(&target).await;
+        Some(target)
     }
 
     /// Waits until a page's renderer has taken its set-up, or seems frozen. Only the first call waits.
@@ -140,11 +148,7 @@ impl Targets {
     /// (content/browser/devtools/frame_auto_attacher.cc). Only the page's session holds back the request for its
     /// script, so that session is kept until the other has been set up.
     pub(super) async fn hand_over(self, page: SessionId, session: SessionId, worker_id: String) {
-        let at_browser = self.wait_for(|targets| targets.all().into_iter().find(|target| target.id == worker_id));
-        let worker = tokio::time::timeout(HAND_OVER_TIMEOUT, at_browser).await.ok();
-        if let Some(worker) = &worker {
-            self.set_up(worker).await;
-        }
+        let worker = self.set_up_by_id(&worker_id).await;
         self.resume(&session);
         self.0.cdp.detach(&page, &session);
         if let Some(worker) = &worker {
