@@ -27,6 +27,7 @@ const READING: &[&str] = &[
     "PageService/ListPages",
     "PageService/WaitForIdle",
     "ProxyService/GetProxy",
+    "ReplyService/ReadReply",
     "RuleService/ListRules",
     "SessionService/GetSession",
     "SessionService/ListSessions",

@@ -277,8 +277,11 @@ async fn a_form_is_matched_by_the_file_that_it_takes_from_disk() {
             {"target": {"css": "button"}, "click": {}},
         ]);
         let mut events = stage.daemon.subscribe(Default::default()).await;
-        stage.daemon.call("Action/Act", json!({ "actions": actions })).await;
-        events.completed("/upload").await
+        let acted = stage.daemon.try_call("Action/Act", json!({ "actions": actions })).await;
+        let upload = events.completed("/upload").await;
+        // A miss fails the navigation, and so the click that started it.
+        assert_eq!(acted.is_err(), upload.miss.is_some(), "{acted:?}");
+        upload
     };
     submit("malty").await;
     stage.exchange("/saved").await;
