@@ -1,10 +1,12 @@
-//! Settings for a tab that has no opener, such as that of a link with `target=_blank`, or of a middle click.
+//! Settings for a tab that a page opens.
 //!
-//! Such a tab starts to navigate as it is created. Until its document has committed, the browser keeps our commands
-//! from the renderer (`SuspendSendingMessagesToAgent` in
-//! content/browser/devtools/render_frame_devtools_agent_host.cc), and then they race with the first script. They win
-//! only on a session that attached to the page itself as it was created, not through its tab. Such a session turns
-//! prerendering off in that page, so it is kept for these tabs alone.
+//! A tab without an opener, such as that of a link with `target=_blank` or of a middle click, starts to navigate as it
+//! is created. Until its document has committed, the browser keeps our commands from the renderer
+//! (`SuspendSendingMessagesToAgent` in content/browser/devtools/render_frame_devtools_agent_host.cc), and then they
+//! race with the first script. They win only on a session that attached to the page itself as it was created, not
+//! through its tab. Such a session turns prerendering off in that page, so it is kept only for tabs that a page opens.
+//!
+//! It is kept for a window with an opener too, since a session that detaches resets touch and media for all others.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -101,10 +103,10 @@ async fn follow(emulator: Emulator, targets: Targets, own_tabs: OwnTabs, mut eve
             continue;
         };
         let is_new_tab = change.waiting_for_debugger && page.subtype.is_none();
-        let needs_holding = is_new_tab && !page.can_access_opener && !own_tabs.is_any_opening();
+        let needs_holding = is_new_tab && (page.can_access_opener || !own_tabs.is_any_opening());
         if needs_holding {
             let page_events = cdp.divert(session);
-            if emulator.settings.user_agent.is_some() {
+            if emulator.settings.user_agent.is_some() && !page.can_access_opener {
                 let documents = json!({ "patterns": [{ "resourceType": "Document" }] });
                 emulator.try_to(session, "Fetch.enable", documents);
                 crate::task::spawn(correct_first_request(emulator.clone(), page_events));
