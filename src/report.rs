@@ -3,6 +3,7 @@
 //! Whatever a page has chosen is quoted as JSON, so that it cannot pass for a line of ours. Long texts are cut,
 //! which could leave half of a secret. A caller that hides secrets does so first, in all of [`texts`].
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use proto::model::{Exchange, Notice, Side, notice};
@@ -77,7 +78,7 @@ pub(crate) fn exchange(exchange: &Exchange) -> String {
         (status, 0) => status.to_string(),
         (status, size) => format!("{status}, {size} bytes"),
     };
-    let url = cut(exchange.url(), LONGEST_URL);
+    let url = shortened(exchange.url(), LONGEST_URL);
     format!("exchange {}: {} {url} ({outcome})", exchange.id, exchange.method())
 }
 
@@ -87,7 +88,7 @@ pub(crate) fn frame_heading(frame: &Frame) -> String {
         0 => String::new(),
         id => format!("[{id}] "),
     };
-    let url = cut(&frame.url, LONGEST_URL);
+    let url = shortened(&frame.url, LONGEST_URL);
     let heading = format!("# {owner}{url} {} {}", quoted(&frame.title), frame.error);
     heading.trim_end().to_owned()
 }
@@ -97,10 +98,14 @@ fn navigations(happened: &Happenings) -> Vec<String> {
     if let Some(document) = &happened.document {
         urls.retain(|url| *url != document.url);
     }
-    let describe = |url| format!("navigated: {}", cut(url, LONGEST_URL));
+    let describe = |url| format!("navigated: {}", shortened(url, LONGEST_URL));
     let mut lines: Vec<String> = urls.into_iter().map(describe).collect();
     if let Some(document) = &happened.document {
-        let mut line = format!("page: {} {}", cut(&document.url, LONGEST_URL), quoted(&document.title));
+        let mut line = format!(
+            "page: {} {}",
+            shortened(&document.url, LONGEST_URL),
+            quoted(&document.title)
+        );
         if document.status != 0 {
             line += &format!(" ({})", document.status);
         }
@@ -160,10 +165,10 @@ fn describe_notice(notice: &Notice) -> String {
         words.push(notice.level.clone());
     }
     if !notice.text.is_empty() {
-        words.push(quoted(&cut(&notice.text, LONGEST_NOTICE)));
+        words.push(quoted(&shortened(&notice.text, LONGEST_NOTICE)));
     }
     if !is_logged && notice.kind() != notice::Kind::Dialog {
-        words.push(cut(&notice.url, LONGEST_URL));
+        words.push(shortened(&notice.url, LONGEST_URL).into_owned());
     }
     words.retain(|word| !word.is_empty());
     words.join(" ")
@@ -197,10 +202,10 @@ pub(crate) fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-pub(crate) fn cut(text: &str, limit: usize) -> String {
+pub(crate) fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
     }
 }
 

@@ -4,7 +4,8 @@ use proto::tree::{COMMENT, DOCUMENT, DOCUMENT_FRAGMENT, DOCUMENT_TYPE, ELEMENT, 
 use proto::v1::dom_change::{Kind, Reset};
 use proto::v1::{FormState, Node};
 
-use super::render::{count, escape_for_terminal, shortened};
+use super::render::{count, escape_for_terminal};
+use crate::report::shortened;
 
 const LONGEST_VALUE: usize = 80;
 /// Deeper nodes are indented no further.

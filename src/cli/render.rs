@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use proto::model::{Body, Exchange, Message, Miss, Side, Source, Totals, body, headers, message};
 use proto::v1;
 
+use crate::report::shortened;
+
 /// A `data:` URL can be megabytes long.
 const LONGEST_URL: usize = 300;
 pub(super) const LONGEST_MISSED_URL: usize = 200;
@@ -123,13 +125,6 @@ pub(super) fn time(time: impl TryInto<std::time::SystemTime>) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%F %T")
         .to_string()
-}
-
-pub(super) fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
-        None => text.into(),
-    }
 }
 
 fn words(constant: &str) -> String {

@@ -11,6 +11,7 @@ use proto::v1::{self};
 use traffic::redact;
 
 use super::{record, render, transfer};
+use crate::report::shortened;
 
 /// The summary lists this many kinds of miss.
 const MOST_LISTED: usize = 20;
@@ -165,7 +166,7 @@ fn summary(missed: &[Exchange]) -> Vec<String> {
         lines.push(format!(
             "  {} {}{more}",
             first.method(),
-            render::shortened(&url, render::LONGEST_MISSED_URL)
+            shortened(&url, render::LONGEST_MISSED_URL)
         ));
         lines.extend(
             first

@@ -46,7 +46,7 @@ impl ToolRunner {
             };
             let mut started = session.start_time.unwrap_or_default();
             started.nanos = 0;
-            let label = report::quoted(&report::cut(&session.label, LONGEST_LABEL));
+            let label = report::quoted(&report::shortened(&session.label, LONGEST_LABEL));
             let exchanges = session.totals.as_ref().map_or(0, |totals| totals.exchanges);
             lines.push(format!(
                 "{} {started} {label} ({state}, {exchanges} exchanges)",
@@ -194,7 +194,7 @@ impl ToolRunner {
             return format!("{what} {} binary bytes", payload.len());
         }
         let text = self.hide_body(Format::of_message(&message), side, payload);
-        format!("{what} {}", report::quoted(&report::cut(&text, LONGEST_MESSAGE)))
+        format!("{what} {}", report::quoted(&report::shortened(&text, LONGEST_MESSAGE)))
     }
 
     pub(super) async fn console(
@@ -223,7 +223,7 @@ impl ToolRunner {
                 _ => continue,
             };
             self.hide_known(vec![&mut notice.text]);
-            let text = report::quoted(&report::cut(&notice.text, LONGEST_CONSOLE_TEXT));
+            let text = report::quoted(&report::shortened(&notice.text, LONGEST_CONSOLE_TEXT));
             answer += &format!("{level}: {text}\n");
         }
         Ok(format!("{answer}[No more. Later ones come after {last_read}.]"))
